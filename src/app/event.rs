@@ -1,0 +1,87 @@
+//! What happens to the app, and what it wants done.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use ratatui::layout::Rect;
+use url::Url;
+
+use super::saved::SavedWorkspace;
+use super::workspace::PaneId;
+use crate::fleet::{Listing, Ticket};
+use crate::model::{Deadline, Endpoint, Result, Sandbox, SandboxKey, Size, Spec, Verb};
+use crate::terminal::Screen;
+use crate::terminal::input::Input;
+use crate::terminal::session::Report;
+
+pub enum Event {
+    Input(Input),
+    Resized(Rect),
+    Tick,
+    Restored(SavedWorkspace),
+    /// The command line asked for shells in these, each with its account's name.
+    Opened(Vec<(String, Sandbox)>),
+    Listed {
+        account: String,
+        ticket: Ticket,
+        listing: Listing,
+    },
+    Applied {
+        key: SandboxKey,
+        sandbox: Box<Sandbox>,
+        verb: Verb,
+        result: Result<()>,
+    },
+    Created {
+        creation: u64,
+        account: String,
+        result: Result<Box<Sandbox>>,
+    },
+    Extended {
+        key: SandboxKey,
+        name: String,
+        result: Result<Deadline>,
+    },
+    Endpoints {
+        key: SandboxKey,
+        purpose: EndpointUse,
+        result: Result<Vec<Endpoint>>,
+    },
+    Session {
+        pane: PaneId,
+        report: Report,
+    },
+    /// Something went wrong that the user should hear of, and that changes nothing.
+    Problem(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EndpointUse {
+    Show,
+    Open,
+    Copy,
+}
+
+pub enum Effect {
+    Refresh { account: String, ticket: Ticket },
+    Apply { key: SandboxKey, sandbox: Sandbox, verb: Verb },
+    Create { creation: u64, account: String, spec: Spec },
+    Extend { key: SandboxKey, name: String, by: SignedDuration },
+    FetchEndpoints { key: SandboxKey, sandbox: Sandbox, purpose: EndpointUse },
+    Connect { pane: PaneId, plan: SessionPlan },
+    Send { pane: PaneId, bytes: Vec<u8> },
+    Resize { pane: PaneId, size: Size },
+    Close { pane: PaneId, ends_shell: bool },
+    Copy(String),
+    Browse(Url),
+    Bell,
+    Quit,
+}
+
+pub struct SessionPlan {
+    pub key: SandboxKey,
+    pub session: String,
+    pub resumes: bool,
+    pub awake_at: Option<Timestamp>,
+    pub screen: Arc<Screen>,
+}

@@ -1,0 +1,194 @@
+//! The dashboard's state, and how events change it. No I/O happens here and no clock is read:
+//! [`App::update`] takes the time, and returns what has to be done as plain data.
+
+pub mod action;
+mod commands;
+pub mod dialog;
+mod endpoints;
+mod event;
+pub mod form;
+pub mod help;
+pub mod inventory;
+mod keyboard;
+pub mod layout;
+mod lifecycle;
+mod links;
+mod mouse;
+mod panes;
+pub mod picker;
+pub mod saved;
+pub mod scroll;
+pub mod search;
+pub mod tab_bar;
+pub mod table;
+pub mod workspace;
+
+use jiff::{SignedDuration, Timestamp};
+use ratatui::layout::Rect;
+
+use self::dialog::Dialog;
+pub use self::endpoints::Endpoints;
+pub use self::event::{Effect, EndpointUse, Event, SessionPlan};
+use self::inventory::{Feed, Inventory};
+use self::mouse::Pointer;
+use self::table::Table;
+use self::workspace::{PaneId, Workspace};
+use crate::config::{Keymap, TerminalConfig, Theme};
+use crate::terminal::input::{Input, MAX_PASTE_BYTES};
+
+const NOTICE_TIME: SignedDuration = SignedDuration::from_secs(4);
+const PROBLEM_TIME: SignedDuration = SignedDuration::from_secs(10);
+/// The tab bar.
+const ROWS_ABOVE: u16 = 1;
+/// The status line.
+const ROWS_BELOW: u16 = 1;
+
+pub struct App {
+    pub keymap: Keymap,
+    pub theme: Theme,
+    pub settings: TerminalConfig,
+    /// Each provider that has no account, and where its login was looked for.
+    pub missing_logins: Vec<(&'static str, Vec<String>)>,
+    pub now: Timestamp,
+    pub area: Rect,
+    pub inventory: Inventory,
+    pub table: Table,
+    pub endpoints: Option<Endpoints>,
+    pub workspace: Workspace,
+    pub dialog: Option<Dialog>,
+    pub notice: Option<Notice>,
+    pub prefix: Prefix,
+    pointer: Pointer,
+    /// Whether the outer terminal has the focus, and which pane was last told that it has.
+    has_focus: bool,
+    told_of_focus: Option<PaneId>,
+    creations: Vec<u64>,
+    last_creation: u64,
+    /// Quitting was refused once, because something was still under way.
+    insists_on_quitting: bool,
+    effects: Vec<Effect>,
+    needs_drawing: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Prefix {
+    Off,
+    Pressed,
+    /// Resizing keys go on working without it until then.
+    Repeating(Timestamp),
+}
+
+pub struct Notice {
+    pub text: String,
+    pub is_problem: bool,
+    until: Timestamp,
+}
+
+impl App {
+    pub fn new(
+        keymap: Keymap,
+        theme: Theme,
+        settings: TerminalConfig,
+        feeds: Vec<Feed>,
+        area: Rect,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            keymap,
+            theme,
+            settings,
+            missing_logins: Vec::new(),
+            now,
+            area,
+            inventory: Inventory::new(feeds),
+            table: Table::default(),
+            endpoints: None,
+            workspace: Workspace::default(),
+            dialog: None,
+            notice: None,
+            prefix: Prefix::Off,
+            pointer: Pointer::default(),
+            has_focus: true,
+            told_of_focus: None,
+            creations: Vec::new(),
+            last_creation: 0,
+            insists_on_quitting: false,
+            effects: Vec::new(),
+            needs_drawing: true,
+        }
+    }
+
+    pub fn update(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
+        self.now = now;
+        self.needs_drawing |= self.notice.take_if(|notice| notice.until <= now).is_some();
+        // Input for a pane changes nothing until it is echoed, and drawing first would delay that.
+        self.needs_drawing |= !matches!(event, Event::Input(_));
+        match event {
+            Event::Input(input) => self.on_input(input),
+            Event::Resized(area) => self.area = area,
+            Event::Tick => {}
+            Event::Restored(saved) => self.restore(saved),
+            Event::Opened(sandboxes) => self.open_all(sandboxes),
+            Event::Listed { account, ticket, listing } => self.on_listed(&account, ticket, listing),
+            Event::Applied { key, sandbox, verb, result } => self.on_applied(&key, &sandbox, verb, result),
+            Event::Created { creation, account, result } => self.on_created(creation, &account, result),
+            Event::Extended { key, name, result } => self.on_extended(&key, &name, result),
+            Event::Endpoints { key, purpose, result } => self.on_endpoints(&key, purpose, result),
+            Event::Session { pane, report } => self.on_session(pane, report),
+            Event::Problem(text) => self.complain(text),
+        }
+        let table_height = self.table_height();
+        self.table.arrange(&mut self.inventory, table_height);
+        self.watch_endpoints();
+        self.fit_panes();
+        self.report_focus();
+        std::mem::take(&mut self.effects)
+    }
+
+    fn on_input(&mut self, input: Input) {
+        match input {
+            Input::Key(key) => self.on_key(key),
+            Input::Paste(text) => self.on_paste(&text),
+            Input::Mouse(event) => self.on_mouse(event),
+            Input::Focus(has_focus) => self.has_focus = has_focus,
+            Input::OversizedPaste => {
+                self.complain(format!("nothing was pasted: the limit is {} MiB", MAX_PASTE_BYTES >> 20))
+            }
+            Input::Foreground(_) | Input::Background(_) | Input::DeviceAttributes => {}
+        }
+    }
+
+    /// Whether anything on screen has changed since this was last asked.
+    pub fn take_needs_drawing(&mut self) -> bool {
+        std::mem::take(&mut self.needs_drawing)
+    }
+
+    /// How long until the mere passing of time changes the screen.
+    pub fn next_tick(&self) -> Option<SignedDuration> {
+        let shows_times = self.workspace.current().is_none() && !self.table.shown().is_empty();
+        let counts_down =
+            self.workspace.focused().and_then(|pane| self.inventory.get(&pane.key)?.sandbox.deadline);
+        let clock = (shows_times || counts_down.is_some()).then_some(SignedDuration::from_secs(1));
+        self.notice.iter().map(|notice| notice.until.duration_since(self.now)).chain(clock).min()
+    }
+
+    /// What the tab bar and the status line leave.
+    pub fn body(&self) -> Rect {
+        let height = self.area.height.saturating_sub(ROWS_ABOVE + ROWS_BELOW);
+        Rect { y: ROWS_ABOVE.min(self.area.height), height, ..self.area }
+    }
+
+    fn table_height(&self) -> usize {
+        table::Regions::of(self.body(), self.inventory.problems().count()).rows().height.into()
+    }
+
+    fn tell(&mut self, text: impl Into<String>) {
+        self.notice = Some(Notice { text: text.into(), is_problem: false, until: self.now + NOTICE_TIME });
+        self.needs_drawing = true;
+    }
+
+    fn complain(&mut self, text: impl Into<String>) {
+        self.notice = Some(Notice { text: text.into(), is_problem: true, until: self.now + PROBLEM_TIME });
+        self.needs_drawing = true;
+    }
+}

@@ -1,0 +1,103 @@
+//! Incremental search in scroll mode. It ignores case until the query has a capital, and wraps around.
+
+use std::ops::Range;
+
+use crossterm::event::KeyCode;
+use tui_input::Input;
+
+use super::dialog;
+use super::scroll::Scroll;
+use crate::model::Key;
+use crate::terminal::{Line, Place, Transcript};
+
+pub struct Search {
+    pub query: Input,
+    pub is_downward: bool,
+    pub has_failed: bool,
+    /// While the query is being typed: where the cursor was.
+    origin: Option<Place>,
+}
+
+impl Search {
+    fn byte_matches(&self, text: &str) -> Vec<Range<usize>> {
+        let query = self.query.value();
+        // Only changes that keep a character's length, so that positions still hold.
+        let fold = |it: char| {
+            it.to_lowercase().next().filter(|lower| lower.len_utf8() == it.len_utf8()).unwrap_or(it)
+        };
+        let text: String =
+            if query.contains(char::is_uppercase) { text.into() } else { text.chars().map(fold).collect() };
+        text.match_indices(query)
+            .filter(|_| !query.is_empty())
+            .map(|(start, _)| start..start + query.len())
+            .collect()
+    }
+
+    /// The glyphs of each match in a line.
+    pub fn matches(&self, line: &Line) -> Vec<Range<usize>> {
+        self.byte_matches(line.text()).into_iter().map(|bytes| line.glyphs_of_bytes(bytes)).collect()
+    }
+
+    fn find(&self, transcript: &Transcript, from: Place, downward: bool) -> Option<Place> {
+        let count = transcript.line_count();
+        // The starting line comes first, and again last for what lies on its other side.
+        (0..=count).find_map(|distance| {
+            let line = (from.line + if downward { distance } else { count - distance }) % count;
+            self.byte_matches(&transcript.line_text(line)).first()?;
+            let mut places = self
+                .matches(&transcript.line(line))
+                .into_iter()
+                .map(|glyphs| Place { line, glyph: glyphs.start });
+            match downward {
+                true => places.find(|place| distance > 0 || *place > from),
+                false => places.rfind(|place| distance > 0 || *place < from),
+            }
+        })
+    }
+}
+
+impl Scroll {
+    pub fn is_typing_search(&self) -> bool {
+        self.search.as_ref().is_some_and(|search| search.origin.is_some())
+    }
+
+    pub(super) fn start_search(&mut self, is_downward: bool) {
+        self.search = Some(Search {
+            query: Input::default(),
+            is_downward,
+            has_failed: false,
+            origin: Some(self.cursor),
+        });
+    }
+
+    pub(super) fn on_search_key(&mut self, key: Key) {
+        if key.code == KeyCode::Enter {
+            self.search.iter_mut().for_each(|search| search.origin = None);
+        } else if dialog::is_cancel(key) {
+            self.change_query(Input::reset);
+            self.search = None;
+        } else {
+            self.change_query(|query| dialog::edit(query, key));
+        }
+    }
+
+    pub(super) fn change_query(&mut self, change: impl FnOnce(&mut Input)) {
+        let Some(search) = &mut self.search else { return };
+        change(&mut search.query);
+        let (origin, downward) = (search.origin.unwrap_or(self.cursor), search.is_downward);
+        self.jump(origin, downward);
+    }
+
+    pub(super) fn repeat_search(&mut self, same_direction: bool) {
+        let downward = self.search.as_ref().is_some_and(|search| search.is_downward == same_direction);
+        self.jump(self.cursor, downward);
+    }
+
+    fn jump(&mut self, from: Place, downward: bool) {
+        let Some(search) = &mut self.search else { return };
+        let has_query = !search.query.value().is_empty();
+        let found = has_query.then(|| search.find(&self.transcript, from, downward)).flatten();
+        search.has_failed = has_query && found.is_none();
+        self.go_to(found.unwrap_or(from));
+    }
+}

@@ -1,0 +1,209 @@
+//! The dashboard's view of the inventory: order, filter, selection and marks, all tied to ids.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use tui_input::Input;
+
+use super::action::{Direction, Motion};
+use super::inventory::{Inventory, Row};
+use crate::model::SandboxKey;
+
+const MAX_PROBLEM_ROWS: usize = 4;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Column {
+    Name,
+    #[default]
+    Account,
+    State,
+    Expires,
+    Age,
+}
+
+impl Column {
+    pub const ALL: [Self; 5] = [Self::Name, Self::Account, Self::State, Self::Expires, Self::Age];
+
+    pub fn next(self) -> Self {
+        Self::ALL[(self as usize + 1) % Self::ALL.len()]
+    }
+
+    fn compare(self, a: &Row, b: &Row) -> Ordering {
+        let expiry = |row: &Row| row.sandbox.deadline.map_or(Timestamp::MAX, |deadline| deadline.at);
+        let first = match self {
+            Self::Name => Ordering::Equal,
+            Self::Account => a.feed.cmp(&b.feed),
+            Self::State => a.sandbox.state.cmp(&b.sandbox.state),
+            Self::Expires => expiry(a).cmp(&expiry(b)),
+            Self::Age => b.sandbox.created_at.cmp(&a.sandbox.created_at),
+        };
+        // The words begin with the name, in lower case.
+        first.then_with(|| a.words.cmp(&b.words)).then_with(|| a.key.cmp(&b.key))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sort {
+    pub column: Column,
+    pub is_reversed: bool,
+}
+
+#[derive(Default)]
+pub struct Table {
+    pub sort: Sort,
+    pub filter: Input,
+    pub is_editing_filter: bool,
+    sorted: Vec<Rc<Row>>,
+    shown: Vec<Rc<Row>>,
+    /// The sort and the filter that `sorted` and `shown` were made with.
+    arranged_by: (Sort, String),
+    selected_key: Option<SandboxKey>,
+    selected_index: usize,
+    first_visible: usize,
+    marks: BTreeSet<SandboxKey>,
+}
+
+impl Table {
+    pub fn shown(&self) -> &[Rc<Row>] {
+        &self.shown
+    }
+
+    pub fn first_visible(&self) -> usize {
+        self.first_visible
+    }
+
+    pub fn selected(&self) -> Option<&Rc<Row>> {
+        self.shown.get(self.selected_index)
+    }
+
+    pub fn selected_index(&self) -> usize {
+        self.selected_index
+    }
+
+    pub fn marks(&self) -> &BTreeSet<SandboxKey> {
+        &self.marks
+    }
+
+    /// Redoes whatever is out of date, and scrolls the selection into `height` rows.
+    pub(super) fn arrange(&mut self, inventory: &mut Inventory, height: usize) {
+        let needs_sorting = inventory.take_has_changed() || self.arranged_by.0 != self.sort;
+        if needs_sorting {
+            let Sort { column, is_reversed } = self.sort;
+            self.sorted = inventory.rows().cloned().collect();
+            self.sorted.sort_unstable_by(|a, b| {
+                if is_reversed { column.compare(b, a) } else { column.compare(a, b) }
+            });
+            self.marks.retain(|key| inventory.get(key).is_some());
+        }
+        let filter_changed = self.arranged_by.1 != self.filter.value();
+        if needs_sorting || filter_changed {
+            self.arranged_by = (self.sort, self.filter.value().to_owned());
+            let filter = self.filter.value().to_lowercase();
+            let matches = |row: &&Rc<Row>| {
+                filter
+                    .split_whitespace()
+                    .all(|word| row.words.contains(word) || row.key.id.eq_ignore_ascii_case(word))
+            };
+            self.shown = self.sorted.iter().filter(matches).cloned().collect();
+            let same = self.shown.iter().position(|row| Some(&row.key) == self.selected_key.as_ref());
+            self.select_index(same.unwrap_or(if filter_changed { 0 } else { self.selected_index }));
+        }
+        let lowest = (self.selected_index + 1).saturating_sub(height.max(1));
+        self.first_visible = self
+            .first_visible
+            .min(self.shown.len().saturating_sub(height))
+            .clamp(lowest, self.selected_index);
+    }
+
+    pub(super) fn select_index(&mut self, index: usize) {
+        self.selected_index = index.min(self.shown.len().saturating_sub(1));
+        self.selected_key = self.selected().map(|row| row.key.clone());
+    }
+
+    /// For a sandbox that has just been added, which no filter should hide.
+    pub(super) fn select_new(&mut self, key: SandboxKey) {
+        self.filter.reset();
+        self.selected_key = Some(key);
+    }
+
+    pub(super) fn move_selection(&mut self, motion: Motion, page: usize) {
+        let index = self.selected_index;
+        self.select_index(match motion {
+            Motion::Step(Direction::Down) => index + 1,
+            Motion::Step(Direction::Up) => index.saturating_sub(1),
+            Motion::PageDown => index + page,
+            Motion::PageUp => index.saturating_sub(page),
+            Motion::Top => 0,
+            Motion::Bottom => usize::MAX,
+            _ => index,
+        });
+    }
+
+    /// Sorting by the same column again reverses it.
+    pub(super) fn sort_by(&mut self, column: Column) {
+        self.sort = Sort { column, is_reversed: column == self.sort.column && !self.sort.is_reversed };
+    }
+
+    pub(super) fn toggle_mark(&mut self) {
+        if let Some(key) = self.selected_key.clone()
+            && !self.marks.remove(&key)
+        {
+            self.marks.insert(key);
+        }
+    }
+
+    pub(super) fn toggle_all_marks(&mut self) {
+        let shown: BTreeSet<_> = self.shown.iter().map(|row| row.key.clone()).collect();
+        self.marks = if shown.is_subset(&self.marks) { &self.marks - &shown } else { &self.marks | &shown };
+    }
+
+    pub(super) fn clear_marks(&mut self) {
+        self.marks.clear();
+    }
+
+    pub(super) fn has_anything_to_clear(&self) -> bool {
+        !self.filter.value().is_empty() || !self.marks.is_empty()
+    }
+
+    /// The filter first, so that marks can be gathered over several.
+    pub(super) fn clear(&mut self) {
+        if self.filter.value_and_reset().is_empty() {
+            self.marks.clear();
+        }
+    }
+}
+
+/// Where the parts of the dashboard are. Drawing and the mouse must agree on it.
+pub struct Regions {
+    /// With its border and heading.
+    pub list: Rect,
+    pub detail: Rect,
+    pub problems: Rect,
+}
+
+impl Regions {
+    pub fn of(body: Rect, problems: usize) -> Self {
+        let problem_rows = Constraint::Length(problems.min(MAX_PROBLEM_ROWS) as u16);
+        let [panels, problems] = Layout::vertical([Constraint::Fill(1), problem_rows]).areas(body);
+        let [list, detail] = match (body.width, body.height) {
+            (120.., _) => {
+                Layout::horizontal([Constraint::Fill(1), Constraint::Length((body.width * 2 / 5).min(72))])
+            }
+            (_, 18..) => Layout::vertical([
+                Constraint::Fill(1),
+                Constraint::Length((body.height * 2 / 5).clamp(9, 16)),
+            ]),
+            _ => Layout::vertical([Constraint::Fill(1), Constraint::Length(0)]),
+        }
+        .areas(panels);
+        Self { list, detail, problems }
+    }
+
+    pub fn rows(&self) -> Rect {
+        let inside = self.list.inner(Margin::new(1, 1));
+        Rect { y: inside.y + 1, height: inside.height.saturating_sub(1), ..inside }
+    }
+}

@@ -1,0 +1,37 @@
+//! `sandbar daemon`, and the daemon's own entry.
+
+use anyhow::Result;
+
+use super::arguments::DaemonAction;
+use super::output::{say, tell};
+use crate::config::Folders;
+use crate::local::Client;
+use crate::model::plural;
+
+pub async fn run(action: DaemonAction) -> Result<()> {
+    let client = Client::new(&Folders::locate()?);
+    match action {
+        DaemonAction::Status => match client.status(None).await? {
+            None => say("not running")?,
+            Some(status) => {
+                let sandboxes = plural(status.running.len(), "sandbox", "sandboxes");
+                let shells = plural(status.running.values().map(|live| live.shells).sum(), "shell", "shells");
+                say(format_args!(
+                    "running: version {}, pid {}, {sandboxes}, {shells}",
+                    status.version, status.pid
+                ))?;
+            }
+        },
+        DaemonAction::Stop => match client.stop_daemon().await? {
+            true => tell("stopped the daemon and its sandboxes; their files are kept"),
+            false => tell("the daemon was not running"),
+        },
+    }
+    Ok(())
+}
+
+/// Whoever starts it points its stderr at the log.
+pub async fn serve() -> Result<()> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    Ok(crate::local::daemon::run(Folders::locate()?).await?)
+}

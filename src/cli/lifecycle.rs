@@ -1,0 +1,68 @@
+//! `sandbar start`, `stop`, `pause`, `resume`, `rm` and `extend`.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use futures_util::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+
+use super::arguments::Change;
+use super::output::{tell, warn};
+use crate::fleet::{Fleet, Found};
+use crate::model::Verb;
+
+pub async fn apply(fleet: &Fleet, verb: Verb, Change { targets, yes }: Change) -> Result<ExitCode> {
+    let targets = super::resolve(fleet, &targets.references).await?;
+    if !yes {
+        confirm(verb, &targets)?;
+    }
+    let outcomes = join_all(targets.iter().map(|found| apply_to(found, verb))).await;
+    Ok(super::status_of(outcomes.into_iter().all(|succeeded| succeeded)))
+}
+
+fn confirm(verb: Verb, targets: &[Found]) -> Result<()> {
+    let loss = |found: &Found| {
+        let consequence =
+            verb.check(&found.sandbox).ok().filter(|consequence| consequence.may_lose_files())?;
+        Some(format!("{verb} {}: {consequence}", found.reference()))
+    };
+    let losses: Vec<_> = targets.iter().filter_map(loss).collect();
+    if losses.is_empty() {
+        return Ok(());
+    }
+    losses.iter().for_each(tell);
+    ensure!(io::stdin().is_terminal(), "nothing was changed; add --yes to go ahead");
+    eprint!("Go ahead? [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was changed");
+    Ok(())
+}
+
+/// A sandbox that is as it should be counts as done, so that a script can be run twice.
+async fn apply_to(found: &Found, verb: Verb) -> bool {
+    let (Found { account, sandbox }, reference) = (found, found.reference());
+    if verb.outcome().as_ref() == Some(&sandbox.state) && verb.consequence(sandbox).is_some() {
+        tell(format_args!("{reference} is {} already", sandbox.state));
+        return true;
+    }
+    let verb = verb.fitted_to(sandbox);
+    let result = account.apply(sandbox, verb).await;
+    match &result {
+        Ok(()) => tell(verb.report(&reference, sandbox)),
+        Err(error) => warn(format_args!("cannot {verb} {reference}: {error}")),
+    }
+    result.is_ok()
+}
+
+pub async fn extend(found: Found, by: SignedDuration) -> Result<()> {
+    let reference = found.reference();
+    let deadline = found
+        .account
+        .extend(&found.sandbox.id, by)
+        .await
+        .with_context(|| format!("cannot extend {reference}"))?;
+    tell(format_args!("extended {reference}: {}", deadline.describe(Timestamp::now())));
+    Ok(())
+}

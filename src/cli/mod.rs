@@ -1,0 +1,126 @@
+//! The command line. Data goes to stdout and messages to stderr.
+
+mod arguments;
+mod create;
+mod daemon;
+mod endpoints;
+mod exec;
+mod lifecycle;
+mod list;
+mod output;
+mod replay;
+mod shell;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, Parser};
+
+use self::arguments::{Arguments, Command};
+use self::output::{say, warn};
+use crate::config::{Config, Folders};
+use crate::fleet::{Fleet, Found};
+use crate::model::Verb;
+
+const WRONG_USAGE: u8 = 2;
+/// For `exec` and `shell`, whose other statuses are the remote command's.
+const OWN_FAILURE: u8 = 125;
+
+/// A mistake in the arguments that their grammar cannot catch.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Runs sandbar with this process's arguments, and returns its exit status.
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let failure =
+        if matches!(command, Some(Command::Exec(_) | Command::Shell { .. })) { OWN_FAILURE } else { 1 };
+    run_to_the_end(command).unwrap_or_else(|error| {
+        // Whoever reads our output, such as `head`, has had enough.
+        if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::from(128 + libc::SIGPIPE as u8);
+        }
+        warn(format_args!("{error:#}"));
+        ExitCode::from(if error.is::<Usage>() { WRONG_USAGE } else { failure })
+    })
+}
+
+fn run_to_the_end(command: Option<Command>) -> Result<ExitCode> {
+    if matches!(command, Some(Command::RunDaemon)) {
+        crate::local::daemon::detach()?;
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(run(command));
+    // A thread that is still reading stdin would keep us from leaving.
+    runtime.shutdown_background();
+    status
+}
+
+async fn run(command: Option<Command>) -> Result<ExitCode> {
+    let Some(command) = command else { return dashboard(&[]).await };
+    match command {
+        Command::Open(targets) => return dashboard(&targets.references).await,
+        Command::Ls { account, json } => return list::run(&fleet()?, account.as_deref(), json).await,
+        Command::Create(arguments) => create::run(&fleet()?, arguments).await?,
+        Command::Start(change) => return lifecycle::apply(&fleet()?, Verb::Start, change).await,
+        Command::Stop(change) => return lifecycle::apply(&fleet()?, Verb::Stop, change).await,
+        Command::Pause(change) => return lifecycle::apply(&fleet()?, Verb::Pause, change).await,
+        Command::Resume(change) => return lifecycle::apply(&fleet()?, Verb::Resume, change).await,
+        Command::Rm(change) => return lifecycle::apply(&fleet()?, Verb::Delete, change).await,
+        Command::Extend { reference, duration } => {
+            lifecycle::extend(find(reference).await?, duration).await?
+        }
+        Command::Shell { reference } => return shell::run(find(reference).await?).await,
+        Command::Exec(arguments) => return exec::run(find(arguments.reference).await?, arguments.argv).await,
+        Command::Endpoints { reference, selector, json } => {
+            endpoints::run(find(reference).await?, selector, json).await?
+        }
+        Command::Daemon { action } => daemon::run(action).await?,
+        Command::Replay { size, json, file } => replay::run(size, json, &file)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "sandbar", &mut script);
+            say(String::from_utf8_lossy(&script).trim_end())?;
+        }
+        Command::RunDaemon => daemon::serve().await?,
+        Command::RunInit => crate::local::init::run().await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn dashboard(references: &[String]) -> Result<ExitCode> {
+    let folders = Folders::locate()?;
+    let config = Config::load(&folders.config_file)?;
+    let fleet = Fleet::open(&config, &folders)?;
+    let opened = resolve(&fleet, references).await?;
+    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    ensure!(has_terminal, "the dashboard needs a terminal; `sandbar ls` lists sandboxes without one");
+    crate::runtime::run(config, &folders, fleet, opened).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn fleet() -> Result<Fleet> {
+    let folders = Folders::locate()?;
+    Ok(Fleet::open(&Config::load(&folders.config_file)?, &folders)?)
+}
+
+async fn resolve(fleet: &Fleet, references: &[String]) -> Result<Vec<Found>> {
+    let (found, problems) = fleet.resolve(references).await;
+    problems.iter().for_each(warn);
+    Ok(found?)
+}
+
+async fn find(reference: String) -> Result<Found> {
+    Ok(resolve(&fleet()?, &[reference]).await?.remove(0))
+}
+
+fn status_of(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Statuses outside what a process can return must not wrap around to success.
+fn remote_status(status: i32) -> ExitCode {
+    ExitCode::from(u8::try_from(status).unwrap_or(u8::MAX))
+}

@@ -1,0 +1,47 @@
+//! Printing. Unlike `println!`, nothing here panics on a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::model::clean;
+
+pub fn say(data: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{data}")
+}
+
+/// JSON escapes only the controls below space, and a terminal obeys others too.
+pub fn say_json(value: &impl serde::Serialize) -> io::Result<()> {
+    let json = serde_json::to_string_pretty(value)?;
+    let escape = |it: char| {
+        if it.is_control() && it != '\n' { format!("\\u{:04x}", u32::from(it)) } else { it.into() }
+    };
+    say(json.chars().map(escape).collect::<String>())
+}
+
+/// A message may quote a sandbox or a server, so it is cleaned.
+pub fn tell(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", clean(&message.to_string()));
+}
+
+pub fn warn(message: impl Display) {
+    tell(format_args!("sandbar: {message}"));
+}
+
+pub fn say_table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let rows = Vec::from_iter([headings.map(String::from)].into_iter().chain(rows));
+    let widths: [_; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    say(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,87 @@
+//! `sandbar shell`: no emulator stands between the sandbox and the terminal, as with ssh.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use super::exec::{pass_to_stdout, read_stdin};
+use super::output::warn;
+use crate::fleet::Found;
+use crate::provider::{Connection, End, Input, Output, SessionRequest};
+use crate::runtime::outer::{self, Endings, RESET_MODES, RawMode};
+
+/// A terminal has no end of input, so piped input is followed by the command that ends a shell.
+const AFTER_PIPED_INPUT: &[u8] = b"exit\n";
+
+pub async fn run(found: Found) -> Result<ExitCode> {
+    let (Found { account, sandbox }, reference) = (&found, found.reference());
+    let request = SessionRequest { id: SessionRequest::new_id(), size: outer::size() };
+    let connect = async {
+        sandbox.check_usable(sandbox.capabilities.shells.is_some())?;
+        account.provider.connect(sandbox, &request).await
+    };
+    let mut connection = connect.await.with_context(|| format!("cannot open a shell in {reference}"))?;
+    let end = relay(&mut connection).await;
+    if !matches!(end, Ok(Some(End::Exited(_)))) {
+        // The program had no chance to switch its modes off.
+        if io::stdout().is_terminal() {
+            let _ = pass_to_stdout(format!("{RESET_MODES}\n").as_bytes());
+        }
+        // Nobody else knows this session, so nobody could come back to it.
+        let _ = account.provider.end_session(&sandbox.id, &request.id, Some(connection)).await;
+    }
+    match end? {
+        Some(End::Exited(Some(status))) => Ok(super::remote_status(status)),
+        Some(End::Exited(None)) => {
+            warn(format_args!("the shell exited; {} does not say with what status", account.kind));
+            Ok(ExitCode::SUCCESS)
+        }
+        Some(End::Lost(reason)) => bail!("lost the shell in {reference}: {reason}"),
+        Some(End::TakenOver) => bail!("another client took the shell over"),
+        None => bail!("ended by a signal"),
+    }
+}
+
+/// `None` if a signal ended it.
+async fn relay(connection: &mut Connection) -> io::Result<Option<End>> {
+    let (mut endings, mut resizes) = (Endings::catch()?, signal(SignalKind::window_change())?);
+    let _raw = io::stdin().is_terminal().then(RawMode::enable).transpose()?;
+    pass_to_stdout(&connection.replay.take().unwrap_or_default())?;
+    let Connection { input, output, .. } = connection;
+    let resizing = async {
+        while resizes.recv().await.is_some() && input.send(Input::Resize(outer::size())).await.is_ok() {}
+    };
+    let sending = async {
+        tokio::join!(type_stdin(input), resizing);
+        std::future::pending().await
+    };
+    let receiving = async {
+        loop {
+            match output.next().await {
+                Output::Bytes(bytes) => pass_to_stdout(&bytes)?,
+                Output::End(end) => return Ok(Some(end)),
+            }
+        }
+    };
+    tokio::select! {
+        end = receiving => end,
+        never = sending => never,
+        () = endings.next() => Ok(None),
+    }
+}
+
+async fn type_stdin(input: &mpsc::Sender<Input>) {
+    let mut ends_its_line = true;
+    while let Some(bytes) = read_stdin().await {
+        ends_its_line = bytes.ends_with(b"\n");
+        let _ = input.send(Input::Bytes(bytes)).await;
+    }
+    if !io::stdin().is_terminal() {
+        let last = [if ends_its_line { &b""[..] } else { b"\n" }, AFTER_PIPED_INPUT].concat();
+        let _ = input.send(Input::Bytes(Bytes::from(last))).await;
+    }
+}

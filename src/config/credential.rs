@@ -1,0 +1,125 @@
+//! Where an account's token comes from. Vendors' own files are only ever read.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{ConfigError, Table};
+use crate::model::{Error, Result};
+
+/// Long enough to unlock a password manager.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// An environment variable, with an empty one counting as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+#[derive(Clone)]
+pub enum Credential {
+    Written(SecretString),
+    Variable(String),
+    Command(Vec<String>),
+    /// A text field at the top of a JSON file.
+    JsonFile {
+        path: PathBuf,
+        field: &'static str,
+    },
+}
+
+impl Credential {
+    /// Reads whichever of `token`, `token_env` and `token_command` an account has.
+    pub fn read(settings: &mut Table) -> Result<Option<Self>, ConfigError> {
+        let written = settings.text("token")?.map(|token| ("token", Self::Written(token.into())));
+        let name = settings.text("token_env")?;
+        // A token pasted here by mistake must not be repeated in a message.
+        if name
+            .as_ref()
+            .is_some_and(|name| name.contains(|it: char| !it.is_ascii_alphanumeric() && it != '_'))
+        {
+            return Err(
+                settings.error("token_env", "expected the name of a variable, such as \"WORK_TOKEN\"")
+            );
+        }
+        let command = settings.texts("token_command")?;
+        if command
+            .as_ref()
+            .is_some_and(|words| words.is_empty() || (words.len() == 1 && words[0].contains(' ')))
+        {
+            return Err(settings
+                .error("token_command", "expected a list of words, such as [\"pass\", \"show\", \"work\"]"));
+        }
+        let from_variable = name.map(|name| ("token_env", Self::Variable(name)));
+        let from_command = command.map(|words| ("token_command", Self::Command(words)));
+        let mut given = [written, from_variable, from_command].into_iter().flatten();
+        match (given.next(), given.next()) {
+            (Some((first, _)), Some((second, _))) => {
+                Err(settings.error(second, format!("`{first}` is set too; keep one")))
+            }
+            (only, _) => Ok(only.map(|(_, credential)| credential)),
+        }
+    }
+
+    pub fn is_present(&self) -> bool {
+        match self {
+            Self::Variable(name) => variable(name).is_some(),
+            Self::JsonFile { path, .. } => path.exists(),
+            Self::Written(_) | Self::Command(_) => true,
+        }
+    }
+
+    pub async fn token(&self) -> Result<SecretString> {
+        let token = match self {
+            Self::Written(token) => Ok(token.expose_secret().to_owned()),
+            Self::Variable(name) => variable(name).ok_or_else(|| "it is not set".to_owned()),
+            Self::Command(words) => run(words).await,
+            Self::JsonFile { path, field } => {
+                std::fs::read(path).map_err(|error| error.to_string()).and_then(|bytes| {
+                    let json = serde_json::from_slice::<serde_json::Value>(&bytes).unwrap_or_default();
+                    json[field]
+                        .as_str()
+                        .map(String::from)
+                        .ok_or_else(|| format!("it is not JSON with a `{field}`"))
+                })
+            }
+        };
+        let checked = token.and_then(|token| match token.trim() {
+            "" => Err("it is empty".to_owned()),
+            token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(SecretString::from(token)),
+            _ => Err("it has spaces or other characters that no token has".to_owned()),
+        });
+        checked.map_err(|problem| Error::Auth(format!("no token from {self}: {problem}")))
+    }
+}
+
+/// Takes the first line, as password managers keep notes below it.
+async fn run(words: &[String]) -> Result<String, String> {
+    let mut command = tokio::process::Command::new(&words[0]);
+    command.args(&words[1..]).stdin(Stdio::null()).kill_on_drop(true);
+    let finished = tokio::time::timeout(COMMAND_TIMEOUT, command.output()).await;
+    let output = finished.map_err(|_| "it did not finish in time")?.map_err(|error| error.to_string())?;
+    if !output.status.success() {
+        return Err(format!("it ended with {}", output.status));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned())
+}
+
+/// Names the source, never the token.
+impl fmt::Display for Credential {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Written(_) => formatter.write_str("config.toml"),
+            Self::Variable(name) => formatter.write_str(name),
+            Self::Command(words) => write!(formatter, "the command `{}`", words[0]),
+            Self::JsonFile { path, .. } => {
+                match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+                    Some(inside_home) => write!(formatter, "~/{}", inside_home.display()),
+                    None => write!(formatter, "{}", path.display()),
+                }
+            }
+        }
+    }
+}

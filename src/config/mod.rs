@@ -1,0 +1,86 @@
+//! `config.toml`, and where sandbar keeps its files.
+
+mod credential;
+mod folders;
+mod keymap;
+pub mod state_file;
+mod table;
+#[cfg(test)]
+mod tests;
+mod theme;
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+pub use credential::{Credential, variable};
+pub use folders::{Folders, create_private_folder};
+pub use keymap::{Context, Keymap};
+pub use table::{ConfigError, Table};
+pub use theme::Theme;
+
+use crate::model::check_name;
+
+const MAX_SCROLLBACK_LINES: usize = 1_000_000;
+const MAX_SCROLLBACK_MIB: usize = 1024;
+
+pub struct Config {
+    pub discover: bool,
+    /// Each account's name and settings, which only its provider understands.
+    pub accounts: Vec<(String, Table)>,
+    pub terminal: TerminalConfig,
+    pub keymap: Keymap,
+    pub theme: Theme,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TerminalConfig {
+    pub scrollback_lines: usize,
+    pub scrollback_bytes: usize,
+    /// Whether a program in a pane may write to the user's clipboard.
+    pub clipboard: bool,
+    pub mouse: bool,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        let name = file.display().to_string();
+        let text = match std::fs::read_to_string(file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            read => read.map_err(|error| ConfigError(format!("{name}: {error}")))?,
+        };
+        Self::parse(&name, &text, variable("NO_COLOR").is_some())
+    }
+
+    pub fn parse(file: &str, text: &str, no_color: bool) -> Result<Self, ConfigError> {
+        let mut root = Table::parse(file, text)?;
+        let config = Self {
+            discover: root.boolean("discover")?.unwrap_or(true),
+            accounts: read_accounts(root.table("accounts")?)?,
+            terminal: read_terminal(root.table("terminal")?)?,
+            keymap: Keymap::read(root.table("keys")?)?,
+            theme: Theme::read(root.table("theme")?, no_color)?,
+        };
+        root.finish()?;
+        Ok(config)
+    }
+}
+
+fn read_accounts(mut accounts: Table) -> Result<Vec<(String, Table)>, ConfigError> {
+    let names = accounts.keys();
+    let read = |name: String| {
+        check_name(&name).map_err(|problem| accounts.error(&name, problem))?;
+        accounts.table(&name).map(|settings| (name, settings))
+    };
+    names.into_iter().map(read).collect()
+}
+
+fn read_terminal(mut table: Table) -> Result<TerminalConfig, ConfigError> {
+    let terminal = TerminalConfig {
+        scrollback_lines: table.number("scrollback", MAX_SCROLLBACK_LINES)?.unwrap_or(10_000),
+        scrollback_bytes: table.number("scrollback_mib", MAX_SCROLLBACK_MIB)?.unwrap_or(16) << 20,
+        clipboard: table.boolean("clipboard")?.unwrap_or(true),
+        mouse: table.boolean("mouse")?.unwrap_or(true),
+    };
+    table.finish()?;
+    Ok(terminal)
+}

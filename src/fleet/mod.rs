@@ -1,0 +1,90 @@
+//! The user's accounts and what can be done across them. The command line and the dashboard share it.
+
+mod account;
+mod poll;
+mod reference;
+
+use std::sync::Arc;
+
+pub use account::Account;
+pub use poll::{Listing, Ticket, poll};
+pub use reference::Found;
+
+use crate::config::{Config, ConfigError, Credential, Folders, Table};
+use crate::model::{Error, Result, did_you_mean};
+use crate::net::Http;
+use crate::provider::registry::{KINDS, Kind, Setup};
+
+pub struct Fleet {
+    accounts: Vec<Arc<Account>>,
+    /// Each provider that has no account, and where its login was looked for.
+    pub missing_logins: Vec<(&'static str, Vec<String>)>,
+}
+
+impl Fleet {
+    /// Touches no network.
+    pub fn open(config: &Config, folders: &Folders) -> Result<Self, ConfigError> {
+        let http = Arc::new(Http::default());
+        let open = |name: &str, kind: &'static Kind, settings: &mut Table, credential: Option<Credential>| {
+            let source = credential.as_ref().map(Credential::to_string);
+            let provider = (kind.open)(Setup { settings, credential, folders, http: &http })?;
+            settings.finish()?;
+            Ok::<_, ConfigError>(Arc::new(Account::new(name, kind.name, source, provider)))
+        };
+        let built_in = &KINDS[0];
+        let mut accounts = vec![open(built_in.name, built_in, &mut Table::default(), None)?];
+        for (name, mut settings) in config.accounts.iter().cloned() {
+            let kind = kind_of(&mut settings)?;
+            if (name == built_in.name) != (kind.name == built_in.name) {
+                return Err(settings.error(
+                    "provider",
+                    format!("`{0}` is the one account of the provider `{0}`", built_in.name),
+                ));
+            }
+            let mut logins = (kind.logins)();
+            let credential = if logins.is_empty() { None } else { Credential::read(&mut settings)? };
+            // With no login present, the first one's absence becomes the account's error.
+            logins.sort_by_key(|login| !login.is_present());
+            let account = open(&name, kind, &mut settings, credential.or(logins.into_iter().next()))?;
+            accounts.extend((name != built_in.name).then_some(account));
+        }
+        let mut missing_logins = Vec::new();
+        for kind in KINDS.iter().filter(|_| config.discover) {
+            let logins = (kind.logins)();
+            let places = logins.iter().map(Credential::to_string).collect();
+            match logins.into_iter().find(Credential::is_present) {
+                Some(login)
+                    if accounts
+                        .iter()
+                        .all(|it| it.name != kind.name && it.source != Some(login.to_string())) =>
+                {
+                    accounts.push(open(kind.name, kind, &mut Table::default(), Some(login))?);
+                }
+                None if accounts.iter().all(|account| account.kind != kind.name) => {
+                    missing_logins.push((kind.name, places))
+                }
+                _ => {}
+            }
+        }
+        Ok(Self { accounts, missing_logins })
+    }
+
+    pub fn accounts(&self) -> &[Arc<Account>] {
+        &self.accounts
+    }
+
+    pub fn account(&self, name: &str) -> Result<&Arc<Account>> {
+        self.accounts.iter().find(|account| account.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.accounts.iter().map(|account| account.name.as_str()).collect();
+            Error::Invalid(format!("there is no account `{name}`; the accounts are: {}", names.join(", ")))
+        })
+    }
+}
+
+fn kind_of(settings: &mut Table) -> Result<&'static Kind, ConfigError> {
+    let name = settings.required_text("provider")?;
+    KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(&name)).ok_or_else(|| {
+        let advice = did_you_mean(&name, KINDS.iter().map(|kind| kind.name));
+        settings.error("provider", format!("unknown provider `{name}`; {advice}"))
+    })
+}

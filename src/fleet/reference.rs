@@ -1,0 +1,101 @@
+//! Finding the sandbox that `ACCOUNT/NAME`, `ACCOUNT/ID` or a bare name means.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::{Account, Fleet};
+use crate::model::{Error, Result, Sandbox, clean};
+
+const MAX_CANDIDATES: usize = 8;
+
+#[derive(Clone)]
+pub struct Found {
+    pub account: Arc<Account>,
+    pub sandbox: Sandbox,
+}
+
+impl Found {
+    pub fn reference(&self) -> String {
+        format!("{}/{}", self.account.name, self.sandbox.name)
+    }
+}
+
+impl Fleet {
+    /// Every page of the chosen accounts, in their order and then by name, and why any are missing.
+    pub async fn list(&self, is_chosen: impl Fn(&Account) -> bool) -> (Vec<Found>, Vec<String>) {
+        let chosen: Vec<_> = self.accounts().iter().filter(|account| is_chosen(account)).collect();
+        let listings = join_all(chosen.iter().map(|account| account.list())).await;
+        let (mut all, mut all_problems) = (Vec::new(), Vec::new());
+        for (account, (mut sandboxes, problems)) in chosen.into_iter().zip(listings) {
+            sandboxes.sort_by(|a, b| a.name.cmp(&b.name));
+            all.extend(sandboxes.into_iter().map(|sandbox| Found { account: account.clone(), sandbox }));
+            all_problems.extend(problems);
+        }
+        (all, all_problems)
+    }
+
+    /// Resolves all or none, asking only the accounts that could be meant. Also returns their problems.
+    pub async fn resolve(&self, references: &[String]) -> (Result<Vec<Found>>, Vec<String>) {
+        let parts: Vec<_> = references.iter().map(|reference| split(reference)).collect();
+        if let Some(unknown) = parts.iter().find_map(|(account, _)| self.account((*account)?).err()) {
+            return (Err(unknown), Vec::new());
+        }
+        let (all, problems) =
+            self.list(|it| parts.iter().any(|(account, _)| account.is_none_or(|name| name == it.name))).await;
+        let mut resolved: Vec<Found> = Vec::new();
+        for reference in references {
+            match pick(reference, &all, problems.is_empty()) {
+                Ok(found)
+                    if resolved
+                        .iter()
+                        .any(|it| it.account.key(&it.sandbox) == found.account.key(&found.sandbox)) => {}
+                Ok(found) => resolved.push(found.clone()),
+                Err(error) => return (Err(error), problems),
+            }
+        }
+        (Ok(resolved), problems)
+    }
+}
+
+fn split(reference: &str) -> (Option<&str>, &str) {
+    reference.trim().split_once('/').map_or((None, reference.trim()), |(account, name)| (Some(account), name))
+}
+
+fn pick<'a>(reference: &str, all: &'a [Found], is_complete: bool) -> Result<&'a Found> {
+    let (account, name) = split(reference);
+    let mut in_reach: Vec<_> =
+        all.iter().filter(|found| account.is_none_or(|account| account == found.account.name)).collect();
+    if let Some(by_id) = in_reach.iter().find(|found| account.is_some() && found.sandbox.id == name) {
+        return Ok(by_id);
+    }
+    let named: Vec<_> = in_reach.iter().copied().filter(|found| found.sandbox.name == name).collect();
+    let problem = match named[..] {
+        [only] => return Ok(only),
+        [] if in_reach.is_empty() && !is_complete => format!("`{reference}` could not be looked up"),
+        [] if in_reach.is_empty() => {
+            format!("there is no sandbox `{reference}`, nor any other; `sandbar create` makes one")
+        }
+        [] => {
+            in_reach.sort_by_cached_key(|found| strsim::levenshtein(name, &found.sandbox.name));
+            format!(
+                "there is no sandbox `{reference}`; the nearest are: {}",
+                candidates(&in_reach, Found::reference)
+            )
+        }
+        _ => {
+            let with_id = |found: &Found| format!("{} (id {})", found.reference(), clean(&found.sandbox.id));
+            format!(
+                "`{reference}` is ambiguous; write ACCOUNT/NAME or ACCOUNT/ID for one of: {}",
+                candidates(&named, with_id)
+            )
+        }
+    };
+    Err(Error::Invalid(problem))
+}
+
+fn candidates(found: &[&Found], describe: impl Fn(&Found) -> String) -> String {
+    let shown = found.iter().take(MAX_CANDIDATES).map(|found| describe(found));
+    let rest = (found.len() > MAX_CANDIDATES).then(|| format!("and {} more", found.len() - MAX_CANDIDATES));
+    shown.chain(rest).collect::<Vec<_>>().join(", ")
+}

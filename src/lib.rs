@@ -1,0 +1,19 @@
+//! One terminal dashboard for your sandboxes on every provider, with live shells in tabs.
+//!
+//! The command line is the interface. The library offers its entry point and nothing else.
+
+mod app;
+mod cli;
+mod config;
+mod fleet;
+mod local;
+mod model;
+mod net;
+mod provider;
+mod runtime;
+mod terminal;
+mod ui;
+
+pub use cli::main;
+#[cfg(fuzzing)]
+pub use terminal::fuzz;

@@ -1,0 +1,112 @@
+//! Reaching the daemon, and starting it when something has to change.
+
+use std::io::ErrorKind;
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::time::timeout;
+
+use super::DAEMON_COMMAND;
+use super::protocol::{CONTROL_TARGET, Control, Socket, SocketPath, Status};
+use crate::config::Folders;
+use crate::model::{Error, Result};
+use crate::net::websocket::{self, Message, send_json};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Client {
+    folders: Folders,
+}
+
+impl Client {
+    pub fn new(folders: &Folders) -> Self {
+        Self { folders: folders.clone() }
+    }
+
+    /// `None` if no daemon is running.
+    pub async fn open(&self, target: &str) -> Result<Option<Socket>> {
+        let connect = async {
+            let socket_path = SocketPath::new(&self.folders)?;
+            UnixStream::connect(&socket_path.path).await
+        };
+        let stream = match connect.await {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+                return Ok(None);
+            }
+            connected => {
+                connected.map_err(|error| Error::Failed(format!("cannot reach the daemon: {error}")))?
+            }
+        };
+        let url = format!("ws://daemon{target}");
+        match timeout(
+            ANSWER_TIMEOUT,
+            tokio_tungstenite::client_async_with_config(url, stream, Some(websocket::config())),
+        )
+        .await
+        {
+            Ok(Ok((socket, _))) => Ok(Some(socket)),
+            _ => Err(Error::Unreachable("the daemon does not answer".into())),
+        }
+    }
+
+    pub async fn exchange<T: DeserializeOwned>(socket: &mut Socket, request: &impl Serialize) -> Result<T> {
+        send_json(socket, request).await.map_err(|_| Error::Unreachable("the daemon hung up".into()))?;
+        let Some(Ok(Message::Text(answer))) = socket.next().await else { return Err(Error::OutcomeUnknown) };
+        serde_json::from_str(&answer).unwrap_or_else(|_| {
+            Err(Error::Failed("the daemon is of another version; run `sandbar daemon stop`".into()))
+        })
+    }
+
+    pub async fn ask_if_running<T: DeserializeOwned>(&self, request: &Control) -> Result<Option<T>> {
+        let Some(mut socket) = self.open(CONTROL_TARGET).await? else { return Ok(None) };
+        Self::exchange(&mut socket, request).await.map(Some)
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, request: &Control) -> Result<T> {
+        if let Some(answer) = self.ask_if_running(request).await? {
+            return Ok(answer);
+        }
+        self.start_daemon().await?;
+        self.ask_if_running(request).await?.ok_or_else(|| self.start_failure())
+    }
+
+    pub async fn status(&self, after: Option<u64>) -> Result<Option<Status>> {
+        self.ask_if_running(&Control::Status { after }).await
+    }
+
+    /// Stops every sandbox, and returns whether a daemon was running.
+    pub async fn stop_daemon(&self) -> Result<bool> {
+        let Some(mut socket) = self.open(CONTROL_TARGET).await? else { return Ok(false) };
+        Self::exchange::<()>(&mut socket, &Control::Shutdown).await?;
+        // The socket closes when the process ends.
+        while let Some(Ok(_)) = socket.next().await {}
+        Ok(true)
+    }
+
+    /// The daemon gets none of the user's environment but what it needs to find its files and bubblewrap.
+    async fn start_daemon(&self) -> Result<()> {
+        let passed = Folders::VARIABLES.into_iter().chain(["PATH"]);
+        let mut daemon = tokio::process::Command::new(std::env::current_exe()?)
+            .arg(DAEMON_COMMAND)
+            .env_clear()
+            .envs(passed.filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(self.folders.open_log("daemon")?)
+            .spawn()?;
+        // It prints a line once it listens, and closes its output if it gives up or finds another daemon.
+        let mut announcements =
+            BufReader::new(daemon.stdout.take().ok_or_else(|| self.start_failure())?).lines();
+        timeout(START_TIMEOUT, announcements.next_line()).await.map(drop).map_err(|_| self.start_failure())
+    }
+
+    fn start_failure(&self) -> Error {
+        Error::Failed(format!("the daemon did not start; see {}", self.folders.log_file("daemon").display()))
+    }
+}

@@ -1,0 +1,185 @@
+//! The walls of a sandbox: an empty root with the system's programs in it, read-only, and little else.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use tokio::process::Command;
+
+use super::mount;
+use crate::config::Folders;
+use crate::local::{INIT_COMMAND, Record, Store};
+use crate::model::{Error, Network, Result};
+
+pub const USER: &str = "sandbar";
+pub const HOME: &str = "/home/sandbar";
+/// The same whoever runs sandbar, since agents refuse some of their modes to root.
+const USER_ID: &str = "1000";
+const INIT_PATH: &str = "/run/sandbar/init";
+/// For each of `/tmp` and `/dev/shm`, which live in memory.
+const TMPFS_BYTES: u64 = 2 << 30;
+
+const SYSTEM_FOLDERS: [&str; 8] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
+/// Named one by one, because `/etc` holds keys and passwords too.
+const SHARED_ETC: [&str; 19] = [
+    "alternatives",
+    "ca-certificates",
+    "crypto-policies",
+    "inputrc",
+    "ld.so.cache",
+    "localtime",
+    "mime.types",
+    "nanorc",
+    "nsswitch.conf",
+    "os-release",
+    "pki/ca-trust",
+    "pki/tls/cert.pem",
+    "pki/tls/certs",
+    "protocols",
+    "services",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+    "terminfo",
+    "vim",
+];
+
+const UNCONFINED_OFFER: &str = "To run with no isolation at all instead, create it with --unconfined.";
+
+pub async fn command(record: &Record, folders: &Folders, init_program: &Path) -> Result<Command> {
+    let program = locate()?;
+    let help = Command::new(&program).arg("--help").output().await?.stdout;
+    // Versions before 0.8 lack these two, and still hold every other wall.
+    let has = |flag: &str| String::from_utf8_lossy(&help).contains(flag);
+    let mut walls = Walls(Command::new(program));
+    walls.add([
+        "--unshare-all",
+        "--unshare-user",
+        "--cap-drop",
+        "ALL",
+        "--die-with-parent",
+        "--new-session",
+        "--as-pid-1",
+    ]);
+    walls.add(["--uid", USER_ID, "--gid", USER_ID, "--hostname", &record.name]);
+    walls.add(has("--disable-userns").then_some("--disable-userns"));
+    walls.add_system(folders);
+    walls.add_identity(record, &Store::new(folders).folder(&record.id).join("etc"))?;
+    if record.network == Network::Host {
+        walls.add(["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]);
+    }
+    walls.add(["--proc", "/proc", "--dev", "/dev"]);
+    for folder in ["/dev/shm", "/tmp"] {
+        if has("--size") {
+            walls.add(["--size", &TMPFS_BYTES.to_string()]);
+        }
+        walls.add(["--tmpfs", folder]);
+    }
+    walls.bind("--bind", Store::new(folders).home(&record.id), HOME);
+    walls.bind("--ro-bind", init_program, INIT_PATH);
+    if let Some(folder) = &record.mount {
+        for bind in mount::binds(folder, folders)? {
+            walls.bind(if bind.writable { "--bind" } else { "--ro-bind" }, bind.source, bind.target);
+        }
+    }
+    let start_folder = if record.mount.is_some() { mount::WORKSPACE } else { HOME };
+    walls.add([
+        "--remount-ro",
+        "/dev",
+        "--remount-ro",
+        "/",
+        "--chdir",
+        start_folder,
+        "--",
+        INIT_PATH,
+        INIT_COMMAND,
+    ]);
+    Ok(walls.0)
+}
+
+struct Walls(Command);
+
+impl Walls {
+    fn add<'a>(&mut self, arguments: impl IntoIterator<Item = &'a str>) {
+        self.0.args(arguments);
+    }
+
+    fn bind(&mut self, flag: &str, source: impl AsRef<OsStr>, target: impl AsRef<OsStr>) {
+        self.0.arg(flag).arg(source).arg(target);
+    }
+
+    fn add_system(&mut self, folders: &Folders) {
+        for folder in SYSTEM_FOLDERS {
+            match std::fs::read_link(folder) {
+                Ok(target) => self.bind("--symlink", target, folder),
+                Err(_) => self.bind("--ro-bind-try", folder, folder),
+            }
+        }
+        for path in SHARED_ETC.map(|name| format!("/etc/{name}")) {
+            self.bind("--ro-bind-try", &path, &path);
+        }
+        // A home below /usr would come along with it.
+        let private = folders
+            .private()
+            .into_iter()
+            .chain(std::env::home_dir())
+            .filter_map(|path| path.canonicalize().ok());
+        for path in private.filter(|path| {
+            SYSTEM_FOLDERS.iter().any(|system| path.starts_with(system) && path != Path::new(system))
+        }) {
+            if path.is_dir() {
+                self.0.arg("--tmpfs").arg(&path).arg("--remount-ro").arg(&path);
+            } else {
+                self.bind("--ro-bind", "/dev/null", path);
+            }
+        }
+    }
+
+    fn add_identity(&mut self, record: &Record, folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder)?;
+        for (name, content) in [
+            (
+                "passwd",
+                format!("{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+            ),
+            ("group", format!("{USER}:x:{USER_ID}:\nnogroup:x:65534:\n")),
+            ("hosts", format!("127.0.0.1 localhost {}\n::1 localhost\n", record.name)),
+        ] {
+            std::fs::write(folder.join(name), content)?;
+            self.bind("--ro-bind", folder.join(name), format!("/etc/{name}"));
+        }
+        Ok(())
+    }
+}
+
+fn locate() -> Result<PathBuf> {
+    if !cfg!(target_os = "linux") {
+        return Err(Error::Invalid(format!(
+            "local sandboxes are isolated by bubblewrap, which needs Linux. {UNCONFINED_OFFER}"
+        )));
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path)
+        .map(|folder| folder.join("bwrap"))
+        .find(|program| program.is_file())
+        .ok_or_else(|| {
+            Error::Invalid(format!(
+                "bubblewrap is not installed: install the `bubblewrap` package. {UNCONFINED_OFFER}"
+            ))
+        })
+}
+
+/// Turns what bubblewrap printed into what to do about it.
+pub fn diagnose(complaint: &str) -> Error {
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
+    let remedy = if mentions(&["setting up uid map", "RTM_NEWADDR"]) {
+        "AppArmor is probably restricting user namespaces, as on Ubuntu 24.04: give bwrap a profile that grants `userns`."
+    } else if mentions(&["namespace", "mount proc", "pivot_root", "Failed to make / slave"]) {
+        "This system refuses the namespaces that it needs: allow unprivileged user namespaces, or in a container, \
+         lift the seccomp, AppArmor and masked-path limits."
+    } else if mentions(&["setuid"]) {
+        "Install a bubblewrap that is not setuid."
+    } else {
+        "Check that `bwrap --unshare-all --ro-bind / / true` works."
+    };
+    Error::Failed(format!("bubblewrap cannot run here ({complaint}). {remedy} {UNCONFINED_OFFER}"))
+}

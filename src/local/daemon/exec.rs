@@ -1,0 +1,58 @@
+//! Relays one command's three streams and its exit.
+
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+
+use super::machine::Process;
+use super::pipe::Pipe;
+use crate::local::protocol::{ExecMessage, STDERR, STDOUT, Socket};
+use crate::net::websocket::{Message, send_json};
+
+/// A client that goes away takes its command with it.
+pub async fn relay(socket: Socket, mut process: Process) {
+    let pipes: Vec<_> =
+        process.descriptors.drain(..).filter_map(|descriptor| Pipe::new(descriptor).ok()).collect();
+    let Ok([stdin, stdout, stderr]) = <[Pipe; 3]>::try_from(pipes) else { return };
+    let (sink, stream) = socket.split();
+    tokio::select! {
+        () = feed(stream, stdin) => {}
+        _ = drain(sink, [(STDOUT, stdout), (STDERR, stderr)], &mut process) => {}
+    }
+}
+
+async fn feed(mut stream: SplitStream<Socket>, stdin: Pipe) {
+    let mut stdin = Some(stdin);
+    while let Some(Ok(message)) = stream.next().await {
+        match (message, &stdin) {
+            (Message::Binary(bytes), Some(pipe)) => _ = pipe.write_all(&bytes).await,
+            (Message::Text(text), _)
+                if matches!(serde_json::from_str(&text), Ok(ExecMessage::EndOfInput)) =>
+            {
+                stdin = None
+            }
+            _ => {}
+        }
+    }
+}
+
+async fn drain(
+    mut sink: SplitSink<Socket, Message>,
+    outputs: [(u8, Pipe); 2],
+    process: &mut Process,
+) -> Option<()> {
+    let frame = |index: usize, bytes: Vec<u8>| Message::binary([&[outputs[index].0], &bytes[..]].concat());
+    let mut is_open = [true; 2];
+    let code = loop {
+        let (index, bytes) = tokio::select! {
+            bytes = outputs[0].1.read(), if is_open[0] => (0, bytes),
+            bytes = outputs[1].1.read(), if is_open[1] => (1, bytes),
+            code = &mut process.exit => break code.ok()?,
+        };
+        is_open[index] = !bytes.is_empty();
+        sink.send(frame(index, bytes)).await.ok()?;
+    };
+    for (index, (_, pipe)) in outputs.iter().enumerate() {
+        sink.send(frame(index, pipe.leftover())).await.ok()?;
+    }
+    send_json(&mut sink, &ExecMessage::Exit { code }).await.ok()
+}

@@ -1,0 +1,205 @@
+//! The daemon's handle on one running sandbox.
+
+use std::collections::{BTreeMap, HashMap};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::time::timeout;
+
+use super::bubblewrap;
+use crate::config::{Folders, variable};
+use crate::local::channel::Channel;
+use crate::local::orders::{Order, Report, Ticket};
+use crate::local::{INIT_COMMAND, Record, Store};
+use crate::model::{Error, Result, clean};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+/// The init gives its processes two seconds, then kills them.
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_COMPLAINT_BYTES: u64 = 2048;
+const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+type Answer = Result<Vec<OwnedFd>>;
+
+#[derive(Default)]
+struct Awaited {
+    answers: HashMap<Ticket, oneshot::Sender<Answer>>,
+    exits: HashMap<Ticket, oneshot::Sender<i32>>,
+}
+
+pub struct Machine {
+    orders: mpsc::UnboundedSender<(Ticket, Order)>,
+    awaited: Arc<Mutex<Awaited>>,
+    last_ticket: AtomicU64,
+    stop: Arc<Notify>,
+    /// Never sent on. It closes when every process of the sandbox is gone.
+    alive: watch::Receiver<()>,
+}
+
+/// A shell or command in a sandbox. Dropping this hangs up on it.
+pub struct Process {
+    pub descriptors: Vec<OwnedFd>,
+    /// Fails if the whole sandbox ends first.
+    pub exit: oneshot::Receiver<i32>,
+    ticket: Ticket,
+    orders: mpsc::UnboundedSender<(Ticket, Order)>,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.orders.send((0, Order::HangUp { process: self.ticket }));
+    }
+}
+
+impl Machine {
+    pub async fn launch(record: &Record, folders: &Folders, init_program: &Path) -> Result<Self> {
+        let home = Store::new(folders).home(&record.id);
+        let (mut command, env) = if record.unconfined {
+            let mut command = Command::new(init_program);
+            command.arg(INIT_COMMAND).current_dir(record.mount.as_ref().unwrap_or(&home));
+            (
+                command,
+                environment(
+                    record,
+                    &home.to_string_lossy(),
+                    variable("PATH").as_deref().unwrap_or(SYSTEM_PATH),
+                ),
+            )
+        } else {
+            let mut env = environment(record, bubblewrap::HOME, SYSTEM_PATH);
+            env.entry("USER".into()).or_insert(bubblewrap::USER.into());
+            (bubblewrap::command(record, folders, init_program).await?, env)
+        };
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        // `--clearenv` would leave our environment readable in /proc/1/environ.
+        command.env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut child = command.spawn()?;
+        drop(command);
+        let stderr = child.stderr.take();
+        let machine = Self::adopt(child, Channel::new(ours)?);
+        let Err(error) = machine.order(Order::Prepare { env, confined: !record.unconfined }).await else {
+            return Ok(machine);
+        };
+        machine.stop().await;
+        let mut complaint = String::new();
+        if let Some(stderr) = stderr {
+            let _ =
+                timeout(STOP_TIMEOUT, stderr.take(MAX_COMPLAINT_BYTES).read_to_string(&mut complaint)).await;
+        }
+        Err(if complaint.is_empty() || record.unconfined {
+            error
+        } else {
+            bubblewrap::diagnose(&clean(complaint.trim()))
+        })
+    }
+
+    fn adopt(mut child: Child, channel: Channel) -> Self {
+        let (orders, mut outgoing) = mpsc::unbounded_channel();
+        let (alive_sender, alive) = watch::channel(());
+        let machine = Self {
+            orders,
+            awaited: Arc::default(),
+            last_ticket: AtomicU64::new(0),
+            stop: Arc::default(),
+            alive,
+        };
+        let (awaited, stop) = (machine.awaited.clone(), machine.stop.clone());
+        tokio::spawn(async move {
+            let sending = async {
+                while let Some(order) = outgoing.recv().await
+                    && channel.send(&order, &[]).await.is_ok()
+                {}
+            };
+            tokio::select! {
+                () = sending => {}
+                () = deliver_reports(&channel, &awaited) => {}
+                () = stop.notified() => {}
+            }
+            outgoing.close();
+            *awaited.lock() = Awaited::default();
+            channel.close();
+            if timeout(STOP_TIMEOUT, child.wait()).await.is_err() {
+                let _ = child.kill().await;
+            }
+            drop(alive_sender);
+        });
+        machine
+    }
+
+    pub async fn order(&self, order: Order) -> Result<()> {
+        self.ask(self.next_ticket(), order).await.map(drop)
+    }
+
+    pub async fn spawn(&self, order: Order) -> Result<Process> {
+        let (ticket, (sender, exit)) = (self.next_ticket(), oneshot::channel());
+        self.awaited.lock().exits.insert(ticket, sender);
+        let answer =
+            self.ask(ticket, order).await.inspect_err(|_| _ = self.awaited.lock().exits.remove(&ticket));
+        Ok(Process { descriptors: answer?, exit, ticket, orders: self.orders.clone() })
+    }
+
+    fn next_ticket(&self) -> Ticket {
+        self.last_ticket.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    async fn ask(&self, ticket: Ticket, order: Order) -> Answer {
+        let gone = || Error::Failed("the sandbox has ended".into());
+        let (sender, answer) = oneshot::channel();
+        self.awaited.lock().answers.insert(ticket, sender);
+        self.orders.send((ticket, order)).map_err(|_| gone())?;
+        let answered = timeout(ANSWER_TIMEOUT, answer)
+            .await
+            .map_err(|_| Error::Failed("the sandbox does not answer".into()))?;
+        answered.map_err(|_| gone())?
+    }
+
+    pub async fn stop(&self) {
+        self.stop.notify_one();
+        self.ended().await;
+    }
+
+    pub async fn ended(&self) {
+        let _ = self.alive.clone().changed().await;
+    }
+}
+
+async fn deliver_reports(channel: &Channel, awaited: &Mutex<Awaited>) {
+    while let Ok((report, descriptors)) = channel.receive().await {
+        match report {
+            Report::Answer { ticket, result } => {
+                if let Some(waiter) = awaited.lock().answers.remove(&ticket) {
+                    let _ = waiter
+                        .send(result.map(|()| descriptors).map_err(|message| Error::Failed(clean(&message))));
+                }
+            }
+            Report::Exited { process, code } => {
+                if let Some(waiter) = awaited.lock().exits.remove(&process) {
+                    let _ = waiter.send(code);
+                }
+            }
+        }
+    }
+}
+
+fn environment(record: &Record, home: &str, path: &str) -> BTreeMap<String, String> {
+    let basics = [
+        ("HOME", home),
+        ("PATH", &format!("{home}/.local/bin:{path}")),
+        ("TERM", "xterm-256color"),
+        ("COLORTERM", "truecolor"),
+        ("LANG", "C.UTF-8"),
+    ];
+    basics
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .chain(record.env.clone())
+        .collect()
+}

@@ -1,0 +1,123 @@
+//! A shell's recent output, for the next client, with the modes that were set before it.
+//!
+//! An agent turns on bracketed paste once and then prints for hours. The daemon runs no emulator;
+//! it only picks such switches out of the bytes that it is about to forget.
+
+use memchr::{memchr2, memchr3_iter, memmem};
+
+const KEPT_BYTES: usize = 256 * 1024;
+/// Old output is dropped in pieces of about this size.
+const SLACK_BYTES: usize = 96 * 1024;
+const MAX_SWITCHES: usize = 64;
+const MAX_SWITCH_BYTES: usize = 64;
+const ALTERNATE_SCREENS: [&str; 3] = ["\x1b[?47h", "\x1b[?1047h", "\x1b[?1049h"];
+
+#[derive(Default)]
+pub struct Replay {
+    recent: Vec<u8>,
+    earlier: Switches,
+    is_cut: bool,
+}
+
+impl Replay {
+    pub fn record(&mut self, bytes: &[u8]) {
+        if self.recent.len() + bytes.len() > KEPT_BYTES + SLACK_BYTES && self.recent.len() > KEPT_BYTES {
+            let excess = self.recent.len() - KEPT_BYTES;
+            // Before a line break or an escape, no character and no sequence is cut in two.
+            let cut = excess + memchr2(b'\r', 0x1b, &self.recent[excess..excess + 4096]).unwrap_or(0);
+            self.earlier.scan(&self.recent[..cut]);
+            self.recent.drain(..cut);
+            self.is_cut = true;
+        }
+        self.recent.extend_from_slice(bytes);
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        [self.earlier.0.concat().as_bytes(), &self.recent].concat()
+    }
+
+    /// Whether a full-screen program is running that may have drawn parts of its screen too long ago.
+    pub fn has_lost_the_screen(&self) -> bool {
+        self.is_cut && {
+            let mut now = self.earlier.clone();
+            now.scan(&self.recent);
+            now.0.iter().any(|switch| ALTERNATE_SCREENS.contains(&switch.as_str()))
+        }
+    }
+}
+
+/// The sequences that still have an effect, in order.
+#[derive(Clone, Default)]
+struct Switches(Vec<String>);
+
+impl Switches {
+    fn scan(&mut self, mut bytes: &[u8]) {
+        if let Some(full_reset) = memmem::find_iter(bytes, b"\x1bc").last() {
+            self.0.clear();
+            bytes = &bytes[full_reset..];
+        }
+        for start in memchr3_iter(b'?', b'>', b'<', bytes).filter(|&start| bytes[..start].ends_with(b"\x1b["))
+        {
+            let rest = &bytes[start + 1..bytes.len().min(start + MAX_SWITCH_BYTES)];
+            if let Some(end) = rest.iter().position(|byte| !byte.is_ascii_digit() && *byte != b';') {
+                self.note(bytes[start], str::from_utf8(&rest[..end]).unwrap_or_default(), rest[end].into());
+            }
+        }
+    }
+
+    fn note(&mut self, private: u8, parameters: &str, action: char) {
+        match (private, action) {
+            (b'?', 'h' | 'l') => {
+                for mode in parameters.split(';').filter(|mode| *mode != "2026") {
+                    self.0.retain(|old| {
+                        old.strip_prefix("\x1b[?").is_none_or(|old| old[..old.len() - 1] != *mode)
+                    });
+                    self.0.push(format!("\x1b[?{mode}{action}"));
+                }
+            }
+            // modifyOtherKeys.
+            (b'>', 'm') => {
+                self.0.retain(|old| !old.ends_with('m'));
+                self.0.push(format!("\x1b[>{parameters}m"));
+            }
+            // The kitty keyboard protocol's stack.
+            (b'>', 'u') => self.0.push(format!("\x1b[>{parameters}u")),
+            (b'<', 'u') => {
+                if let Some(pushed) = self.0.iter().rposition(|old| old.ends_with('u')) {
+                    self.0.remove(pushed);
+                }
+            }
+            _ => {}
+        }
+        self.0.drain(..self.0.len().saturating_sub(MAX_SWITCHES));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after_flood(start: &str) -> Replay {
+        let mut replay = Replay::default();
+        replay.record(start.as_bytes());
+        (0..1000).for_each(|_| replay.record("é line\r\n".repeat(100).as_bytes()));
+        replay
+    }
+
+    #[test]
+    fn modes_outlive_the_output_that_set_them() {
+        let replay =
+            after_flood("\x1b[?1000h\x1bc\x1b[?1;2004h\x1b[>1u\x1b[>5u\x1b[<u\x1b[?1l\x1b[>4;2m\x1b[?u");
+        let bytes = String::from_utf8(replay.bytes()).unwrap();
+        assert!(bytes.starts_with("\x1b[?2004h\x1b[>1u\x1b[?1l\x1b[>4;2m\r\né line"), "{:?}", &bytes[..60]);
+        assert!((KEPT_BYTES - 4096..KEPT_BYTES + SLACK_BYTES).contains(&bytes.len()));
+    }
+
+    #[test]
+    fn only_a_running_full_screen_program_is_asked_to_redraw() {
+        let mut replay = after_flood("\x1b[?1049h");
+        assert!(replay.has_lost_the_screen());
+        replay.record(b"\x1b[?1049l");
+        assert!(!replay.has_lost_the_screen());
+    }
+}

@@ -1,0 +1,250 @@
+//! The lifecycle of local sandboxes. What exists is on disk; what runs is here.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedMutexGuard, watch};
+
+use super::machine::{Machine, Process};
+use super::mount;
+use super::session::Session;
+use crate::config::Folders;
+use crate::local::orders::Order;
+use crate::local::protocol::{ExecRequest, Live, Status, TerminalQuery};
+use crate::local::{Record, Store};
+use crate::model::{Error, Network, Result, Spec, Verb, check_name};
+
+const MAX_SHELLS: usize = 256;
+/// Timers stand still while a laptop sleeps, so a deadline is checked against the clock this often.
+const DEADLINE_CHECK: Duration = Duration::from_secs(15);
+/// The lock that keeps names unique. No id looks like this.
+const CREATING: &str = "";
+
+struct Running {
+    machine: Arc<Machine>,
+    paused: bool,
+    expires_at: Option<Timestamp>,
+    sessions: HashMap<String, Session>,
+}
+
+pub struct Sandboxes {
+    folders: Folders,
+    store: Store,
+    init_program: PathBuf,
+    running: Mutex<HashMap<String, Running>>,
+    locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    generation: watch::Sender<u64>,
+}
+
+impl Sandboxes {
+    pub fn new(folders: Folders, init_program: PathBuf) -> Self {
+        // A random start, so that a client cannot mistake this daemon's generation for the last one's.
+        let generation = watch::Sender::new(fastrand::u32(..).into());
+        Self {
+            store: Store::new(&folders),
+            folders,
+            init_program,
+            running: Mutex::default(),
+            locks: Mutex::default(),
+            generation,
+        }
+    }
+
+    /// One change to a sandbox at a time, while the others go on.
+    async fn lock(&self, id: &str) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut locks = self.locks.lock();
+            locks.retain(|_, lock| Arc::strong_count(lock) > 1);
+            locks.entry(id.to_owned()).or_default().clone()
+        };
+        lock.lock_owned().await
+    }
+
+    fn announce_change(&self) {
+        self.generation.send_modify(|generation| *generation += 1);
+    }
+
+    fn with_running<T>(&self, id: &str, work: impl FnOnce(&mut Running) -> T) -> Result<T> {
+        self.running.lock().get_mut(id).map(work).ok_or_else(|| Error::Invalid("it is stopped".into()))
+    }
+
+    /// The machine of a sandbox that can start a process now.
+    fn awake_machine(&self, id: &str) -> Result<Arc<Machine>> {
+        let machine = self.with_running(id, |running| (!running.paused).then(|| running.machine.clone()))?;
+        machine.ok_or_else(|| Error::Invalid("it is paused".into()))
+    }
+
+    pub async fn status(&self, after: Option<u64>) -> Status {
+        let _ = self.generation.subscribe().wait_for(|generation| Some(*generation) != after).await;
+        let live = |running: &Running| Live {
+            paused: running.paused,
+            expires_at: running.expires_at,
+            shells: running.sessions.values().filter(|session| session.is_alive()).count(),
+        };
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            generation: *self.generation.borrow(),
+            running: self.running.lock().iter().map(|(id, running)| (id.clone(), live(running))).collect(),
+        }
+    }
+
+    /// Returns the id. A sandbox that cannot start is not left behind.
+    pub async fn create(self: &Arc<Self>, spec: Spec) -> Result<String> {
+        let _creating = self.lock(CREATING).await;
+        let record = self.plan(spec)?;
+        let _changing = self.lock(&record.id).await;
+        self.store.add(&record)?;
+        let started = self.start(&record).await;
+        if started.is_err() {
+            self.store.delete(&record.id)?;
+        }
+        self.announce_change();
+        started.map(|()| record.id)
+    }
+
+    fn plan(&self, spec: Spec) -> Result<Record> {
+        if spec.unconfined && spec.network == Some(Network::Private) {
+            return Err(Error::Invalid("an unconfined sandbox cannot have a private network".into()));
+        }
+        let (records, _) = self.store.all()?;
+        let is_free = |name: &String| records.iter().all(|record| record.name != *name);
+        let name = spec
+            .name
+            .or_else(|| (1..).map(|number| format!("sandbox-{number}")).find(is_free))
+            .unwrap_or_default();
+        if !is_free(&name) {
+            return Err(Error::Invalid(format!("a sandbox named {name} exists already")));
+        }
+        Ok(Record {
+            id: format!("{:012x}", fastrand::u64(..1 << 48)),
+            name: check_name(&name).map_err(Error::Invalid)?.to_owned(),
+            created_at: Timestamp::now(),
+            ttl: spec.ttl,
+            env: spec.env,
+            mount: spec.mount.map(|folder| mount::check(&folder, &self.folders)).transpose()?,
+            network: if spec.unconfined { Network::Host } else { spec.network.unwrap_or_default() },
+            unconfined: spec.unconfined,
+        })
+    }
+
+    pub async fn apply(self: &Arc<Self>, id: &str, verb: Verb) -> Result<()> {
+        let _changing = self.lock(id).await;
+        let record = self.store.get(id)?;
+        let result = match verb {
+            Verb::Start => self.start(&record).await,
+            Verb::Pause | Verb::Resume => self.set_paused(id, verb == Verb::Pause).await,
+            Verb::Stop => {
+                self.stop(id).await;
+                Ok(())
+            }
+            Verb::Delete => self.delete(record).await,
+        };
+        tracing::info!(id, %verb, error = result.as_ref().err().map(tracing::field::display));
+        self.announce_change();
+        result
+    }
+
+    async fn start(self: &Arc<Self>, record: &Record) -> Result<()> {
+        if self.running.lock().contains_key(&record.id) {
+            return Ok(());
+        }
+        let machine = Arc::new(Machine::launch(record, &self.folders, &self.init_program).await?);
+        let expires_at = record.ttl.and_then(|ttl| Timestamp::now().checked_add(ttl).ok());
+        let running =
+            Running { machine: machine.clone(), paused: false, expires_at, sessions: HashMap::new() };
+        self.running.lock().insert(record.id.clone(), running);
+        tokio::spawn(self.clone().supervise(record.id.clone(), machine));
+        Ok(())
+    }
+
+    /// Stops a sandbox when its deadline passes or its init dies.
+    async fn supervise(self: Arc<Self>, id: String, machine: Arc<Machine>) {
+        let deadline = async {
+            while let Ok(Some(expires_at)) = self.with_running(&id, |running| running.expires_at) {
+                let Ok(left) = Duration::try_from(expires_at.duration_since(Timestamp::now())) else {
+                    return;
+                };
+                tokio::time::sleep(left.min(DEADLINE_CHECK)).await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = deadline => tracing::info!(id, "reached its deadline"),
+            () = machine.ended() => {}
+        }
+        let _changing = self.lock(&id).await;
+        if self.with_running(&id, |running| Arc::ptr_eq(&running.machine, &machine)) == Ok(true) {
+            self.stop(&id).await;
+            self.announce_change();
+        }
+    }
+
+    async fn set_paused(&self, id: &str, paused: bool) -> Result<()> {
+        let machine = self.with_running(id, |running| running.machine.clone())?;
+        machine.order(if paused { Order::Pause } else { Order::Resume }).await?;
+        self.with_running(id, |running| running.paused = paused)
+    }
+
+    async fn stop(&self, id: &str) {
+        // Its sessions go first, so that clients see a stopped sandbox rather than shells that were killed.
+        let machine = self.running.lock().remove(id).map(|running| running.machine);
+        if let Some(machine) = machine {
+            machine.stop().await;
+        }
+    }
+
+    async fn delete(&self, record: Record) -> Result<()> {
+        self.stop(&record.id).await;
+        let store = self.store.clone();
+        Ok(tokio::task::spawn_blocking(move || store.delete(&record.id))
+            .await
+            .map_err(std::io::Error::from)??)
+    }
+
+    pub async fn stop_all(&self) {
+        let ids = Vec::from_iter(self.running.lock().keys().cloned());
+        futures_util::future::join_all(ids.iter().map(|id| self.stop(id))).await;
+    }
+
+    pub fn move_deadline(&self, id: &str, to: Timestamp) -> Result<()> {
+        self.with_running(id, |running| running.expires_at = running.expires_at.map(|old| old.max(to)))?;
+        self.announce_change();
+        Ok(())
+    }
+
+    /// Finds the session, or starts it.
+    pub async fn session(&self, query: &TerminalQuery) -> Result<Session> {
+        let _changing = self.lock(&query.sandbox).await;
+        let (existing, count) = self.with_running(&query.sandbox, |running| {
+            running.sessions.retain(|_, session| session.is_alive());
+            (running.sessions.get(&query.session).cloned(), running.sessions.len())
+        })?;
+        if let Some(session) = existing {
+            return Ok(session);
+        }
+        if count >= MAX_SHELLS {
+            return Err(Error::Invalid(format!("it has {MAX_SHELLS} shells already")));
+        }
+        let order = Order::Shell { preferred: query.shell.clone(), size: query.size };
+        let session = Session::start(self.awake_machine(&query.sandbox)?.spawn(order).await?)?;
+        self.with_running(&query.sandbox, |running| {
+            running.sessions.insert(query.session.clone(), session.clone())
+        })?;
+        Ok(session)
+    }
+
+    pub async fn end_session(&self, id: &str, session: &str) {
+        let _changing = self.lock(id).await;
+        let _ = self.with_running(id, |running| running.sessions.remove(session));
+    }
+
+    pub async fn exec(&self, ExecRequest { sandbox, argv, env, directory }: ExecRequest) -> Result<Process> {
+        let _changing = self.lock(&sandbox).await;
+        self.awake_machine(&sandbox)?.spawn(Order::Exec { argv, env, directory }).await
+    }
+}

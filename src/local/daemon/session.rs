@@ -1,0 +1,154 @@
+//! One shell, which runs on whether or not a client is attached. A new client takes over from the last.
+
+use std::time::Duration;
+
+use futures_util::stream::SplitStream;
+use futures_util::{SinkExt, StreamExt};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use super::machine::Process;
+use super::pipe::Pipe;
+use super::replay::Replay;
+use crate::local::protocol::Socket;
+use crate::model::{Error, Result, Size};
+use crate::net::pty_messages::{FromClient, FromServer};
+use crate::net::websocket::{Message, send_json};
+
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(5);
+/// Long enough for a program to notice one size before it gets the next.
+const REDRAW_NUDGE: Duration = Duration::from_millis(60);
+
+/// The shell ends when the last clone is dropped.
+#[derive(Clone)]
+pub struct Session(mpsc::UnboundedSender<Socket>);
+
+impl Session {
+    pub fn start(mut process: Process) -> Result<Self> {
+        let master =
+            process.descriptors.pop().ok_or_else(|| Error::Failed("the sandbox sent no terminal".into()))?;
+        let pty = Pipe::new(master)?;
+        let (sender, clients) = mpsc::unbounded_channel();
+        tokio::spawn(run(
+            pty,
+            Shell { process, replay: Replay::default(), has_output: true, exit: None },
+            clients,
+        ));
+        Ok(Self(sender))
+    }
+
+    pub fn attach(self, client: Socket) {
+        let _ = self.0.send(client);
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.0.is_closed()
+    }
+}
+
+struct Shell {
+    process: Process,
+    replay: Replay,
+    has_output: bool,
+    /// Kept until a client has been told, so that nobody misses how a shell ended.
+    exit: Option<i32>,
+}
+
+impl Shell {
+    /// The next output, or `None` after the last. Safe to cancel.
+    async fn next_output(&mut self, pty: &Pipe) -> Option<Vec<u8>> {
+        while self.exit.is_none() {
+            let bytes = tokio::select! {
+                bytes = pty.read(), if self.has_output => bytes,
+                exit = &mut self.process.exit, if !self.process.exit.is_terminated() => {
+                    // Without a status the whole sandbox is ending, and this session is about to be dropped.
+                    let Ok(code) = exit else { continue };
+                    self.exit = Some(code);
+                    pty.leftover()
+                }
+                else => std::future::pending().await,
+            };
+            self.has_output = !bytes.is_empty();
+            if self.has_output {
+                self.replay.record(&bytes);
+                return Some(bytes);
+            }
+        }
+        None
+    }
+
+    async fn run_unattended(&mut self, pty: &Pipe) -> ! {
+        while self.next_output(pty).await.is_some() {
+            tokio::task::yield_now().await;
+        }
+        std::future::pending().await
+    }
+}
+
+async fn run(pty: Pipe, mut shell: Shell, mut clients: mpsc::UnboundedReceiver<Socket>) {
+    // Nothing is read before the first client is here, so the shell's first queries are live and get answers.
+    let (mut next, mut is_new) = (clients.recv().await, true);
+    while let Some(mut client) = next {
+        tokio::select! {
+            told_of_exit = serve(&mut client, &pty, &mut shell, is_new) => {
+                if told_of_exit.is_some() {
+                    return;
+                }
+                drop(client);
+                next = tokio::select! {
+                    newcomer = clients.recv() => newcomer,
+                    never = shell.run_unattended(&pty) => never,
+                };
+            }
+            newcomer = clients.recv() => {
+                if newcomer.is_some() {
+                    tokio::spawn(async move { timeout(FAREWELL_TIMEOUT, send_json(&mut client, &FromServer::TakenOver)).await });
+                }
+                next = newcomer;
+            }
+        }
+        is_new = false;
+    }
+}
+
+/// Returns `Some` once the client knows of the shell's exit, and `None` if it goes away first.
+async fn serve(client: &mut Socket, pty: &Pipe, shell: &mut Shell, is_new: bool) -> Option<()> {
+    if !is_new {
+        client.feed(Message::binary(shell.replay.bytes())).await.ok()?;
+    }
+    send_json(client, &FromServer::Ready).await.ok()?;
+    let needs_redraw = shell.replay.has_lost_the_screen();
+    let (mut sink, stream) = client.split();
+    let output = async {
+        while let Some(bytes) = shell.next_output(pty).await {
+            sink.send(Message::binary(bytes)).await.ok()?;
+            // A flood is always ready, and must not keep other shells' keys waiting.
+            tokio::task::yield_now().await;
+        }
+        send_json(&mut sink, &FromServer::Exit { code: shell.exit }).await.ok()
+    };
+    tokio::select! {
+        biased;
+        () = relay_input(stream, pty, needs_redraw) => None,
+        told = output => told,
+    }
+}
+
+async fn relay_input(mut stream: SplitStream<&mut Socket>, pty: &Pipe, mut needs_redraw: bool) {
+    while let Some(Ok(message)) = stream.next().await {
+        match message {
+            Message::Binary(bytes) => _ = pty.write_all(&bytes).await,
+            Message::Text(text)
+                if let Ok(FromClient::Resize { cols, rows }) = serde_json::from_str(&text) =>
+            {
+                // Programs redraw when their size changes, and some only then.
+                if std::mem::take(&mut needs_redraw) {
+                    pty.resize(Size::new(cols.saturating_sub(1), rows));
+                    sleep(REDRAW_NUDGE).await;
+                }
+                pty.resize(Size::new(cols, rows));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What stands behind the local provider: a daemon on this machine, and an init inside each sandbox.
+//!
+//! ```text
+//! sandbar ── WebSocket on a private Unix socket ── daemon ── socket pair ── init ── shells
+//! ```
+
+mod channel;
+mod client;
+pub mod daemon;
+pub mod init;
+mod orders;
+pub mod protocol;
+mod store;
+
+pub use client::Client;
+pub use store::{Record, Store};
+
+/// The hidden subcommands under which the binary plays these parts.
+pub const DAEMON_COMMAND: &str = "__daemon";
+pub const INIT_COMMAND: &str = "__init";

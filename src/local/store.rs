@@ -1,0 +1,121 @@
+//! Local sandboxes on disk: a folder for each, with its record and its home. Only the daemon writes here.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::config::state_file::{self, Format};
+use crate::config::{Folders, create_private_folder};
+use crate::model::{Error, Network, Result, check_name};
+
+const RECORD_FILE: &str = "sandbox.json";
+/// A folder gets this prefix in one step before it is emptied, so a crash leaves no half-deleted sandbox.
+const DELETED_PREFIX: &str = ".deleted-";
+const BASHRC: &str = "PS1='\\[\\e[32m\\]\\h\\[\\e[m\\]:\\[\\e[34m\\]\\w\\[\\e[m\\]\\$ '\n";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    /// The name of its folder.
+    #[serde(skip)]
+    pub id: String,
+    pub name: String,
+    pub created_at: Timestamp,
+    pub ttl: Option<SignedDuration>,
+    pub env: BTreeMap<String, String>,
+    pub mount: Option<PathBuf>,
+    pub network: Network,
+    pub unconfined: bool,
+}
+
+impl Format for Record {
+    const VERSION: u32 = 1;
+}
+
+#[derive(Clone)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    pub fn new(folders: &Folders) -> Self {
+        Self { root: folders.sandboxes() }
+    }
+
+    pub fn folder(&self, id: &str) -> PathBuf {
+        self.root.join(id)
+    }
+
+    pub fn home(&self, id: &str) -> PathBuf {
+        self.folder(id).join("home")
+    }
+
+    pub fn get(&self, id: &str) -> Result<Record> {
+        check_name(id).map_err(|_| Error::NotFound)?;
+        let record = state_file::read(&self.folder(id).join(RECORD_FILE)).map_err(Error::Failed)?;
+        record.map(|record| Record { id: id.to_owned(), ..record }).ok_or(Error::NotFound)
+    }
+
+    /// The records, and what is wrong with those that cannot be read.
+    pub fn all(&self) -> Result<(Vec<Record>, Vec<String>)> {
+        let (mut records, mut problems) = (Vec::new(), Vec::new());
+        for name in self.folder_names()? {
+            match self.get(&name) {
+                Ok(record) => records.push(record),
+                Err(Error::NotFound) => {}
+                Err(error) => problems.push(error.to_string()),
+            }
+        }
+        Ok((records, problems))
+    }
+
+    fn folder_names(&self) -> io::Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.root) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let folders = entries.flatten().filter(|entry| entry.path().is_dir());
+        Ok(folders.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+    }
+
+    pub fn add(&self, record: &Record) -> io::Result<()> {
+        create_private_folder(&self.root)?;
+        create_private_folder(&self.home(&record.id))?;
+        fs::write(self.home(&record.id).join(".bashrc"), BASHRC)?;
+        state_file::write(&self.folder(&record.id).join(RECORD_FILE), record)
+    }
+
+    /// Nothing may be running in the sandbox.
+    pub fn delete(&self, id: &str) -> io::Result<()> {
+        let doomed = self.folder(&format!("{DELETED_PREFIX}{id}"));
+        fs::rename(self.folder(id), &doomed)?;
+        remove_tree(&doomed)
+    }
+
+    pub fn finish_deletions(&self) -> io::Result<()> {
+        let names = self.folder_names()?;
+        names
+            .iter()
+            .filter(|name| name.starts_with(DELETED_PREFIX))
+            .try_for_each(|name| remove_tree(&self.folder(name)))
+    }
+}
+
+/// Read-only folders, such as Go's module cache, block removal. Links are never followed.
+fn remove_tree(root: &Path) -> io::Result<()> {
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        folders.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+    fs::remove_dir_all(root)
+}

@@ -1,0 +1,143 @@
+//! A sandbox as every provider reports it.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Consequence, Verb, clean};
+
+/// Names one sandbox for good, whatever happens to its name or its row.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SandboxKey {
+    pub account: String,
+    pub id: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sandbox {
+    pub id: String,
+    pub name: String,
+    pub state: State,
+    pub image: Option<String>,
+    /// Where it really runs, for a provider that brokers others.
+    pub backend: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub deadline: Option<Deadline>,
+    pub facts: Vec<Fact>,
+    /// A way in which it is less isolated than its name suggests. Shown wherever the name is.
+    pub caution: Option<&'static str>,
+    pub capabilities: Capabilities,
+}
+
+impl Sandbox {
+    /// Nothing but the id may keep characters that could control a terminal.
+    pub fn cleaned(mut self) -> Self {
+        let unknown_state = match &mut self.state {
+            State::Unknown(word) => Some(word),
+            _ => None,
+        };
+        let facts = self.facts.iter_mut().map(|fact| &mut fact.value);
+        let optional = [self.image.as_mut(), self.backend.as_mut(), unknown_state].into_iter().flatten();
+        for text in [&mut self.name].into_iter().chain(optional).chain(facts) {
+            *text = clean(text);
+        }
+        self
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Running,
+    Creating,
+    Paused,
+    Stopped,
+    Failed,
+    /// With the provider's own word for it.
+    Unknown(String),
+}
+
+impl State {
+    /// The word that scripts rely on.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Creating => "creating",
+            Self::Paused => "paused",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+            Self::Unknown(_) => "unknown",
+        }
+    }
+
+    /// What the provider calls a state that we do not know.
+    pub fn own_word(&self) -> Option<&str> {
+        match self {
+            Self::Unknown(word) if !word.is_empty() => Some(word),
+            _ => None,
+        }
+    }
+
+    /// Whether it is on its way to another state.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Creating)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.own_word() {
+            Some(word) => write!(formatter, "unknown ({word})"),
+            None => formatter.write_str(self.as_str()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Deadline {
+    pub at: Timestamp,
+    pub then: Verb,
+}
+
+impl Deadline {
+    /// Such as `12m, then stop`.
+    pub fn describe(self, now: Timestamp) -> String {
+        format!("{}, then {}", super::brief_duration(self.at.duration_since(now)), self.then)
+    }
+}
+
+/// One line of the detail panel.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fact {
+    pub label: &'static str,
+    pub value: String,
+}
+
+impl Fact {
+    /// Leaves out those with no value.
+    pub fn known(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<Self> {
+        let known = |(label, value): (_, Option<String>)| {
+            Some(Self { label, value: value.filter(|it| !it.is_empty())? })
+        };
+        facts.into_iter().filter_map(known).collect()
+    }
+}
+
+/// What this one sandbox can do. Two sandboxes of one provider may differ.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Capabilities {
+    /// What stopping keeps, if it can be stopped and started.
+    pub stop: Option<Consequence>,
+    /// What pausing keeps, if it can be paused and resumed.
+    pub pause: Option<Consequence>,
+    pub delete: Option<Consequence>,
+    pub shells: Option<Shells>,
+    pub exec: bool,
+    pub endpoints: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Shells {
+    /// Left alone for this long, it may be asleep though listed as running, and connecting would wake it.
+    pub sleeps_after: Option<SignedDuration>,
+}

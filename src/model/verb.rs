@@ -1,0 +1,143 @@
+//! Lifecycle verbs, what each keeps, and the one check that keys, hints and commands share.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Sandbox, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Start,
+    Stop,
+    Pause,
+    Resume,
+    Delete,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consequence {
+    KeepsEverything,
+    KeepsFiles,
+    LosesFiles,
+    /// The sandbox goes, but a folder of the user's that it shared stays.
+    LosesFilesButMount,
+    /// Treated as a loss.
+    Unknown,
+}
+
+impl Consequence {
+    pub fn may_lose_files(self) -> bool {
+        !matches!(self, Self::KeepsEverything | Self::KeepsFiles)
+    }
+}
+
+impl fmt::Display for Consequence {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::KeepsEverything => "files and processes are kept",
+            Self::KeepsFiles => "files are kept, processes end",
+            Self::LosesFiles => "files and processes are lost",
+            Self::LosesFilesButMount => "files and processes are lost, the mounted folder is kept",
+            Self::Unknown => "files and processes may be lost",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unavailable {
+    #[error("it does not support that")]
+    Unsupported,
+    #[error("it is {0}")]
+    WrongState(State),
+    #[error("it has no deadline")]
+    NoDeadline,
+}
+
+impl Verb {
+    /// What the verb would do to this sandbox, or why it cannot be used.
+    pub fn check(self, sandbox: &Sandbox) -> Result<Consequence, Unavailable> {
+        let consequence = self.consequence(sandbox).ok_or(Unavailable::Unsupported)?;
+        match (self, &sandbox.state) {
+            (Self::Start, State::Stopped | State::Unknown(_))
+            | (Self::Stop, State::Running | State::Paused | State::Unknown(_))
+            | (Self::Pause, State::Running)
+            | (Self::Resume, State::Paused)
+            | (Self::Delete, _) => Ok(consequence),
+            (_, state) => Err(Unavailable::WrongState(state.clone())),
+        }
+    }
+
+    pub fn consequence(self, sandbox: &Sandbox) -> Option<Consequence> {
+        let capabilities = &sandbox.capabilities;
+        match self {
+            Self::Start => capabilities.stop.map(|_| Consequence::KeepsEverything),
+            Self::Resume => capabilities.pause.map(|_| Consequence::KeepsEverything),
+            Self::Stop => capabilities.stop,
+            Self::Pause => capabilities.pause,
+            Self::Delete => capabilities.delete,
+        }
+    }
+
+    /// Whichever of start and resume gets this sandbox running.
+    pub fn to_run(sandbox: &Sandbox) -> Self {
+        if sandbox.state == State::Paused { Self::Resume } else { Self::Start }
+    }
+
+    /// One key or command both starts and resumes.
+    pub fn fitted_to(self, sandbox: &Sandbox) -> Self {
+        if self == Self::Start { Self::to_run(sandbox) } else { self }
+    }
+
+    /// The state that it leads to, if the sandbox still exists then.
+    pub fn outcome(self) -> Option<State> {
+        match self {
+            Self::Start | Self::Resume => Some(State::Running),
+            Self::Stop => Some(State::Stopped),
+            Self::Pause => Some(State::Paused),
+            Self::Delete => None,
+        }
+    }
+
+    pub fn ongoing(self) -> &'static str {
+        self.forms()[1]
+    }
+
+    /// Says that it was done to `name`, and what survived where that is a question.
+    pub fn report(self, name: &str, sandbox: &Sandbox) -> String {
+        let kept = self.consequence(sandbox).filter(|_| matches!(self, Self::Stop | Self::Pause));
+        format!("{} {name}{}", self.forms()[2], kept.map(|kept| format!(": {kept}")).unwrap_or_default())
+    }
+
+    fn forms(self) -> [&'static str; 3] {
+        match self {
+            Self::Start => ["start", "starting", "started"],
+            Self::Stop => ["stop", "stopping", "stopped"],
+            Self::Pause => ["pause", "pausing", "paused"],
+            Self::Resume => ["resume", "resuming", "resumed"],
+            Self::Delete => ["delete", "deleting", "deleted"],
+        }
+    }
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.forms()[0])
+    }
+}
+
+impl Sandbox {
+    /// For what needs a live machine. Using one that is not running could wake it.
+    pub fn check_usable(&self, is_supported: bool) -> Result<(), Unavailable> {
+        match &self.state {
+            _ if !is_supported => Err(Unavailable::Unsupported),
+            State::Running => Ok(()),
+            state => Err(Unavailable::WrongState(state.clone())),
+        }
+    }
+
+    pub fn check_extend(&self) -> Result<(), Unavailable> {
+        self.deadline.map(drop).ok_or(Unavailable::NoDeadline)
+    }
+}

@@ -1,0 +1,54 @@
+//! The client's side of one command run through the daemon.
+
+use futures_util::{SinkExt, StreamExt};
+use tokio::sync::mpsc;
+
+use crate::local::Client;
+use crate::local::protocol::{EXEC_TARGET, ExecMessage, ExecRequest, STDERR};
+use crate::model::Result;
+use crate::net::websocket::{Message, send_json};
+use crate::provider::{Command, ExecOutput, Execution};
+
+pub async fn start(client: &Client, sandbox_id: &str, command: Command) -> Result<Execution> {
+    let Command { argv, env, directory } = command;
+    let mut socket = client.open(EXEC_TARGET).await?.ok_or_else(super::daemon_gone)?;
+    Client::exchange::<()>(
+        &mut socket,
+        &ExecRequest { sandbox: sandbox_id.to_owned(), argv, env, directory },
+    )
+    .await?;
+    let ((stdin, mut from_user), (to_user, output)) = (mpsc::channel(2), mpsc::channel(2));
+    let (mut sink, mut stream) = socket.split();
+    let writing = async move {
+        while let Some(bytes) = from_user.recv().await {
+            sink.send(Message::Binary(bytes)).await?;
+        }
+        send_json(&mut sink, &ExecMessage::EndOfInput).await
+    };
+    tokio::spawn(async move {
+        let reading = async {
+            while let Some(Ok(message)) = stream.next().await {
+                let output = match message {
+                    Message::Binary(frame) if frame.first() == Some(&STDERR) => {
+                        ExecOutput::Stderr(frame.slice(1..))
+                    }
+                    Message::Binary(frame) if !frame.is_empty() => ExecOutput::Stdout(frame.slice(1..)),
+                    Message::Text(text)
+                        if let Ok(ExecMessage::Exit { code }) = serde_json::from_str(&text) =>
+                    {
+                        ExecOutput::Exit(code)
+                    }
+                    _ => continue,
+                };
+                let _ = to_user.send(output).await;
+            }
+        };
+        let writer = tokio::spawn(writing);
+        tokio::select! {
+            () = reading => {}
+            () = to_user.closed() => {}
+        }
+        writer.abort();
+    });
+    Ok(Execution { stdin, output })
+}

@@ -1,0 +1,173 @@
+//! Sandboxes on this machine, run by sandbar's own daemon.
+
+mod exec;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::binary_pty::{self, Server};
+use super::registry::{Kind, Setup};
+use super::{Command, Connection, Execution, Offer, Page, Provider, SessionRequest};
+use crate::config::{ConfigError, variable};
+use crate::local::protocol::{Control, Live, Status, TerminalQuery};
+use crate::local::{Client, Record, Store};
+use crate::model::{
+    Capabilities, Consequence, Deadline, Error, Fact, Field, Network, Result, Sandbox, Shells, Spec, State,
+    Verb, brief_duration,
+};
+
+pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
+
+/// How soon a daemon that another sandbar starts is noticed.
+const DAEMON_POLL: Duration = Duration::from_secs(1);
+
+fn open(Setup { folders, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    Ok(Arc::new(Local { client: Client::new(folders), store: Store::new(folders), listed: Mutex::new(None) }))
+}
+
+struct Local {
+    client: Client,
+    store: Store,
+    /// The daemon's generation at the last listing.
+    listed: Mutex<Option<u64>>,
+}
+
+#[async_trait]
+impl Provider for Local {
+    /// Records are read from disk, so looking does not even start the daemon.
+    async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
+        let status = self.client.status(None).await?;
+        *self.listed.lock() = status.as_ref().map(|status| status.generation);
+        let (records, problems) = self.store.all()?;
+        let sandboxes = records.into_iter().map(|record| self.describe(record, status.as_ref())).collect();
+        Ok(Page { sandboxes, next: None, problems })
+    }
+
+    async fn get(&self, id: &str) -> Result<Sandbox> {
+        let status = self.client.status(None).await?;
+        Ok(self.describe(self.store.get(id)?, status.as_ref()))
+    }
+
+    async fn next_poll(&self) {
+        let listed = *self.listed.lock();
+        if listed.is_none() || self.client.status(listed).await.is_err() {
+            tokio::time::sleep(DAEMON_POLL).await;
+        }
+    }
+
+    fn offers(&self) -> &'static [Offer] {
+        &[
+            Offer { field: Field::Name, help: "Left empty, one is made up" },
+            Offer { field: Field::Mount, help: "A folder of yours to share, writable, at /workspace" },
+            Offer {
+                field: Field::Ttl,
+                help: "Stops it this long after each start, keeping its files: 30m, 2h",
+            },
+            Offer { field: Field::Env, help: "NAME=VALUE, as many as you like, quoted as in a shell" },
+            Offer {
+                field: Field::Network,
+                help: "private: loopback only. host: all that this machine can reach",
+            },
+            Offer {
+                field: Field::Unconfined,
+                help: "yes: no isolation at all. It can read and change all your files",
+            },
+        ]
+    }
+
+    async fn create(&self, spec: &Spec) -> Result<Sandbox> {
+        let mut spec = spec.clone();
+        if let Some(mount) = &mut spec.mount {
+            // The daemon has another working directory, and the form has no shell to expand `~`.
+            let in_home =
+                mount.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+            *mount = std::path::absolute(in_home.as_ref().unwrap_or(mount))?;
+        }
+        let id: String = self.client.ask(&Control::Create { spec }).await?;
+        self.get(&id).await
+    }
+
+    async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        self.client.ask(&Control::Apply { id: sandbox.id.clone(), verb }).await
+    }
+
+    async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
+        self.client.ask(&Control::MoveDeadline { id: sandbox.id.clone(), to }).await
+    }
+
+    async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
+        let query = TerminalQuery {
+            sandbox: sandbox.id.clone(),
+            session: request.id.clone(),
+            size: request.size,
+            shell: variable("SHELL"),
+        };
+        let socket = self.client.open(&query.target()).await?.ok_or_else(daemon_gone)?;
+        binary_pty::attach(socket, request.size, Server::Daemon).await
+    }
+
+    async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
+        let request = Control::EndSession { id: sandbox_id.to_owned(), session: session.to_owned() };
+        self.client.ask_if_running::<()>(&request).await.map(drop)
+    }
+
+    async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
+        exec::start(&self.client, &sandbox.id, command).await
+    }
+}
+
+fn daemon_gone() -> Error {
+    Error::Unreachable("the daemon is not running".into())
+}
+
+impl Local {
+    fn describe(&self, record: Record, status: Option<&Status>) -> Sandbox {
+        let live = status.and_then(|status| status.running.get(&record.id));
+        let (caution, isolation) = match (record.unconfined, record.network) {
+            (true, _) => (Some("unconfined"), "none: it has your files and your network"),
+            (false, Network::Host) => {
+                (Some("host network"), "own files and processes, this machine's network")
+            }
+            (false, Network::Private) => (None, "own files, processes and network"),
+        };
+        let facts = [
+            ("isolation", Some(isolation.to_owned())),
+            ("limits", Some("none; shares this machine's kernel".to_owned())),
+            ("mount", record.mount.as_ref().map(|mount| mount.display().to_string())),
+            ("ttl", record.ttl.map(|ttl| format!("{} from each start", brief_duration(ttl)))),
+            ("env", Some(Vec::from_iter(record.env.keys().cloned()).join(", "))),
+            ("files", Some(self.store.home(&record.id).display().to_string())),
+        ];
+        Sandbox {
+            state: match live {
+                None => State::Stopped,
+                Some(Live { paused: true, .. }) => State::Paused,
+                Some(_) => State::Running,
+            },
+            image: None,
+            backend: None,
+            created_at: Some(record.created_at),
+            deadline: live.and_then(|live| live.expires_at).map(|at| Deadline { at, then: Verb::Stop }),
+            facts: Fact::known(facts),
+            caution,
+            capabilities: Capabilities {
+                stop: Some(Consequence::KeepsFiles),
+                pause: Some(Consequence::KeepsEverything),
+                delete: Some(if record.mount.is_some() {
+                    Consequence::LosesFilesButMount
+                } else {
+                    Consequence::LosesFiles
+                }),
+                shells: Some(Shells::default()),
+                exec: true,
+                endpoints: false,
+            },
+            id: record.id,
+            name: record.name,
+        }
+    }
+}

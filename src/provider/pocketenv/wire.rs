@@ -1,0 +1,120 @@
+//! Responses as the server sends them, which is not as its lexicons describe them.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::backends;
+use crate::model::{Endpoint, Error, Fact, Result, Sandbox, State, web_url};
+
+const CODE_SERVER_PORT: u16 = 1024;
+
+#[derive(Deserialize)]
+pub struct Identity {
+    pub did: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct TerminalToken {
+    pub token: String,
+}
+
+/// `total` is required: an internal failure answers 200 with an empty list and none.
+#[derive(Deserialize)]
+pub struct Listing {
+    pub sandboxes: Vec<Record>,
+    pub total: usize,
+}
+
+#[derive(Deserialize)]
+pub struct Created {
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Lookup {
+    Found { sandbox: Box<Record> },
+    Other(serde_json::Map<String, Value>),
+}
+
+impl Lookup {
+    /// An unknown id gives `{}`, and a database error `{"sandbox": null}`.
+    pub fn into_sandbox(self) -> Result<Sandbox> {
+        match self {
+            Self::Found { sandbox } => Ok((*sandbox).into()),
+            Self::Other(fields) if fields.is_empty() => Err(Error::NotFound),
+            Self::Other(_) => Err(Error::Unreachable("the service could not read the sandbox".into())),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    id: String,
+    name: Option<String>,
+    provider: Option<String>,
+    status: Option<String>,
+    base_sandbox: Option<String>,
+    description: Option<String>,
+    repo: Option<String>,
+    vcpus: Option<f64>,
+    memory: Option<f64>,
+    disk: Option<f64>,
+    created_at: Option<String>,
+}
+
+impl From<Record> for Sandbox {
+    fn from(record: Record) -> Self {
+        let state = match record.status.as_deref() {
+            Some("INITIALIZING") => State::Creating,
+            Some("RUNNING") => State::Running,
+            Some("STOPPED") => State::Stopped,
+            other => State::Unknown(other.unwrap_or_default().to_owned()),
+        };
+        let sizes = [(record.vcpus, "CPU"), (record.memory, "GB memory"), (record.disk, "GB disk")];
+        let sizes: Vec<_> =
+            sizes.iter().filter_map(|(amount, unit)| Some(format!("{} {unit}", (*amount)?))).collect();
+        let backend = record.provider.as_deref().unwrap_or_default();
+        let facts = [
+            ("size", Some(sizes.join(", "))),
+            ("repo", record.repo),
+            ("about", record.description),
+            ("idle", backends::idle_warning(backend).map(String::from)),
+        ];
+        Self {
+            name: record.name.unwrap_or_else(|| record.id.clone()),
+            id: record.id,
+            state,
+            image: record.base_sandbox,
+            created_at: record.created_at.and_then(|text| text.parse::<Timestamp>().ok()),
+            deadline: None,
+            facts: Fact::known(facts),
+            caution: None,
+            capabilities: backends::capabilities(backend),
+            backend: record.provider,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Ports {
+    pub ports: Vec<Port>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Port {
+    port: u16,
+    description: Option<String>,
+    preview_url: Option<String>,
+}
+
+impl From<Port> for Endpoint {
+    fn from(Port { port, description, preview_url }: Port) -> Self {
+        let label = if port == CODE_SERVER_PORT { Some("code-server".into()) } else { description };
+        Self { port, label, url: preview_url.as_deref().and_then(web_url), public: true }
+    }
+}

@@ -1,0 +1,100 @@
+//! One task for each pane, from its first connection to the end of its shell.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinSet;
+
+use super::Events;
+use crate::app::workspace::PaneId;
+use crate::app::{Event, SessionPlan};
+use crate::fleet::Fleet;
+use crate::model::Error;
+use crate::provider::Input;
+use crate::terminal::emulator::OuterColors;
+use crate::terminal::session::{Down, Link, Report, Session};
+
+struct Handle {
+    input: mpsc::UnboundedSender<Input>,
+    /// Dropping it leaves the shell running.
+    end_shell: oneshot::Sender<()>,
+}
+
+pub struct Links {
+    fleet: Arc<Fleet>,
+    events: Events,
+    handles: HashMap<PaneId, Handle>,
+    pub tasks: JoinSet<()>,
+    pub outer_colors: watch::Sender<Option<OuterColors>>,
+}
+
+impl Links {
+    pub fn new(fleet: Arc<Fleet>, events: Events) -> Self {
+        Self {
+            fleet,
+            events,
+            handles: HashMap::new(),
+            tasks: JoinSet::new(),
+            outer_colors: watch::Sender::new(None),
+        }
+    }
+
+    pub fn connect(
+        &mut self,
+        pane: PaneId,
+        SessionPlan { key, session: id, resumes, awake_at, screen }: SessionPlan,
+    ) {
+        let events = self.events.clone();
+        let report = move |report| _ = events.send(Event::Session { pane, report });
+        let provider = match self.fleet.account(&key.account) {
+            Ok(account) => account.provider.clone(),
+            Err(error) => return report(Report::Link(Link::Down(Down::Failed(error.to_string())))),
+        };
+        let ((sender, input), (end_shell, ending)) = (mpsc::unbounded_channel(), oneshot::channel());
+        self.handles.insert(pane, Handle { input: sender, end_shell });
+        let (events, outer_colors, sandbox_id) =
+            (self.events.clone(), self.outer_colors.subscribe(), key.id.clone());
+        let session = Session {
+            provider: provider.clone(),
+            sandbox_id,
+            id: id.clone(),
+            resumes,
+            awake_at,
+            screen,
+            outer_colors,
+            input,
+            report,
+        };
+        self.tasks.spawn(async move {
+            match (session.run().await, ending.await) {
+                (live, Ok(())) => match provider.end_session(&key.id, &id, live).await {
+                    Ok(()) | Err(Error::NotFound) => {}
+                    Err(error) => {
+                        _ = events.send(Event::Problem(format!("the shell may still be running: {error}")))
+                    }
+                },
+                (Some(live), Err(_)) => live.detach().await,
+                (None, Err(_)) => {}
+            }
+        });
+    }
+
+    pub fn send(&self, pane: PaneId, input: Input) {
+        if let Some(handle) = self.handles.get(&pane) {
+            let _ = handle.input.send(input);
+        }
+    }
+
+    pub fn close(&mut self, pane: PaneId, ends_shell: bool) {
+        if let Some(handle) = self.handles.remove(&pane).filter(|_| ends_shell) {
+            let _ = handle.end_shell.send(());
+        }
+    }
+
+    /// Returns when the last keys have left, and the shells of closed panes have been ended.
+    pub async fn detach_all(mut self) {
+        self.handles.clear();
+        while self.tasks.join_next().await.is_some() {}
+    }
+}

@@ -1,0 +1,257 @@
+//! The dashboard's event loop: it gathers events, gives them to the app, does what the app asks, and draws.
+
+mod clipboard;
+mod links;
+pub mod outer;
+mod pacer;
+mod painter;
+mod panics;
+mod requests;
+mod slot;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use ratatui::layout::Rect;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use self::links::Links;
+use self::outer::{ASK_COLORS, Endings, Outer};
+use self::pacer::Pacer;
+use self::painter::Painter;
+use self::requests::Requests;
+use self::slot::Slot;
+use crate::app::inventory::Feed;
+use crate::app::{App, Effect, Event};
+use crate::config::{Config, Folders};
+use crate::fleet::{Fleet, Found};
+use crate::provider;
+use crate::terminal::emulator::OuterColors;
+use crate::terminal::input::{Decoder, Input};
+use crate::terminal::session::Report;
+
+/// How long a lone Esc waits for the rest of a sequence. Terminals send a sequence in one piece.
+const ESCAPE_TIMEOUT: Duration = Duration::from_millis(20);
+/// Panes wait this long for the outer terminal's colours, because programs ask for them as they start.
+const COLORS_TIMEOUT: Duration = Duration::from_millis(200);
+const PAUSE_BETWEEN_BELLS: Duration = Duration::from_secs(1);
+const DETACH_TIMEOUT: Duration = Duration::from_secs(2);
+
+type Events = mpsc::UnboundedSender<Event>;
+
+/// Runs until the user quits or a signal ends it, and leaves the terminal as it was found.
+pub async fn run(config: Config, folders: &Folders, fleet: Fleet, opened: Vec<Found>) -> io::Result<()> {
+    let outcome = panics::catch(run_unguarded(config, folders, Arc::new(fleet), opened)).await;
+    outcome.unwrap_or_else(|panic| {
+        Err(io::Error::other(format!("a bug ended the dashboard, but not your shells: {panic}")))
+    })
+}
+
+async fn run_unguarded(
+    config: Config,
+    folders: &Folders,
+    fleet: Arc<Fleet>,
+    opened: Vec<Found>,
+) -> io::Result<()> {
+    let (events, incoming) = mpsc::unbounded_channel();
+    let (slot, saved) = Slot::claim(folders, |problem| _ = events.send(Event::Problem(problem)))?;
+    let feeds = fleet.accounts().iter().map(|account| Feed::new(account)).collect();
+    let mut app = App::new(config.keymap, config.theme, config.terminal, feeds, area(), Timestamp::now());
+    app.missing_logins.clone_from(&fleet.missing_logins);
+    let (now, endings) = (Instant::now(), Endings::catch()?);
+    let mut runtime = Runtime {
+        app,
+        outer: Outer::take_over()?,
+        decoder: Decoder::default(),
+        painter: Painter::default(),
+        pacer: Pacer::new(now),
+        links: Links::new(fleet.clone(), events.clone()),
+        requests: Requests::new(fleet, events.clone()),
+        clipboard: watch::Sender::default(),
+        slot,
+        colors: OuterColors::default(),
+        escape_due: None,
+        colors_due: Some(now + COLORS_TIMEOUT),
+        tick_due: None,
+        next_bell: now,
+        is_quitting: false,
+    };
+    runtime.requests.tasks.spawn(clipboard::serve(runtime.clipboard.subscribe()));
+    let writing = runtime.slot.keep_writing();
+    runtime.requests.tasks.spawn(async move {
+        _ = events.send(Event::Problem(format!("cannot save the tabs: {}", writing.await)))
+    });
+    runtime.outer.write(ASK_COLORS)?;
+    runtime.update(Event::Restored(saved))?;
+    runtime.update(Event::Opened(
+        opened.into_iter().map(|found| (found.account.name.clone(), found.sandbox)).collect(),
+    ))?;
+    let outcome = runtime.run(incoming, endings).await;
+
+    let Runtime { app, outer, links, slot, .. } = runtime;
+    drop(outer);
+    slot.offer(app.saved());
+    let written = slot.write();
+    let _ = timeout(DETACH_TIMEOUT, links.detach_all()).await;
+    outcome.and(written)
+}
+
+struct Runtime {
+    app: App,
+    outer: Outer,
+    decoder: Decoder,
+    painter: Painter,
+    pacer: Pacer,
+    links: Links,
+    requests: Requests,
+    clipboard: watch::Sender<String>,
+    slot: Slot,
+    colors: OuterColors,
+    escape_due: Option<Instant>,
+    colors_due: Option<Instant>,
+    tick_due: Option<Instant>,
+    next_bell: Instant,
+    is_quitting: bool,
+}
+
+impl Runtime {
+    async fn run(
+        &mut self,
+        mut events: mpsc::UnboundedReceiver<Event>,
+        mut endings: Endings,
+    ) -> io::Result<()> {
+        let mut resizes = signal(SignalKind::window_change())?;
+        self.update(Event::Resized(area()))?;
+        while !self.is_quitting {
+            if self.pacer.take_frame(Instant::now()) {
+                self.draw()?;
+            }
+            let due = [self.pacer.due(), self.escape_due, self.colors_due, self.tick_due]
+                .into_iter()
+                .flatten()
+                .min();
+            tokio::select! {
+                biased;
+                () = endings.next() => break,
+                _ = resizes.recv() => {
+                    self.painter.forget_screen();
+                    self.update(Event::Resized(area()))?;
+                }
+                bytes = self.outer.read() => match &bytes[..] {
+                    [] => break,
+                    bytes => self.on_bytes(bytes)?,
+                },
+                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => self.on_time(Instant::now())?,
+                Some(event) = events.recv() => match event {
+                    Event::Session { report: Report::Output, .. } => self.pacer.note_change(),
+                    event => self.update(event)?,
+                },
+                Some(ended) = self.links.tasks.join_next() => panics::pass_on(ended),
+                Some(ended) = self.requests.tasks.join_next() => panics::pass_on(ended),
+            }
+        }
+        Ok(())
+    }
+
+    fn on_bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let inputs = self.decoder.decode(bytes);
+        self.escape_due = self.decoder.is_undecided().then(|| Instant::now() + ESCAPE_TIMEOUT);
+        inputs.into_iter().try_for_each(|input| self.on_input(input))
+    }
+
+    fn on_input(&mut self, input: Input) -> io::Result<()> {
+        match input {
+            _ if self.is_quitting => return Ok(()),
+            Input::Foreground(color) => self.colors.foreground = Some(color),
+            Input::Background(color) => self.colors.background = Some(color),
+            Input::DeviceAttributes => self.publish_colors(),
+            // The user may have switched between light and dark while away.
+            Input::Focus(true) => self.outer.write(ASK_COLORS)?,
+            _ => self.pacer.note_key(),
+        }
+        self.update(Event::Input(input))
+    }
+
+    fn publish_colors(&mut self) {
+        self.colors_due = None;
+        self.links.outer_colors.send_replace(Some(self.colors));
+    }
+
+    fn on_time(&mut self, now: Instant) -> io::Result<()> {
+        let take_due = |due: &mut Option<Instant>| due.take_if(|due| *due <= now).is_some();
+        if take_due(&mut self.colors_due) {
+            self.publish_colors();
+        }
+        if take_due(&mut self.tick_due) {
+            self.update(Event::Tick)?;
+        }
+        let key = take_due(&mut self.escape_due).then(|| self.decoder.decide()).flatten();
+        key.map_or(Ok(()), |key| self.on_input(key))
+    }
+
+    fn update(&mut self, event: Event) -> io::Result<()> {
+        for effect in self.app.update(event, Timestamp::now()) {
+            self.perform(effect)?;
+        }
+        if self.app.take_needs_drawing() {
+            self.pacer.note_change();
+            self.slot.offer(self.app.saved());
+            self.tick_due = self.app.next_tick().map(|wait| Instant::now() + wait.unsigned_abs());
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, effect: Effect) -> io::Result<()> {
+        match effect {
+            Effect::Refresh { account, ticket } => self.requests.refresh(&account, ticket),
+            Effect::Apply { key, sandbox, verb } => self.requests.apply(key, sandbox, verb),
+            Effect::Create { creation, account, spec } => self.requests.create(creation, &account, spec),
+            Effect::Extend { key, name, by } => self.requests.extend(key, name, by),
+            Effect::FetchEndpoints { key, sandbox, purpose } => {
+                self.requests.endpoints(key, sandbox, purpose)
+            }
+            Effect::Connect { pane, plan } => self.links.connect(pane, plan),
+            Effect::Send { pane, bytes } => self.links.send(pane, provider::Input::Bytes(bytes.into())),
+            Effect::Resize { pane, size } => self.links.send(pane, provider::Input::Resize(size)),
+            Effect::Close { pane, ends_shell } => self.links.close(pane, ends_shell),
+            Effect::Copy(text) => {
+                self.outer.copy(&text)?;
+                self.clipboard.send_replace(text);
+            }
+            Effect::Browse(url) => {
+                if open::that_detached(url.as_str()).is_err() {
+                    self.update(Event::Problem(format!("no browser was found for {url}")))?;
+                }
+            }
+            Effect::Bell if Instant::now() < self.next_bell => {}
+            Effect::Bell => {
+                self.next_bell = Instant::now() + PAUSE_BETWEEN_BELLS;
+                self.outer.write("\x07")?;
+            }
+            Effect::Quit => self.is_quitting = true,
+        }
+        Ok(())
+    }
+
+    fn draw(&mut self) -> io::Result<()> {
+        let app = &self.app;
+        let tiles = app.workspace.current().map(|tab| tab.visible_tiles(app.body())).unwrap_or_default();
+        tiles
+            .iter()
+            .filter_map(|tile| app.workspace.pane(tile.pane))
+            .for_each(|pane| pane.screen.mark_seen());
+        if app.settings.mouse {
+            self.outer.track_mouse(app.wants_mouse_motion())?;
+        }
+        self.outer.write(self.painter.paint(|canvas| crate::ui::draw(app, canvas)))
+    }
+}
+
+fn area() -> Rect {
+    let size = outer::size();
+    Rect::new(0, 0, size.columns(), size.rows())
+}

@@ -1,0 +1,69 @@
+//! When to draw: an echo at once, a flood at the speed of a display, and nothing while idle.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const FRAME_INTERVAL: Duration = Duration::from_millis(16);
+/// A key's echo often comes in pieces: the character, a new line, a prompt.
+const FRAMES_PER_KEY: u8 = 4;
+
+pub struct Pacer {
+    is_dirty: bool,
+    urgent_frames: u8,
+    next_frame: Instant,
+}
+
+impl Pacer {
+    pub fn new(now: Instant) -> Self {
+        Self { is_dirty: true, urgent_frames: FRAMES_PER_KEY, next_frame: now }
+    }
+
+    pub fn note_change(&mut self) {
+        self.is_dirty = true;
+    }
+
+    pub fn note_key(&mut self) {
+        self.urgent_frames = FRAMES_PER_KEY;
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        self.is_dirty.then_some(self.next_frame)
+    }
+
+    /// Whether to draw now. If so, that is taken as done.
+    pub fn take_frame(&mut self, now: Instant) -> bool {
+        let is_due = self.is_dirty && (self.urgent_frames > 0 || now >= self.next_frame);
+        if is_due {
+            *self = Self {
+                is_dirty: false,
+                urgent_frames: self.urgent_frames.saturating_sub(1),
+                next_frame: now + FRAME_INTERVAL,
+            };
+        }
+        is_due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_is_paced_and_a_key_is_not() {
+        let now = Instant::now();
+        let mut pacer = Pacer::new(now);
+        let flood = |pacer: &mut Pacer| {
+            let draws = |_: &u8| {
+                pacer.note_change();
+                pacer.take_frame(now)
+            };
+            (0..100).filter(draws).count()
+        };
+        assert_eq!([flood(&mut pacer), flood(&mut pacer)], [FRAMES_PER_KEY.into(), 0]);
+        assert_eq!(pacer.due(), Some(now + FRAME_INTERVAL));
+        pacer.note_key();
+        assert!(pacer.take_frame(now));
+        assert_eq!((pacer.due(), pacer.take_frame(now + FRAME_INTERVAL)), (None, false));
+    }
+}

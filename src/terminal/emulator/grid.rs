@@ -1,0 +1,338 @@
+//! The only code that touches vt100. It is told nothing but text, pens and absolute positions.
+
+use std::fmt;
+use std::io::Write as _;
+use std::num::NonZeroU16;
+use std::time::{Duration, Instant};
+
+use ratatui::layout::Position;
+use ratatui::style::{Color, Modifier};
+use vt100::capture::{BasicFormattedCaptureState, RowContents};
+
+use super::stand_ins::{self, StandIns};
+use crate::model::Size;
+use crate::terminal::history::History;
+use crate::terminal::line::{Glyph, Line};
+use crate::terminal::pen::Pen;
+
+/// A program that dies in the middle of a synchronized update must not freeze its pane.
+const MAX_HOLD: Duration = Duration::from_millis(500);
+
+/// The edits that vt100 gets right, by their final bytes.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub enum Edit {
+    InsertCells = b'@',
+    EraseInScreen = b'J',
+    EraseInRow = b'K',
+    InsertRows = b'L',
+    DeleteRows = b'M',
+    DeleteCells = b'P',
+    ScrollUp = b'S',
+    ScrollDown = b'T',
+    EraseCells = b'X',
+}
+
+/// The frame that is shown while a program draws the next one.
+pub struct Held {
+    screen: vt100::Screen,
+    pub cursor: Position,
+    pub cursor_visible: bool,
+    pub until: Instant,
+}
+
+pub struct Grid {
+    parser: vt100::Parser<Overflow>,
+    pen: Pen,
+    /// Follows each character, for the parts of the pen that vt100 cannot hold.
+    marker: Option<char>,
+    held: Option<Held>,
+    scratch: Vec<u8>,
+}
+
+impl Grid {
+    pub fn new(size: Size, history: History) -> Self {
+        let overflow = Overflow { history, stand_ins: StandIns::default(), row: String::new() };
+        let (rows, columns) = dimensions(size);
+        let parser = vt100::Parser::new_with_callbacks(rows, columns, 0, overflow);
+        Self { parser, pen: Pen::default(), marker: None, held: None, scratch: Vec::new() }
+    }
+
+    pub fn size(&self) -> Size {
+        let (rows, columns) = self.parser.screen().size();
+        Size::new(columns.get(), rows.get())
+    }
+
+    /// Resizes both screens by cutting them. The main one must be current, and blank.
+    pub fn set_size(&mut self, size: Size) {
+        self.held = None;
+        // Otherwise vt100 makes room on top for the rows that it thinks it has scrolled away.
+        self.parser.screen_mut().clear_scrollback();
+        let (rows, columns) = dimensions(size);
+        self.parser.screen_mut().set_size(rows, columns);
+    }
+
+    pub fn history(&mut self) -> &mut History {
+        &mut self.parser.callbacks_mut().history
+    }
+
+    /// The column at which the next character would go: one past the edge while a wrap is pending.
+    pub fn write_column(&self) -> u16 {
+        self.parser.screen().cursor_position().1
+    }
+
+    pub fn cursor(&self) -> Position {
+        let (row, column) = self.parser.screen().cursor_position();
+        Position::new(column.min(self.size().columns() - 1), row)
+    }
+
+    pub fn move_to(&mut self, position: Position) {
+        self.send(format_args!("\x1b[{};{}H", u32::from(position.y) + 1, u32::from(position.x) + 1));
+    }
+
+    pub fn carriage_return(&mut self) {
+        self.parser.process(b"\r");
+    }
+
+    pub fn line_feed(&mut self) {
+        self.parser.process(b"\n");
+    }
+
+    /// Erased cells take the background of `pen`; inserted and scrolled-in ones do not.
+    pub fn edit(&mut self, edit: Edit, parameter: u16, pen: &Pen) {
+        self.use_pen(&pen.eraser());
+        self.send(format_args!("\x1b[{parameter}{}", char::from(edit as u8)));
+    }
+
+    /// Leaves the cursor anywhere.
+    pub fn set_margins(&mut self, top: u16, bottom: u16) {
+        self.send(format_args!("\x1b[{};{}r", top + 1, bottom + 1));
+    }
+
+    /// Each screen keeps its own cursor and margins.
+    pub fn show_alternate(&mut self, alternate: bool) {
+        self.parser.process(if alternate { b"\x1b[?47h" } else { b"\x1b[?47l" });
+    }
+
+    fn send(&mut self, sequence: fmt::Arguments<'_>) {
+        self.scratch.clear();
+        let _ = self.scratch.write_fmt(sequence);
+        self.parser.process(&self.scratch);
+    }
+
+    fn use_pen(&mut self, pen: &Pen) {
+        if *pen == self.pen {
+            return;
+        }
+        self.scratch.clear();
+        Pen { link: None, ..pen.clone() }
+            .write_change(&Pen { link: None, ..self.pen.clone() }, &mut self.scratch);
+        self.parser.process(&self.scratch);
+        self.marker = None;
+        self.pen = pen.clone();
+        if let Some(extras) = stand_ins::Extras::of(pen) {
+            self.marker = self.stand_ins_with_room().marker(extras);
+        }
+    }
+
+    pub fn put_ascii(&mut self, text: &[u8], pen: &Pen) {
+        self.use_pen(pen);
+        match self.marker {
+            None => self.parser.process(text),
+            Some(_) => text.iter().for_each(|&byte| self.put_raw(byte.into())),
+        }
+    }
+
+    pub fn put(&mut self, glyph: Glyph<'_>) {
+        self.use_pen(glyph.pen);
+        let mut characters = glyph.text.chars();
+        let Some(first) = characters.next() else { return };
+        if glyph.width == 2 && !characters.as_str().is_empty() {
+            let stand_in = self.stand_ins_with_room().cluster(glyph.text);
+            self.put_raw(stand_in);
+        } else {
+            self.put_raw(stand_ins::disguise(first));
+            characters.for_each(|mark| self.put_mark(mark));
+        }
+    }
+
+    /// Adds a zero-width character to the cell before the cursor.
+    pub fn put_mark(&mut self, mark: char) {
+        if stand_ins::is_harmless_mark(mark) {
+            self.parser.process(mark.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+    }
+
+    /// Fills the last column, which a wide character is about to skip, so that the row counts as wrapped.
+    pub fn put_filler(&mut self, pen: &Pen) {
+        self.use_pen(&pen.eraser());
+        self.put_raw(stand_ins::FILLER);
+    }
+
+    fn put_raw(&mut self, character: char) {
+        for character in std::iter::once(character).chain(self.marker) {
+            self.parser.process(character.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+    }
+
+    /// Full tables make room by forgetting what is on neither screen. History holds no stand-ins.
+    fn stand_ins_with_room(&mut self) -> &mut StandIns {
+        if self.parser.callbacks_mut().stand_ins.is_due_for_sweep() {
+            let alternate = self.parser.screen().alternate_screen();
+            let mut in_use: String = self.marker.into_iter().collect();
+            in_use.extend(self.held.as_ref().map(|held| held.screen.contents()));
+            for shown in [!alternate, alternate] {
+                self.show_alternate(shown);
+                in_use += &self.parser.screen().contents();
+            }
+            self.parser.callbacks_mut().stand_ins.sweep(&in_use);
+        }
+        &mut self.parser.callbacks_mut().stand_ins
+    }
+
+    /// The column and text of the glyph before the cursor.
+    pub fn previous_glyph(&self) -> Option<(u16, String)> {
+        let (screen, row) = (self.parser.screen(), self.cursor().y);
+        let mut column = self.write_column().checked_sub(1)?;
+        if screen.cell(row, column)?.is_wide_continuation() {
+            column = column.checked_sub(1)?;
+        }
+        let mut text = String::new();
+        self.parser.callbacks().stand_ins.reveal(
+            screen.cell(row, column)?.contents(),
+            &mut text,
+            &mut Pen::default(),
+        );
+        Some((column, text))
+    }
+
+    pub fn is_inside_wide_glyph(&self) -> bool {
+        let Position { x, y } = self.cursor();
+        self.parser.screen().cell(y, x).is_some_and(vt100::Cell::is_wide_continuation)
+    }
+
+    pub fn is_wrapped(&self, row: u16) -> bool {
+        self.parser.screen().row_wrapped(row)
+    }
+
+    /// Adds the glyphs of a row to `line`, up to its last written cell.
+    pub fn append_row(&self, row: u16, line: &mut Line) {
+        let mut next_column = 0;
+        self.each_glyph_in_row(self.parser.screen(), row, |position, glyph| {
+            (next_column..position.x).for_each(|_| line.push_blank());
+            next_column = position.x + glyph.width;
+            line.push(glyph);
+        });
+    }
+
+    pub fn each_shown_glyph(&self, mut visit: impl FnMut(Position, Glyph<'_>)) {
+        let screen = self.held.as_ref().map_or(self.parser.screen(), |held| &held.screen);
+        (0..self.size().rows()).for_each(|row| self.each_glyph_in_row(screen, row, &mut visit));
+    }
+
+    fn each_glyph_in_row(
+        &self,
+        screen: &vt100::Screen,
+        row: u16,
+        mut visit: impl FnMut(Position, Glyph<'_>),
+    ) {
+        let mut revealed = String::new();
+        for column in 0..self.size().columns() {
+            let Some(cell) = screen.cell(row, column) else { break };
+            if !cell.has_contents()
+                && (cell.bgcolor() == vt100::Color::Default || cell.is_wide_continuation())
+            {
+                continue;
+            }
+            let mut pen = pen_of(cell);
+            let mut text = cell.contents();
+            if !cell.has_contents() {
+                (text, pen) = (" ", pen.eraser());
+            } else if stand_ins::may_hold_stand_in(text) {
+                revealed.clear();
+                self.parser.callbacks().stand_ins.reveal(text, &mut revealed, &mut pen);
+                text = &revealed;
+            }
+            if !text.is_empty() {
+                visit(
+                    Position::new(column, row),
+                    Glyph { text, width: 1 + u16::from(cell.is_wide()), pen: &pen },
+                );
+            }
+        }
+    }
+
+    pub fn held(&self) -> Option<&Held> {
+        self.held.as_ref()
+    }
+
+    pub fn hold(&mut self, cursor_visible: bool) {
+        if self.held.is_none() {
+            let (screen, until) = (self.parser.screen().clone(), Instant::now() + MAX_HOLD);
+            self.held = Some(Held { screen, cursor: self.cursor(), cursor_visible, until });
+        }
+    }
+
+    pub fn release(&mut self) {
+        self.held = None;
+    }
+}
+
+fn dimensions(size: Size) -> (NonZeroU16, NonZeroU16) {
+    let positive = |length| NonZeroU16::new(length).unwrap_or(NonZeroU16::MIN);
+    (positive(size.rows()), positive(size.columns()))
+}
+
+fn pen_of(cell: &vt100::Cell) -> Pen {
+    let color = |color| match color {
+        vt100::Color::Default => Color::Reset,
+        vt100::Color::Idx(index) => Color::Indexed(index),
+        vt100::Color::Rgb(red, green, blue) => Color::Rgb(red, green, blue),
+    };
+    let mut attributes = Modifier::empty();
+    attributes.set(Modifier::BOLD, cell.bold());
+    attributes.set(Modifier::DIM, cell.dim());
+    attributes.set(Modifier::ITALIC, cell.italic());
+    attributes.set(Modifier::UNDERLINED, cell.underline());
+    attributes.set(Modifier::REVERSED, cell.inverse());
+    Pen { foreground: color(cell.fgcolor()), background: color(cell.bgcolor()), attributes, link: None }
+}
+
+/// Receives the rows that scroll off the top.
+struct Overflow {
+    history: History,
+    stand_ins: StandIns,
+    row: String,
+}
+
+impl vt100::Callbacks for Overflow {
+    fn on_scroll(&mut self, contents: RowContents<'_>, alternate_screen: bool) {
+        if alternate_screen {
+            return;
+        }
+        let mut state = BasicFormattedCaptureState::new();
+        self.row.clear();
+        let _ = contents.write_formatted_basic(&mut self.row, &mut state);
+        // vt100 has no accessor for the wrap flag, but it starts the next row with a newline unless it is set.
+        let mut next = FirstCharacter(None);
+        let _ = contents.write_formatted_basic(&mut next, &mut state);
+        let wrapped = next.0 != Some('\n');
+        if stand_ins::may_hold_stand_in(&self.row) {
+            return self.history.push(&self.stand_ins.reveal_row(&self.row), wrapped);
+        }
+        if wrapped && self.row.contains('\x1b') {
+            self.row += "\x1b[m";
+        }
+        self.history.push(self.row.as_bytes(), wrapped);
+    }
+}
+
+/// Refuses to be written to, after noting how the text began.
+struct FirstCharacter(Option<char>);
+
+impl fmt::Write for FirstCharacter {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0 = text.chars().next();
+        Err(fmt::Error)
+    }
+}

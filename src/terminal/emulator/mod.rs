@@ -1,0 +1,175 @@
+//! A whole terminal around vt100: bytes go in; cells, replies and signals come out.
+//!
+//! vt100 is a sound grid of cells and no more, so a stage in front of it interprets every
+//! sequence and hands on only what the grid gets right. Each file adds one feature to the stage.
+
+mod backlog;
+mod charsets;
+mod editing;
+mod grid;
+mod keyboard;
+mod movement;
+mod osc;
+mod printing;
+mod queries;
+mod reflow;
+mod screens;
+mod stage;
+mod stand_ins;
+mod switches;
+mod tab_stops;
+#[cfg(test)]
+pub mod tests;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use ratatui::layout::Position;
+
+pub use self::osc::Signals;
+pub use self::queries::OuterColors;
+use self::stage::Stage;
+use super::history::{History, HistoryLimits};
+use super::line::Glyph;
+use super::modes::Modes;
+use super::scanner::Scanner;
+use super::transcript::Transcript;
+use crate::model::Size;
+
+/// Work done in one call to [`Emulator::feed`], roughly in cells written: about a millisecond.
+const WORK_PER_FEED: usize = 64 * 1024;
+
+pub struct Emulator {
+    scanner: Scanner,
+    stage: Stage,
+    faults: usize,
+}
+
+impl Emulator {
+    pub fn new(size: Size, limits: HistoryLimits) -> Self {
+        Self { scanner: Scanner::default(), stage: Stage::new(size, History::new(limits)), faults: 0 }
+    }
+
+    /// Interprets a bounded amount of `bytes` and returns the rest, so that no output can starve the caller.
+    #[must_use]
+    pub fn feed<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [u8] {
+        self.stage.work = 0;
+        self.contain(|scanner, stage| {
+            while stage.work < WORK_PER_FEED {
+                let Some(token) = scanner.next(&mut bytes) else { break };
+                stage.accept(token);
+            }
+        });
+        bytes
+    }
+
+    pub fn feed_all(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            bytes = self.feed(bytes);
+        }
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.contain(|_, stage| stage.resize(size));
+        if self.size() != size {
+            self.stage.rebuild(size);
+        }
+    }
+
+    /// Forgets everything, ahead of a replay that would otherwise show twice.
+    pub fn clear(&mut self) {
+        self.scanner = Scanner::default();
+        self.stage.rebuild(self.size());
+        self.stage.grid.history().clear();
+    }
+
+    /// Leaves the last program's modes and output behind, ahead of a new shell.
+    pub fn start_afresh(&mut self) {
+        self.scanner = Scanner::default();
+        self.contain(|_, stage| stage.retire_screen());
+    }
+
+    /// A fault in the emulator costs the screen, but not the history, the pane or the dashboard.
+    fn contain(&mut self, work: impl FnOnce(&mut Scanner, &mut Stage)) {
+        let size = self.size();
+        if catch_unwind(AssertUnwindSafe(|| work(&mut self.scanner, &mut self.stage))).is_err() {
+            self.faults += 1;
+            self.scanner = Scanner::default();
+            self.stage.rebuild(size);
+        }
+    }
+
+    fn settled(&mut self) -> &mut Stage {
+        self.contain(|_, stage| stage.settle());
+        &mut self.stage
+    }
+
+    /// How often the emulator has had to recover from a panic.
+    pub fn faults(&self) -> usize {
+        self.faults
+    }
+
+    pub fn size(&self) -> Size {
+        self.stage.grid.size()
+    }
+
+    pub fn modes(&self) -> Modes {
+        self.stage.modes
+    }
+
+    pub fn title(&self) -> &str {
+        self.stage.titles.current()
+    }
+
+    pub fn set_outer_colors(&mut self, colors: OuterColors) {
+        self.stage.outer_colors = colors;
+    }
+
+    /// Answers to the program's queries, in the order asked.
+    pub fn take_replies(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.stage.replies)
+    }
+
+    pub fn take_signals(&mut self) -> Signals {
+        std::mem::take(&mut self.stage.signals)
+    }
+
+    /// When a synchronized update that is under way will be shown, finished or not.
+    pub fn held_until(&self) -> Option<Instant> {
+        self.stage.grid.held().map(|held| held.until)
+    }
+
+    /// Shows the screen as it is now, even in the middle of a synchronized update.
+    pub fn release_hold(&mut self) {
+        self.stage.grid.release();
+    }
+
+    /// Visits every glyph to be shown, row by row. Cells that were never written are skipped.
+    pub fn each_glyph(&mut self, visit: impl FnMut(Position, Glyph<'_>)) {
+        self.settled().grid.each_shown_glyph(visit);
+    }
+
+    /// Where the cursor is shown, and whether it is.
+    pub fn cursor(&mut self) -> (Position, bool) {
+        let stage = self.settled();
+        match stage.grid.held() {
+            Some(held) => (held.cursor, held.cursor_visible),
+            None => (stage.grid.cursor(), stage.modes.cursor_visible),
+        }
+    }
+
+    /// The text of each row, without trailing spaces.
+    pub fn rows(&mut self) -> Vec<String> {
+        let grid = &self.settled().grid;
+        let row_text = |row| {
+            let mut line = super::line::Line::default();
+            grid.append_row(row, &mut line);
+            line.text().trim_end_matches(' ').to_owned()
+        };
+        (0..grid.size().rows()).map(row_text).collect()
+    }
+
+    pub fn transcript(&mut self) -> Transcript {
+        self.settled().transcript()
+    }
+}

@@ -1,0 +1,78 @@
+//! Operating system commands: titles, links and clipboard writes.
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+
+use super::stage::Stage;
+use crate::model::clean;
+use crate::terminal::pen::Hyperlink;
+
+const MAX_TITLE_CHARACTERS: usize = 256;
+const MAX_PUSHED_TITLES: usize = 10;
+
+/// What a program wants passed on to the user.
+#[derive(Debug, Default, PartialEq)]
+pub struct Signals {
+    pub bell: bool,
+    /// The last text that it copied.
+    pub clipboard: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Titles {
+    current: String,
+    pushed: Vec<String>,
+}
+
+impl Titles {
+    pub fn current(&self) -> &str {
+        &self.current
+    }
+
+    pub fn push(&mut self) {
+        if self.pushed.len() < MAX_PUSHED_TITLES {
+            self.pushed.push(self.current.clone());
+        }
+    }
+
+    pub fn pop(&mut self) {
+        if let Some(title) = self.pushed.pop() {
+            self.current = title;
+        }
+    }
+}
+
+impl Stage {
+    pub fn osc(&mut self, body: &[u8], ended_by_bell: bool) {
+        self.work += body.len();
+        let (command, arguments) = split_once(body);
+        match command {
+            b"0" | b"2" => {
+                let title = clean(&String::from_utf8_lossy(arguments));
+                self.titles.current = title.chars().take(MAX_TITLE_CHARACTERS).collect();
+            }
+            b"8" => self.pen.link = Hyperlink::from_osc(arguments),
+            b"10" => self.answer_colors(10, arguments, ended_by_bell),
+            b"11" => self.answer_colors(11, arguments, ended_by_bell),
+            b"52" => {
+                // A read (`?`) is not base64, so it is dropped with any other junk, and never answered.
+                let encoded: Vec<u8> = split_once(arguments).1.iter().copied().filter(is_payload).collect();
+                if let Ok(text) = BASE64_STANDARD_NO_PAD.decode(encoded)
+                    && !text.is_empty()
+                {
+                    self.signals.clipboard = Some(String::from_utf8_lossy(&text).into_owned());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// `base64` breaks its output into lines, and not every program pads it.
+fn is_payload(byte: &u8) -> bool {
+    !matches!(byte, b'\r' | b'\n' | b'=')
+}
+
+fn split_once(bytes: &[u8]) -> (&[u8], &[u8]) {
+    let mut parts = bytes.splitn(2, |&byte| byte == b';');
+    (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
+}

@@ -1,0 +1,112 @@
+//! Answers to a program's questions. No answer ever repeats text that the program chose.
+
+use std::fmt;
+use std::io::Write as _;
+
+use super::keyboard::MODIFY_OTHER_KEYS;
+use super::stage::Stage;
+use crate::terminal::csi::Csi;
+
+/// A program that asks without reading gets no more than this.
+const MAX_REPLY_BYTES: usize = 64 * 1024;
+const INSERT_MODE: u16 = 4;
+
+/// Terminfo capabilities for XTGETTCAP.
+const CAPABILITIES: [(&str, &str); 4] =
+    [("TN", "xterm-256color"), ("Co", "256"), ("colors", "256"), ("RGB", "8")];
+
+/// The outer terminal's default colours, 16 bits a channel. A colour that it did not tell is not made up.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct OuterColors {
+    pub foreground: Option<[u16; 3]>,
+    pub background: Option<[u16; 3]>,
+}
+
+impl Stage {
+    fn reply(&mut self, answer: fmt::Arguments<'_>) {
+        if self.replies.len() < MAX_REPLY_BYTES {
+            let _ = self.replies.write_fmt(answer);
+        }
+    }
+
+    pub fn answer_csi(&mut self, csi: &Csi) {
+        let (modes, size) = (self.modes, self.grid.size());
+        let private = if csi.private.is_some() { "?" } else { "" };
+        match (csi.private, csi.intermediate, csi.action, csi.value(0)) {
+            // A VT220 with colour.
+            (None, None, b'c', 0) => self.reply(format_args!("\x1b[?62;22c")),
+            (Some(b'>'), None, b'c', 0) => self.reply(format_args!("\x1b[>1;10;0c")),
+            (Some(b'>'), None, b'q', 0) => {
+                self.reply(format_args!("\x1bP>|sandbar {}\x1b\\", env!("CARGO_PKG_VERSION")));
+            }
+            (None, None, b'n', 5) => self.reply(format_args!("\x1b[0n")),
+            (None | Some(b'?'), None, b'n', 6) => {
+                let (row, column) = (self.addressed_row() + 1, self.grid.cursor().x + 1);
+                self.reply(format_args!("\x1b[{private}{row};{column}R"));
+            }
+            (None | Some(b'?'), Some(b'$'), b'p', mode) => {
+                let is_on = match csi.private {
+                    Some(_) => self.is_switched_on(mode),
+                    None => (mode == INSERT_MODE).then_some(modes.insert),
+                };
+                let status = is_on.map_or(0, |on| if on { 1 } else { 2 });
+                self.reply(format_args!("\x1b[{private}{mode};{status}$y"));
+            }
+            (Some(b'?'), None, b'u', _) => self.reply(format_args!("\x1b[?{}u", modes.kitty_flags)),
+            (Some(b'?'), None, b'm', MODIFY_OTHER_KEYS) => {
+                self.reply(format_args!("\x1b[>4;{}m", modes.modify_other_keys));
+            }
+            (None, None, b't', which @ (18 | 19)) => {
+                self.reply(format_args!("\x1b[{};{};{}t", which - 10, size.rows(), size.columns()));
+            }
+            _ => {}
+        }
+    }
+
+    /// Each further argument asks about the next colour, so `10;?;?` asks for both.
+    pub fn answer_colors(&mut self, first: u8, arguments: &[u8], ended_by_bell: bool) {
+        let end = if ended_by_bell { "\x07" } else { "\x1b\\" };
+        for (command, argument) in (first..=11).zip(arguments.split(|&byte| byte == b';')) {
+            let color =
+                if command == 10 { self.outer_colors.foreground } else { self.outer_colors.background };
+            if let (b"?", Some([red, green, blue])) = (argument, color) {
+                self.reply(format_args!("\x1b]{command};rgb:{red:04x}/{green:04x}/{blue:04x}{end}"));
+            }
+        }
+    }
+
+    pub fn answer_dcs(&mut self, body: &[u8]) {
+        self.work += body.len();
+        match body {
+            [b'$', b'q', setting @ ..] => match self.describe_setting(setting) {
+                Some(value) => self.reply(format_args!("\x1bP1$r{value}\x1b\\")),
+                None => self.reply(format_args!("\x1bP0$r\x1b\\")),
+            },
+            [b'+', b'q', names @ ..] => {
+                names.split(|&byte| byte == b';').for_each(|name| self.answer_capability(name))
+            }
+            _ => {}
+        }
+    }
+
+    fn describe_setting(&self, setting: &[u8]) -> Option<String> {
+        match setting {
+            b"m" => {
+                let mut parameters = Vec::new();
+                self.pen.write_sgr_parameters(&mut parameters);
+                Some(format!("{}m", String::from_utf8_lossy(&parameters)))
+            }
+            b"r" => Some(format!("{};{}r", self.margins.top + 1, self.margins.bottom + 1)),
+            b" q" => Some(format!("{} q", self.modes.cursor_shape)),
+            _ => None,
+        }
+    }
+
+    fn answer_capability(&mut self, hex_name: &[u8]) {
+        let hex = |text: &str| text.bytes().map(|byte| format!("{byte:02X}")).collect::<String>();
+        match CAPABILITIES.iter().find(|(name, _)| hex(name).as_bytes().eq_ignore_ascii_case(hex_name)) {
+            Some((name, value)) => self.reply(format_args!("\x1bP1+r{}={}\x1b\\", hex(name), hex(value))),
+            None => self.reply(format_args!("\x1bP0+r\x1b\\")),
+        }
+    }
+}

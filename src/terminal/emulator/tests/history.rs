@@ -1,0 +1,91 @@
+use ratatui::layout::Position;
+
+use super::*;
+
+fn numbered(count: usize) -> String {
+    (1..=count).map(|number| format!("{number}\r\n")).collect()
+}
+
+#[test]
+fn history_is_capped_in_lines_and_in_bytes() {
+    for (limits, oldest) in [
+        (HistoryLimits { lines: 300, bytes: 1 << 20 }, "4699"),
+        (HistoryLimits { lines: 300, bytes: 40 }, "4989"),
+        (HistoryLimits { lines: 0, bytes: 0 }, "4999"),
+    ] {
+        let mut emulator = Emulator::new(Size::new(10, 3), limits);
+        emulator.feed_all(numbered(5000).as_bytes());
+        let expected: Vec<_> =
+            (oldest.parse().unwrap()..=5000).map(|number: u32| number.to_string()).collect();
+        assert_eq!(lines(&mut emulator), expected);
+    }
+}
+
+#[test]
+fn a_region_at_the_top_feeds_history_and_the_alternate_screen_does_not() {
+    assert_eq!(lines(&mut after(10, 4, "\x1b[4Hbar\x1b[1;2ra\r\nb\r\nc")), ["a", "b", "c", "", "bar"]);
+    assert_eq!(lines(&mut after(10, 2, &format!("a\x1b[?1049h{}\x1b[?1049l", numbered(9)))), ["a"]);
+}
+
+#[test]
+fn erasing_saved_lines_clears_history() {
+    assert_eq!(lines(&mut after(10, 2, &format!("{}\x1b[3J", numbered(9)))), ["9"]);
+}
+
+#[test]
+fn wrapped_lines_are_whole_in_history() {
+    let text = "ab漢字👩\u{200d}💻cd❤\u{fe0f}e\u{301}fgh";
+    assert_eq!(lines(&mut after(5, 2, &format!("{text}\r\n1\r\n2"))), [text, "1", "2"]);
+}
+
+#[test]
+fn narrowing_and_widening_gives_the_screen_back() {
+    let mut emulator = after(12, 4, "old\r\nhello world!\r\n漢字漢字 ok\r\nthree\r\n$ typing");
+    let before = (emulator.rows(), emulator.cursor());
+    emulator.resize(Size::new(5, 4));
+    assert_eq!(emulator.rows(), ["ok", "three", "$ typ", "ing"]);
+    assert_eq!(emulator.cursor().0, Position::new(3, 3));
+    emulator.resize(Size::new(12, 4));
+    assert_eq!((emulator.rows(), emulator.cursor()), before);
+}
+
+#[test]
+fn growing_pulls_history_back_unless_the_screen_was_cleared() {
+    let mut emulator = after(10, 2, &format!("{}$", numbered(5)));
+    emulator.resize(Size::new(10, 4));
+    assert_eq!(emulator.rows(), ["3", "4", "5", "$"]);
+    emulator.feed_all(b"\x1b[H\x1b[2J$");
+    emulator.resize(Size::new(10, 5));
+    assert_eq!(emulator.rows(), ["$", "", "", "", ""]);
+}
+
+#[test]
+fn the_main_screen_reflows_behind_a_full_screen_program() {
+    let mut emulator = after(10, 4, "0123456789\r\n$ \x1b[?1049hvim");
+    emulator.resize(Size::new(5, 4));
+    assert_eq!(emulator.rows(), ["", "  vim", "", ""]);
+    emulator.feed_all(b"\x1b[?1049lx");
+    assert_eq!(emulator.rows(), ["01234", "56789", "$ x", ""]);
+}
+
+#[test]
+fn a_wrapped_url_is_found_whole() {
+    let transcript =
+        after(10, 9, "see (https://a.example/a/long/path?x=1).\r\n\x1b]8;;https://b.example/\x07b")
+            .transcript();
+    assert_eq!(
+        transcript.urls(0..transcript.line_count()),
+        ["https://b.example/", "https://a.example/a/long/path?x=1"]
+    );
+}
+
+#[test]
+fn a_new_shell_starts_below_the_old_output_with_plain_modes() {
+    let mut emulator = after(10, 4, "old\x1b[?1049h\x1b[?1000h\x1b]0;unfinished");
+    emulator.start_afresh();
+    emulator.feed_all(b"new");
+    assert_eq!(
+        (lines(&mut emulator), emulator.modes()),
+        (vec!["old".into(), "new".into()], Default::default())
+    );
+}

@@ -1,0 +1,55 @@
+use super::*;
+use crate::terminal::emulator::{OuterColors, Signals};
+
+fn replies(output: &str) -> String {
+    let mut emulator = emulator(10, 5);
+    emulator.set_outer_colors(OuterColors { foreground: None, background: Some([0xffff, 0x8080, 0]) });
+    emulator.feed_all(output.as_bytes());
+    String::from_utf8(emulator.take_replies()).unwrap()
+}
+
+#[test]
+fn queries_are_answered_in_order_with_the_screen_at_that_instant() {
+    assert_eq!(replies("ab\x1b[6n\x1b[c\r\n\x1b[?6n\x1b[5n"), "\x1b[1;3R\x1b[?62;22c\x1b[?2;1R\x1b[0n");
+}
+
+#[test]
+fn each_query_has_its_answer() {
+    for (query, answer) in [
+        ("0123456789\x1b[6n", "\x1b[1;10R"),
+        ("\x1b[2;4r\x1b[?6h\x1b[2;2H\x1b[6n", "\x1b[2;2R"),
+        ("\x1b[>c", "\x1b[>1;10;0c"),
+        ("\x1b[>q", concat!("\x1bP>|sandbar ", env!("CARGO_PKG_VERSION"), "\x1b\\")),
+        ("\x1b[18t", "\x1b[8;5;10t"),
+        ("\x1b[?2026$p", "\x1b[?2026;2$y"),
+        ("\x1b[?1004;2004h\x1b[?2004$p", "\x1b[?2004;1$y"),
+        ("\x1b[?31337$p", "\x1b[?31337;0$y"),
+        ("\x1b[4h\x1b[4$p", "\x1b[4;1$y"),
+        ("\x1b[?u\x1b[>7u\x1b[?u", "\x1b[?0u\x1b[?5u"),
+        ("\x1b[>4;2m\x1b[?4m", "\x1b[>4;2m"),
+        ("\x1b]11;?\x07", "\x1b]11;rgb:ffff/8080/0000\x07"),
+        ("\x1b]10;?;?\x1b\\", "\x1b]11;rgb:ffff/8080/0000\x1b\\"),
+        ("\x1b[1;31m\x1bP$qm\x1b\\", "\x1bP1$r0;1;31m\x1b\\"),
+        ("\x1bP+q436f;6c73\x1b\\", "\x1bP1+r436F=323536\x1b\\\x1bP0+r\x1b\\"),
+    ] {
+        assert_eq!(replies(query), answer, "{query:?}");
+    }
+}
+
+#[test]
+fn neither_the_clipboard_nor_the_title_is_ever_read_out() {
+    assert_eq!(replies("\x1b]52;c;aGk=\x07\x1b]52;c;?\x07\x1b]2;rm -rf\x07\x1b[21t"), "");
+}
+
+#[test]
+fn unread_answers_do_not_pile_up() {
+    assert!(replies(&"\x1b[c".repeat(100_000)).len() < 70_000);
+}
+
+#[test]
+fn bells_and_clipboard_writes_are_signalled() {
+    let mut emulator = after(10, 2, "\x07\x1b]52;c;aGk=\x1b\\\x1b]52;c;?\x07");
+    assert_eq!(emulator.take_signals(), Signals { bell: true, clipboard: Some("hi".into()) });
+    emulator.feed_all(format!("\x1b]52;c;{}\x07ok", "A".repeat(2 << 20)).as_bytes());
+    assert_eq!((emulator.take_signals(), emulator.rows()[0].as_str()), (Signals::default(), "ok"));
+}

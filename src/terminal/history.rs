@@ -1,0 +1,144 @@
+//! Lines that left the top of the screen, kept as encoded text and wrapped only when shown.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::line::Line;
+use super::scanner::{Scanner, Token};
+
+const BLOCK_LINES: usize = 128;
+/// A longer line is broken in two, so that showing any one line stays cheap.
+const MAX_LINE_BYTES: usize = 64 * 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub struct HistoryLimits {
+    pub lines: usize,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Default)]
+struct Block {
+    bytes: Vec<u8>,
+    starts: Vec<u32>,
+}
+
+impl Block {
+    fn line(&self, index: usize) -> &[u8] {
+        let end = self.starts.get(index + 1).map_or(self.bytes.len(), |&start| start as usize);
+        &self.bytes[self.starts[index] as usize..end]
+    }
+}
+
+/// Clones share their blocks, so a snapshot costs next to nothing.
+#[derive(Clone)]
+pub struct History {
+    limits: HistoryLimits,
+    /// Every block but the last is full.
+    blocks: VecDeque<Arc<Block>>,
+    /// Lines at the start of the first block that are no longer part of the history.
+    forgotten: usize,
+    len: usize,
+    bytes: usize,
+    /// The last line goes on in the top row of the screen.
+    continues: bool,
+}
+
+impl History {
+    pub fn new(limits: HistoryLimits) -> Self {
+        Self { limits, blocks: VecDeque::new(), forgotten: 0, len: 0, bytes: 0, continues: false }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn line(&self, index: usize) -> Line {
+        Line::decode(self.encoded(index))
+    }
+
+    /// Much cheaper than decoding the line.
+    pub fn text(&self, index: usize) -> String {
+        let (mut bytes, mut scanner, mut text) = (self.encoded(index), Scanner::default(), String::new());
+        while let Some(token) = scanner.next(&mut bytes) {
+            match token {
+                Token::Ascii(run) => text.push_str(str::from_utf8(run).unwrap_or_default()),
+                Token::Char(character) => text.push(character),
+                _ => {}
+            }
+        }
+        text
+    }
+
+    fn encoded(&self, index: usize) -> &[u8] {
+        let index = index + self.forgotten;
+        self.blocks[index / BLOCK_LINES].line(index % BLOCK_LINES)
+    }
+
+    /// Adds an encoded row. If it `wrapped`, it must end with the default pen.
+    pub fn push(&mut self, row: &[u8], wrapped: bool) {
+        let joins = self.continues && self.len > 0 && self.encoded(self.len - 1).len() < MAX_LINE_BYTES;
+        if !joins && (self.forgotten + self.len).is_multiple_of(BLOCK_LINES) {
+            self.start_block();
+        }
+        if let Some(block) = self.blocks.back_mut().map(Arc::make_mut) {
+            if !joins {
+                block.starts.push(block.bytes.len() as u32);
+                self.len += 1;
+            }
+            block.bytes.extend_from_slice(row);
+        }
+        self.bytes += row.len();
+        self.continues = wrapped;
+        while self.len > self.limits.lines || self.bytes > self.limits.bytes {
+            self.forget_oldest();
+        }
+    }
+
+    fn start_block(&mut self) {
+        let mut likely_bytes = 0;
+        if let Some(full) = self.blocks.back_mut().and_then(Arc::get_mut) {
+            full.bytes.shrink_to_fit();
+            likely_bytes = full.bytes.len() * 9 / 8;
+        }
+        let block =
+            Block { bytes: Vec::with_capacity(likely_bytes), starts: Vec::with_capacity(BLOCK_LINES) };
+        self.blocks.push_back(Arc::new(block));
+    }
+
+    fn forget_oldest(&mut self) {
+        self.bytes -= self.encoded(0).len();
+        self.len -= 1;
+        self.forgotten += 1;
+        if self.forgotten == BLOCK_LINES {
+            self.blocks.pop_front();
+            self.forgotten = 0;
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Line> {
+        let last = self.len.checked_sub(1)?;
+        let line = self.line(last);
+        self.bytes -= self.encoded(last).len();
+        (self.len, self.continues) = (last, false);
+        let block = Arc::make_mut(self.blocks.back_mut()?);
+        block.bytes.truncate(block.starts.pop()? as usize);
+        if block.starts.is_empty() {
+            self.blocks.pop_back();
+        }
+        Some(line)
+    }
+
+    /// Removes the start of the line that goes on in the top row of the screen.
+    pub fn pop_unfinished(&mut self) -> Line {
+        if self.continues { self.pop().unwrap_or_default() } else { Line::default() }
+    }
+
+    /// The top row was erased, so nothing continues the last line.
+    pub fn finish_line(&mut self) {
+        self.continues = false;
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self::new(self.limits);
+    }
+}

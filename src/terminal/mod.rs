@@ -1,0 +1,25 @@
+//! Everything between a session's bytes and a pane's cells.
+
+mod cluster;
+mod csi;
+pub mod emulator;
+#[cfg(fuzzing)]
+mod fuzz;
+mod history;
+pub mod input;
+mod line;
+mod modes;
+mod pen;
+mod scanner;
+mod screen;
+pub mod session;
+mod transcript;
+
+#[cfg(fuzzing)]
+pub use fuzz::fuzz;
+pub use history::HistoryLimits;
+pub use line::{Glyph, Line};
+pub use modes::{Modes, MouseTracking};
+pub use pen::{Hyperlink, Pen};
+pub use screen::Screen;
+pub use transcript::{Place, Transcript};

@@ -1,0 +1,35 @@
+//! An emulator shared between the task that feeds it and the interface that shows it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::emulator::Emulator;
+
+pub struct Screen {
+    emulator: Mutex<Emulator>,
+    has_unseen_output: AtomicBool,
+}
+
+impl Screen {
+    pub fn new(emulator: Emulator) -> Self {
+        Self { emulator: Mutex::new(emulator), has_unseen_output: AtomicBool::new(false) }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Emulator> {
+        self.emulator.lock()
+    }
+
+    /// Returns whether this is news. A hidden pane thus asks for one frame, however much it prints.
+    pub(super) fn note_output(&self) -> bool {
+        !self.has_unseen_output.swap(true, Ordering::Relaxed)
+    }
+
+    pub fn has_unseen_output(&self) -> bool {
+        self.has_unseen_output.load(Ordering::Relaxed)
+    }
+
+    pub fn mark_seen(&self) {
+        self.has_unseen_output.store(false, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,316 @@
+//! The task behind one pane: it connects, feeds the emulator, sends input, and reconnects.
+//!
+//! Terminal bytes stay in here. The rest of the program hears only that something changed.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
+
+use super::Screen;
+use super::emulator::{OuterColors, Signals};
+use crate::model::{Error, State, Unavailable};
+use crate::provider::{Connection, End, Input, Output, Provider, SessionRequest};
+
+const FRAME_BYTES: usize = 16 * 1024;
+/// Input that a program is not reading waits here, up to two pastes of the largest size.
+const MAX_QUEUED_BYTES: usize = 2 * super::input::MAX_PASTE_BYTES;
+/// Answers are dropped much sooner, or a program could fill the queue by asking.
+const MAX_QUEUED_BYTES_FOR_REPLIES: usize = 2 << 20;
+/// Counted for each queued piece, so that many tiny ones are bounded too.
+const PIECE_OVERHEAD_BYTES: usize = 64;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+/// A link that lasted this long was not part of the last outage.
+const STABLE_LINK: Duration = Duration::from_secs(10);
+/// For what was typed just before the pane closed.
+const LAST_INPUT_TIMEOUT: Duration = Duration::from_millis(500);
+const AWAKE_CHECK: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Link {
+    /// For the first time. Input waits.
+    Connecting,
+    Live,
+    /// Input is dropped: it could answer a prompt that nobody saw.
+    Reconnecting(String),
+    Down(Down),
+}
+
+/// Why a session's task has ended. Each waits for the user.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Down {
+    Exited(Option<i32>),
+    TakenOver,
+    NotRunning(State),
+    /// Connecting could wake the sandbox.
+    MayBeAsleep,
+    Gone,
+    Failed(String),
+}
+
+#[derive(Debug)]
+pub enum Report {
+    Output,
+    Link(Link),
+    /// The shell that was expected no longer exists, and this is another.
+    NewShell,
+    Signals(Signals),
+    InputRefused,
+}
+
+pub struct Session<R> {
+    pub provider: Arc<dyn Provider>,
+    pub sandbox_id: String,
+    pub id: String,
+    /// Whether its shell should exist already.
+    pub resumes: bool,
+    /// When a link last kept the sandbox awake. `None` means that the user asked for it, asleep or not.
+    pub awake_at: Option<Timestamp>,
+    pub screen: Arc<Screen>,
+    /// `None` until the outer terminal has answered, or has had its chance to.
+    pub outer_colors: watch::Receiver<Option<OuterColors>>,
+    pub input: mpsc::UnboundedReceiver<Input>,
+    pub report: R,
+}
+
+/// Why connecting or relaying stopped.
+enum Stop {
+    /// The pane dropped its end of `input`.
+    Closed,
+    Lost(String),
+    Down(Down),
+}
+
+impl<R: Fn(Report)> Session<R> {
+    /// Returns the connection if the pane was closed while it was live.
+    pub async fn run(mut self) -> Option<Connection> {
+        let (mut queue, mut retry, mut delay) = (Some(Queue::default()), FIRST_RETRY, Duration::ZERO);
+        loop {
+            let stop = match self.connect(delay, &mut queue).await {
+                Ok((mut connection, sleeps_after)) => {
+                    let began = Instant::now();
+                    let stop =
+                        self.relay(&mut connection, queue.take().unwrap_or_default(), sleeps_after).await;
+                    if matches!(stop, Stop::Closed) {
+                        return Some(connection);
+                    }
+                    retry = if began.elapsed() > STABLE_LINK { FIRST_RETRY } else { retry };
+                    stop
+                }
+                Err(stop) => stop,
+            };
+            match stop {
+                Stop::Closed => return None,
+                Stop::Lost(reason) => (self.report)(Report::Link(Link::Reconnecting(reason))),
+                Stop::Down(down) => {
+                    (self.report)(Report::Link(Link::Down(down)));
+                    return None;
+                }
+            }
+            (queue, delay) = (None, retry.mul_f64(1.0 + fastrand::f64() / 4.0));
+            retry = SLOWEST_RETRY.min(retry * 2);
+        }
+    }
+
+    /// Input that arrives meanwhile goes to `queue` if there is one.
+    async fn connect(
+        &mut self,
+        delay: Duration,
+        queue: &mut Option<Queue>,
+    ) -> Result<(Connection, Option<SignedDuration>), Stop> {
+        let connecting = async {
+            if !delay.is_zero() {
+                sleep(delay).await;
+            }
+            // Connecting would boot a sandbox that has stopped, so its state is read first, every time.
+            let sandbox = self.provider.get(&self.sandbox_id).await?.cleaned();
+            sandbox.check_usable(sandbox.capabilities.shells.is_some())?;
+            let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
+            if self.awake_at.is_some_and(|awake_at| may_have_slept(awake_at, sleeps_after)) {
+                return Err(Stop::Down(Down::MayBeAsleep));
+            }
+            let request = SessionRequest { id: self.id.clone(), size: self.screen.lock().size() };
+            let connection = self.provider.connect(&sandbox, &request).await?;
+            let _ = self.outer_colors.wait_for(Option::is_some).await;
+            Ok((connection, sleeps_after))
+        };
+        tokio::pin!(connecting);
+        loop {
+            tokio::select! {
+                connected = &mut connecting => return connected,
+                input = self.input.recv() => match (input, queue.as_mut()) {
+                    (None, _) => return Err(Stop::Closed),
+                    (Some(Input::Bytes(bytes)), Some(queue)) => _ = queue.push(bytes, MAX_QUEUED_BYTES),
+                    _ => {}
+                },
+            }
+        }
+    }
+
+    async fn relay(
+        &mut self,
+        connection: &mut Connection,
+        mut queue: Queue,
+        sleeps_after: Option<SignedDuration>,
+    ) -> Stop {
+        self.show_replay(connection.replay.take()).await;
+        (self.resumes, self.awake_at) = (true, Some(Timestamp::now()));
+        (self.report)(Report::Link(Link::Live));
+        // The size may have changed while connecting.
+        queue.pieces.push_front(Input::Resize(self.screen.lock().size()));
+        let (mut unread, mut awake_check) = (Bytes::new(), interval(AWAKE_CHECK));
+        loop {
+            let held_until = self.screen.lock().held_until().map(Instant::from_std);
+            tokio::select! {
+                biased;
+                input = self.input.recv() => match input {
+                    None => {
+                        let _ = timeout(LAST_INPUT_TIMEOUT, queue.flush(&connection.input)).await;
+                        return Stop::Closed;
+                    }
+                    Some(Input::Bytes(bytes)) => if !queue.push(bytes, MAX_QUEUED_BYTES) {
+                        (self.report)(Report::InputRefused);
+                    },
+                    Some(resize) => queue.pieces.push_back(resize),
+                },
+                Ok(permit) = connection.input.reserve(), if !queue.pieces.is_empty() => {
+                    if let Some(piece) = queue.pop() {
+                        permit.send(piece);
+                    }
+                }
+                () = sleep_until(held_until.unwrap_or_else(Instant::now)), if held_until.is_some() => {
+                    self.screen.lock().release_hold();
+                    self.announce_output();
+                }
+                // After the laptop has slept, a link looks alive for a little while and proves nothing.
+                _ = awake_check.tick(), if sleeps_after.is_some() => {
+                    self.awake_at = self.awake_at.map(|at| if may_have_slept(at, sleeps_after) { at } else { Timestamp::now() });
+                }
+                () = std::future::ready(()), if !unread.is_empty() => {
+                    unread = self.feed(unread, &mut queue);
+                    tokio::task::yield_now().await;
+                }
+                output = connection.output.next(), if unread.is_empty() => match output {
+                    Output::Bytes(bytes) => unread = bytes,
+                    Output::End(end) => {
+                        self.screen.lock().release_hold();
+                        return end.into();
+                    }
+                },
+            }
+        }
+    }
+
+    /// Returns what is left to feed.
+    fn feed(&self, bytes: Bytes, queue: &mut Queue) -> Bytes {
+        let mut emulator = self.screen.lock();
+        emulator.set_outer_colors(self.outer_colors.borrow().unwrap_or_default());
+        let rest = bytes.slice(bytes.len() - emulator.feed(&bytes).len()..);
+        queue.push(emulator.take_replies().into(), MAX_QUEUED_BYTES_FOR_REPLIES);
+        let signals = emulator.take_signals();
+        drop(emulator);
+        if signals != Signals::default() {
+            (self.report)(Report::Signals(signals));
+        }
+        self.announce_output();
+        rest
+    }
+
+    fn announce_output(&self) {
+        if self.screen.note_output() {
+            (self.report)(Report::Output);
+        }
+    }
+
+    /// Old queries and bells must not be acted on again: an answer would be typed into the shell.
+    async fn show_replay(&mut self, replay: Option<Vec<u8>>) {
+        let Some(replay) = replay else {
+            self.screen.lock().start_afresh();
+            if self.resumes {
+                (self.report)(Report::NewShell);
+            }
+            return;
+        };
+        self.screen.lock().clear();
+        let mut rest = &replay[..];
+        while !rest.is_empty() {
+            rest = self.screen.lock().feed(rest);
+            tokio::task::yield_now().await;
+        }
+        let mut emulator = self.screen.lock();
+        emulator.take_replies();
+        emulator.take_signals();
+    }
+}
+
+fn may_have_slept(awake_at: Timestamp, sleeps_after: Option<SignedDuration>) -> bool {
+    sleeps_after.is_some_and(|limit| Timestamp::now().duration_since(awake_at) >= limit)
+}
+
+impl From<End> for Stop {
+    fn from(end: End) -> Self {
+        match end {
+            End::Exited(status) => Self::Down(Down::Exited(status)),
+            End::TakenOver => Self::Down(Down::TakenOver),
+            End::Lost(reason) => Self::Lost(reason),
+        }
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NotFound => Self::Down(Down::Gone),
+            error if error.is_temporary() => Self::Lost(error.to_string()),
+            error => Self::Down(Down::Failed(error.to_string())),
+        }
+    }
+}
+
+impl From<Unavailable> for Stop {
+    fn from(reason: Unavailable) -> Self {
+        Self::Down(match reason {
+            Unavailable::WrongState(state) => Down::NotRunning(state),
+            _ => Down::Failed("sandbar cannot open a shell in this kind of sandbox".into()),
+        })
+    }
+}
+
+/// Input on its way out, in order.
+#[derive(Default)]
+struct Queue {
+    pieces: VecDeque<Input>,
+    bytes: usize,
+}
+
+impl Queue {
+    /// Takes all of `bytes` or none.
+    fn push(&mut self, mut bytes: Bytes, limit: usize) -> bool {
+        let fits = self.bytes + bytes.len() + self.pieces.len() * PIECE_OVERHEAD_BYTES <= limit;
+        while fits && !bytes.is_empty() {
+            let piece = bytes.split_to(bytes.len().min(FRAME_BYTES));
+            self.bytes += piece.len();
+            self.pieces.push_back(Input::Bytes(piece));
+        }
+        fits
+    }
+
+    async fn flush(self, to: &mpsc::Sender<Input>) {
+        for piece in self.pieces {
+            let _ = to.send(piece).await;
+        }
+    }
+
+    fn pop(&mut self) -> Option<Input> {
+        let piece = self.pieces.pop_front()?;
+        if let Input::Bytes(bytes) = &piece {
+            self.bytes -= bytes.len();
+        }
+        Some(piece)
+    }
+}

@@ -1,0 +1,122 @@
+//! The selected sandbox: its facts, its endpoints, and what each verb would cost.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::{Canvas, text};
+use crate::app::App;
+use crate::app::inventory::Row;
+use crate::model::{Endpoint, Verb, clean};
+
+const LABEL_WIDTH: u16 = 11;
+
+struct Entry {
+    label: String,
+    value: String,
+    style: Style,
+}
+
+impl Entry {
+    fn new(label: impl ToString, value: impl ToString, style: Style) -> Self {
+        Self { label: label.to_string(), value: value.to_string(), style }
+    }
+}
+
+pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
+    let theme = &app.theme;
+    let Some(row) = app.table.selected() else {
+        return canvas.render(text::panel(theme, vec![Span::styled("no selection", theme.muted)]), area);
+    };
+    let title = text::name(
+        theme,
+        &row.sandbox.name,
+        theme.heading,
+        row.sandbox.caution,
+        area.width.saturating_sub(6),
+    );
+    canvas.render(text::panel(theme, title), area);
+    let inside = area.inner(Margin::new(2, 1));
+    // The most urgent first, since a low panel cuts off the rest.
+    let sections = [endpoints(app), consequences(app, row), facts(app, row)];
+    let spacious = lines(app, row, &sections, Some(inside.width.saturating_sub(LABEL_WIDTH)));
+    let fits = spacious.len() <= usize::from(inside.height);
+    canvas.lines(if fits { spacious } else { lines(app, row, &sections, None) }, inside);
+}
+
+/// With a width, values are wrapped and sections set apart.
+fn lines<'a>(app: &App, row: &'a Row, sections: &'a [Vec<Entry>], width: Option<u16>) -> Vec<Line<'a>> {
+    let mut lines = vec![summary(app, row)];
+    for section in sections.iter().filter(|section| !section.is_empty()) {
+        lines.extend(width.map(|_| Line::default()));
+        for Entry { label, value, style } in section {
+            let pieces = width.map_or_else(|| vec![value.clone()], |width| text::wrap(value, width));
+            for (index, piece) in pieces.into_iter().enumerate() {
+                let label = format!("{:1$}", if index == 0 { label } else { "" }, LABEL_WIDTH.into());
+                lines.push(vec![Span::styled(label, app.theme.muted), Span::styled(piece, *style)].into());
+            }
+        }
+    }
+    lines
+}
+
+fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
+    let (sandbox, provider) = (&row.sandbox, app.inventory.feeds()[row.feed].provider);
+    let host =
+        sandbox.backend.as_ref().map_or(provider.to_owned(), |backend| format!("{provider} on {backend}"));
+    let parts = [
+        Some(host.into()),
+        sandbox.image.as_deref().map(Span::from),
+        sandbox.deadline.map(|it| text::deadline(app, it)),
+    ];
+    let parts = parts.into_iter().flatten().flat_map(|part| [Span::styled(" · ", app.theme.muted), part]);
+    Line::from_iter([text::state(app, row)].into_iter().chain(parts))
+}
+
+fn endpoints(app: &App) -> Vec<Entry> {
+    let theme = &app.theme;
+    let entry = |endpoint: &Endpoint| {
+        let notes =
+            Vec::from_iter(endpoint.label.as_deref().into_iter().chain(endpoint.public.then_some("public")));
+        let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join(", ")) };
+        match &endpoint.url {
+            Some(url) => Entry::new(format!("port {}", endpoint.port), format!("{url}{notes}"), theme.accent),
+            None => Entry::new(format!("port {}", endpoint.port), format!("no URL{notes}"), theme.muted),
+        }
+    };
+    match app.endpoints.as_ref().map(|endpoints| &endpoints.result) {
+        None => Vec::new(),
+        Some(None) => vec![Entry::new("endpoints", "loading…", theme.muted)],
+        Some(Some(Err(error))) => vec![Entry::new("endpoints", clean(&error.to_string()), theme.danger)],
+        Some(Some(Ok(endpoints))) if endpoints.is_empty() => {
+            vec![Entry::new("endpoints", "none", theme.muted)]
+        }
+        Some(Some(Ok(endpoints))) => endpoints.iter().map(entry).collect(),
+    }
+}
+
+fn consequences(app: &App, row: &Row) -> Vec<Entry> {
+    let entry = |verb: Verb| {
+        let consequence = verb.check(&row.sandbox).ok()?;
+        // That a delete loses files surprises nobody.
+        let is_surprising = consequence.may_lose_files() && verb != Verb::Delete;
+        Some(Entry::new(
+            format!("on {verb}"),
+            consequence,
+            if is_surprising { app.theme.warning } else { Style::new() },
+        ))
+    };
+    [Verb::Pause, Verb::Stop, Verb::Delete].into_iter().filter_map(entry).collect()
+}
+
+fn facts(app: &App, row: &Row) -> Vec<Entry> {
+    let sandbox = &row.sandbox;
+    let mut entries =
+        Vec::from_iter(sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())));
+    entries.extend(sandbox.facts.iter().map(|fact| Entry::new(fact.label, &fact.value, Style::new())));
+    if sandbox.capabilities.shells.is_none() {
+        entries.push(Entry::new("shell", "sandbar cannot open one here", app.theme.muted));
+    }
+    entries.push(Entry::new("id", clean(&sandbox.id), Style::new()));
+    entries
+}

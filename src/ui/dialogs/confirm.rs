@@ -1,0 +1,60 @@
+//! Names each sandbox that a verb would touch, and what it would lose.
+
+use ratatui::text::{Line, Span};
+
+use super::{Canvas, Frame, text};
+use crate::app::App;
+use crate::app::dialog::Confirmation;
+use crate::model::plural;
+
+const WIDTH: u16 = 64;
+/// Two rows each.
+const MOST_NAMED: u16 = 8;
+
+pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
+    let (theme, Confirmation { verb, targets, skipped }) = (&app.theme, confirmation);
+    let room = usize::from((app.body().height.saturating_sub(6) / 2).clamp(1, MOST_NAMED));
+    // Those with most to lose come first, so that a long list cannot hide them.
+    let mut targets = Vec::from_iter(targets);
+    targets.sort_by_key(|(row, consequence)| (!consequence.may_lose_files(), &row.words));
+    let mut lines = vec![Line::default()];
+    for (row, consequence) in targets.iter().take(room) {
+        let reference = format!("{}/{}", row.key.account, row.sandbox.name);
+        lines.push(
+            text::name(theme, &reference, theme.heading, row.sandbox.caution, Frame::width(app, WIDTH))
+                .into(),
+        );
+        let style = if consequence.may_lose_files() { theme.danger } else { theme.muted };
+        lines.push(Span::styled(format!("  {consequence}"), style).into());
+    }
+    let unnamed = &targets[room.min(targets.len())..];
+    match unnamed.iter().filter(|(_, consequence)| consequence.may_lose_files()).count() {
+        _ if unnamed.is_empty() => {}
+        0 => lines.push(format!("and {} more", unnamed.len()).into()),
+        losing => lines.push(Line::styled(
+            format!("and {} more; files are lost in {losing}", unnamed.len()),
+            theme.danger,
+        )),
+    }
+    if *skipped > 0 {
+        lines.push(Line::styled(
+            format!("{} left alone: {verb} does not apply", plural(*skipped, "other is", "others are")),
+            theme.muted,
+        ));
+    }
+    lines.push(Line::default());
+    let word = verb.to_string();
+    let title = format!(
+        "{}{} {}?",
+        word[..1].to_uppercase(),
+        &word[1..],
+        plural(targets.len(), "sandbox", "sandboxes")
+    );
+    let style = if confirmation.loses_files() { theme.danger } else { theme.accent };
+    let inside = Frame { title: &title, style, hints: &[("y", &word), ("n", "cancel")] }.draw(
+        app,
+        (WIDTH, lines.len()),
+        canvas,
+    );
+    canvas.lines(lines, inside);
+}

@@ -1,0 +1,66 @@
+//! What lies over the screen.
+
+mod confirm;
+mod form;
+mod help;
+mod picker;
+
+use ratatui::layout::{Constraint, Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::{Canvas, text};
+use crate::app::App;
+use crate::app::dialog::Dialog;
+
+/// The border, and a margin inside it.
+const MARGIN: Margin = Margin::new(2, 1);
+
+pub fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
+    match dialog {
+        Dialog::Help { scrolled } => help::draw(app, *scrolled, canvas),
+        Dialog::Confirm(confirmation) => confirm::draw(app, confirmation, canvas),
+        Dialog::Create(form) => form::draw(app, form, canvas),
+        Dialog::Pick(picker) => picker::draw(app, picker, canvas),
+        Dialog::Rename { name, .. } => {
+            let hints = [("enter", "rename"), ("esc", "cancel")];
+            let inside = Frame { title: "Name this tab", style: app.theme.accent, hints: &hints }.draw(
+                app,
+                (40, 1),
+                canvas,
+            );
+            canvas.input(name, inside);
+        }
+    }
+}
+
+struct Frame<'a> {
+    title: &'a str,
+    style: Style,
+    hints: &'a [(&'a str, &'a str)],
+}
+
+impl Frame<'_> {
+    /// How wide the inside will be, so that text can be wrapped before its height is asked for.
+    fn width(app: &App, wanted: u16) -> u16 {
+        wanted.min(app.body().width.saturating_sub(2 * MARGIN.horizontal))
+    }
+
+    /// Returns the inside, which is smaller than asked for if the screen is.
+    fn draw(&self, app: &App, (width, height): (u16, usize), canvas: &mut Canvas) -> Rect {
+        let height = u16::try_from(height).unwrap_or(u16::MAX).saturating_add(2 * MARGIN.vertical);
+        let area = app
+            .body()
+            .centered(Constraint::Length(width + 2 * MARGIN.horizontal), Constraint::Length(height));
+        let hints = text::hints(&app.theme, self.hints.iter().copied(), area.width.saturating_sub(5));
+        let footer = Line::from_iter(
+            [" ".into()].into_iter().chain(hints).chain([" ".into(), Span::styled("─", self.style)]),
+        );
+        let theme = crate::config::Theme { border: self.style, ..app.theme.clone() };
+        let block = text::panel(&theme, vec![Span::styled(self.title, theme.heading)]);
+        canvas.style(app.body(), theme.muted);
+        canvas.clear(area);
+        canvas.render(block.title_bottom(footer.style(Style::reset()).right_aligned()), area);
+        area.inner(MARGIN)
+    }
+}

@@ -1,0 +1,50 @@
+//! Drawing. It reads the app's state and changes none of it.
+
+mod canvas;
+mod detail;
+mod dialogs;
+mod list;
+mod pane;
+mod status;
+mod tab;
+mod tab_bar;
+#[cfg(test)]
+mod tests;
+mod text;
+mod welcome;
+
+pub use canvas::{Canvas, Cursor};
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::app::App;
+use crate::app::table::Regions;
+
+pub fn draw(app: &App, canvas: &mut Canvas) {
+    canvas.reset(app.area);
+    let body = app.body();
+    tab_bar::draw(app, canvas);
+    match app.workspace.current() {
+        Some(current) => tab::draw(app, current, canvas),
+        None => draw_dashboard(app, body, canvas),
+    }
+    status::draw(app, Rect { y: body.bottom(), height: app.area.bottom() - body.bottom(), ..body }, canvas);
+    if let Some(dialog) = &app.dialog {
+        canvas.cursor = None;
+        dialogs::draw(app, dialog, canvas);
+    }
+}
+
+fn draw_dashboard(app: &App, body: Rect, canvas: &mut Canvas) {
+    let problems: Vec<_> = app.inventory.problems().collect();
+    let regions = Regions::of(body, problems.len());
+    if app.inventory.is_empty() {
+        welcome::draw(app, regions.list.union(regions.detail), canvas);
+    } else {
+        list::draw(app, &regions, canvas);
+        detail::draw(app, regions.detail, canvas);
+    }
+    for (problem, row) in problems.iter().zip(regions.problems.rows()) {
+        canvas.line(Line::styled(format!(" ✗ {problem}"), app.theme.danger), row);
+    }
+}

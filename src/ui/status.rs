@@ -1,0 +1,118 @@
+//! The bottom row: the mode, then whatever matters most now, then the way to help.
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use tui_input::Input;
+
+use super::{Canvas, text};
+use crate::app::action::Action;
+use crate::app::workspace::Pane;
+use crate::app::{App, Notice, Prefix};
+use crate::config::Context;
+use crate::model::clean;
+
+/// Help is offered only beside at least this much else.
+const ROOM_BESIDE_HELP: u16 = 30;
+
+pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
+    let theme = &app.theme;
+    let mut rest = area;
+    for (word, style) in modes(app) {
+        put(Span::styled(format!(" {word} "), style), &mut rest, canvas);
+    }
+    put(" ", &mut rest, canvas);
+    let context = if app.prefix == Prefix::Pressed { Some(Context::Prefixed) } else { app.context() };
+    match (&app.notice, typed_field(app), app.workspace.focused()) {
+        (Some(notice), ..) if context != Some(Context::Prefixed) => draw_notice(app, notice, rest, canvas),
+        _ if app.dialog.is_some() && context != Some(Context::Prefixed) => {}
+        (_, Some((prompt, input)), _) if context != Some(Context::Prefixed) => {
+            put(Span::styled(prompt, theme.key), &mut rest, canvas);
+            canvas.input(input, rest);
+        }
+        (.., pane) => {
+            let way_out = way_out(app, context);
+            if rest.width >= way_out.width() as u16 + ROOM_BESIDE_HELP {
+                rest.width -= way_out.width() as u16 + 3;
+                canvas.line(
+                    way_out,
+                    Rect { x: rest.right() + 2, width: area.right() - rest.right() - 2, ..rest },
+                );
+            }
+            let line = match context {
+                Some(context) => text::hints(theme, app.hints(context), rest.width),
+                None => pane.map(|pane| describe(app, pane, rest.width)).unwrap_or_default(),
+            };
+            canvas.line(line, rest);
+        }
+    }
+}
+
+fn put<'a>(span: impl Into<Span<'a>>, rest: &mut Rect, canvas: &mut Canvas) {
+    let span = span.into();
+    let width = rest.width.min(span.width() as u16);
+    canvas.line(span, *rest);
+    (rest.x, rest.width) = (rest.x + width, rest.width - width);
+}
+
+fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
+    let (theme, tab) = (&app.theme, app.workspace.current());
+    let scroll = app.workspace.focused().and_then(|pane| pane.scroll.as_ref());
+    let has_failed = scroll.and_then(|scroll| scroll.search.as_ref()).is_some_and(|search| search.has_failed);
+    let modes = [
+        tab.filter(|tab| tab.broadcasts)
+            .map(|tab| (format!("TYPING INTO ALL {} PANES", tab.layout.panes().len()), theme.alarm)),
+        tab.filter(|tab| tab.is_zoomed).map(|_| ("ZOOM".into(), theme.selected)),
+        scroll
+            .map(|scroll| scroll.progress())
+            .map(|(line, count)| (format!("SCROLL {line}/{count}"), theme.search_match)),
+        has_failed.then(|| ("no match".into(), theme.alarm)),
+        (app.prefix == Prefix::Pressed).then(|| (app.keymap.prefix.to_string(), theme.active_tab)),
+    ];
+    modes.into_iter().flatten()
+}
+
+/// A problem often ends with its remedy, so a long one takes as many rows as it needs.
+fn draw_notice(app: &App, notice: &Notice, area: Rect, canvas: &mut Canvas) {
+    if !notice.is_problem {
+        return canvas.line(clean(&notice.text), area);
+    }
+    let lines = text::wrap(&format!("✗ {}", clean(&notice.text)), area.width);
+    let extra = (lines.len().saturating_sub(1) as u16).min(app.body().height / 2);
+    let place = Rect { y: area.y - extra, height: area.height + extra, ..area };
+    canvas.clear(Rect { y: place.y, height: extra, ..app.area });
+    canvas.lines(lines.into_iter().map(|line| Line::styled(line, app.theme.danger)), place);
+}
+
+fn typed_field(app: &App) -> Option<(&'static str, &Input)> {
+    match app.workspace.focused() {
+        None => app.table.is_editing_filter.then_some(("/", &app.table.filter)),
+        Some(pane) => {
+            let search = pane.scroll.as_ref().filter(|scroll| scroll.is_typing_search())?.search.as_ref()?;
+            Some((if search.is_downward { "/" } else { "?" }, &search.query))
+        }
+    }
+}
+
+fn way_out(app: &App, context: Option<Context>) -> Line<'static> {
+    let help = match context {
+        Some(context @ (Context::Dashboard | Context::Prefixed)) => {
+            Action::Help.keys(&app.keymap, context).first().map(|key| key.to_string())
+        }
+        _ => Action::Help.shortcut(&app.keymap, Context::Prefixed),
+    };
+    let dashboard = context.is_none().then(|| (format!("{} 0", app.keymap.prefix), "list"));
+    text::hints(&app.theme, dashboard.into_iter().chain(help.map(|keys| (keys, "help"))), u16::MAX)
+}
+
+fn describe(app: &App, pane: &Pane, width: u16) -> Line<'static> {
+    let theme = &app.theme;
+    let deadline =
+        app.inventory.get(&pane.key).and_then(|row| row.sandbox.deadline).map(|it| text::deadline(app, it));
+    let title = Some(pane.screen.lock().title().to_owned()).filter(|title| !title.is_empty());
+    let notes = deadline.into_iter().chain(title.map(|title| Span::styled(title, theme.muted)));
+    let notes = notes.flat_map(|note| [Span::styled(" · ", theme.muted), note]);
+    Line::from_iter(
+        text::name(theme, &pane.reference(), theme.heading, pane.caution, width).into_iter().chain(notes),
+    )
+}

@@ -1,0 +1,104 @@
+//! Pieces of text that several screens share.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType};
+
+use crate::app::App;
+use crate::app::inventory::Row;
+use crate::config::Theme;
+use crate::model::{Deadline, State, shorten};
+
+const DEADLINE_WARNING_MINUTES: i64 = 10;
+const DEADLINE_DANGER_MINUTES: i64 = 2;
+
+pub fn panel<'a>(theme: &Theme, title: Vec<Span<'a>>) -> Block<'a> {
+    let padded = [Span::styled("─ ", theme.border)].into_iter().chain(title).chain([" ".into()]);
+    // A title would inherit the border's style, which is usually dim.
+    let title = Line::from_iter(padded).style(Style::reset());
+    Block::bordered().border_type(BorderType::Rounded).border_style(theme.border).title(title)
+}
+
+pub fn fit(mut line: Line<'_>, width: u16) -> Line<'_> {
+    let mut room = usize::from(width);
+    if line.width() > room {
+        for (index, span) in line.spans.iter_mut().enumerate() {
+            if span.width() >= room {
+                span.content = shorten(&format!("{} ", span.content), room).into();
+                line.spans.truncate(index + 1);
+                break;
+            }
+            room -= span.width();
+        }
+    }
+    line
+}
+
+/// Breaks at spaces, and inside a word only if it is longer than a line.
+pub fn wrap(text: &str, width: u16) -> Vec<String> {
+    textwrap::wrap(text, usize::from(width.max(1))).into_iter().map(String::from).collect()
+}
+
+/// As many whole hints as fit.
+pub fn hints<'a>(
+    theme: &Theme,
+    hints: impl IntoIterator<Item = (impl Into<String>, &'a str)>,
+    width: u16,
+) -> Line<'a> {
+    let mut line = Line::default();
+    for (key, word) in hints {
+        let gap = if line.spans.is_empty() { "" } else { "  " };
+        let hint = [gap.into(), Span::styled(key.into(), theme.key), " ".into(), word.into()];
+        if line.width() + hint.iter().map(Span::width).sum::<usize>() > usize::from(width) {
+            break;
+        }
+        line.spans.extend(hint);
+    }
+    line
+}
+
+/// The shapes differ too, so that no state depends on colour.
+pub fn state(app: &App, row: &Row) -> Span<'static> {
+    let theme = &app.theme;
+    if let Some(verb) = app.inventory.pending(&row.key) {
+        return Span::styled(format!("◐ {}", verb.ongoing()), theme.warning);
+    }
+    let state = &row.sandbox.state;
+    let (symbol, style) = match state {
+        State::Running => ('●', theme.good),
+        State::Paused => ('‖', theme.warning),
+        State::Failed => ('✗', theme.danger),
+        State::Unknown(_) => ('?', theme.muted),
+        _ if state.is_passing() => ('◐', theme.warning),
+        _ => ('○', theme.muted),
+    };
+    Span::styled(format!("{symbol} {}", state.as_str()), style)
+}
+
+pub fn deadline(app: &App, deadline: Deadline) -> Span<'static> {
+    let style = match deadline.at.duration_since(app.now).as_mins() {
+        ..DEADLINE_DANGER_MINUTES => app.theme.danger,
+        DEADLINE_DANGER_MINUTES..DEADLINE_WARNING_MINUTES => app.theme.warning,
+        _ => Style::new(),
+    };
+    Span::styled(deadline.describe(app.now), style)
+}
+
+pub fn caution(theme: &Theme, caution: Option<&str>) -> Span<'static> {
+    caution.map(|caution| Span::styled(format!(" ({caution})"), theme.warning)).unwrap_or_default()
+}
+
+/// The name gives way, so that a long one cannot push its caution out of sight.
+pub fn name(
+    theme: &Theme,
+    name: &str,
+    style: Style,
+    warning: Option<&str>,
+    width: u16,
+) -> Vec<Span<'static>> {
+    let caution = caution(theme, warning);
+    vec![
+        Span::styled(shorten(name, usize::from(width).saturating_sub(caution.width()).max(2)), style),
+        caution,
+    ]
+}
