@@ -5,8 +5,7 @@ use tui_input::Input;
 
 use super::dialog::edit;
 use super::inventory::Feed;
-use crate::model::{Field, Key, Spec};
-use crate::provider::Offer;
+use crate::model::{Field, Key, Offer, Spec};
 
 pub struct Form {
     accounts: Vec<(String, &'static [Offer])>,
@@ -48,8 +47,9 @@ impl Form {
     }
 
     /// The text of a field, or its choice.
-    pub fn value(&self, field: Field) -> &str {
-        self.input(field).map(Input::value).or(field.choices().first().copied()).unwrap_or_default()
+    pub fn value(&self, offer: &Offer) -> &str {
+        let typed = self.input(offer.field).map_or("", Input::value);
+        offer.choices.first().filter(|_| !offer.choices.contains(&typed)).unwrap_or(&typed)
     }
 
     fn input_mut(&mut self, field: Field) -> &mut Input {
@@ -62,26 +62,26 @@ impl Form {
 
     /// The focused field, if it takes free text.
     pub fn focused_input(&mut self) -> Option<&mut Input> {
-        let field = self.focused_offer()?.field;
-        (field.choices().is_empty() && self.creation.is_none()).then(|| self.input_mut(field))
+        let offer = self.focused_offer()?;
+        (offer.choices.is_empty() && self.creation.is_none()).then(|| self.input_mut(offer.field))
     }
 
     pub(super) fn on_key(&mut self, key: Key) {
         let turn =
             |index: usize, count: usize, forward: bool| (index + if forward { 1 } else { count - 1 }) % count;
         self.error = None;
-        match (key.code, self.focused_offer().map(|offer| offer.field)) {
+        match (key.code, self.focused_offer()) {
             (KeyCode::Tab | KeyCode::Down | KeyCode::Up, _) => {
                 let forward = key.code != KeyCode::Up && !key.modifiers.contains(KeyModifiers::SHIFT);
                 self.focus = turn(self.focus, self.offers().len() + 1, forward);
             }
-            (_, Some(field)) if field.choices().is_empty() => edit(self.input_mut(field), key),
+            (_, Some(offer)) if offer.choices.is_empty() => edit(self.input_mut(offer.field), key),
             (KeyCode::Left | KeyCode::Right | KeyCode::Char(' '), None) => {
                 self.account = turn(self.account, self.accounts.len(), key.code != KeyCode::Left);
             }
-            (KeyCode::Left | KeyCode::Right | KeyCode::Char(' '), Some(field)) => {
-                let choices = field.choices();
-                let chosen = choices.iter().position(|choice| *choice == self.value(field)).unwrap_or(0);
+            (KeyCode::Left | KeyCode::Right | KeyCode::Char(' '), Some(offer)) => {
+                let Offer { field, choices, .. } = *offer;
+                let chosen = choices.iter().position(|choice| *choice == self.value(offer)).unwrap_or(0);
                 *self.input_mut(field) =
                     choices[turn(chosen, choices.len(), key.code != KeyCode::Left)].into();
             }
@@ -92,11 +92,12 @@ impl Form {
     /// On a mistake, shows it and moves to its field.
     pub(super) fn submit(&mut self) -> Option<Spec> {
         let mut spec = Spec::default();
-        for (index, &Offer { field, .. }) in self.offers().iter().enumerate() {
-            let text = self.value(field).trim();
+        for (index, offer) in self.offers().iter().enumerate() {
+            let field = offer.field;
+            let text = self.value(offer).trim();
             let result = match field {
-                _ if text.is_empty() || field.choices().first() == Some(&text) => Ok(()),
-                Field::Env => match shlex::split(text) {
+                _ if text.is_empty() || offer.choices.first() == Some(&text) => Ok(()),
+                _ if field.is_list() => match shlex::split(text) {
                     Some(assignments) => {
                         assignments.iter().try_for_each(|assignment| spec.set(field, assignment))
                     }

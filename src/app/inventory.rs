@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::fleet::{Account, Listing, Ticket};
-use crate::model::{Sandbox, SandboxKey, Verb, clean};
-use crate::provider::Offer;
+use crate::model::{Offer, Sandbox, SandboxKey, Verb, clean};
 
 /// One account's stream of listings.
 pub struct Feed {

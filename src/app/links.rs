@@ -39,6 +39,9 @@ impl App {
             Link::Down(Down::MayBeAsleep) => {
                 outage("it may be asleep, and connecting would wake it".into(), Some("connect"))
             }
+            Link::Down(Down::WouldDisturb) => {
+                outage("reconnecting presses Enter in this shell".into(), Some("reconnect"))
+            }
             Link::Down(Down::Failed(reason)) => outage(reason.clone(), Some("try again")),
             Link::Down(Down::Gone | Down::NotRunning(_)) => {
                 outage("the sandbox no longer exists".into(), None)
@@ -128,6 +131,8 @@ impl App {
                 pane.link = link;
             }
             Report::NewShell => self.tell(format!("{name}: the old shell is gone, and this is a new one")),
+            Report::Gap => self.tell(format!("{name}: reconnected; output from meanwhile may be missing")),
+            Report::Renamed(session) => pane.session = session,
             Report::InputRefused => {
                 self.complain(format!("{name} is not reading its input, so more of it was dropped"))
             }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand};
 use jiff::SignedDuration;
 
 use crate::local::{DAEMON_COMMAND, INIT_COMMAND};
@@ -33,7 +33,7 @@ pub enum Command {
         json: bool,
     },
     /// Create a sandbox, wait until it is usable, and print its REF
-    Create(Create),
+    Create(Box<super::create::Arguments>),
     /// Start stopped sandboxes
     Start(Change),
     /// Stop sandboxes; asks first if that loses files
@@ -59,17 +59,13 @@ pub enum Command {
         reference: String,
     },
     /// Run one command, with stdout and stderr kept apart
-    Exec(Exec),
+    Exec(super::exec::Arguments),
     /// List a sandbox's endpoints, or print the URL of one
-    Endpoints {
-        #[arg(value_name = "REF")]
-        reference: String,
-        /// A port, or a label such as code-server
-        selector: Option<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Endpoints(super::endpoints::Arguments),
+    /// Give a port a URL, or start code-server, and print the URL
+    Expose(super::endpoints::Exposure),
+    /// Take a port's URL away
+    Unexpose(super::endpoints::Exposure),
     /// Look at or stop the daemon that runs local sandboxes
     Daemon {
         #[command(subcommand)]
@@ -107,43 +103,6 @@ pub struct Change {
     /// Do not ask, even if files are lost
     #[arg(long, short)]
     pub yes: bool,
-}
-
-#[derive(Args)]
-pub struct Create {
-    /// Where to create it, and its name
-    #[arg(value_name = "ACCOUNT[/NAME]")]
-    pub target: String,
-    /// The image or template
-    #[arg(long)]
-    pub image: Option<String>,
-    /// A git URL to clone
-    #[arg(long)]
-    pub repo: Option<String>,
-    /// Set a variable. A bare NAME takes the value from here, which keeps it out of `ps`
-    #[arg(long, short, value_name = "NAME[=VALUE]")]
-    pub env: Vec<String>,
-    /// How long it runs, such as 30m
-    #[arg(long, value_name = "DURATION")]
-    pub ttl: Option<String>,
-    /// Share a folder at /workspace, where shells then start
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    pub mount: Option<String>,
-    /// private, or host for all that this machine can reach
-    #[arg(long)]
-    pub network: Option<String>,
-    /// Run with no isolation at all, where bubblewrap cannot
-    #[arg(long)]
-    pub unconfined: bool,
-}
-
-#[derive(Args)]
-pub struct Exec {
-    #[arg(value_name = "REF")]
-    pub reference: String,
-    /// The program and its arguments. No shell reads them
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
-    pub argv: Vec<String>,
 }
 
 #[derive(Subcommand)]

@@ -1,34 +1,132 @@
 //! `sandbar create`.
 
-use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::ValueHint;
 
 use super::Usage;
-use super::arguments::Create;
-use super::output::{say, warn};
+use super::output::{say, spinner, warn};
 use crate::fleet::{Fleet, Found};
 use crate::model::{Field, Spec};
 
-pub async fn run(fleet: &Fleet, arguments: Create) -> Result<()> {
-    let Create { target, image, repo, env, ttl, mount, network, unconfined } = arguments;
+const MAX_ENV_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where to create it, and its name
+    #[arg(value_name = "ACCOUNT[/NAME]")]
+    target: String,
+    /// The image or template
+    #[arg(long)]
+    image: Option<String>,
+    /// Start from this snapshot
+    #[arg(long, value_name = "ID")]
+    snapshot: Option<String>,
+    /// Its main command, quoted as in a shell
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    entrypoint: Option<String>,
+    /// How many CPUs, such as 2 or 0.5
+    #[arg(long, value_name = "COUNT", alias = "cpus")]
+    cpu: Option<String>,
+    /// How much memory, such as 512m or 2GiB
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<String>,
+    /// How much disk
+    #[arg(long, value_name = "SIZE")]
+    disk: Option<String>,
+    /// A git URL to clone
+    #[arg(long, value_name = "URL")]
+    repo: Option<String>,
+    /// Where shells start
+    #[arg(long, value_name = "DIR")]
+    workdir: Option<String>,
+    /// How long it runs, such as 30m
+    #[arg(long, value_name = "DURATION")]
+    ttl: Option<String>,
+    /// Set a variable. A bare NAME takes the value from here, which keeps it out of `ps`
+    #[arg(long, short, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// Read variables from a dotenv file. --env wins over it
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    env_file: Vec<PathBuf>,
+    /// Add a label
+    #[arg(long, value_name = "NAME=VALUE")]
+    label: Vec<String>,
+    /// Share a folder at /workspace, where shells then start
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    mount: Option<String>,
+    /// Attach one of the provider's volumes
+    #[arg(long, value_name = "NAME:/PATH")]
+    volume: Vec<String>,
+    /// Give a port an endpoint from the start
+    #[arg(long)]
+    port: Vec<String>,
+    /// private, none, or host for all that this machine can reach
+    #[arg(long)]
+    network: Option<String>,
+    /// Let it reach these hosts and no others, such as pypi.org or *.github.com
+    #[arg(long, value_name = "HOST", value_delimiter = ',')]
+    allow_host: Vec<String>,
+    /// Run with no isolation at all, where bubblewrap cannot
+    #[arg(long)]
+    unconfined: bool,
+    /// Set one of the provider's own options
+    #[arg(long, value_name = "NAME=VALUE")]
+    option: Vec<String>,
+}
+
+impl Arguments {
+    fn spec(&self, name: Option<&str>) -> Result<Spec> {
+        let mut spec = Spec { unconfined: self.unconfined, ..Spec::default() };
+        for file in &self.env_file {
+            read_env_file(file, &mut spec).with_context(|| file.display().to_string())?;
+        }
+        let name = name.map(String::from);
+        let env = self.env.iter().map(|text| assignment(text)).collect::<Result<Vec<_>, _>>()?;
+        let fields = [
+            (Field::Name, name.as_slice()),
+            (Field::Image, self.image.as_slice()),
+            (Field::Snapshot, self.snapshot.as_slice()),
+            (Field::Entrypoint, self.entrypoint.as_slice()),
+            (Field::Cpu, self.cpu.as_slice()),
+            (Field::Memory, self.memory.as_slice()),
+            (Field::Disk, self.disk.as_slice()),
+            (Field::Repo, self.repo.as_slice()),
+            (Field::Workdir, self.workdir.as_slice()),
+            (Field::Ttl, self.ttl.as_slice()),
+            (Field::Env, &env),
+            (Field::Label, &self.label),
+            (Field::Mount, self.mount.as_slice()),
+            (Field::Volume, &self.volume),
+            (Field::Port, &self.port),
+            (Field::Network, self.network.as_slice()),
+            (Field::AllowHost, &self.allow_host),
+        ];
+        for (field, texts) in fields {
+            texts.iter().try_for_each(|text| spec.set(field, text)).map_err(Usage)?;
+        }
+        for option in &self.option {
+            let (name, value) = option.split_once('=').ok_or(Usage("--option takes NAME=VALUE".into()))?;
+            spec.options.insert(name.trim().to_owned(), value.trim().to_owned());
+        }
+        Ok(spec)
+    }
+}
+
+pub async fn run(fleet: &Fleet, arguments: Arguments) -> Result<()> {
+    let target = arguments.target.trim();
     let (account, name) =
-        target.split_once('/').map_or((&*target, None), |(account, name)| (account, Some(name.to_owned())));
-    let mut spec = Spec { unconfined, ..Spec::default() };
-    let fields = [
-        (Field::Name, name),
-        (Field::Image, image),
-        (Field::Repo, repo),
-        (Field::Ttl, ttl),
-        (Field::Mount, mount),
-        (Field::Network, network),
-    ];
-    for (field, text) in fields {
-        text.map_or(Ok(()), |text| spec.set(field, &text)).map_err(Usage)?;
-    }
-    for text in env {
-        spec.set(Field::Env, &assignment(text)?).map_err(Usage)?;
-    }
+        target.split_once('/').map_or((target, None), |(account, name)| (account, Some(name)));
+    let spec = arguments.spec(name)?;
     let account = fleet.account(account)?.clone();
-    let sandbox = account.create(&spec).await.with_context(|| format!("cannot create {target}"))?;
+    let spinner = spinner(format!("creating {target}"));
+    let progress = |line: &str| spinner.set_message(line.to_owned());
+    let sandbox = tokio::select! {
+        created = account.create(&spec, &progress) => created.with_context(|| format!("cannot create {target}"))?,
+        _ = tokio::signal::ctrl_c() => bail!("stopped waiting; `sandbar ls` shows whether it was created"),
+    };
+    drop(spinner);
     let found = Found { account, sandbox };
     if let Some(caution) = found.sandbox.caution {
         warn(format_args!("{} is less isolated than usual: {caution}", found.reference()));
@@ -37,11 +135,36 @@ pub async fn run(fleet: &Fleet, arguments: Create) -> Result<()> {
 }
 
 /// The message does not repeat the text, which may be a secret that lost its name.
-fn assignment(text: String) -> Result<String, Usage> {
+pub fn assignment(text: &str) -> Result<String, Usage> {
     if text.contains('=') {
-        return Ok(text);
+        return Ok(text.to_owned());
     }
-    let value = std::env::var(&text)
+    let value = std::env::var(text)
         .map_err(|_| Usage("--env takes NAME=VALUE, or the NAME of a variable that is set here".into()))?;
     Ok(format!("{text}={value}"))
+}
+
+/// The parser's own messages quote the line, which may hold a secret.
+fn read_env_file(file: &Path, spec: &mut Spec) -> Result<()> {
+    if file.metadata()?.len() > MAX_ENV_FILE_BYTES {
+        bail!("it is larger than {} MiB", MAX_ENV_FILE_BYTES >> 20);
+    }
+    let text = std::fs::read_to_string(file)?.replace("\r\n", "\n");
+    let text = text.trim_start_matches('\u{feff}');
+    for entry in dotenvy::from_read_iter(text.as_bytes()) {
+        match entry {
+            Ok((name, value)) => {
+                spec.set(Field::Env, &format!("{name}={value}")).map_err(anyhow::Error::msg)?
+            }
+            Err(dotenvy::Error::LineParse(part, _)) => {
+                let part = part.lines().next().unwrap_or_default().trim();
+                let line = 1 + text.lines().position(|line| line.trim_end().ends_with(part)).unwrap_or(0);
+                bail!(
+                    "line {line} is not NAME=VALUE; a value with spaces needs quotes, and they must be closed"
+                )
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
 }

@@ -1,46 +1,88 @@
-//! `sandbar endpoints`.
+//! `sandbar endpoints`, `expose` and `unexpose`.
+
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use serde_json::json;
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
 
-use super::output::{say, say_json, say_table};
+use super::output::{say, say_json, say_table, tell};
 use crate::fleet::Found;
-use crate::model::Endpoint;
+use crate::model::{Endpoint, Service};
 
-pub async fn run(found: Found, selector: Option<String>, json: bool) -> Result<()> {
-    let reference = found.reference();
-    let endpoints = found
-        .account
-        .endpoints(&found.sandbox)
-        .await
-        .with_context(|| format!("cannot list the endpoints of {reference}"))?;
-    let as_json =
-        |it: &Endpoint| json!({ "port": it.port, "label": it.label, "url": it.url, "public": it.public });
-    let Some(selector) = selector else {
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(value_name = "REF")]
+    reference: String,
+    #[arg(value_name = "PORT|code-server")]
+    service: Option<Service>,
+    /// Print JSON. For one endpoint it includes any headers and password
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Exposure {
+    #[arg(value_name = "REF")]
+    reference: String,
+    #[arg(value_name = "PORT|code-server")]
+    service: Service,
+}
+
+pub async fn run(Arguments { reference, service, json }: Arguments) -> Result<()> {
+    let found = super::find(reference).await?;
+    let (Found { account, sandbox }, reference) = (&found, found.reference());
+    let Some(service) = service else {
+        let listed = account.endpoints(sandbox).await;
+        let endpoints = listed.with_context(|| format!("cannot list the endpoints of {reference}"))?;
         return Ok(match json {
-            true => say_json(&Vec::from_iter(endpoints.iter().map(as_json))),
+            true => say_json(&Vec::from_iter(endpoints.iter().map(|it| describe(it, !it.signed)))),
             false => say_table(["PORT", "URL", "ACCESS", "LABEL"], endpoints.iter().map(row)),
         }?);
     };
-    let selected =
-        endpoints.iter().find(|it| it.port.to_string() == selector || it.label.as_ref() == Some(&selector));
-    let selected = selected.with_context(|| {
-        let ports = Vec::from_iter(endpoints.iter().map(|endpoint| endpoint.port.to_string()));
-        format!(
-            "{reference} has no endpoint `{selector}`; it has {}",
-            if ports.is_empty() { "none".into() } else { ports.join(", ") }
-        )
-    })?;
-    let url =
-        selected.url.as_ref().with_context(|| format!("port {} of {reference} has no URL", selected.port))?;
-    Ok(if json { say_json(&as_json(selected)) } else { say(url) }?)
+    let endpoint = account.endpoint(sandbox, service).await.context(reference)?;
+    if !json {
+        return say_url(&endpoint);
+    }
+    let headers = endpoint.headers.iter().map(|(name, value)| (name, value.expose_secret()));
+    let mut described = describe(&endpoint, true);
+    described["headers"] = json!(BTreeMap::from_iter(headers));
+    described["password"] = json!(endpoint.password.as_ref().map(ExposeSecret::expose_secret));
+    Ok(say_json(&described)?)
+}
+
+pub async fn expose(Exposure { reference, service }: Exposure) -> Result<()> {
+    let found = super::find(reference).await?;
+    let exposed = found.account.expose(&found.sandbox, service).await;
+    let endpoint = exposed.with_context(|| format!("cannot expose {service} of {}", found.reference()))?;
+    if endpoint.public {
+        tell("anybody who has this URL can open it");
+    }
+    say_url(&endpoint)
+}
+
+pub async fn unexpose(Exposure { reference, service }: Exposure) -> Result<()> {
+    let found = super::find(reference).await?;
+    let withdrawn = found.account.unexpose(&found.sandbox, service).await;
+    withdrawn.with_context(|| format!("cannot unexpose {service} of {}", found.reference()))?;
+    tell(format_args!("{service} of {} is no longer exposed", found.reference()));
+    Ok(())
+}
+
+fn say_url(endpoint: &Endpoint) -> Result<()> {
+    let url = endpoint.url.as_ref().with_context(|| format!("port {} has no URL", endpoint.port))?;
+    if !endpoint.headers.is_empty() {
+        tell("it needs headers, which `sandbar forward` adds and `endpoints --json` prints");
+    }
+    Ok(say(url)?)
+}
+
+fn describe(endpoint: &Endpoint, with_url: bool) -> Value {
+    let url = endpoint.url.as_ref().filter(|_| with_url);
+    json!({ "port": endpoint.port, "label": endpoint.label, "url": url, "public": endpoint.public })
 }
 
 fn row(endpoint: &Endpoint) -> [String; 4] {
-    [
-        endpoint.port.to_string(),
-        endpoint.url.as_ref().map_or("-".into(), ToString::to_string),
-        if endpoint.public { "public" } else { "private" }.into(),
-        endpoint.label.clone().unwrap_or_default(),
-    ]
+    let label = endpoint.label.clone().unwrap_or_default();
+    [endpoint.port.to_string(), endpoint.shown_url(), endpoint.access().into(), label]
 }

@@ -13,10 +13,20 @@ use crate::provider::{Command, ExecOutput, Execution};
 
 const READ_BYTES: usize = 64 * 1024;
 
-pub async fn run(found: Found, argv: Vec<String>) -> Result<ExitCode> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(value_name = "REF")]
+    reference: String,
+    /// The program and its arguments. No shell reads them
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    argv: Vec<String>,
+}
+
+pub async fn run(Arguments { reference, argv }: Arguments) -> Result<ExitCode> {
+    let found = super::find(reference).await?;
     let Found { account, sandbox } = &found;
     let start = async {
-        sandbox.check_usable(sandbox.capabilities.exec)?;
+        sandbox.check_usable(sandbox.capabilities.exec.is_some())?;
         account.provider.exec(sandbox, Command { argv, env: BTreeMap::new(), directory: None }).await
     };
     let Execution { stdin, mut output } =

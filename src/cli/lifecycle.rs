@@ -48,7 +48,11 @@ async fn apply_to(found: &Found, verb: Verb) -> bool {
         return true;
     }
     let verb = verb.fitted_to(sandbox);
-    let result = account.apply(sandbox, verb).await;
+    let result = async {
+        account.apply(sandbox, verb).await?;
+        account.await_outcome(sandbox, verb).await
+    }
+    .await;
     match &result {
         Ok(()) => tell(verb.report(&reference, sandbox)),
         Err(error) => warn(format_args!("cannot {verb} {reference}: {error}")),

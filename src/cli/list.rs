@@ -1,5 +1,6 @@
 //! `sandbar ls`.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use serde::Serialize;
 
 use super::output::{say_json, say_table, warn};
 use crate::fleet::{Fleet, Found};
-use crate::model::{Verb, brief_duration};
+use crate::model::{Consequence, Resources, Verb, brief_duration};
 
 const UNKNOWN: &str = "-";
 
@@ -26,6 +27,14 @@ struct Listed<'a> {
     expires_at: Option<String>,
     on_expiry: Option<Verb>,
     caution: Option<&'a str>,
+    active_at: Option<String>,
+    labels: &'a BTreeMap<String, String>,
+    #[serde(flatten)]
+    resources: Resources,
+    /// What it can do, in some state or other.
+    can: Vec<&'static str>,
+    /// The verbs among those that may lose its files.
+    lossy: Vec<Verb>,
 }
 
 pub async fn run(fleet: &Fleet, account: Option<&str>, json: bool) -> Result<ExitCode> {
@@ -59,6 +68,14 @@ fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {
         expires_at: sandbox.deadline.map(|deadline| time(deadline.at)),
         on_expiry: sandbox.deadline.map(|deadline| deadline.then),
         caution: sandbox.caution,
+        active_at: sandbox.active_at.map(time),
+        labels: &sandbox.labels,
+        resources: sandbox.resources,
+        can: sandbox.capabilities.names(),
+        lossy: [Verb::Stop, Verb::Pause, Verb::Delete]
+            .into_iter()
+            .filter(|verb| verb.consequence(sandbox).is_some_and(Consequence::may_lose_files))
+            .collect(),
     }
 }
 

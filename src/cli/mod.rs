@@ -63,7 +63,7 @@ async fn run(command: Option<Command>) -> Result<ExitCode> {
     match command {
         Command::Open(targets) => return dashboard(&targets.references).await,
         Command::Ls { account, json } => return list::run(&fleet()?, account.as_deref(), json).await,
-        Command::Create(arguments) => create::run(&fleet()?, arguments).await?,
+        Command::Create(arguments) => create::run(&fleet()?, *arguments).await?,
         Command::Start(change) => return lifecycle::apply(&fleet()?, Verb::Start, change).await,
         Command::Stop(change) => return lifecycle::apply(&fleet()?, Verb::Stop, change).await,
         Command::Pause(change) => return lifecycle::apply(&fleet()?, Verb::Pause, change).await,
@@ -73,10 +73,10 @@ async fn run(command: Option<Command>) -> Result<ExitCode> {
             lifecycle::extend(find(reference).await?, duration).await?
         }
         Command::Shell { reference } => return shell::run(find(reference).await?).await,
-        Command::Exec(arguments) => return exec::run(find(arguments.reference).await?, arguments.argv).await,
-        Command::Endpoints { reference, selector, json } => {
-            endpoints::run(find(reference).await?, selector, json).await?
-        }
+        Command::Exec(arguments) => return exec::run(arguments).await,
+        Command::Endpoints(arguments) => endpoints::run(arguments).await?,
+        Command::Expose(exposure) => endpoints::expose(exposure).await?,
+        Command::Unexpose(exposure) => endpoints::unexpose(exposure).await?,
         Command::Daemon { action } => daemon::run(action).await?,
         Command::Replay { size, json, file } => replay::run(size, json, &file)?,
         Command::Completions { shell } => {

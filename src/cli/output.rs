@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish};
 use unicode_width::UnicodeWidthStr;
 
 use crate::model::clean;
@@ -27,6 +29,13 @@ pub fn tell(message: impl Display) {
 
 pub fn warn(message: impl Display) {
     tell(format_args!("sandbar: {message}"));
+}
+
+/// Shown on a terminal only, and gone once it is dropped.
+pub fn spinner(message: String) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
 }
 
 pub fn say_table<const N: usize>(

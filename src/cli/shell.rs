@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use super::exec::{pass_to_stdout, read_stdin};
 use super::output::warn;
 use crate::fleet::Found;
-use crate::provider::{Connection, End, Input, Output, SessionRequest};
+use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 use crate::runtime::outer::{self, Endings, RESET_MODES, RawMode};
 
 /// A terminal has no end of input, so piped input is followed by the command that ends a shell.
@@ -19,12 +19,19 @@ const AFTER_PIPED_INPUT: &[u8] = b"exit\n";
 
 pub async fn run(found: Found) -> Result<ExitCode> {
     let (Found { account, sandbox }, reference) = (&found, found.reference());
-    let request = SessionRequest { id: SessionRequest::new_id(), size: outer::size() };
+    let request = SessionRequest {
+        id: SessionRequest::new_id(),
+        size: outer::size(),
+        resumes: false,
+        offset: None,
+        lasting: false,
+    };
     let connect = async {
         sandbox.check_usable(sandbox.capabilities.shells.is_some())?;
         account.provider.connect(sandbox, &request).await
     };
     let mut connection = connect.await.with_context(|| format!("cannot open a shell in {reference}"))?;
+    let session = connection.renamed.take().unwrap_or(request.id);
     let end = relay(&mut connection).await;
     if !matches!(end, Ok(Some(End::Exited(_)))) {
         // The program had no chance to switch its modes off.
@@ -32,7 +39,7 @@ pub async fn run(found: Found) -> Result<ExitCode> {
             let _ = pass_to_stdout(format!("{RESET_MODES}\n").as_bytes());
         }
         // Nobody else knows this session, so nobody could come back to it.
-        let _ = account.provider.end_session(&sandbox.id, &request.id, Some(connection)).await;
+        let _ = account.provider.end_session(&sandbox.id, &session, Some(connection)).await;
     }
     match end? {
         Some(End::Exited(Some(status))) => Ok(super::remote_status(status)),
@@ -50,7 +57,9 @@ pub async fn run(found: Found) -> Result<ExitCode> {
 async fn relay(connection: &mut Connection) -> io::Result<Option<End>> {
     let (mut endings, mut resizes) = (Endings::catch()?, signal(SignalKind::window_change())?);
     let _raw = io::stdin().is_terminal().then(RawMode::enable).transpose()?;
-    pass_to_stdout(&connection.replay.take().unwrap_or_default())?;
+    if let Attached::Replay(bytes) | Attached::Missed(bytes) = &connection.attached {
+        pass_to_stdout(bytes)?;
+    }
     let Connection { input, output, .. } = connection;
     let resizing = async {
         while resizes.recv().await.is_some() && input.send(Input::Resize(outer::size())).await.is_ok() {}

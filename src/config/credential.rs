@@ -18,19 +18,34 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// The text at a JSON pointer, such as `/auth/token`.
+pub fn json_text(json: &str, pointer: &str) -> Option<String> {
+    serde_json::from_str::<serde_json::Value>(json).ok()?.pointer(pointer)?.as_str().map(String::from)
+}
+
 #[derive(Clone)]
 pub enum Credential {
     Written(SecretString),
     Variable(String),
     Command(Vec<String>),
-    /// A text field at the top of a JSON file.
-    JsonFile {
+    File {
         path: PathBuf,
-        field: &'static str,
+        /// Finds the token in the file's text.
+        find: fn(&str) -> Option<String>,
+    },
+    /// A sign of a server that needs no key, such as its socket.
+    Keyless {
+        place: String,
+        is_present: bool,
     },
 }
 
 impl Credential {
+    /// A file below the user's home folder.
+    pub fn in_home(path: &str, find: fn(&str) -> Option<String>) -> Option<Self> {
+        Some(Self::File { path: std::env::home_dir()?.join(path), find })
+    }
+
     /// Reads whichever of `token`, `token_env` and `token_command` an account has.
     pub fn read(settings: &mut Table) -> Result<Option<Self>, ConfigError> {
         let written = settings.text("token")?.map(|token| ("token", Self::Written(token.into())));
@@ -66,7 +81,8 @@ impl Credential {
     pub fn is_present(&self) -> bool {
         match self {
             Self::Variable(name) => variable(name).is_some(),
-            Self::JsonFile { path, .. } => path.exists(),
+            Self::File { path, .. } => path.exists(),
+            Self::Keyless { is_present, .. } => *is_present,
             Self::Written(_) | Self::Command(_) => true,
         }
     }
@@ -76,15 +92,10 @@ impl Credential {
             Self::Written(token) => Ok(token.expose_secret().to_owned()),
             Self::Variable(name) => variable(name).ok_or_else(|| "it is not set".to_owned()),
             Self::Command(words) => run(words).await,
-            Self::JsonFile { path, field } => {
-                std::fs::read(path).map_err(|error| error.to_string()).and_then(|bytes| {
-                    let json = serde_json::from_slice::<serde_json::Value>(&bytes).unwrap_or_default();
-                    json[field]
-                        .as_str()
-                        .map(String::from)
-                        .ok_or_else(|| format!("it is not JSON with a `{field}`"))
-                })
-            }
+            Self::File { path, find } => std::fs::read_to_string(path)
+                .map_err(|error| error.to_string())
+                .and_then(|text| find(text.trim_start_matches('\u{feff}')).ok_or("it holds none".into())),
+            Self::Keyless { .. } => Err("it holds none".to_owned()),
         };
         let checked = token.and_then(|token| match token.trim() {
             "" => Err("it is empty".to_owned()),
@@ -114,7 +125,8 @@ impl fmt::Display for Credential {
             Self::Written(_) => formatter.write_str("config.toml"),
             Self::Variable(name) => formatter.write_str(name),
             Self::Command(words) => write!(formatter, "the command `{}`", words[0]),
-            Self::JsonFile { path, .. } => {
+            Self::Keyless { place, .. } => formatter.write_str(place),
+            Self::File { path, .. } => {
                 match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
                     Some(inside_home) => write!(formatter, "~/{}", inside_home.display()),
                     None => write!(formatter, "{}", path.display()),

@@ -8,15 +8,17 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod token;
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-pub use credential::{Credential, variable};
-pub use folders::{Folders, create_private_folder};
+pub use credential::{Credential, json_text, variable};
+pub use folders::{Folders, create_private_folder, expand_home};
 pub use keymap::{Context, Keymap};
 pub use table::{ConfigError, Table};
 pub use theme::Theme;
+pub use token::Token;
 
 use crate::model::check_name;
 
@@ -25,6 +27,8 @@ const MAX_SCROLLBACK_MIB: usize = 1024;
 
 pub struct Config {
     pub discover: bool,
+    /// Roots to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
     /// Each account's name and settings, which only its provider understands.
     pub accounts: Vec<(String, Table)>,
     pub terminal: TerminalConfig,
@@ -55,6 +59,7 @@ impl Config {
         let mut root = Table::parse(file, text)?;
         let config = Self {
             discover: root.boolean("discover")?.unwrap_or(true),
+            ca_file: root.text("ca_file")?.map(|path| expand_home(path.as_ref())),
             accounts: read_accounts(root.table("accounts")?)?,
             terminal: read_terminal(root.table("terminal")?)?,
             keymap: Keymap::read(root.table("keys")?)?,

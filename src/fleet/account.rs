@@ -8,16 +8,20 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
+use crate::config::expand_home;
 use crate::model::{
-    Deadline, Endpoint, Error, Result, Sandbox, SandboxKey, Spec, State, Unavailable, Verb, clean,
+    Consequence, Deadline, Error, Result, Sandbox, SandboxKey, Spec, State, Unavailable, Verb, clean,
 };
-use crate::provider::{Page, Provider};
+use crate::provider::{Page, Progress, Provider};
 
 /// Keeps a bulk verb inside providers' rate limits.
 const CHANGES_AT_ONCE: usize = 8;
 const MAX_SANDBOXES: usize = 100_000;
 const MAX_PAGES: usize = 10_000;
-const READY_POLL: Duration = Duration::from_secs(1);
+const FIRST_READY_POLL: Duration = Duration::from_millis(100);
+const SLOWEST_READY_POLL: Duration = Duration::from_secs(2);
+/// How long a provider may go on showing the state from before a verb.
+const STATE_LAG: Duration = Duration::from_secs(30);
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Account {
@@ -78,15 +82,13 @@ impl Account {
     }
 
     /// Returns once the sandbox is usable.
-    pub async fn create(&self, spec: &Spec) -> Result<Sandbox> {
-        let is_offered = |field| self.provider.offers().iter().any(|offer| offer.field == field);
-        if let Some(field) = spec.fields_in_use().find(|&field| !is_offered(field)) {
-            return Err(Error::Invalid(format!("{} cannot honour --{}", self.kind, field.name())));
-        }
-        let mut sandbox = self.provider.create(spec).await?.cleaned();
-        let give_up = Instant::now() + READY_TIMEOUT;
-        while sandbox.state.is_passing() && Instant::now() < give_up {
-            sleep(READY_POLL).await;
+    pub async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+        let mut spec = spec.fitted_to(self.kind, self.provider.offers()).map_err(Error::Invalid)?;
+        spec.mount = spec.mount.map(|mount| std::path::absolute(expand_home(&mount))).transpose()?;
+        let mut sandbox = self.provider.create(&spec, &|line| progress(&clean(line))).await?.cleaned();
+        let mut patience = Patience::new();
+        while sandbox.state.is_passing() && patience.wait().await {
+            progress(&format!("{} is {}", sandbox.name, sandbox.state));
             match self.provider.get(&sandbox.id).await {
                 Err(error) if error.is_temporary() => {}
                 fresh => sandbox = fresh?.cleaned(),
@@ -95,6 +97,38 @@ impl Account {
         match &sandbox.state {
             State::Running => Ok(sandbox),
             state => Err(Error::Failed(format!("{}/{} exists, but is {state}", self.name, sandbox.name))),
+        }
+    }
+
+    /// Returns once a verb that was accepted has had its effect.
+    pub async fn await_outcome(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        let (mut patience, began) = (Patience::new(), Instant::now());
+        loop {
+            let state = match self.provider.get(&sandbox.id).await {
+                Err(Error::NotFound)
+                    if verb.consequence(sandbox).is_some_and(Consequence::may_lose_files) =>
+                {
+                    return Ok(());
+                }
+                Err(error) if error.is_temporary() => sandbox.state.clone(),
+                fresh => fresh?.cleaned().state,
+            };
+            // Providers disagree on whether what is not running is stopped or paused, and some lag.
+            let is_on_its_way = state.is_passing() || (state == sandbox.state && began.elapsed() < STATE_LAG);
+            let has_arrived = match verb.outcome() {
+                Some(State::Running) => state == State::Running,
+                Some(_) => {
+                    state != sandbox.state
+                        && matches!(state, State::Stopped | State::Paused | State::Archived)
+                }
+                None => false,
+            };
+            if has_arrived {
+                return Ok(());
+            }
+            if !is_on_its_way || !patience.wait().await {
+                return Err(Error::Failed(format!("that was accepted, but it is {state}")));
+            }
         }
     }
 
@@ -111,6 +145,7 @@ impl Account {
     pub async fn extend(&self, id: &str, by: SignedDuration) -> Result<Deadline> {
         let _turn = self.changes.acquire().await;
         let sandbox = self.provider.get(id).await?;
+        sandbox.check_extend()?;
         let deadline = sandbox.deadline.ok_or(Unavailable::NoDeadline)?;
         let at = deadline
             .at
@@ -120,14 +155,23 @@ impl Account {
         self.provider.move_deadline(&sandbox, at).await?;
         Ok(Deadline { at, ..deadline })
     }
+}
 
-    pub async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        if !sandbox.capabilities.endpoints {
-            return Ok(Vec::new());
-        }
-        let mut endpoints = self.provider.endpoints(sandbox).await?;
-        endpoints.sort_by_key(|endpoint| endpoint.port);
-        endpoints.iter_mut().for_each(|endpoint| endpoint.label = endpoint.label.as_deref().map(clean));
-        Ok(endpoints)
+/// Paces the wait for a sandbox to change state.
+struct Patience {
+    delay: Duration,
+    give_up: Instant,
+}
+
+impl Patience {
+    fn new() -> Self {
+        Self { delay: FIRST_READY_POLL, give_up: Instant::now() + READY_TIMEOUT }
+    }
+
+    /// Returns whether it is worth looking again.
+    async fn wait(&mut self) -> bool {
+        sleep(self.delay).await;
+        self.delay = SLOWEST_READY_POLL.min(self.delay * 2);
+        Instant::now() < self.give_up
     }
 }

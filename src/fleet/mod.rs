@@ -1,6 +1,7 @@
 //! The user's accounts and what can be done across them. The command line and the dashboard share it.
 
 mod account;
+mod endpoints;
 mod poll;
 mod reference;
 
@@ -24,10 +25,10 @@ pub struct Fleet {
 impl Fleet {
     /// Touches no network.
     pub fn open(config: &Config, folders: &Folders) -> Result<Self, ConfigError> {
-        let http = Arc::new(Http::default());
+        let http = Arc::new(Http::new(config.ca_file.clone()));
         let open = |name: &str, kind: &'static Kind, settings: &mut Table, credential: Option<Credential>| {
             let source = credential.as_ref().map(Credential::to_string);
-            let provider = (kind.open)(Setup { settings, credential, folders, http: &http })?;
+            let provider = (kind.open)(Setup { account: name, settings, credential, folders, http: &http })?;
             settings.finish()?;
             Ok::<_, ConfigError>(Arc::new(Account::new(name, kind.name, source, provider)))
         };
@@ -42,7 +43,7 @@ impl Fleet {
                 ));
             }
             let mut logins = (kind.logins)();
-            let credential = if logins.is_empty() { None } else { Credential::read(&mut settings)? };
+            let credential = if name == built_in.name { None } else { Credential::read(&mut settings)? };
             // With no login present, the first one's absence becomes the account's error.
             logins.sort_by_key(|login| !login.is_present());
             let account = open(&name, kind, &mut settings, credential.or(logins.into_iter().next()))?;
@@ -51,7 +52,7 @@ impl Fleet {
         let mut missing_logins = Vec::new();
         for kind in KINDS.iter().filter(|_| config.discover) {
             let logins = (kind.logins)();
-            let places = logins.iter().map(Credential::to_string).collect();
+            let places: Vec<_> = logins.iter().map(Credential::to_string).collect();
             match logins.into_iter().find(Credential::is_present) {
                 Some(login)
                     if accounts
@@ -60,7 +61,7 @@ impl Fleet {
                 {
                     accounts.push(open(kind.name, kind, &mut Table::default(), Some(login))?);
                 }
-                None if accounts.iter().all(|account| account.kind != kind.name) => {
+                None if !places.is_empty() && accounts.iter().all(|account| account.kind != kind.name) => {
                     missing_logins.push((kind.name, places))
                 }
                 _ => {}

@@ -29,7 +29,7 @@ pub enum Control {
         after: Option<u64>,
     },
     Create {
-        spec: Spec,
+        spec: Box<Spec>,
     },
     Apply {
         id: String,

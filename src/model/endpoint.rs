@@ -1,8 +1,12 @@
 //! A URL into a sandbox.
 
+use std::fmt;
+use std::str::FromStr;
+
+use secrecy::SecretString;
 use url::Url;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Endpoint {
     pub port: u16,
     /// What is served there, such as `code-server`.
@@ -11,6 +15,69 @@ pub struct Endpoint {
     pub url: Option<Url>,
     /// Whether anybody who has the URL can open it.
     pub public: bool,
+    /// Whether the URL holds a secret, and so is given out only on request.
+    pub signed: bool,
+    /// What each request must carry. A browser needs `forward` to add them.
+    pub headers: Vec<(String, SecretString)>,
+    /// For the page's own login form.
+    pub password: Option<SecretString>,
+}
+
+impl Endpoint {
+    pub fn shown_url(&self) -> String {
+        match &self.url {
+            None => "-".into(),
+            Some(_) if self.signed => "(a signed URL)".into(),
+            Some(url) => url.to_string(),
+        }
+    }
+
+    pub fn access(&self) -> &'static str {
+        match self {
+            Self { password: Some(_), .. } => "password",
+            Self { public: true, .. } => "public",
+            _ => "private",
+        }
+    }
+}
+
+/// What a user asks for an endpoint by.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Service {
+    Port(u16),
+    CodeServer,
+}
+
+impl Service {
+    pub const CODE_SERVER: &str = "code-server";
+
+    pub fn is_served_by(self, endpoint: &Endpoint) -> bool {
+        match self {
+            Self::Port(port) => endpoint.port == port,
+            Self::CodeServer => endpoint.label.as_deref() == Some(Self::CODE_SERVER),
+        }
+    }
+}
+
+impl FromStr for Service {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().parse() {
+            Ok(port @ 1..) => Ok(Self::Port(port)),
+            _ if text.trim().eq_ignore_ascii_case(Self::CODE_SERVER) => Ok(Self::CodeServer),
+            _ => Err(format!("expected a port from 1 to 65535, or {}", Self::CODE_SERVER)),
+        }
+    }
+}
+
+impl fmt::Display for Service {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Port(port) => write!(formatter, "port {port}"),
+            Self::CodeServer => formatter.write_str(Self::CODE_SERVER),
+        }
+    }
 }
 
 /// Accepts `http` and `https` only: any other scheme could start a program on the user's machine.

@@ -1,21 +1,29 @@
 //! The words that every layer shares. Nothing here does I/O.
 
+mod capabilities;
 mod endpoint;
 mod error;
+mod field;
 mod key;
+mod resources;
 mod sandbox;
 mod size;
 mod spec;
+mod stored;
 mod text;
 mod time;
 mod verb;
 
-pub use endpoint::{Endpoint, web_url};
+pub use capabilities::{Capabilities, Exec, Reattach, Shells, Snapshots, Touch};
+pub use endpoint::{Endpoint, Service, web_url};
 pub use error::{Error, Result};
+pub use field::{Field, Offer};
 pub use key::Key;
-pub use sandbox::{Capabilities, Deadline, Fact, Sandbox, SandboxKey, Shells, State};
+pub use resources::{Metrics, Resources, brief_bytes, parse_bytes, parse_cpus};
+pub use sandbox::{Deadline, Fact, Sandbox, SandboxKey, State};
 pub use size::Size;
-pub use spec::{Field, Network, Spec, check_name};
+pub use spec::{Network, Spec, check_name};
+pub use stored::{Setting, Snapshot};
 pub use text::{clean, did_you_mean, plural, shorten};
 pub use time::{brief_duration, parse_duration};
 pub use verb::{Consequence, Unavailable, Verb};

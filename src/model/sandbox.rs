@@ -1,11 +1,12 @@
 //! A sandbox as every provider reports it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Consequence, Verb, clean};
+use super::{Capabilities, Resources, Verb, clean};
 
 /// Names one sandbox for good, whatever happens to its name or its row.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,7 +15,7 @@ pub struct SandboxKey {
     pub id: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sandbox {
     pub id: String,
     pub name: String,
@@ -23,11 +24,17 @@ pub struct Sandbox {
     /// Where it really runs, for a provider that brokers others.
     pub backend: Option<String>,
     pub created_at: Option<Timestamp>,
+    /// When it was last used, by the provider's reckoning.
+    pub active_at: Option<Timestamp>,
     pub deadline: Option<Deadline>,
+    pub resources: Resources,
+    pub labels: BTreeMap<String, String>,
     pub facts: Vec<Fact>,
     /// A way in which it is less isolated than its name suggests. Shown wherever the name is.
     pub caution: Option<&'static str>,
     pub capabilities: Capabilities,
+    /// What its own provider needs to know again later. Never shown or saved, and never a secret.
+    pub memo: BTreeMap<&'static str, String>,
 }
 
 impl Sandbox {
@@ -42,6 +49,7 @@ impl Sandbox {
         for text in [&mut self.name].into_iter().chain(optional).chain(facts) {
             *text = clean(text);
         }
+        self.labels = self.labels.iter().map(|(name, value)| (clean(name), clean(value))).collect();
         self
     }
 }
@@ -50,8 +58,13 @@ impl Sandbox {
 pub enum State {
     Running,
     Creating,
+    Starting,
+    Pausing,
+    Stopping,
+    Deleting,
     Paused,
     Stopped,
+    Archived,
     Failed,
     /// With the provider's own word for it.
     Unknown(String),
@@ -63,6 +76,11 @@ impl State {
         match self {
             Self::Running => "running",
             Self::Creating => "creating",
+            Self::Starting => "starting",
+            Self::Pausing => "pausing",
+            Self::Stopping => "stopping",
+            Self::Deleting => "deleting",
+            Self::Archived => "archived",
             Self::Paused => "paused",
             Self::Stopped => "stopped",
             Self::Failed => "failed",
@@ -80,7 +98,13 @@ impl State {
 
     /// Whether it is on its way to another state.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Creating)
+        matches!(self, Self::Creating | Self::Starting | Self::Pausing | Self::Stopping | Self::Deleting)
+    }
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self::Unknown(String::new())
     }
 }
 
@@ -121,23 +145,4 @@ impl Fact {
         };
         facts.into_iter().filter_map(known).collect()
     }
-}
-
-/// What this one sandbox can do. Two sandboxes of one provider may differ.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Capabilities {
-    /// What stopping keeps, if it can be stopped and started.
-    pub stop: Option<Consequence>,
-    /// What pausing keeps, if it can be paused and resumed.
-    pub pause: Option<Consequence>,
-    pub delete: Option<Consequence>,
-    pub shells: Option<Shells>,
-    pub exec: bool,
-    pub endpoints: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Shells {
-    /// Left alone for this long, it may be asleep though listed as running, and connecting would wake it.
-    pub sleeps_after: Option<SignedDuration>,
 }

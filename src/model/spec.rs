@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{did_you_mean, parse_duration};
+use super::{Field, Offer, Resources, Service, did_you_mean, parse_bytes, parse_cpus, parse_duration};
 
 /// A name must also serve as a host name.
 const MAX_NAME_LENGTH: usize = 63;
@@ -17,79 +17,90 @@ const MAX_ENV_BYTES: usize = 128 * 1024;
 pub struct Spec {
     pub name: Option<String>,
     pub image: Option<String>,
+    pub snapshot: Option<String>,
+    pub entrypoint: Vec<String>,
+    pub resources: Resources,
     pub repo: Option<String>,
+    pub workdir: Option<String>,
     pub ttl: Option<SignedDuration>,
     pub env: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, String>,
     pub mount: Option<PathBuf>,
+    pub volumes: Vec<Volume>,
+    pub ports: Vec<u16>,
     pub network: Option<Network>,
+    /// If there are any, it reaches no others. Each may start with `*.`.
+    pub allowed_hosts: Vec<String>,
     pub unconfined: bool,
+    pub options: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Volume {
+    pub name: String,
+    /// Where it appears in the sandbox.
+    pub path: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Network {
+    /// Its own, with a way out to the internet.
     #[default]
     Private,
+    None,
     Host,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Field {
-    Name,
-    Image,
-    Repo,
-    Ttl,
-    Env,
-    Mount,
-    Network,
-    Unconfined,
-}
+impl Network {
+    const ALL: [Self; 3] = [Self::Private, Self::None, Self::Host];
 
-impl Field {
-    /// Its label in the form, and its flag.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Name => "name",
-            Self::Image => "image",
-            Self::Repo => "repo",
-            Self::Ttl => "ttl",
-            Self::Env => "env",
-            Self::Mount => "mount",
-            Self::Network => "network",
-            Self::Unconfined => "unconfined",
-        }
-    }
-
-    /// The values of a field that takes no others, the default first.
-    pub fn choices(self) -> &'static [&'static str] {
-        match self {
-            Self::Network => &["private", "host"],
-            Self::Unconfined => &["no", "yes"],
-            _ => &[],
-        }
+    pub fn as_str(self) -> &'static str {
+        ["private", "none", "host"][self as usize]
     }
 }
 
 impl Spec {
-    /// Sets a field from typed text. `Env` takes one `NAME=VALUE` at a time.
+    /// Sets a field from typed text, or adds to one that is a list.
     pub fn set(&mut self, field: Field, typed: &str) -> Result<(), String> {
         let text = typed.trim();
-        let choice = || {
-            let position = field.choices().iter().position(|choice| choice.eq_ignore_ascii_case(text));
-            let choices = field.choices().iter().copied();
-            position
-                .ok_or_else(|| format!("unknown {} `{text}`; {}", field.name(), did_you_mean(text, choices)))
-        };
         match field {
             _ if text.is_empty() => return Err(format!("the {} is empty", field.name())),
             Field::Name => self.name = Some(check_name(text)?.to_owned()),
             Field::Image => self.image = Some(text.to_owned()),
+            Field::Snapshot => self.snapshot = Some(text.to_owned()),
+            Field::Entrypoint => {
+                self.entrypoint = shlex::split(text).ok_or("the entrypoint has a quote that is not closed")?
+            }
+            Field::Cpu => self.resources.cpus = Some(parse_cpus(text)?),
+            Field::Memory => self.resources.memory_bytes = Some(parse_bytes(text)?),
+            Field::Disk => self.resources.disk_bytes = Some(parse_bytes(text)?),
             Field::Repo => self.repo = Some(text.to_owned()),
+            Field::Workdir if text.starts_with('/') => self.workdir = Some(text.to_owned()),
+            Field::Workdir => return Err("the workdir must start with /".into()),
             Field::Ttl => self.ttl = Some(parse_duration(text)?),
             Field::Env => self.add_variable(typed)?,
+            Field::Label => match text.split_once('=') {
+                Some((name, value)) if !name.is_empty() => _ = self.labels.insert(name.into(), value.into()),
+                _ => return Err(format!("`{text}` is not a label; write NAME=VALUE")),
+            },
             Field::Mount => self.mount = Some(text.into()),
-            Field::Network => self.network = Some([Network::Private, Network::Host][choice()?]),
-            Field::Unconfined => self.unconfined = choice()? == 1,
+            Field::Volume => match text.split_once(":/") {
+                Some((name, path)) => {
+                    self.volumes.push(Volume { name: check_name(name)?.into(), path: format!("/{path}") })
+                }
+                None => return Err(format!("`{text}` is not a volume; write NAME:/PATH")),
+            },
+            Field::Port => match text.parse() {
+                Ok(Service::Port(port)) => self.ports.push(port),
+                _ => return Err(format!("`{text}` is not a port from 1 to 65535")),
+            },
+            Field::Network => {
+                self.network = Some(Network::ALL[choose(field, text, &Network::ALL.map(Network::as_str))?])
+            }
+            Field::AllowHost => self.allowed_hosts.push(host_pattern(text)?),
+            Field::Unconfined => self.unconfined = choose(field, text, &["no", "yes"])? == 1,
+            Field::Option(name) => _ = self.options.insert(name.to_owned(), text.to_owned()),
         }
         Ok(())
     }
@@ -114,19 +125,74 @@ impl Spec {
         Ok(())
     }
 
-    pub fn fields_in_use(&self) -> impl Iterator<Item = Field> {
-        let Self { name, image, repo, ttl, env, mount, network, unconfined } = self;
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.get(name).map(String::as_str)
+    }
+
+    /// Refuses whatever `provider` would otherwise drop, and spells options as it does.
+    pub fn fitted_to(&self, provider: &str, offers: &[Offer]) -> Result<Self, String> {
+        let offer = |field| offers.iter().find(|offer| offer.field == field);
+        if let Some(field) = self.fields_in_use().find(|&field| offer(field).is_none()) {
+            return Err(format!("{provider} cannot honour --{}", field.name()));
+        }
+        if let Some((network, offer)) = self.network.zip(offer(Field::Network))
+            && !offer.choices.contains(&network.as_str())
+        {
+            return Err(format!("{provider} cannot honour --network {}", network.as_str()));
+        }
+        if !self.allowed_hosts.is_empty() && self.network.is_some_and(|network| network != Network::Private) {
+            return Err("--allow-host narrows a private network, and no other".into());
+        }
+        let options = Vec::from_iter(offers.iter().filter(|offer| matches!(offer.field, Field::Option(_))));
+        let names = Vec::from_iter(options.iter().map(|offer| offer.field.name()));
+        let fit = |(name, value): (&String, &String)| {
+            if names.is_empty() {
+                return Err(format!("{provider} takes no --option"));
+            }
+            let Offer { field, choices, .. } = options[choose(Field::Option("option"), name, &names)?];
+            let value = if choices.is_empty() { value } else { choices[choose(*field, value, choices)?] };
+            Ok((field.name().to_owned(), value.to_owned()))
+        };
+        Ok(Self { options: self.options.iter().map(fit).collect::<Result<_, _>>()?, ..self.clone() })
+    }
+
+    fn fields_in_use(&self) -> impl Iterator<Item = Field> {
         let fields = [
-            (Field::Name, name.is_some()),
-            (Field::Image, image.is_some()),
-            (Field::Repo, repo.is_some()),
-            (Field::Ttl, ttl.is_some()),
-            (Field::Env, !env.is_empty()),
-            (Field::Mount, mount.is_some()),
-            (Field::Network, network.is_some()),
-            (Field::Unconfined, *unconfined),
+            (Field::Name, self.name.is_some()),
+            (Field::Image, self.image.is_some()),
+            (Field::Snapshot, self.snapshot.is_some()),
+            (Field::Entrypoint, !self.entrypoint.is_empty()),
+            (Field::Cpu, self.resources.cpus.is_some()),
+            (Field::Memory, self.resources.memory_bytes.is_some()),
+            (Field::Disk, self.resources.disk_bytes.is_some()),
+            (Field::Repo, self.repo.is_some()),
+            (Field::Workdir, self.workdir.is_some()),
+            (Field::Ttl, self.ttl.is_some()),
+            (Field::Env, !self.env.is_empty()),
+            (Field::Label, !self.labels.is_empty()),
+            (Field::Mount, self.mount.is_some()),
+            (Field::Volume, !self.volumes.is_empty()),
+            (Field::Port, !self.ports.is_empty()),
+            (Field::Network, self.network.is_some()),
+            (Field::AllowHost, !self.allowed_hosts.is_empty()),
+            (Field::Unconfined, self.unconfined),
         ];
         fields.into_iter().filter_map(|(field, in_use)| in_use.then_some(field))
+    }
+}
+
+fn choose(field: Field, text: &str, choices: &[&str]) -> Result<usize, String> {
+    let position = choices.iter().position(|choice| choice.eq_ignore_ascii_case(text));
+    position.ok_or_else(|| {
+        format!("unknown {} `{text}`; {}", field.name(), did_you_mean(text, choices.iter().copied()))
+    })
+}
+
+fn host_pattern(text: &str) -> Result<String, String> {
+    let (wildcard, name) = text.strip_prefix("*.").map_or(("", text), |name| ("*.", name));
+    match url::Host::parse(name.trim_end_matches('.')) {
+        Ok(host) if !name.contains(['*', ',']) => Ok(format!("{wildcard}{host}")),
+        _ => Err(format!("`{text}` is not a host; write one like example.com or *.example.com")),
     }
 }
 

@@ -60,7 +60,7 @@ impl Verb {
     pub fn check(self, sandbox: &Sandbox) -> Result<Consequence, Unavailable> {
         let consequence = self.consequence(sandbox).ok_or(Unavailable::Unsupported)?;
         match (self, &sandbox.state) {
-            (Self::Start, State::Stopped | State::Unknown(_))
+            (Self::Start, State::Stopped | State::Archived | State::Failed | State::Unknown(_))
             | (Self::Stop, State::Running | State::Paused | State::Unknown(_))
             | (Self::Pause, State::Running)
             | (Self::Resume, State::Paused)
@@ -138,6 +138,7 @@ impl Sandbox {
     }
 
     pub fn check_extend(&self) -> Result<(), Unavailable> {
-        self.deadline.map(drop).ok_or(Unavailable::NoDeadline)
+        self.deadline.ok_or(Unavailable::NoDeadline)?;
+        if self.capabilities.extend { Ok(()) } else { Err(Unavailable::Unsupported) }
     }
 }

@@ -1,9 +1,22 @@
-//! The one HTTP client, and WebSockets on top of it.
+//! The one HTTP client, and streams and WebSockets on top of it.
 
 mod descriptor;
 mod http;
 pub mod pty_messages;
+mod request;
+mod response;
+mod stream;
 pub mod websocket;
 
+use std::time::Duration;
+
 pub use descriptor::watch_descriptor;
-pub use http::{Http, Request, Response, join_path};
+pub use http::Http;
+pub use request::{Request, join_path};
+pub use response::Response;
+pub use stream::{Chunks, Duplex};
+
+/// Well inside the minute after which proxies cut a quiet socket.
+pub const PING_INTERVAL: Duration = Duration::from_secs(10);
+/// A link that has answered no ping for this long is dead.
+pub const SILENCE_LIMIT: Duration = Duration::from_secs(25);

@@ -1,8 +1,7 @@
 //! WebSockets, upgraded through the HTTP client so that they share its proxies and roots.
 
 use futures_util::{Sink, SinkExt};
-use reqwest::StatusCode;
-use reqwest::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
+use reqwest::header::{HeaderMap, SEC_WEBSOCKET_ACCEPT};
 use serde::Serialize;
 use tokio_tungstenite::WebSocketStream;
 pub use tokio_tungstenite::tungstenite::Message;
@@ -30,33 +29,23 @@ pub async fn send_json<S: Sink<Message> + Unpin>(
     socket.send(Message::text(serde_json::to_string(value).unwrap_or_default())).await
 }
 
+pub type Socket = WebSocketStream<reqwest::Upgraded>;
+
 impl Http {
     /// Never retried, since an upgrade may start something. `refusal` explains any status but 101.
     pub async fn websocket(
         &self,
         request: &Request,
         refusal: impl FnOnce(Response) -> Error,
-    ) -> Result<WebSocketStream<reqwest::Upgraded>> {
+    ) -> Result<(HeaderMap, Socket)> {
         let key = generate_key();
-        let handshake = async {
-            let builder = request.build(self.client(true).await?);
-            let builder = builder.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
-            let builder = builder.header(SEC_WEBSOCKET_VERSION, "13").header(SEC_WEBSOCKET_KEY, &key);
-            let response = builder.send().await.map_err(|error| request.failure(&error))?;
-            if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-                return Err(refusal(Response::read(response, request).await?));
-            }
-            if response
-                .headers()
-                .get(SEC_WEBSOCKET_ACCEPT)
-                .is_none_or(|accept| *accept != derive_accept_key(key.as_bytes()))
-            {
-                return Err(Error::Failed("the server does not speak WebSocket".into()));
-            }
-            response.upgrade().await.map_err(|error| request.failure(&error))
-        };
-        let stream =
-            tokio::time::timeout(request.timeout, handshake).await.map_err(|_| request.timed_out())??;
-        Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config())).await)
+        let request =
+            request.clone().header("sec-websocket-version", "13")?.header("sec-websocket-key", &key)?;
+        let (headers, stream) = self.upgrade(&request, "websocket", refusal).await?;
+        if headers.get(SEC_WEBSOCKET_ACCEPT).is_none_or(|accept| *accept != derive_accept_key(key.as_bytes()))
+        {
+            return Err(Error::Failed("the server does not speak WebSocket".into()));
+        }
+        Ok((headers, WebSocketStream::from_raw_socket(stream, Role::Client, Some(config())).await))
     }
 }

@@ -1,7 +1,5 @@
 //! What every transport yields. Channels are short, so a flood is slowed at its source.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use tokio::sync::mpsc;
 
@@ -9,9 +7,15 @@ use crate::model::Size;
 
 #[derive(Clone, Debug)]
 pub struct SessionRequest {
-    /// Chosen by the client. The same one reaches the same shell.
+    /// A UUID, unless a connection has renamed it. The same one reaches the same shell.
     pub id: String,
     pub size: Size,
+    /// Whether its shell should exist already. If it does not, a new one is started.
+    pub resumes: bool,
+    /// How far into the shell's output the pane has got, if it shows any.
+    pub offset: Option<u64>,
+    /// Whether anybody may want to come back to it.
+    pub lasting: bool,
 }
 
 impl SessionRequest {
@@ -22,10 +26,26 @@ impl SessionRequest {
 
 /// Dropping it detaches, and leaves the shell running.
 pub struct Connection {
-    /// The shell's recent output. `None` means that the shell is a new one.
-    pub replay: Option<Vec<u8>>,
+    pub attached: Attached,
+    /// The session's id from now on, where the provider chooses it. It is saved, so it is no secret.
+    pub renamed: Option<String>,
+    /// How far into the shell's output `output` begins, where the transport counts.
+    pub offset: u64,
     pub input: mpsc::Sender<Input>,
     pub output: Outputs,
+}
+
+/// How a connection's output relates to what the pane has shown.
+#[derive(Debug, Default, PartialEq)]
+pub enum Attached {
+    #[default]
+    New,
+    /// The same shell, and its recent output, some of which the pane may have shown.
+    Replay(Vec<u8>),
+    /// The same shell, and exactly what it printed since the request's offset.
+    Missed(Vec<u8>),
+    /// The same shell. What it printed meanwhile is lost.
+    AfterGap,
 }
 
 pub struct Outputs(mpsc::Receiver<Output>);
@@ -52,9 +72,9 @@ pub enum End {
 
 impl Connection {
     /// Returns the connection and the transport's own ends of it.
-    pub(super) fn pair(replay: Option<Vec<u8>>) -> (Self, mpsc::Receiver<Input>, mpsc::Sender<Output>) {
+    pub(super) fn pair(attached: Attached) -> (Self, mpsc::Receiver<Input>, mpsc::Sender<Output>) {
         let ((input, from_user), (to_user, output)) = (mpsc::channel(4), mpsc::channel(2));
-        (Self { replay, input, output: Outputs(output) }, from_user, to_user)
+        (Self { attached, renamed: None, offset: 0, input, output: Outputs(output) }, from_user, to_user)
     }
 
     /// Like dropping it, but returns only when the last input has left.
@@ -70,23 +90,4 @@ impl Outputs {
     pub async fn next(&mut self) -> Output {
         self.0.recv().await.unwrap_or_else(|| Output::End(End::Lost("the connection closed".into())))
     }
-}
-
-pub struct Command {
-    pub argv: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub directory: Option<String>,
-}
-
-/// A running command. Dropping `stdin` ends its input, and dropping `output` ends the command.
-pub struct Execution {
-    pub stdin: mpsc::Sender<Bytes>,
-    /// Closes without an exit if the link is lost.
-    pub output: mpsc::Receiver<ExecOutput>,
-}
-
-pub enum ExecOutput {
-    Stdout(Bytes),
-    Stderr(Bytes),
-    Exit(i32),
 }

@@ -1,18 +1,29 @@
 //! What every backend offers, and one folder for each.
 
+mod api;
 mod binary_pty;
+mod command;
 mod connection;
+mod lasting_shell;
+pub mod registry;
+mod socket_pty;
+
 mod local;
 mod pocketenv;
-pub mod registry;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use connection::{Command, Connection, End, ExecOutput, Execution, Input, Output, SessionRequest};
+pub use command::{Command, ExecOutput, Execution};
+pub use connection::{Attached, Connection, End, Input, Output, SessionRequest};
 use jiff::Timestamp;
+use secrecy::SecretString;
+use url::Url;
 
-use crate::model::{Endpoint, Error, Field, Result, Sandbox, Spec, Verb};
+use crate::model::{
+    Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Setting, Snapshot, Spec, Verb,
+};
+use crate::net::{Chunks, Duplex};
 
 #[derive(Debug, Default)]
 pub struct Page {
@@ -23,14 +34,21 @@ pub struct Page {
     pub problems: Vec<String>,
 }
 
-/// A part of [`Spec`] that a provider honours, and what it means there.
-#[derive(Clone, Copy, Debug)]
-pub struct Offer {
-    pub field: Field,
-    pub help: &'static str,
+/// Takes a short line about a long wait, which replaces the last one.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+/// The user, during a login.
+pub trait Dialogue: Send + Sync {
+    fn tell(&self, message: &str);
+    fn ask(&self, question: &str) -> Result<String>;
+    fn ask_secret(&self, question: &str) -> Result<SecretString>;
+    /// Whether a browser on this machine can be used.
+    fn has_browser(&self) -> bool;
+    /// Shows the URL, and opens it if there is a browser.
+    fn browse(&self, url: &Url);
 }
 
-/// One account's way to its backend. Callers check a sandbox's capabilities before they use it.
+/// One account's way to its backend. Callers check a sandbox's capabilities and state before they use it.
 #[async_trait]
 pub trait Provider: Send + Sync {
     /// Like [`Self::get`] and [`Self::endpoints`], this must never create, wake or extend anything.
@@ -38,34 +56,120 @@ pub trait Provider: Send + Sync {
 
     async fn get(&self, id: &str) -> Result<Sandbox>;
 
+    /// Why the list may lack sandboxes, where it cannot be complete.
+    fn list_caveat(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Returns when the list is worth reading again.
     async fn next_poll(&self) {
         tokio::time::sleep(Duration::from_secs(10)).await;
     }
 
+    /// Proves that the key works, and changes nothing.
+    async fn check(&self) -> Result<()> {
+        self.list(None).await.map(drop)
+    }
+
+    /// Gets a token, where that takes more than pasting a key.
+    async fn sign_in(&self, _dialogue: &dyn Dialogue) -> Result<Option<SecretString>> {
+        Ok(None)
+    }
+
     fn offers(&self) -> &'static [Offer];
 
-    /// Called once, and never again after a failure. The sandbox need not be running yet.
-    async fn create(&self, spec: &Spec) -> Result<Sandbox>;
+    /// Images or templates to suggest.
+    async fn catalogue(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
+    /// Called once, and never again after a failure. The sandbox need not be running yet.
+    async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox>;
+
+    /// The sandbox may still be on its way to the verb's outcome afterwards.
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()>;
 
     async fn move_deadline(&self, _sandbox: &Sandbox, _to: Timestamp) -> Result<()> {
         Err(unsupported("deadlines"))
     }
 
-    async fn endpoints(&self, _sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        Err(unsupported("endpoints"))
-    }
-
     /// Attaches to the session, starting it if it does not exist, and returns once it takes input.
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection>;
 
-    /// Ends a session's shell. `live` is its connection, if it has one.
+    /// Ends a session's shell, without waking its sandbox. `live` is its connection, if it has one.
     async fn end_session(&self, sandbox_id: &str, session: &str, live: Option<Connection>) -> Result<()>;
 
     async fn exec(&self, _sandbox: &Sandbox, _command: Command) -> Result<Execution> {
         Err(unsupported("commands"))
+    }
+
+    /// `path` is absolute. A cut transfer ends in an error.
+    async fn read_file(&self, _sandbox: &Sandbox, _path: &str) -> Result<Chunks> {
+        Err(unsupported("file transfer"))
+    }
+
+    /// `path` is absolute, in a folder that exists, and `content` has `length` bytes.
+    async fn write_file(
+        &self,
+        _sandbox: &Sandbox,
+        _path: &str,
+        _content: Chunks,
+        _length: u64,
+    ) -> Result<()> {
+        Err(unsupported("file transfer"))
+    }
+
+    async fn endpoints(&self, _sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
+        Err(unsupported("endpoints"))
+    }
+
+    /// On the user's request, so it may reach into a running sandbox. It makes nothing public.
+    async fn endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
+        Ok(self.endpoints(sandbox).await?.into_iter().find(|endpoint| service.is_served_by(endpoint)))
+    }
+
+    /// Gives a port a URL, or starts code-server.
+    async fn expose(&self, _sandbox: &Sandbox, _service: Service) -> Result<Endpoint> {
+        Err(unsupported("way to expose that"))
+    }
+
+    async fn unexpose(&self, _sandbox: &Sandbox, _service: Service) -> Result<()> {
+        Err(unsupported("way to unexpose that"))
+    }
+
+    /// One TCP connection to a port of the sandbox's own loopback.
+    async fn tunnel(&self, _sandbox: &Sandbox, _port: u16) -> Result<Box<dyn Duplex>> {
+        Err(unsupported("tunnels"))
+    }
+
+    async fn metrics(&self, _sandbox: &Sandbox) -> Result<Metrics> {
+        Err(unsupported("metrics"))
+    }
+
+    /// Recent lines, and with `follow` those to come.
+    async fn logs(&self, _sandbox: &Sandbox, _follow: bool) -> Result<Chunks> {
+        Err(unsupported("logs"))
+    }
+
+    async fn snapshots(&self, _sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
+        Err(unsupported("snapshots"))
+    }
+
+    /// Refuses a name that it cannot keep.
+    async fn take_snapshot(&self, _sandbox: &Sandbox, _name: Option<&str>) -> Result<Snapshot> {
+        Err(unsupported("snapshots"))
+    }
+
+    async fn delete_snapshot(&self, _sandbox: &Sandbox, _id: &str) -> Result<()> {
+        Err(unsupported("way to delete a snapshot"))
+    }
+
+    async fn restore_snapshot(&self, _sandbox: &Sandbox, _id: &str) -> Result<()> {
+        Err(unsupported("way to restore a snapshot"))
+    }
+
+    async fn settings(&self, _sandbox: &Sandbox) -> Result<Vec<Setting>> {
+        Err(unsupported("stored settings"))
     }
 }
 

@@ -2,25 +2,48 @@
 
 use std::sync::Arc;
 
-use super::{Provider, local, pocketenv};
-use crate::config::{ConfigError, Credential, Folders, Table};
+use url::Url;
+
+use super::Provider;
+use crate::config::{ConfigError, Credential, Folders, Table, Token, variable};
+use crate::model::web_url;
 use crate::net::Http;
 
 /// The first always has an account, under its own name.
-pub const KINDS: &[Kind] = &[local::KIND, pocketenv::KIND];
+#[rustfmt::skip]
+pub const KINDS: &[Kind] = &[
+    super::local::KIND,
+    super::pocketenv::KIND,
+];
 
 pub struct Kind {
     pub name: &'static str,
-    /// Where the vendor's own tools keep a login, the strongest first. Empty if none is needed.
+    /// Where the vendor's own tools keep a login, the strongest first. Empty if there is none to find.
     pub logins: fn() -> Vec<Credential>,
+    /// Touches no network.
     pub open: fn(Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>,
 }
 
 /// What a provider is built from. It takes its own keys from `settings`.
 pub struct Setup<'a> {
+    pub account: &'a str,
     pub settings: &'a mut Table,
-    /// Present for every kind that has logins.
+    /// The account's own, or else the first login that is present, or else the first one.
     pub credential: Option<Credential>,
     pub folders: &'a Folders,
     pub http: &'a Arc<Http>,
+}
+
+impl Setup<'_> {
+    pub fn token(&self) -> Result<Token, ConfigError> {
+        let credential = self.credential.clone();
+        credential.map(Token::new).ok_or_else(|| self.settings.error("token", "this key is required"))
+    }
+
+    /// From the account's `key`, or else the vendor's variable, or else `default`.
+    pub fn url(&mut self, key: &str, vendor_variable: &str, default: &str) -> Result<Url, ConfigError> {
+        let unconfigured = || web_url(variable(vendor_variable).as_deref().unwrap_or(default));
+        let url = self.settings.url(key)?.or_else(unconfigured);
+        url.ok_or_else(|| ConfigError(format!("{vendor_variable} must start with https:// or http://")))
+    }
 }

@@ -55,10 +55,10 @@ impl Links {
         self.handles.insert(pane, Handle { input: sender, end_shell });
         let (events, outer_colors, sandbox_id) =
             (self.events.clone(), self.outer_colors.subscribe(), key.id.clone());
-        let session = Session {
+        let mut session = Session {
             provider: provider.clone(),
             sandbox_id,
-            id: id.clone(),
+            id,
             resumes,
             awake_at,
             screen,
@@ -68,7 +68,7 @@ impl Links {
         };
         self.tasks.spawn(async move {
             match (session.run().await, ending.await) {
-                (live, Ok(())) => match provider.end_session(&key.id, &id, live).await {
+                (live, Ok(())) => match provider.end_session(&key.id, &session.id, live).await {
                     Ok(()) | Err(Error::NotFound) => {}
                     Err(error) => {
                         _ = events.send(Event::Problem(format!("the shell may still be running: {error}")))

@@ -65,7 +65,7 @@ impl Requests {
         self.ask(account, |account| async move {
             Event::Created {
                 creation,
-                result: account.create(&spec).await.map(Box::new),
+                result: account.create(&spec, &|_| {}).await.map(Box::new),
                 account: account.name.clone(),
             }
         });

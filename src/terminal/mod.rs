@@ -7,11 +7,13 @@ pub mod emulator;
 mod fuzz;
 mod history;
 pub mod input;
+mod input_queue;
 mod line;
 mod modes;
 mod pen;
 mod scanner;
 mod screen;
+mod seen;
 pub mod session;
 mod transcript;
 

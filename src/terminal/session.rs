@@ -2,7 +2,6 @@
 //!
 //! Terminal bytes stay in here. The rest of the program hears only that something changed.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,16 +12,15 @@ use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
 
 use super::Screen;
 use super::emulator::{OuterColors, Signals};
-use crate::model::{Error, State, Unavailable};
+use super::input_queue::Queue;
+use super::seen::{CatchUp, Seen};
+use crate::model::{Error, Reattach, State, Unavailable};
 use crate::provider::{Connection, End, Input, Output, Provider, SessionRequest};
 
-const FRAME_BYTES: usize = 16 * 1024;
 /// Input that a program is not reading waits here, up to two pastes of the largest size.
 const MAX_QUEUED_BYTES: usize = 2 * super::input::MAX_PASTE_BYTES;
 /// Answers are dropped much sooner, or a program could fill the queue by asking.
 const MAX_QUEUED_BYTES_FOR_REPLIES: usize = 2 << 20;
-/// Counted for each queued piece, so that many tiny ones are bounded too.
-const PIECE_OVERHEAD_BYTES: usize = 64;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 /// A link that lasted this long was not part of the last outage.
@@ -49,6 +47,8 @@ pub enum Down {
     NotRunning(State),
     /// Connecting could wake the sandbox.
     MayBeAsleep,
+    /// Connecting would type something into the shell.
+    WouldDisturb,
     Gone,
     Failed(String),
 }
@@ -59,6 +59,10 @@ pub enum Report {
     Link(Link),
     /// The shell that was expected no longer exists, and this is another.
     NewShell,
+    /// The same shell, but some of its output never arrived.
+    Gap,
+    /// The provider chose another id for the session.
+    Renamed(String),
     Signals(Signals),
     InputRefused,
 }
@@ -88,14 +92,17 @@ enum Stop {
 
 impl<R: Fn(Report)> Session<R> {
     /// Returns the connection if the pane was closed while it was live.
-    pub async fn run(mut self) -> Option<Connection> {
+    pub async fn run(&mut self) -> Option<Connection> {
+        let mut seen = Seen::default();
         let (mut queue, mut retry, mut delay) = (Some(Queue::default()), FIRST_RETRY, Duration::ZERO);
         loop {
-            let stop = match self.connect(delay, &mut queue).await {
+            let stop = match self.connect(delay, &mut queue, seen.offset).await {
                 Ok((mut connection, sleeps_after)) => {
                     let began = Instant::now();
-                    let stop =
-                        self.relay(&mut connection, queue.take().unwrap_or_default(), sleeps_after).await;
+                    self.catch_up(&mut connection, &mut seen).await;
+                    let stop = self
+                        .relay(&mut connection, queue.take().unwrap_or_default(), &mut seen, sleeps_after)
+                        .await;
                     if matches!(stop, Stop::Closed) {
                         return Some(connection);
                     }
@@ -122,6 +129,7 @@ impl<R: Fn(Report)> Session<R> {
         &mut self,
         delay: Duration,
         queue: &mut Option<Queue>,
+        offset: Option<u64>,
     ) -> Result<(Connection, Option<SignedDuration>), Stop> {
         let connecting = async {
             if !delay.is_zero() {
@@ -134,7 +142,12 @@ impl<R: Fn(Report)> Session<R> {
             if self.awake_at.is_some_and(|awake_at| may_have_slept(awake_at, sleeps_after)) {
                 return Err(Stop::Down(Down::MayBeAsleep));
             }
-            let request = SessionRequest { id: self.id.clone(), size: self.screen.lock().size() };
+            let disturbs = sandbox.capabilities.shells.is_some_and(|it| it.reattach == Reattach::Disturbs);
+            if disturbs && self.resumes && self.awake_at.is_some() {
+                return Err(Stop::Down(Down::WouldDisturb));
+            }
+            let (id, size) = (self.id.clone(), self.screen.lock().size());
+            let request = SessionRequest { id, size, resumes: self.resumes, offset, lasting: true };
             let connection = self.provider.connect(&sandbox, &request).await?;
             let _ = self.outer_colors.wait_for(Option::is_some).await;
             Ok((connection, sleeps_after))
@@ -156,9 +169,9 @@ impl<R: Fn(Report)> Session<R> {
         &mut self,
         connection: &mut Connection,
         mut queue: Queue,
+        seen: &mut Seen,
         sleeps_after: Option<SignedDuration>,
     ) -> Stop {
-        self.show_replay(connection.replay.take()).await;
         (self.resumes, self.awake_at) = (true, Some(Timestamp::now()));
         (self.report)(Report::Link(Link::Live));
         // The size may have changed while connecting.
@@ -196,7 +209,10 @@ impl<R: Fn(Report)> Session<R> {
                     tokio::task::yield_now().await;
                 }
                 output = connection.output.next(), if unread.is_empty() => match output {
-                    Output::Bytes(bytes) => unread = bytes,
+                    Output::Bytes(bytes) => {
+                        seen.note(&bytes);
+                        unread = bytes;
+                    }
                     Output::End(end) => {
                         self.screen.lock().release_hold();
                         return end.into();
@@ -228,16 +244,32 @@ impl<R: Fn(Report)> Session<R> {
     }
 
     /// Old queries and bells must not be acted on again: an answer would be typed into the shell.
-    async fn show_replay(&mut self, replay: Option<Vec<u8>>) {
-        let Some(replay) = replay else {
-            self.screen.lock().start_afresh();
-            if self.resumes {
-                (self.report)(Report::NewShell);
+    async fn catch_up(&mut self, connection: &mut Connection, seen: &mut Seen) {
+        if let Some(id) = connection.renamed.take() {
+            self.id.clone_from(&id);
+            (self.report)(Report::Renamed(id));
+        }
+        let attached = std::mem::take(&mut connection.attached);
+        let mut rest = match seen.catch_up(&attached, connection.offset) {
+            CatchUp::NewShell => {
+                self.screen.lock().start_afresh();
+                if self.resumes {
+                    self.screen.lock().insert_mark("the old shell is gone, and this is a new one");
+                    (self.report)(Report::NewShell);
+                }
+                &[]
             }
-            return;
+            CatchUp::Continue(bytes) => bytes,
+            CatchUp::MarkGap(bytes) => {
+                self.screen.lock().insert_mark("output may be missing here");
+                (self.report)(Report::Gap);
+                bytes
+            }
+            CatchUp::Replace(bytes) => {
+                self.screen.lock().clear();
+                bytes
+            }
         };
-        self.screen.lock().clear();
-        let mut rest = &replay[..];
         while !rest.is_empty() {
             rest = self.screen.lock().feed(rest);
             tokio::task::yield_now().await;
@@ -278,39 +310,5 @@ impl From<Unavailable> for Stop {
             Unavailable::WrongState(state) => Down::NotRunning(state),
             _ => Down::Failed("sandbar cannot open a shell in this kind of sandbox".into()),
         })
-    }
-}
-
-/// Input on its way out, in order.
-#[derive(Default)]
-struct Queue {
-    pieces: VecDeque<Input>,
-    bytes: usize,
-}
-
-impl Queue {
-    /// Takes all of `bytes` or none.
-    fn push(&mut self, mut bytes: Bytes, limit: usize) -> bool {
-        let fits = self.bytes + bytes.len() + self.pieces.len() * PIECE_OVERHEAD_BYTES <= limit;
-        while fits && !bytes.is_empty() {
-            let piece = bytes.split_to(bytes.len().min(FRAME_BYTES));
-            self.bytes += piece.len();
-            self.pieces.push_back(Input::Bytes(piece));
-        }
-        fits
-    }
-
-    async fn flush(self, to: &mpsc::Sender<Input>) {
-        for piece in self.pieces {
-            let _ = to.send(piece).await;
-        }
-    }
-
-    fn pop(&mut self) -> Option<Input> {
-        let piece = self.pieces.pop_front()?;
-        if let Input::Bytes(bytes) = &piece {
-            self.bytes -= bytes.len();
-        }
-        Some(piece)
     }
 }

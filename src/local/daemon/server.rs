@@ -70,7 +70,7 @@ async fn control(socket: &mut Socket, sandboxes: &Arc<Sandboxes>, request: Contr
             status = sandboxes.status(after) => answer(socket, Ok(status)).await,
             _ = socket.next() => {}
         },
-        Control::Create { spec } => answer(socket, sandboxes.create(spec).await).await,
+        Control::Create { spec } => answer(socket, sandboxes.create(*spec).await).await,
         Control::Apply { id, verb } => answer(socket, sandboxes.apply(&id, verb).await).await,
         Control::MoveDeadline { id, to } => answer(socket, sandboxes.move_deadline(&id, to)).await,
         Control::EndSession { id, session } => {

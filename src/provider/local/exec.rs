@@ -1,7 +1,6 @@
 //! The client's side of one command run through the daemon.
 
 use futures_util::{SinkExt, StreamExt};
-use tokio::sync::mpsc;
 
 use crate::local::Client;
 use crate::local::protocol::{EXEC_TARGET, ExecMessage, ExecRequest, STDERR};
@@ -17,7 +16,7 @@ pub async fn start(client: &Client, sandbox_id: &str, command: Command) -> Resul
         &ExecRequest { sandbox: sandbox_id.to_owned(), argv, env, directory },
     )
     .await?;
-    let ((stdin, mut from_user), (to_user, output)) = (mpsc::channel(2), mpsc::channel(2));
+    let (execution, mut from_user, to_user) = Execution::pair();
     let (mut sink, mut stream) = socket.split();
     let writing = async move {
         while let Some(bytes) = from_user.recv().await {
@@ -50,5 +49,5 @@ pub async fn start(client: &Client, sandbox_id: &str, command: Command) -> Resul
         }
         writer.abort();
     });
-    Ok(Execution { stdin, output })
+    Ok(execution)
 }

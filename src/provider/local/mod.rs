@@ -9,15 +9,16 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::binary_pty::{self, Server};
+use super::binary_pty;
 use super::registry::{Kind, Setup};
-use super::{Command, Connection, Execution, Offer, Page, Provider, SessionRequest};
+use super::socket_pty::Liveness;
+use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
 use crate::config::{ConfigError, variable};
 use crate::local::protocol::{Control, Live, Status, TerminalQuery};
 use crate::local::{Client, Record, Store};
 use crate::model::{
-    Capabilities, Consequence, Deadline, Error, Fact, Field, Network, Result, Sandbox, Shells, Spec, State,
-    Verb, brief_duration,
+    Capabilities, Consequence, Deadline, Error, Exec, Fact, Field, Network, Offer, Result, Sandbox, Shells,
+    Spec, State, Touch, Verb, brief_duration,
 };
 
 pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
@@ -60,34 +61,27 @@ impl Provider for Local {
     }
 
     fn offers(&self) -> &'static [Offer] {
-        &[
-            Offer { field: Field::Name, help: "Left empty, one is made up" },
-            Offer { field: Field::Mount, help: "A folder of yours to share, writable, at /workspace" },
-            Offer {
-                field: Field::Ttl,
-                help: "Stops it this long after each start, keeping its files: 30m, 2h",
-            },
-            Offer { field: Field::Env, help: "NAME=VALUE, as many as you like, quoted as in a shell" },
-            Offer {
-                field: Field::Network,
-                help: "private: loopback only. host: all that this machine can reach",
-            },
-            Offer {
-                field: Field::Unconfined,
-                help: "yes: no isolation at all. It can read and change all your files",
-            },
-        ]
+        const OFFERS: &[Offer] = &[
+            Offer::new(Field::Name, "Left empty, one is made up"),
+            Offer::new(Field::Mount, "A folder of yours to share, writable, at /workspace"),
+            Offer::new(Field::Ttl, "Stops it this long after each start, keeping its files: 30m, 2h"),
+            Offer::new(Field::Env, "NAME=VALUE, as many as you like, quoted as in a shell"),
+            Offer::one_of(
+                Field::Network,
+                &["private", "host"],
+                "private: loopback only. host: all that this machine can reach",
+            ),
+            Offer::one_of(
+                Field::Unconfined,
+                &["no", "yes"],
+                "yes: no isolation at all. It can read and change all your files",
+            ),
+        ];
+        OFFERS
     }
 
-    async fn create(&self, spec: &Spec) -> Result<Sandbox> {
-        let mut spec = spec.clone();
-        if let Some(mount) = &mut spec.mount {
-            // The daemon has another working directory, and the form has no shell to expand `~`.
-            let in_home =
-                mount.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-            *mount = std::path::absolute(in_home.as_ref().unwrap_or(mount))?;
-        }
-        let id: String = self.client.ask(&Control::Create { spec }).await?;
+    async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
+        let id: String = self.client.ask(&Control::Create { spec: spec.clone().into() }).await?;
         self.get(&id).await
     }
 
@@ -107,7 +101,7 @@ impl Provider for Local {
             shell: variable("SHELL"),
         };
         let socket = self.client.open(&query.target()).await?.ok_or_else(daemon_gone)?;
-        binary_pty::attach(socket, request.size, Server::Daemon).await
+        binary_pty::attach(socket, request.size, Liveness::Certain).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
@@ -132,7 +126,7 @@ impl Local {
             (false, Network::Host) => {
                 (Some("host network"), "own files and processes, this machine's network")
             }
-            (false, Network::Private) => (None, "own files, processes and network"),
+            (false, Network::Private | Network::None) => (None, "own files, processes and network"),
         };
         let facts = [
             ("isolation", Some(isolation.to_owned())),
@@ -148,8 +142,6 @@ impl Local {
                 Some(Live { paused: true, .. }) => State::Paused,
                 Some(_) => State::Running,
             },
-            image: None,
-            backend: None,
             created_at: Some(record.created_at),
             deadline: live.and_then(|live| live.expires_at).map(|at| Deadline { at, then: Verb::Stop }),
             facts: Fact::known(facts),
@@ -163,11 +155,13 @@ impl Local {
                     Consequence::LosesFiles
                 }),
                 shells: Some(Shells::default()),
-                exec: true,
-                endpoints: false,
+                extend: true,
+                exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),
+                ..Capabilities::default()
             },
             id: record.id,
             name: record.name,
+            ..Sandbox::default()
         }
     }
 }

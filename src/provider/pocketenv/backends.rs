@@ -19,7 +19,8 @@ pub fn capabilities(backend: &str) -> Capabilities {
     Capabilities {
         stop: Some(stop),
         delete: Some(Consequence::LosesFiles),
-        shells: (backend == DEFAULT).then_some(Shells { sleeps_after: Some(SignedDuration::from_mins(10)) }),
+        shells: (backend == DEFAULT)
+            .then_some(Shells { sleeps_after: Some(SignedDuration::from_mins(10)), ..Shells::default() }),
         endpoints: true,
         ..Capabilities::default()
     }

@@ -14,11 +14,12 @@ use serde_json::json;
 use url::Url;
 
 use self::xrpc::Xrpc;
-use super::binary_pty::{self, Server};
+use super::binary_pty;
 use super::registry::{Kind, Setup};
-use super::{Connection, Input, Offer, Page, Provider, SessionRequest};
-use crate::config::{ConfigError, Credential, Table, variable};
-use crate::model::{Endpoint, Error, Field, Result, Sandbox, Spec, Verb, web_url};
+use super::socket_pty::Liveness;
+use super::{Connection, Input, Page, Progress, Provider, SessionRequest};
+use crate::config::{ConfigError, Credential, json_text};
+use crate::model::{Endpoint, Error, Field, Offer, Result, Sandbox, Spec, Verb};
 use crate::net::{Http, Request, Response, join_path};
 
 pub const KIND: Kind = Kind { name: "pocketenv", logins, open };
@@ -31,31 +32,15 @@ const BOOT_TIMEOUT: Duration = Duration::from_secs(120);
 const PAUSE_BETWEEN_KEYS: Duration = Duration::from_millis(250);
 
 fn logins() -> Vec<Credential> {
-    let file = std::env::home_dir().map(|home| home.join(".pocketenv/token.json"));
-    let file = file.map(|path| Credential::JsonFile { path, field: "token" });
+    let file = Credential::in_home(".pocketenv/token.json", |json| json_text(json, "/token"));
     [Credential::Variable("POCKETENV_TOKEN".into())].into_iter().chain(file).collect()
 }
 
-fn open(Setup { settings, credential, http, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let api = base_url(settings, "url", "POCKETENV_API_URL", "https://api.pocketenv.io")?;
-    let worker_pattern = base_url(settings, "worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?;
-    let credential = credential.ok_or_else(|| settings.error("token", "this key is required"))?;
-    Ok(Arc::new(Pocketenv {
-        xrpc: Xrpc::new(http.clone(), api, credential),
-        worker_pattern,
-        http: http.clone(),
-    }))
-}
-
-fn base_url(
-    settings: &mut Table,
-    key: &str,
-    vendor_variable: &str,
-    default: &str,
-) -> Result<Url, ConfigError> {
-    let unconfigured = || web_url(variable(vendor_variable).as_deref().unwrap_or(default));
-    let url = settings.url(key)?.or_else(unconfigured);
-    url.ok_or_else(|| ConfigError(format!("{vendor_variable} must start with https:// or http://")))
+fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let api = setup.url("url", "POCKETENV_API_URL", "https://api.pocketenv.io")?;
+    let worker_pattern = setup.url("worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?;
+    let xrpc = Xrpc::new(setup.http.clone(), api, setup.token()?.source);
+    Ok(Arc::new(Pocketenv { xrpc, worker_pattern, http: setup.http.clone() }))
 }
 
 struct Pocketenv {
@@ -88,23 +73,15 @@ impl Provider for Pocketenv {
     }
 
     fn offers(&self) -> &'static [Offer] {
-        &[
-            Offer {
-                field: Field::Name,
-                help: "Unique across Pocketenv, and public. Left empty, one is made up",
-            },
-            Offer {
-                field: Field::Image,
-                help: "A template: openclaw (the default), claude-code, codex, opencode…",
-            },
-            Offer {
-                field: Field::Repo,
-                help: "A git URL to clone. It is published in your AT Protocol records",
-            },
-        ]
+        const OFFERS: &[Offer] = &[
+            Offer::new(Field::Name, "Unique across Pocketenv, and public. Left empty, one is made up"),
+            Offer::new(Field::Image, "A template: openclaw (the default), claude-code, codex, opencode…"),
+            Offer::new(Field::Repo, "A git URL to clone. It is published in your AT Protocol records"),
+        ];
+        OFFERS
     }
 
-    async fn create(&self, spec: &Spec) -> Result<Sandbox> {
+    async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
         // This makes the user's row, without which the sandbox would have no owner and never be listed.
         self.xrpc.profile().await?;
         let mut body = json!({ "base": spec.image.as_deref().unwrap_or(DEFAULT_TEMPLATE), "provider": backends::DEFAULT });
@@ -149,8 +126,8 @@ impl Provider for Pocketenv {
         let token = self.xrpc.terminal_token().await?;
         url.query_pairs_mut().append_pair("t", token.expose_secret()).append_pair("session", &request.id);
         let upgrade = Request { timeout: BOOT_TIMEOUT, ..Request::new(Method::GET, url) };
-        let socket = self.http.websocket(&upgrade, Response::into_error).await?;
-        binary_pty::attach(socket, request.size, Server::Remote).await
+        let (_, socket) = self.http.websocket(&upgrade, Response::into_error).await?;
+        binary_pty::attach(socket, request.size, Liveness::PingsAndResizes).await
     }
 
     /// There is no call for this, so it types what a person would, but nothing that could confirm a prompt:

@@ -90,11 +90,10 @@ impl From<Record> for Sandbox {
             state,
             image: record.base_sandbox,
             created_at: record.created_at.and_then(|text| text.parse::<Timestamp>().ok()),
-            deadline: None,
             facts: Fact::known(facts),
-            caution: None,
             capabilities: backends::capabilities(backend),
             backend: record.provider,
+            ..Self::default()
         }
     }
 }
@@ -115,6 +114,6 @@ pub struct Port {
 impl From<Port> for Endpoint {
     fn from(Port { port, description, preview_url }: Port) -> Self {
         let label = if port == CODE_SERVER_PORT { Some("code-server".into()) } else { description };
-        Self { port, label, url: preview_url.as_deref().and_then(web_url), public: true }
+        Self { port, label, url: preview_url.as_deref().and_then(web_url), public: true, ..Self::default() }
     }
 }

@@ -89,6 +89,15 @@ impl Emulator {
         self.contain(|_, stage| stage.retire_screen());
     }
 
+    /// Writes a line of our own between two parts of the output, except over a full-screen program.
+    pub fn insert_mark(&mut self, text: &str) {
+        self.scanner = Scanner::default();
+        if !self.modes().alternate_screen {
+            let line_break = if self.cursor().0.x > 0 { "\r\n" } else { "" };
+            self.feed_all(format!("{line_break}\x1b[7m {text} \x1b[27m\r\n").as_bytes());
+        }
+    }
+
     /// A fault in the emulator costs the screen, but not the history, the pane or the dashboard.
     fn contain(&mut self, work: impl FnOnce(&mut Scanner, &mut Stage)) {
         let size = self.size();

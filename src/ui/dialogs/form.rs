@@ -29,12 +29,12 @@ pub fn draw(app: &App, form: &Form, canvas: &mut Canvas) {
     let width = Frame::width(app, WIDTH).saturating_sub(LABEL_WIDTH);
     let mut fields =
         vec![("account", choices(app, &Vec::from_iter(form.account_names()), form.account(), width))];
-    for field in form.offers().iter().map(|offer| offer.field) {
-        let value = match field.choices() {
-            [] => form.value(field).into(),
-            all => choices(app, all, form.value(field), width),
+    for offer in form.offers() {
+        let value = match offer.choices {
+            [] => form.value(offer).into(),
+            all => choices(app, all, form.value(offer), width),
         };
-        fields.push((field.name(), value));
+        fields.push((offer.field.name(), value));
     }
     let frame = Frame { title: "New sandbox", style: theme.accent, hints };
     let inside = frame.draw(app, (WIDTH, fields.len() + note.len() + 2), canvas);
@@ -48,7 +48,7 @@ pub fn draw(app: &App, form: &Form, canvas: &mut Canvas) {
         let (pointer, style) = if is_focused { ('▸', theme.key) } else { (' ', Style::new()) };
         canvas.line(Span::styled(format!("{pointer} {label}"), style), row);
         let place = Rect { x: row.x + LABEL_WIDTH, width, ..row };
-        match form.focused_offer().filter(|offer| is_focused && offer.field.choices().is_empty()) {
+        match form.focused_offer().filter(|offer| is_focused && offer.choices.is_empty()) {
             Some(offer) => canvas.input(form.input(offer.field).unwrap_or(&Input::default()), place),
             None => canvas.line(value, place),
         }

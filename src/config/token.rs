@@ -1,0 +1,36 @@
+//! A credential's token, read once, and again after it has been rejected.
+
+use parking_lot::Mutex;
+use secrecy::SecretString;
+
+use super::Credential;
+use crate::model::{Error, Result};
+
+pub struct Token {
+    pub source: Credential,
+    cached: Mutex<Option<SecretString>>,
+    /// A password manager must not be asked twice at once.
+    reading: tokio::sync::Mutex<()>,
+}
+
+impl Token {
+    pub fn new(source: Credential) -> Self {
+        Self { source, cached: Mutex::default(), reading: tokio::sync::Mutex::default() }
+    }
+
+    pub async fn get(&self) -> Result<SecretString> {
+        let _turn = self.reading.lock().await;
+        let cached = self.cached.lock().clone();
+        let token = match cached {
+            Some(token) => token,
+            None => self.source.token().await?,
+        };
+        Ok(self.cached.lock().insert(token).clone())
+    }
+
+    /// Forgets it, so that a new login is picked up, and says what happened.
+    pub fn reject(&self) -> Error {
+        *self.cached.lock() = None;
+        Error::Auth(format!("token rejected (from {})", self.source))
+    }
+}

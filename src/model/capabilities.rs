@@ -1,0 +1,107 @@
+//! What one sandbox can do. Two sandboxes of one provider may differ.
+
+use jiff::SignedDuration;
+
+use super::Consequence;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Capabilities {
+    /// What stopping keeps, if it can be stopped and started.
+    pub stop: Option<Consequence>,
+    /// What pausing keeps, if it can be paused and resumed.
+    pub pause: Option<Consequence>,
+    pub delete: Option<Consequence>,
+    /// Whether its deadline, when it has one, can be moved.
+    pub extend: bool,
+    pub shells: Option<Shells>,
+    pub exec: Option<Exec>,
+    /// Whether single files can be read and written without a command.
+    pub transfer: bool,
+    pub endpoints: bool,
+    /// Whether ports get and lose their URLs on request.
+    pub expose: bool,
+    pub code_server: bool,
+    /// Whether a raw TCP connection to one of its ports can be had.
+    pub tunnel: bool,
+    /// The provider's own figures. Without them, a command reads the cgroup.
+    pub metrics: Option<Touch>,
+    pub logs: Option<Touch>,
+    pub snapshots: Option<Snapshots>,
+    pub settings: bool,
+}
+
+impl Capabilities {
+    /// The words that scripts rely on.
+    pub fn names(&self) -> Vec<&'static str> {
+        let reattaches = |how| self.shells.is_some_and(|shells| shells.reattach == how);
+        let names = [
+            ("stop", self.stop.is_some()),
+            ("pause", self.pause.is_some()),
+            ("delete", self.delete.is_some()),
+            ("extend", self.extend),
+            ("shell", self.shells.is_some()),
+            ("reattach", self.shells.is_some() && !reattaches(Reattach::ThroughTmux)),
+            ("replay", reattaches(Reattach::Replays)),
+            ("exec", self.exec.is_some()),
+            ("stdin", self.exec.is_some_and(|exec| exec.stdin)),
+            ("endpoints", self.endpoints),
+            ("expose", self.expose),
+            ("code-server", self.code_server),
+            ("tunnel", self.tunnel),
+            ("metrics", self.metrics.is_some()),
+            ("logs", self.logs.is_some()),
+            ("snapshot", self.snapshots.is_some()),
+            ("restore", self.snapshots.is_some_and(|snapshots| snapshots.restores)),
+            ("settings", self.settings),
+        ];
+        names.into_iter().filter_map(|(name, has)| has.then_some(name)).collect()
+    }
+}
+
+/// What using something does to a running sandbox's idle clock.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Touch {
+    Free,
+    /// So it happens only when the user asks.
+    KeepsAwake,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Shells {
+    /// Left alone for this long, it may be asleep though listed as running, and connecting would wake it.
+    pub sleeps_after: Option<SignedDuration>,
+    pub reattach: Reattach,
+}
+
+/// What coming back to a shell gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reattach {
+    /// The same shell, with what it printed meanwhile.
+    #[default]
+    Replays,
+    /// The same shell, without what it printed meanwhile.
+    Continues,
+    /// The same shell, but something is typed into it, so the user decides when.
+    Disturbs,
+    /// The same shell only if the sandbox has tmux.
+    ThroughTmux,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Exec {
+    /// Whether any bytes can be streamed to a command, and its input then ended.
+    pub stdin: bool,
+    /// Whether output arrives byte for byte and at any length, rather than as capped text or lines.
+    pub exact_output: bool,
+    pub touch: Touch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Snapshots {
+    /// What one holds and what taking it does, such as `saves its files, and stops it`.
+    pub taking: &'static str,
+    /// Whether taking one ends processes, and so is confirmed.
+    pub interrupts: bool,
+    /// Whether one can replace this sandbox's files. Otherwise a new sandbox is created from it.
+    pub restores: bool,
+}

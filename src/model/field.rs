@@ -1,0 +1,76 @@
+//! The parts of a [`Spec`](super::Spec), and which of them a provider takes.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Name,
+    Image,
+    Snapshot,
+    Entrypoint,
+    Cpu,
+    Memory,
+    Disk,
+    Repo,
+    Workdir,
+    Ttl,
+    Env,
+    Label,
+    Mount,
+    Volume,
+    Port,
+    Network,
+    AllowHost,
+    Unconfined,
+    /// One provider's own, given as `--option NAME=VALUE`.
+    Option(&'static str),
+}
+
+impl Field {
+    /// Its label in the form, and its flag.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Name => "name",
+            Self::Image => "image",
+            Self::Snapshot => "snapshot",
+            Self::Entrypoint => "entrypoint",
+            Self::Cpu => "cpu",
+            Self::Memory => "memory",
+            Self::Disk => "disk",
+            Self::Repo => "repo",
+            Self::Workdir => "workdir",
+            Self::Ttl => "ttl",
+            Self::Env => "env",
+            Self::Label => "label",
+            Self::Mount => "mount",
+            Self::Volume => "volume",
+            Self::Port => "port",
+            Self::Network => "network",
+            Self::AllowHost => "allow-host",
+            Self::Unconfined => "unconfined",
+            Self::Option(name) => name,
+        }
+    }
+
+    /// Whether it takes any number of values, one at a time.
+    pub fn is_list(self) -> bool {
+        matches!(self, Self::Env | Self::Label | Self::Volume | Self::Port | Self::AllowHost)
+    }
+}
+
+/// A field that a provider honours, and what it means there.
+#[derive(Clone, Copy, Debug)]
+pub struct Offer {
+    pub field: Field,
+    pub help: &'static str,
+    /// If there are any, no other value is taken. The default comes first.
+    pub choices: &'static [&'static str],
+}
+
+impl Offer {
+    pub const fn new(field: Field, help: &'static str) -> Self {
+        Self { field, help, choices: &[] }
+    }
+
+    pub const fn one_of(field: Field, choices: &'static [&'static str], help: &'static str) -> Self {
+        Self { field, help, choices }
+    }
+}

@@ -1,0 +1,85 @@
+//! A whole response of bounded size, and what a failed one means.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use serde::de::DeserializeOwned;
+
+use super::Request;
+use crate::model::{Error, Result, clean};
+
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
+const MAX_RETRY_AFTER_SECONDS: u64 = 3600;
+const MAX_QUOTED_CHARACTERS: usize = 160;
+
+pub struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// With the request's secrets taken out, unless the status is a success.
+    pub body: Vec<u8>,
+}
+
+impl Response {
+    pub(super) async fn read(mut response: reqwest::Response, request: &Request) -> Result<Self> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| request.failure(&error))? {
+            if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
+                return Err(Error::Failed(format!(
+                    "the answer is larger than {} MiB",
+                    MAX_RESPONSE_BYTES >> 20
+                )));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        if !response.status().is_success() {
+            body = request.redact(String::from_utf8_lossy(&body).into_owned()).into_bytes();
+        }
+        Ok(Self { status: response.status(), headers: response.headers().clone(), body })
+    }
+
+    /// The error gives a position and no content, which could be a secret.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(|error| match error.classify() {
+            serde_json::error::Category::Data => {
+                Error::Failed(format!("the answer has an unexpected shape at byte {}", error.column()))
+            }
+            _ => Error::Failed("the answer is not JSON; is the URL right?".into()),
+        })
+    }
+
+    /// The server's own words: a message in JSON, or plain text, but never a web page.
+    pub fn explanation(&self) -> Option<String> {
+        let text = match serde_json::from_slice::<serde_json::Value>(&self.body) {
+            Ok(json) => {
+                let places = ["/message", "/error/message", "/error", "/detail"];
+                places.iter().find_map(|place| json.pointer(place)?.as_str())?.to_owned()
+            }
+            Err(_) => String::from_utf8_lossy(&self.body).into_owned(),
+        };
+        let text: String = clean(text.trim()).chars().take(MAX_QUOTED_CHARACTERS).collect();
+        (!text.is_empty() && !text.starts_with('<')).then_some(text)
+    }
+
+    /// What a failure means when the provider has nothing particular to add.
+    pub fn into_error(self) -> Error {
+        let message = match self.explanation() {
+            Some(explanation) => format!("HTTP {}: {explanation}", self.status.as_u16()),
+            None => format!("HTTP {}", self.status),
+        };
+        match self.status.as_u16() {
+            429 => Error::RateLimited { retry_after: self.retry_after() },
+            400 | 413 | 422 => Error::Invalid(message),
+            _ => Error::Failed(message),
+        }
+    }
+
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+        let seconds = text.parse().ok().or_else(|| {
+            let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+            Some(date.duration_since(jiff::Timestamp::now()).as_secs().max(0).unsigned_abs())
+        })?;
+        Some(Duration::from_secs(seconds.min(MAX_RETRY_AFTER_SECONDS)))
+    }
+}
