@@ -53,6 +53,11 @@ pub enum Command {
         #[arg(value_parser = parse_duration)]
         duration: SignedDuration,
     },
+    /// Take, list, delete and restore a sandbox's snapshots
+    Snapshot {
+        #[command(subcommand)]
+        action: super::snapshot::Action,
+    },
     /// Run one shell in this terminal, with bytes passed straight through
     Shell {
         #[arg(value_name = "REF")]

@@ -32,6 +32,10 @@ fn confirm(verb: Verb, targets: &[Found]) -> Result<()> {
         return Ok(());
     }
     losses.iter().for_each(tell);
+    ask_to_go_ahead()
+}
+
+pub fn ask_to_go_ahead() -> Result<()> {
     ensure!(io::stdin().is_terminal(), "nothing was changed; add --yes to go ahead");
     eprint!("Go ahead? [y/N] ");
     let mut answer = String::new();

@@ -10,6 +10,7 @@ mod list;
 mod output;
 mod replay;
 mod shell;
+mod snapshot;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -72,6 +73,7 @@ async fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Extend { reference, duration } => {
             lifecycle::extend(find(reference).await?, duration).await?
         }
+        Command::Snapshot { action } => snapshot::run(action).await?,
         Command::Shell { reference } => return shell::run(find(reference).await?).await,
         Command::Exec(arguments) => return exec::run(arguments).await,
         Command::Endpoints(arguments) => endpoints::run(arguments).await?,

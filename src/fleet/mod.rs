@@ -4,12 +4,14 @@ mod account;
 mod endpoints;
 mod poll;
 mod reference;
+mod snapshots;
 
 use std::sync::Arc;
 
 pub use account::Account;
 pub use poll::{Listing, Ticket, poll};
 pub use reference::Found;
+pub use snapshots::SnapshotVerb;
 
 use crate::config::{Config, ConfigError, Credential, Folders, Table};
 use crate::model::{Error, Result, did_you_mean};
