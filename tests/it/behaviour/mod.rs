@@ -1,0 +1,144 @@
+//! One suite for every provider. What a sandbox says it can do, in `ls --json`, decides what is asked of it.
+
+pub mod failures;
+pub mod lifecycle;
+pub mod links;
+pub mod shells;
+
+use serde_json::Value;
+
+use crate::support::{Home, Relay, Server, Terminal};
+
+/// A provider's server: a double, or the real one.
+pub trait Backend: Sized {
+    const ACCOUNT: &str = "work";
+
+    fn start() -> Self;
+
+    /// The keys of its `[accounts.NAME]` table. A double's include `token = "…"` with [`TOKEN`] or [`Self::token`].
+    fn account(&self) -> String;
+
+    /// The key that it accepts, if it asks for one.
+    fn token(&self) -> Option<String> {
+        Some(TOKEN.into())
+    }
+
+    /// The double that answers listings. A real server has none.
+    fn server(&self) -> Option<&Server>;
+
+    /// What its terminals pass through.
+    fn relays(&self) -> Vec<&Relay> {
+        self.server().map(|server| &server.relay).into_iter().collect()
+    }
+
+    /// What `create ACCOUNT/NAME` needs besides.
+    fn create_flags(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether a sandbox can be given a name.
+    fn takes_names(&self) -> bool {
+        true
+    }
+
+    /// Adds running sandboxes as another tool would, and returns whether sandbar is able to list such.
+    fn seed(&self, names: &[String]) -> bool;
+
+    /// How often a request has created, woken or extended a sandbox, or reset its idle clock. A real server cannot say.
+    fn wakeups(&self) -> Option<usize>;
+}
+
+pub const TOKEN: &str = "test-key-0123456789abcdef0123456789";
+
+/// A user with one account on a backend.
+pub struct Rig<B> {
+    pub home: Home,
+    pub backend: B,
+}
+
+impl<B: Backend> Rig<B> {
+    pub fn new() -> Self {
+        let (home, backend) = (Home::new(), B::start());
+        home.configure(&format!("[accounts.{}]\n{}", B::ACCOUNT, backend.account()));
+        Self { home, backend }
+    }
+
+    pub fn create_command(&self, name: &str) -> Vec<String> {
+        let target =
+            if self.backend.takes_names() { format!("{}/{name}", B::ACCOUNT) } else { B::ACCOUNT.into() };
+        ["create".into(), target].into_iter().chain(self.backend.create_flags()).collect()
+    }
+
+    /// Returns its REF.
+    #[track_caller]
+    pub fn create(&self, name: &str, flags: &[&str]) -> String {
+        let command = self.create_command(name);
+        self.home.ok(&Vec::from_iter(command.iter().map(String::as_str).chain(flags.iter().copied())))
+    }
+
+    #[track_caller]
+    pub fn listed(&self, reference: &str) -> Value {
+        self.home.find(reference).unwrap_or_else(|| panic!("{reference} is not listed"))
+    }
+
+    /// Says so when the answer skips something.
+    pub fn can(&self, reference: &str, capability: &str) -> bool {
+        let can = self.listed(reference)["can"].as_array().unwrap().contains(&capability.into());
+        if !can {
+            eprintln!("skipped: {reference} does not have `{capability}`");
+        }
+        can
+    }
+
+    /// A dashboard with a live shell in its one tab.
+    #[track_caller]
+    pub fn open(&self, reference: &str) -> Terminal {
+        let terminal = self.home.terminal(&["open", reference]);
+        terminal.sees_prompt();
+        terminal
+    }
+}
+
+impl Terminal {
+    /// Waits for a shell to ask for a command.
+    #[track_caller]
+    pub fn sees_prompt(&self) -> &Self {
+        self.wait("a prompt", |screen| {
+            let (row, _) = screen.cursor_position();
+            let line = screen.rows(0, u16::MAX).nth(row.into())?;
+            line.split('│').any(|part| part.trim_end().ends_with(['$', '#'])).then_some(self)
+        })
+    }
+}
+
+/// Makes a test of every case for a backend. A second argument is the reason to leave them to `make test-interop`.
+#[macro_export]
+macro_rules! behaviour_suite {
+    ($backend:ty $(, $reason:literal)?) => {
+        $crate::behaviour_suite!(@cases $backend, [$(#[ignore = $reason])?],
+            lifecycle::a_sandbox_is_created_listed_and_deleted
+            lifecycle::each_verb_keeps_what_it_says
+            lifecycle::a_deadline_moves_later
+            lifecycle::what_cannot_be_honoured_is_refused
+            lifecycle::every_page_is_listed_and_names_stay_text
+            lifecycle::looking_is_free
+            failures::a_failing_server_gives_a_short_true_message
+            failures::a_create_is_sent_once
+            failures::a_hung_account_delays_no_other
+            shells::a_pane_is_a_working_terminal
+            shells::quitting_ends_nothing_and_closing_ends_the_shell
+            shells::the_shell_command_passes_bytes_through
+            links::output_survives_a_bad_network
+        );
+    };
+    (@cases $backend:ty, $attributes:tt, $($module:ident::$case:ident)*) => {
+        $($crate::behaviour_suite!(@case $backend, $attributes, $module::$case);)*
+    };
+    (@case $backend:ty, [$(#[$attribute:meta])?], $module:ident::$case:ident) => {
+        #[test]
+        $(#[$attribute])?
+        fn $case() {
+            $crate::behaviour::$module::$case($crate::behaviour::Rig::<$backend>::new());
+        }
+    };
+}

@@ -1,0 +1,3 @@
+//! For each provider: its double, the behaviour suite run against that, and its own traps.
+
+mod local;

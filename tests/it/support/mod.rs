@@ -1,0 +1,54 @@
+//! What tests are made of. Tests themselves are synchronous, and servers run on [`runtime`].
+
+mod home;
+mod machine;
+mod relay;
+mod server;
+mod terminal;
+
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use home::{Home, Outcome};
+pub use machine::{Machine, Shell, ShellEvent};
+pub use relay::Relay;
+pub use server::{Exchange, Fault, Server};
+pub use terminal::{PREFIX, Terminal};
+
+/// Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn runtime() -> &'static tokio::runtime::Runtime {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
+    });
+    &RUNTIME
+}
+
+/// Returns the first `Ok`, or fails with the last `Err`.
+#[track_caller]
+pub fn eventually<T, E: Debug>(what: &str, mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let (began, mut pause) = (Instant::now(), Duration::from_millis(5));
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(seen) if began.elapsed() > PATIENCE => panic!("gave up waiting until {what}: {seen:#?}"),
+            Err(_) => std::thread::sleep(pause),
+        }
+        pause = Duration::from_millis(250).min(pause * 2);
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    eventually(what, || condition().then_some(()).ok_or(()));
+}
+
+/// Where `tests/interop/NAME/install` puts things.
+pub fn interop_folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/interop").join(name);
+    assert!(folder.is_dir(), "run tests/interop/{name}/install first, or `make test-interop`");
+    folder
+}
