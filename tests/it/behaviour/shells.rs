@@ -55,15 +55,10 @@ pub fn quitting_ends_nothing_and_closing_ends_the_shell<B: Backend>(rig: Rig<B>)
         terminal.sees("this is a new one");
     }
 
-    terminal.prefixed("c").sees_no(&second).sees_prompt();
+    let answer = format!("<{second}>");
+    terminal.prefixed("c").sees_no(&answer).sees_prompt();
     assert_ne!(terminal.ask("echo $$"), second);
-    terminal
-        .prefixed("1")
-        .sees(&second)
-        .prefixed("x")
-        .sees_no(&format!("<{second}>"))
-        .prefixed("1")
-        .sees_prompt();
+    terminal.prefixed("1").sees(&answer).prefixed("x").sees_no(&answer).prefixed("1").sees_prompt();
     // A zombie has ended too, whether or not anything reaps it.
     let is_alive = format!("grep -s '^State' /proc/{second}/status | grep -vc zombie");
     eventually("the closed shell ends", || {
