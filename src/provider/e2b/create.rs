@@ -1,0 +1,127 @@
+//! New sandboxes, and the templates that they start from.
+
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::DEFAULT_TTL;
+use super::control::Control;
+use super::wire::{Handle, Listed, NAME_KEY};
+use crate::model::{Error, Field, Network, Offer, Resources, Result, Spec};
+use crate::provider::Progress;
+
+const DEFAULT_TEMPLATE: &str = "base";
+const ON_TIMEOUT: &str = "on-timeout";
+const PORTS: &str = "ports";
+
+pub const OFFERS: &[Offer] = &[
+    Offer::new(Field::Name, "Kept in its metadata. Left empty, the id is shown"),
+    Offer::new(Field::Image, "A template's name or id. The default is base"),
+    Offer::new(Field::Snapshot, "A snapshot's id, in place of a template"),
+    Offer::new(Field::Cpu, "Whole cores, within the template's range"),
+    Offer::new(Field::Memory, "Within the template's range"),
+    Offer::new(Field::Ttl, "30m by default. A plan allows 1h or 24h for one run"),
+    Offer::new(Field::Env, "For every shell and command"),
+    Offer::new(Field::Label, "Kept in its metadata"),
+    Offer::new(Field::Volume, "One of the project's volumes, as NAME:/PATH"),
+    Offer::one_of(Field::Network, &["private", "none"], "Whether it reaches the internet"),
+    Offer::new(Field::AllowHost, "If there are any, it reaches no others"),
+    Offer::one_of(Field::Option(ON_TIMEOUT), &["pause", "delete"], "What happens at its deadline"),
+    Offer::one_of(Field::Option(PORTS), &["public", "private"], "Whether its URLs work without a token"),
+];
+
+/// Returns the new sandbox's id.
+pub async fn create(control: &Control, spec: &Spec, progress: Progress<'_>) -> Result<String> {
+    let mut body = body(spec)?;
+    if let Some(name) = &spec.name {
+        refuse_taken_name(control, name).await?;
+    }
+    // Self-hosted servers have only the older route, which takes no sizes and is secured only on request.
+    let path: &[&str] = if spec.resources == Resources::default() {
+        body["secure"] = json!(true);
+        &["sandboxes"]
+    } else {
+        &["v2", "sandboxes"]
+    };
+    progress("starting a virtual machine");
+    let created: Handle =
+        control.send(&control.change(Method::POST, path).await?.json(body)).await?.json()?;
+    Ok(created.id)
+}
+
+fn body(spec: &Spec) -> Result<Value> {
+    let invalid = |message: &str| Err(Error::Invalid(message.into()));
+    if spec.image.is_some() && spec.snapshot.is_some() {
+        return invalid("a snapshot takes the place of the image; give one of them");
+    }
+    let mut metadata = spec.labels.clone();
+    if spec.name.as_ref().is_some_and(|name| metadata.insert(NAME_KEY.into(), name.clone()).is_some()) {
+        return invalid("the label `name` holds the sandbox's name; give one of them");
+    }
+    let mut body = json!({
+        "templateID": spec.snapshot.as_deref().or(spec.image.as_deref()).unwrap_or(DEFAULT_TEMPLATE),
+        "timeout": spec.ttl.unwrap_or(DEFAULT_TTL).as_secs(),
+        "autoPause": spec.option(ON_TIMEOUT) != Some("delete"),
+        "metadata": metadata,
+        "envVars": spec.env,
+    });
+    if let Some(cpus) = spec.resources.cpus {
+        if cpus.fract() != 0.0 {
+            return invalid("e2b gives whole CPUs only");
+        }
+        body["cpuCount"] = json!(cpus as u32);
+    }
+    if let Some(bytes) = spec.resources.memory_bytes {
+        body["memoryMB"] = json!(bytes.div_ceil(1 << 20));
+    }
+    if !spec.volumes.is_empty() {
+        body["volumeMounts"] =
+            spec.volumes.iter().map(|it| json!({ "name": it.name, "path": it.path })).collect();
+    }
+    if spec.network == Some(Network::None) {
+        body["allow_internet_access"] = json!(false);
+    }
+    if !spec.allowed_hosts.is_empty() {
+        // Allowing some hosts forbids no others.
+        body["network"] = json!({ "allowOut": spec.allowed_hosts, "denyOut": ["0.0.0.0/0"] });
+    }
+    if spec.option(PORTS) == Some("private") {
+        body["network"]["allowPublicTraffic"] = json!(false);
+    }
+    Ok(body)
+}
+
+/// The server would take it, and neither sandbox could then be reached by name.
+async fn refuse_taken_name(control: &Control, name: &str) -> Result<()> {
+    let request = control.get(&["v2", "sandboxes"]).await?.query("metadata", format!("{NAME_KEY}={name}"));
+    let (rows, _) = control.page::<Listed>(request, None).await?;
+    if rows.into_iter().any(|row| row.into_sandbox(None).name == name) {
+        return Err(Error::Invalid(format!("a sandbox named {name} exists already")));
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Template {
+    #[serde(rename = "templateID")]
+    id: String,
+    names: Option<Vec<String>>,
+    build_status: Option<String>,
+}
+
+/// The default, then the project's own, then the vendor's.
+pub async fn templates(control: &Control) -> Result<Vec<String>> {
+    let (own, stock) = (control.get(&["v2", "templates"]).await?, control.get(&["default-templates"]).await?);
+    let (own, stock) = tokio::join!(control.every_page::<Template>(own), control.send(&stock));
+    // Self-hosted servers have no such route.
+    let stock: Vec<Template> = stock.and_then(|response| response.json()).unwrap_or_default();
+    let mut names = vec![DEFAULT_TEMPLATE.to_owned()];
+    for template in own?.into_iter().chain(stock).filter(|it| it.build_status.as_deref() == Some("ready")) {
+        let name = template.names.into_iter().flatten().next().unwrap_or(template.id);
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    Ok(names)
+}

@@ -1,0 +1,127 @@
+//! The agent in a running sandbox: Connect-RPC in JSON for processes, and plain HTTP for files.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::multipart::{Form, Part};
+use reqwest::{Body, Method};
+use secrecy::SecretString;
+use serde_json::{Value, json};
+
+use super::events::{Events, envelope};
+use super::hosts::{Hosts, Route};
+use super::wire::{Detail, EnvdVersion};
+use crate::model::{Error, Result};
+use crate::net::{Chunks, Http, PING_INTERVAL, Request, Response, join_path};
+
+pub const ENVD_PORT: u16 = 49983;
+/// Whom an envd that knows no default user is asked to act as.
+const CUSTOMARY_USER: &str = "user";
+/// A terminal takes this much at once, so a slow answer means a bad link.
+const MAX_KEY_BYTES: usize = 1024;
+/// More is answered only once the program has read it.
+const BULK_INPUT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone)]
+pub struct Envd {
+    http: Arc<Http>,
+    route: Route,
+    token: Option<SecretString>,
+    pub version: EnvdVersion,
+}
+
+impl Envd {
+    pub fn new(http: Arc<Http>, hosts: &Hosts, detail: &Detail) -> Result<Self> {
+        let token = detail.envd_access_token.as_deref().filter(|token| !token.is_empty()).map(Into::into);
+        Ok(Self {
+            http,
+            route: hosts.route(detail, ENVD_PORT)?,
+            token,
+            version: detail.listed.envd_version(),
+        })
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
+        let request = Request::new(method, join_path(&self.route.url, path));
+        let request =
+            self.route.headers.iter().try_fold(request, |it, (name, value)| it.header(name, value))?;
+        self.token.iter().try_fold(request, |request, token| request.secret_header("x-access-token", token))
+    }
+
+    /// Never with `Connect-Timeout-Ms`, at the end of which envd kills the process.
+    fn procedure(&self, name: &str) -> Result<Request> {
+        let request = self.request(Method::POST, &["process.Process", name])?;
+        let request = request.header("connect-protocol-version", "1")?;
+        if self.version.has_default_user() {
+            return Ok(request);
+        }
+        let user = BASE64_STANDARD.encode(format!("{CUSTOMARY_USER}:"));
+        request.header("authorization", &format!("Basic {user}"))
+    }
+
+    async fn send(&self, request: &Request) -> Result<Response> {
+        let response = self.http.send(request).await?;
+        if response.status.is_success() { Ok(response) } else { Err(refusal(response)) }
+    }
+
+    pub async fn processes(&self) -> Result<Response> {
+        self.send(&Request { repeatable: true, ..self.procedure("List")?.json(json!({})) }).await
+    }
+
+    pub async fn tell(&self, pid: u32, procedure: &str, message: Value) -> Result<()> {
+        self.deliver(self.procedure(procedure)?, pid, message).await
+    }
+
+    /// `channel` is `pty` or `stdin`. Calls carry no sequence number, so only one may be under way.
+    pub async fn send_input(&self, pid: u32, channel: &str, bytes: &[u8]) -> Result<()> {
+        let (request, are_keys) =
+            (self.procedure("SendInput")?, channel == "pty" && bytes.len() <= MAX_KEY_BYTES);
+        let request = if are_keys { request } else { request.timeout(BULK_INPUT_TIMEOUT) };
+        self.deliver(request, pid, json!({ "input": { channel: BASE64_STANDARD.encode(bytes) } })).await
+    }
+
+    /// By pid, because envd may miss a process that is selected by tag. One that has ended is no failure.
+    async fn deliver(&self, request: Request, pid: u32, mut message: Value) -> Result<()> {
+        message["process"] = json!({ "pid": pid });
+        let response = self.http.send(&request.json(message)).await?;
+        let has_ended = || response.json::<Value>().is_ok_and(|refusal| refusal["code"] == "not_found");
+        if response.status.is_success() || has_ended() { Ok(()) } else { Err(refusal(response)) }
+    }
+
+    /// Starts a process or attaches to one. Returns its pid, and what it does from now on.
+    pub async fn stream(&self, procedure: &str, message: &Value) -> Result<(u32, Events)> {
+        let request = Request { body: Some(envelope(message)), ..self.procedure(procedure)? }
+            .header("content-type", "application/connect+json")?
+            .header("keepalive-ping-interval", &PING_INTERVAL.as_secs().to_string())?;
+        Events::begin(self.http.download(&request, refusal).await?.1).await
+    }
+
+    fn file(&self, method: Method, path: &str) -> Result<Request> {
+        let request = self.request(method, &["files"])?.query("path", path);
+        Ok(if self.version.has_default_user() { request } else { request.query("username", CUSTOMARY_USER) })
+    }
+
+    pub async fn download(&self, path: &str) -> Result<Chunks> {
+        Ok(self.http.download(&self.file(Method::GET, path)?, refusal).await?.1)
+    }
+
+    /// As a form, which every version takes.
+    pub async fn upload(&self, path: &str, content: Chunks, length: u64) -> Result<()> {
+        let part = Part::stream_with_length(Body::wrap_stream(content), length).file_name("file");
+        let request = self.file(Method::POST, path)?;
+        let response = self.http.upload(&request, |it| it.multipart(Form::new().part("file", part))).await?;
+        if response.status.is_success() { Ok(()) } else { Err(refusal(response)) }
+    }
+}
+
+/// Never [`Error::NotFound`]: the proxy says the same of a paused sandbox as of one that is gone.
+fn refusal(response: Response) -> Error {
+    let is_changing = response.explanation().is_some_and(|text| text.contains("transitioning"));
+    match response.status.as_u16() {
+        401 => Error::Failed(format!("the sandbox's agent refused access ({})", response.into_error())),
+        409 if is_changing => Error::Unreachable("it is pausing or resuming".into()),
+        502..=504 => Error::Unreachable(format!("the sandbox does not answer ({})", response.into_error())),
+        _ => response.into_error(),
+    }
+}
