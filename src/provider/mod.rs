@@ -5,9 +5,12 @@ mod binary_pty;
 mod command;
 mod connection;
 mod lasting_shell;
+mod marked_command;
 pub mod registry;
 mod socket_pty;
 
+mod cloudflare;
+mod e2b;
 mod local;
 mod pocketenv;
 

@@ -14,6 +14,8 @@ use crate::net::Http;
 pub const KINDS: &[Kind] = &[
     super::local::KIND,
     super::pocketenv::KIND,
+    super::cloudflare::KIND,
+    super::e2b::KIND,
 ];
 
 pub struct Kind {
