@@ -8,11 +8,13 @@ mod channel;
 mod client;
 pub mod daemon;
 pub mod init;
+mod log;
 mod orders;
 pub mod protocol;
 mod store;
 
 pub use client::Client;
+pub use log::Log;
 pub use store::{Record, Store};
 
 /// The hidden subcommands under which the binary plays these parts.

@@ -1,10 +1,15 @@
 //! What the daemon and a sandbox's init say to each other. The init is not trusted.
 
 use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddrV4};
 
 use serde::{Deserialize, Serialize};
 
+use super::protocol::Usage;
 use crate::model::Size;
+
+/// Out of the way of the sandbox's own servers, and above the ports that the kernel hands out.
+pub const PROXY_ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 0, 2), 61080);
 
 /// Pairs an order with its answer, and names the process that it started.
 pub type Ticket = u64;
@@ -15,7 +20,16 @@ pub enum Order {
     Prepare {
         env: BTreeMap<String, String>,
         confined: bool,
+        /// Whether to answer with a socket that listens on [`PROXY_ADDRESS`].
+        proxied: bool,
     },
+    /// Makes this the folder where shells and commands start.
+    Enter {
+        folder: String,
+    },
+    /// Answered with unconnected TCP sockets: for IPv4, then for IPv6 if the kernel has it.
+    Sockets,
+    Measure,
     /// Answered with the master of a new PTY.
     Shell {
         preferred: Option<String>,
@@ -38,7 +52,7 @@ pub enum Order {
 pub enum Report {
     Answer {
         ticket: Ticket,
-        result: Result<(), String>,
+        result: Result<Option<Usage>, String>,
     },
     /// A signal counts as 128 plus its number.
     Exited {

@@ -1,4 +1,4 @@
-//! What clients say to the daemon. Each WebSocket serves one request, terminal or command.
+//! What clients say to the daemon. Each WebSocket serves one request, terminal, command or tunnel.
 //!
 //! A client may be newer than the running daemon, so messages can gain optional fields but never change.
 
@@ -11,13 +11,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 
-use crate::config::Folders;
+use crate::config::{Folders, variable};
 use crate::model::{Size, Spec, Verb};
 
 pub type Socket = tokio_tungstenite::WebSocketStream<tokio::net::UnixStream>;
 
 pub const CONTROL_TARGET: &str = "/control";
 pub const EXEC_TARGET: &str = "/exec";
+pub const TUNNEL_TARGET: &str = "/tunnel";
 pub const TERMINAL_PATH: &str = "/ws/pty";
 
 /// Answered with one JSON `Result`.
@@ -30,10 +31,18 @@ pub enum Control {
     },
     Create {
         spec: Box<Spec>,
+        #[serde(default)]
+        proxy: UserProxy,
     },
     Apply {
         id: String,
         verb: Verb,
+        #[serde(default)]
+        proxy: UserProxy,
+    },
+    /// Answered with its [`Usage`].
+    Measure {
+        id: String,
     },
     MoveDeadline {
         id: String,
@@ -44,6 +53,33 @@ pub enum Control {
         session: String,
     },
     Shutdown,
+}
+
+/// The proxy variables of whoever starts a sandbox. They may hold a password, and are never saved.
+#[derive(Default, Serialize, Deserialize)]
+pub struct UserProxy {
+    pub http: String,
+    pub https: String,
+    pub except: String,
+}
+
+impl UserProxy {
+    pub fn from_environment() -> Self {
+        let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+        let proxy = |name| either_case(name).or_else(|| either_case("ALL_PROXY")).unwrap_or_default();
+        Self {
+            http: proxy("HTTP_PROXY"),
+            https: proxy("HTTPS_PROXY"),
+            except: either_case("NO_PROXY").unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Usage {
+    /// Since it was started.
+    pub cpu_seconds: f64,
+    pub memory_bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -115,6 +151,14 @@ pub const STDERR: u8 = 2;
 pub enum ExecMessage {
     EndOfInput,
     Exit { code: i32 },
+}
+
+/// The first frame of a tunnel, answered with a JSON `Result`. The client then sends one byte, to show that
+/// it has stopped reading frames, and from there on the socket carries the connection's own bytes.
+#[derive(Serialize, Deserialize)]
+pub struct TunnelRequest {
+    pub sandbox: String,
+    pub port: u16,
 }
 
 /// A path to the daemon's socket that is good while this value lives.

@@ -1,4 +1,4 @@
-//! Local sandboxes on disk: a folder for each, with its record and its home. Only the daemon writes here.
+//! Local sandboxes on disk: a folder for each, with its record, log and home. Only the daemon writes here.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::Log;
 use crate::config::state_file::{self, Format};
 use crate::config::{Folders, create_private_folder};
 use crate::model::{Error, Network, Result, check_name};
@@ -30,6 +31,11 @@ pub struct Record {
     pub mount: Option<PathBuf>,
     pub network: Network,
     pub unconfined: bool,
+    #[serde(default)]
+    pub allowed_hosts: Vec<String>,
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    pub workdir: Option<String>,
 }
 
 impl Format for Record {
@@ -52,6 +58,10 @@ impl Store {
 
     pub fn home(&self, id: &str) -> PathBuf {
         self.folder(id).join("home")
+    }
+
+    pub fn log(&self, id: &str) -> Log {
+        Log(self.folder(id).join("log"))
     }
 
     pub fn get(&self, id: &str) -> Result<Record> {

@@ -81,6 +81,11 @@ pub async fn command(record: &Record, folders: &Folders, init_program: &Path) ->
             walls.bind(if bind.writable { "--bind" } else { "--ro-bind" }, bind.source, bind.target);
         }
     }
+    if let Some(workdir) = record.workdir.as_ref().filter(|workdir| is_vacant(workdir, record)) {
+        let kept = Store::new(folders).folder(&record.id).join("workdir");
+        std::fs::create_dir_all(&kept)?;
+        walls.bind("--bind", kept, workdir);
+    }
     let start_folder = if record.mount.is_some() { mount::WORKSPACE } else { HOME };
     walls.add([
         "--remount-ro",
@@ -94,6 +99,15 @@ pub async fn command(record: &Record, folders: &Folders, init_program: &Path) ->
         INIT_COMMAND,
     ]);
     Ok(walls.0)
+}
+
+/// Whether a path lies apart from all that a sandbox has anyway, so that a folder must be put there.
+fn is_vacant(path: &str, record: &Record) -> bool {
+    let path = Path::new(path);
+    let own = [HOME, "/tmp", "/dev", "/proc", "/etc", INIT_PATH];
+    let mut taken =
+        own.into_iter().chain(SYSTEM_FOLDERS).chain(record.mount.as_ref().map(|_| mount::WORKSPACE));
+    !taken.any(|taken| path.starts_with(taken) || Path::new(taken).starts_with(path))
 }
 
 struct Walls(Command);

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
+use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::timeout;
@@ -17,9 +18,10 @@ use tokio::time::timeout;
 use super::bubblewrap;
 use crate::config::{Folders, variable};
 use crate::local::channel::Channel;
-use crate::local::orders::{Order, Report, Ticket};
+use crate::local::orders::{Order, PROXY_ADDRESS, Report, Ticket};
+use crate::local::protocol::Usage;
 use crate::local::{INIT_COMMAND, Record, Store};
-use crate::model::{Error, Result, clean};
+use crate::model::{Error, Network, Result, clean};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// The init gives its processes two seconds, then kills them.
@@ -27,11 +29,14 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_COMPLAINT_BYTES: u64 = 2048;
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-type Answer = Result<Vec<OwnedFd>>;
+pub struct Answer {
+    pub descriptors: Vec<OwnedFd>,
+    pub usage: Option<Usage>,
+}
 
 #[derive(Default)]
 struct Awaited {
-    answers: HashMap<Ticket, oneshot::Sender<Answer>>,
+    answers: HashMap<Ticket, oneshot::Sender<Result<Answer>>>,
     exits: HashMap<Ticket, oneshot::Sender<i32>>,
 }
 
@@ -60,7 +65,12 @@ impl Drop for Process {
 }
 
 impl Machine {
-    pub async fn launch(record: &Record, folders: &Folders, init_program: &Path) -> Result<Self> {
+    /// Also returns where its programs look for their proxy, if it has a private network.
+    pub async fn launch(
+        record: &Record,
+        folders: &Folders,
+        init_program: &Path,
+    ) -> Result<(Self, Option<TcpListener>)> {
         let home = Store::new(folders).home(&record.id);
         let (mut command, env) = if record.unconfined {
             let mut command = Command::new(init_program);
@@ -85,8 +95,14 @@ impl Machine {
         drop(command);
         let stderr = child.stderr.take();
         let machine = Self::adopt(child, Channel::new(ours)?);
-        let Err(error) = machine.order(Order::Prepare { env, confined: !record.unconfined }).await else {
-            return Ok(machine);
+        let prepare = async {
+            let (confined, proxied) = (!record.unconfined, record.network == Network::Private);
+            let mut answer = machine.order(Order::Prepare { env, confined, proxied }).await?;
+            Ok(answer.descriptors.pop().map(adopt_listener).transpose()?)
+        };
+        let error = match prepare.await {
+            Ok(listener) => return Ok((machine, listener)),
+            Err(error) => error,
         };
         machine.stop().await;
         let mut complaint = String::new();
@@ -134,8 +150,8 @@ impl Machine {
         machine
     }
 
-    pub async fn order(&self, order: Order) -> Result<()> {
-        self.ask(self.next_ticket(), order).await.map(drop)
+    pub async fn order(&self, order: Order) -> Result<Answer> {
+        self.ask(self.next_ticket(), order).await
     }
 
     pub async fn spawn(&self, order: Order) -> Result<Process> {
@@ -143,14 +159,14 @@ impl Machine {
         self.awaited.lock().exits.insert(ticket, sender);
         let answer =
             self.ask(ticket, order).await.inspect_err(|_| _ = self.awaited.lock().exits.remove(&ticket));
-        Ok(Process { descriptors: answer?, exit, ticket, orders: self.orders.clone() })
+        Ok(Process { descriptors: answer?.descriptors, exit, ticket, orders: self.orders.clone() })
     }
 
     fn next_ticket(&self) -> Ticket {
         self.last_ticket.fetch_add(1, Ordering::Relaxed) + 1
     }
 
-    async fn ask(&self, ticket: Ticket, order: Order) -> Answer {
+    async fn ask(&self, ticket: Ticket, order: Order) -> Result<Answer> {
         let gone = || Error::Failed("the sandbox has ended".into());
         let (sender, answer) = oneshot::channel();
         self.awaited.lock().answers.insert(ticket, sender);
@@ -171,13 +187,18 @@ impl Machine {
     }
 }
 
+fn adopt_listener(descriptor: OwnedFd) -> std::io::Result<TcpListener> {
+    rustix::io::ioctl_fionbio(&descriptor, true)?;
+    TcpListener::from_std(descriptor.into())
+}
+
 async fn deliver_reports(channel: &Channel, awaited: &Mutex<Awaited>) {
     while let Ok((report, descriptors)) = channel.receive().await {
         match report {
             Report::Answer { ticket, result } => {
                 if let Some(waiter) = awaited.lock().answers.remove(&ticket) {
-                    let _ = waiter
-                        .send(result.map(|()| descriptors).map_err(|message| Error::Failed(clean(&message))));
+                    let answer = result.map(|usage| Answer { descriptors, usage });
+                    let _ = waiter.send(answer.map_err(|message| Error::Failed(clean(&message))));
                 }
             }
             Report::Exited { process, code } => {
@@ -197,8 +218,21 @@ fn environment(record: &Record, home: &str, path: &str) -> BTreeMap<String, Stri
         ("COLORTERM", "truecolor"),
         ("LANG", "C.UTF-8"),
     ];
+    let proxy = format!("http://{PROXY_ADDRESS}");
+    let own_names = format!("localhost,127.0.0.1,::1,0.0.0.0,{}", record.name);
+    // Programs disagree on the case of these names.
+    let way_out = [
+        ("http_proxy", proxy.as_str()),
+        ("HTTP_PROXY", &proxy),
+        ("https_proxy", &proxy),
+        ("HTTPS_PROXY", &proxy),
+        ("no_proxy", &own_names),
+        ("NO_PROXY", &own_names),
+        ("NODE_USE_ENV_PROXY", "1"),
+    ];
     basics
         .into_iter()
+        .chain(way_out.into_iter().filter(|_| record.network == Network::Private))
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .chain(record.env.clone())
         .collect()

@@ -4,6 +4,7 @@
 
 mod bubblewrap;
 mod detach;
+mod egress;
 mod exec;
 mod machine;
 mod mount;
@@ -12,6 +13,7 @@ mod replay;
 mod sandboxes;
 mod server;
 mod session;
+mod tunnel;
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -9,12 +9,13 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, watch};
 
+use super::egress::{Egress, Internet};
 use super::machine::{Machine, Process};
 use super::mount;
 use super::session::Session;
 use crate::config::Folders;
 use crate::local::orders::Order;
-use crate::local::protocol::{ExecRequest, Live, Status, TerminalQuery};
+use crate::local::protocol::{ExecRequest, Live, Status, TerminalQuery, Usage, UserProxy};
 use crate::local::{Record, Store};
 use crate::model::{Error, Network, Result, Spec, Verb, check_name};
 
@@ -73,7 +74,7 @@ impl Sandboxes {
     }
 
     /// The machine of a sandbox that can start a process now.
-    fn awake_machine(&self, id: &str) -> Result<Arc<Machine>> {
+    pub fn awake_machine(&self, id: &str) -> Result<Arc<Machine>> {
         let machine = self.with_running(id, |running| (!running.paused).then(|| running.machine.clone()))?;
         machine.ok_or_else(|| Error::Invalid("it is paused".into()))
     }
@@ -94,22 +95,27 @@ impl Sandboxes {
     }
 
     /// Returns the id. A sandbox that cannot start is not left behind.
-    pub async fn create(self: &Arc<Self>, spec: Spec) -> Result<String> {
+    pub async fn create(self: &Arc<Self>, spec: Spec, proxy: &UserProxy) -> Result<String> {
         let _creating = self.lock(CREATING).await;
         let record = self.plan(spec)?;
         let _changing = self.lock(&record.id).await;
         self.store.add(&record)?;
-        let started = self.start(&record).await;
+        let (id, started) = (record.id.clone(), self.start(&record, proxy).await);
         if started.is_err() {
-            self.store.delete(&record.id)?;
+            self.delete(record).await?;
         }
         self.announce_change();
-        started.map(|()| record.id)
+        started.map(|()| id)
     }
 
     fn plan(&self, spec: Spec) -> Result<Record> {
-        if spec.unconfined && spec.network == Some(Network::Private) {
-            return Err(Error::Invalid("an unconfined sandbox cannot have a private network".into()));
+        let is_narrowed =
+            spec.network.is_some_and(|it| it != Network::Host) || !spec.allowed_hosts.is_empty();
+        if spec.unconfined && is_narrowed {
+            return Err(Error::Invalid("an unconfined sandbox has this machine's whole network".into()));
+        }
+        if spec.workdir.as_ref().is_some_and(|workdir| workdir.split('/').any(|part| part == "..")) {
+            return Err(Error::Invalid("the workdir must not contain `..`".into()));
         }
         let (records, _) = self.store.all()?;
         let is_free = |name: &String| records.iter().all(|record| record.name != *name);
@@ -129,17 +135,20 @@ impl Sandboxes {
             mount: spec.mount.map(|folder| mount::check(&folder, &self.folders)).transpose()?,
             network: if spec.unconfined { Network::Host } else { spec.network.unwrap_or_default() },
             unconfined: spec.unconfined,
+            allowed_hosts: spec.allowed_hosts,
+            labels: spec.labels,
+            workdir: spec.workdir,
         })
     }
 
-    pub async fn apply(self: &Arc<Self>, id: &str, verb: Verb) -> Result<()> {
+    pub async fn apply(self: &Arc<Self>, id: &str, verb: Verb, proxy: &UserProxy) -> Result<()> {
         let _changing = self.lock(id).await;
         let record = self.store.get(id)?;
         let result = match verb {
-            Verb::Start => self.start(&record).await,
+            Verb::Start => self.start(&record, proxy).await,
             Verb::Pause | Verb::Resume => self.set_paused(id, verb == Verb::Pause).await,
             Verb::Stop => {
-                self.stop(id).await;
+                self.stop(id, "stopped").await;
                 Ok(())
             }
             Verb::Delete => self.delete(record).await,
@@ -149,17 +158,35 @@ impl Sandboxes {
         result
     }
 
-    async fn start(self: &Arc<Self>, record: &Record) -> Result<()> {
+    async fn start(self: &Arc<Self>, record: &Record, proxy: &UserProxy) -> Result<()> {
         if self.running.lock().contains_key(&record.id) {
             return Ok(());
         }
-        let machine = Arc::new(Machine::launch(record, &self.folders, &self.init_program).await?);
+        let (machine, listener) = Machine::launch(record, &self.folders, &self.init_program).await?;
+        let (machine, log) = (Arc::new(machine), self.store.log(&record.id));
+        let is_chained = listener.is_some() && !(proxy.http.is_empty() && proxy.https.is_empty());
+        log.write(if is_chained { "started, with the internet through your proxy" } else { "started" });
+        if let Some(listener) = listener {
+            let egress = Egress::new(&record.allowed_hosts, proxy, Box::new(Internet), log);
+            let machine = machine.clone();
+            tokio::spawn(async move {
+                tokio::select! {
+                    never = egress.serve(listener) => match never {},
+                    () = machine.ended() => {}
+                }
+            });
+        }
         let expires_at = record.ttl.and_then(|ttl| Timestamp::now().checked_add(ttl).ok());
         let running =
             Running { machine: machine.clone(), paused: false, expires_at, sessions: HashMap::new() };
         self.running.lock().insert(record.id.clone(), running);
-        tokio::spawn(self.clone().supervise(record.id.clone(), machine));
-        Ok(())
+        tokio::spawn(self.clone().supervise(record.id.clone(), machine.clone()));
+        // It runs on without its workdir, so that the files can still be reached.
+        let Some(folder) = &record.workdir else { return Ok(()) };
+        let entered = machine.order(Order::Enter { folder: folder.clone() }).await;
+        entered
+            .map(drop)
+            .map_err(|error| Error::Invalid(format!("cannot enter the workdir {folder}: {error}")))
     }
 
     /// Stops a sandbox when its deadline passes or its init dies.
@@ -173,13 +200,13 @@ impl Sandboxes {
             }
             std::future::pending().await
         };
-        tokio::select! {
-            () = deadline => tracing::info!(id, "reached its deadline"),
-            () = machine.ended() => {}
-        }
+        let event = tokio::select! {
+            () = deadline => "stopped at its deadline",
+            () = machine.ended() => "stopped, because its init ended",
+        };
         let _changing = self.lock(&id).await;
         if self.with_running(&id, |running| Arc::ptr_eq(&running.machine, &machine)) == Ok(true) {
-            self.stop(&id).await;
+            self.stop(&id, event).await;
             self.announce_change();
         }
     }
@@ -187,19 +214,27 @@ impl Sandboxes {
     async fn set_paused(&self, id: &str, paused: bool) -> Result<()> {
         let machine = self.with_running(id, |running| running.machine.clone())?;
         machine.order(if paused { Order::Pause } else { Order::Resume }).await?;
+        self.store.log(id).write(if paused { "paused" } else { "resumed" });
         self.with_running(id, |running| running.paused = paused)
     }
 
-    async fn stop(&self, id: &str) {
+    pub async fn measure(&self, id: &str) -> Result<Usage> {
+        let machine = self.with_running(id, |running| running.machine.clone())?;
+        let usage = machine.order(Order::Measure).await?.usage;
+        usage.ok_or_else(|| Error::Failed("the sandbox sent no figures".into()))
+    }
+
+    async fn stop(&self, id: &str, event: &str) {
         // Its sessions go first, so that clients see a stopped sandbox rather than shells that were killed.
         let machine = self.running.lock().remove(id).map(|running| running.machine);
         if let Some(machine) = machine {
             machine.stop().await;
+            self.store.log(id).write(event);
         }
     }
 
     async fn delete(&self, record: Record) -> Result<()> {
-        self.stop(&record.id).await;
+        self.stop(&record.id, "stopped").await;
         let store = self.store.clone();
         Ok(tokio::task::spawn_blocking(move || store.delete(&record.id))
             .await
@@ -208,7 +243,7 @@ impl Sandboxes {
 
     pub async fn stop_all(&self) {
         let ids = Vec::from_iter(self.running.lock().keys().cloned());
-        futures_util::future::join_all(ids.iter().map(|id| self.stop(id))).await;
+        futures_util::future::join_all(ids.iter().map(|id| self.stop(id, "stopped with the daemon"))).await;
     }
 
     pub fn move_deadline(&self, id: &str, to: Timestamp) -> Result<()> {

@@ -10,10 +10,11 @@ use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::handshake::server::Request;
 use tokio_tungstenite::tungstenite::http::Uri;
 
-use super::exec;
 use super::sandboxes::Sandboxes;
+use super::{exec, tunnel};
 use crate::local::protocol::{
-    CONTROL_TARGET, Control, EXEC_TARGET, ExecRequest, Socket, TERMINAL_PATH, TerminalQuery,
+    CONTROL_TARGET, Control, EXEC_TARGET, ExecRequest, Socket, TERMINAL_PATH, TUNNEL_TARGET, TerminalQuery,
+    TunnelRequest,
 };
 use crate::model::{Error, Result};
 use crate::net::pty_messages::FromServer;
@@ -49,6 +50,14 @@ pub async fn serve(stream: UnixStream, sandboxes: Arc<Sandboxes>, shutdown: mpsc
                 exec::relay(socket, process).await;
             }
         }
+        (TUNNEL_TARGET, _) => {
+            let Some(TunnelRequest { sandbox, port }) = read_request(&mut socket).await else { return };
+            let connected = async { tunnel::connect(&*sandboxes.awake_machine(&sandbox)?, port).await }.await;
+            answer(&mut socket, connected.as_ref().map(drop).map_err(Error::clone)).await;
+            if let Ok(server) = connected {
+                tunnel::relay(socket, server).await;
+            }
+        }
         _ => {}
     }
 }
@@ -70,8 +79,9 @@ async fn control(socket: &mut Socket, sandboxes: &Arc<Sandboxes>, request: Contr
             status = sandboxes.status(after) => answer(socket, Ok(status)).await,
             _ = socket.next() => {}
         },
-        Control::Create { spec } => answer(socket, sandboxes.create(*spec).await).await,
-        Control::Apply { id, verb } => answer(socket, sandboxes.apply(&id, verb).await).await,
+        Control::Create { spec, proxy } => answer(socket, sandboxes.create(*spec, &proxy).await).await,
+        Control::Apply { id, verb, proxy } => answer(socket, sandboxes.apply(&id, verb, &proxy).await).await,
+        Control::Measure { id } => answer(socket, sandboxes.measure(&id).await).await,
         Control::MoveDeadline { id, to } => answer(socket, sandboxes.move_deadline(&id, to)).await,
         Control::EndSession { id, session } => {
             sandboxes.end_session(&id, &session).await;

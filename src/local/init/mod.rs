@@ -4,20 +4,23 @@
 mod harden;
 mod spawn;
 mod tree;
+mod usage;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
+use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::net::{AddressFamily, SocketType, socket};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::channel::Channel;
-use super::orders::{Order, Report, Ticket};
+use super::orders::{Order, PROXY_ADDRESS, Report, Ticket};
 
 /// How long a process has to save its work before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -40,8 +43,9 @@ pub async fn run() -> io::Result<()> {
         tokio::select! {
             next = orders.recv() => {
                 let Some((ticket, order)) = next else { break };
+                let usage = matches!(order, Order::Measure).then(usage::measure);
                 let (result, descriptors) = match init.obey(ticket, order) {
-                    Ok(descriptors) => (Ok(()), descriptors),
+                    Ok(descriptors) => (Ok(usage), descriptors),
                     Err(error) => (Err(error.to_string()), Vec::new()),
                 };
                 let _ = channel.send(&Report::Answer { ticket, result }, &descriptors).await;
@@ -75,10 +79,25 @@ impl Init {
     fn obey(&mut self, ticket: Ticket, order: Order) -> io::Result<Vec<OwnedFd>> {
         let mut started = None;
         match order {
-            Order::Prepare { env, confined } => {
+            Order::Prepare { env, confined, proxied } => {
                 self.env = env;
                 prepare(confined)?;
+                if proxied {
+                    return Ok(vec![TcpListener::bind(PROXY_ADDRESS)?.into()]);
+                }
             }
+            Order::Enter { folder } => {
+                std::fs::create_dir_all(&folder)?;
+                std::env::set_current_dir(folder)?;
+            }
+            Order::Sockets => {
+                let open = |family| socket(family, SocketType::STREAM, None);
+                return Ok([open(AddressFamily::INET)?]
+                    .into_iter()
+                    .chain(open(AddressFamily::INET6))
+                    .collect());
+            }
+            Order::Measure => {}
             Order::Shell { preferred, size } => started = Some(spawn::shell(preferred, size, &self.env)?),
             Order::Exec { argv, env, directory } => {
                 started = Some(spawn::command(&argv, self.env.iter().chain(&env), directory)?);

@@ -1,6 +1,7 @@
 //! Sandboxes on this machine, run by sandbar's own daemon.
 
 mod exec;
+mod meter;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,18 +9,21 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
 
+use self::meter::Meter;
 use super::binary_pty;
 use super::registry::{Kind, Setup};
 use super::socket_pty::Liveness;
 use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
 use crate::config::{ConfigError, variable};
-use crate::local::protocol::{Control, Live, Status, TerminalQuery};
+use crate::local::protocol::{Control, Live, Status, TUNNEL_TARGET, TerminalQuery, TunnelRequest, UserProxy};
 use crate::local::{Client, Record, Store};
 use crate::model::{
-    Capabilities, Consequence, Deadline, Error, Exec, Fact, Field, Network, Offer, Result, Sandbox, Shells,
-    Spec, State, Touch, Verb, brief_duration,
+    Capabilities, Consequence, Deadline, Error, Exec, Fact, Field, Metrics, Network, Offer, Result, Sandbox,
+    Shells, Spec, State, Touch, Verb, brief_duration,
 };
+use crate::net::{Chunks, Duplex};
 
 pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
 
@@ -27,7 +31,12 @@ pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
 const DAEMON_POLL: Duration = Duration::from_secs(1);
 
 fn open(Setup { folders, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    Ok(Arc::new(Local { client: Client::new(folders), store: Store::new(folders), listed: Mutex::new(None) }))
+    Ok(Arc::new(Local {
+        client: Client::new(folders),
+        store: Store::new(folders),
+        listed: Mutex::new(None),
+        meter: Meter::default(),
+    }))
 }
 
 struct Local {
@@ -35,6 +44,7 @@ struct Local {
     store: Store,
     /// The daemon's generation at the last listing.
     listed: Mutex<Option<u64>>,
+    meter: Meter,
 }
 
 #[async_trait]
@@ -68,9 +78,12 @@ impl Provider for Local {
             Offer::new(Field::Env, "NAME=VALUE, as many as you like, quoted as in a shell"),
             Offer::one_of(
                 Field::Network,
-                &["private", "host"],
-                "private: loopback only. host: all that this machine can reach",
+                &["private", "none", "host"],
+                "private: the internet, by proxy. host: all that this machine can reach",
             ),
+            Offer::new(Field::AllowHost, "The only hosts that it may reach: pypi.org *.github.com"),
+            Offer::new(Field::Workdir, "Where shells start. It is made if it is missing"),
+            Offer::new(Field::Label, "NAME=VALUE, to find it by"),
             Offer::one_of(
                 Field::Unconfined,
                 &["no", "yes"],
@@ -81,12 +94,14 @@ impl Provider for Local {
     }
 
     async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
-        let id: String = self.client.ask(&Control::Create { spec: spec.clone().into() }).await?;
+        let request = Control::Create { spec: spec.clone().into(), proxy: UserProxy::from_environment() };
+        let id: String = self.client.ask(&request).await?;
         self.get(&id).await
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
-        self.client.ask(&Control::Apply { id: sandbox.id.clone(), verb }).await
+        let proxy = UserProxy::from_environment();
+        self.client.ask(&Control::Apply { id: sandbox.id.clone(), verb, proxy }).await
     }
 
     async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
@@ -112,6 +127,22 @@ impl Provider for Local {
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
         exec::start(&self.client, &sandbox.id, command).await
     }
+
+    async fn tunnel(&self, sandbox: &Sandbox, port: u16) -> Result<Box<dyn Duplex>> {
+        let mut socket = self.client.open(TUNNEL_TARGET).await?.ok_or_else(daemon_gone)?;
+        Client::exchange::<()>(&mut socket, &TunnelRequest { sandbox: sandbox.id.clone(), port }).await?;
+        let mut stream = socket.into_inner();
+        stream.write_u8(0).await?;
+        Ok(Box::new(stream))
+    }
+
+    async fn metrics(&self, sandbox: &Sandbox) -> Result<Metrics> {
+        self.meter.measure(&self.client, &sandbox.id).await
+    }
+
+    async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
+        self.store.log(&sandbox.id).read(follow)
+    }
 }
 
 fn daemon_gone() -> Error {
@@ -128,8 +159,16 @@ impl Local {
             }
             (false, Network::Private | Network::None) => (None, "own files, processes and network"),
         };
+        let internet = match record.network {
+            Network::Host => None,
+            Network::None => Some("none".to_owned()),
+            Network::Private if record.allowed_hosts.is_empty() => Some("public addresses, by proxy".into()),
+            Network::Private => Some(format!("only {}", record.allowed_hosts.join(", "))),
+        };
         let facts = [
             ("isolation", Some(isolation.to_owned())),
+            ("internet", internet),
+            ("workdir", record.workdir),
             ("limits", Some("none; shares this machine's kernel".to_owned())),
             ("mount", record.mount.as_ref().map(|mount| mount.display().to_string())),
             ("ttl", record.ttl.map(|ttl| format!("{} from each start", brief_duration(ttl)))),
@@ -157,8 +196,12 @@ impl Local {
                 shells: Some(Shells::default()),
                 extend: true,
                 exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),
+                tunnel: true,
+                metrics: cfg!(target_os = "linux").then_some(Touch::Free),
+                logs: Some(Touch::Free),
                 ..Capabilities::default()
             },
+            labels: record.labels,
             id: record.id,
             name: record.name,
             ..Sandbox::default()
