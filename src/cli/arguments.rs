@@ -71,6 +71,14 @@ pub enum Command {
     Expose(super::endpoints::Exposure),
     /// Take a port's URL away
     Unexpose(super::endpoints::Exposure),
+    /// List the TCP ports that something listens on in a sandbox
+    Ports(super::ports::Arguments),
+    /// Serve a sandbox's port on 127.0.0.1, and print the URL
+    Forward(super::forward::Arguments),
+    /// Print how much CPU and memory a sandbox uses
+    Metrics(super::metrics::Arguments),
+    /// Print a sandbox's log
+    Logs(super::logs::Arguments),
     /// Look at or stop the daemon that runs local sandboxes
     Daemon {
         #[command(subcommand)]

@@ -5,9 +5,13 @@ mod create;
 mod daemon;
 mod endpoints;
 mod exec;
+mod forward;
 mod lifecycle;
 mod list;
+mod logs;
+mod metrics;
 mod output;
+mod ports;
 mod replay;
 mod shell;
 mod snapshot;
@@ -79,6 +83,10 @@ async fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Endpoints(arguments) => endpoints::run(arguments).await?,
         Command::Expose(exposure) => endpoints::expose(exposure).await?,
         Command::Unexpose(exposure) => endpoints::unexpose(exposure).await?,
+        Command::Ports(arguments) => ports::run(arguments).await?,
+        Command::Forward(arguments) => forward::run(arguments).await?,
+        Command::Metrics(arguments) => metrics::run(arguments).await?,
+        Command::Logs(arguments) => logs::run(arguments).await?,
         Command::Daemon { action } => daemon::run(action).await?,
         Command::Replay { size, json, file } => replay::run(size, json, &file)?,
         Command::Completions { shell } => {

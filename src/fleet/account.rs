@@ -12,6 +12,7 @@ use crate::config::expand_home;
 use crate::model::{
     Consequence, Deadline, Error, Result, Sandbox, SandboxKey, Spec, State, Unavailable, Verb, clean,
 };
+use crate::net::Http;
 use crate::provider::{Page, Progress, Provider};
 
 /// Keeps a bulk verb inside providers' rate limits.
@@ -31,6 +32,7 @@ pub struct Account {
     /// Where its token comes from.
     pub source: Option<String>,
     pub provider: Arc<dyn Provider>,
+    pub(super) http: Arc<Http>,
     changes: Semaphore,
 }
 
@@ -40,8 +42,9 @@ impl Account {
         kind: &'static str,
         source: Option<String>,
         provider: Arc<dyn Provider>,
+        http: Arc<Http>,
     ) -> Self {
-        Self { name: name.to_owned(), kind, source, provider, changes: Semaphore::new(CHANGES_AT_ONCE) }
+        Self { name: name.to_owned(), kind, source, provider, http, changes: Semaphore::new(CHANGES_AT_ONCE) }
     }
 
     pub fn key(&self, sandbox: &Sandbox) -> SandboxKey {

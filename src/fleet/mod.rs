@@ -2,14 +2,20 @@
 
 mod account;
 mod endpoints;
+mod forward;
+mod logs;
+mod metrics;
 mod poll;
+mod ports;
 mod reference;
 mod snapshots;
 
 use std::sync::Arc;
 
 pub use account::Account;
+pub use forward::{Forward, Mapping};
 pub use poll::{Listing, Ticket, poll};
+pub use ports::Listener;
 pub use reference::Found;
 pub use snapshots::SnapshotVerb;
 
@@ -32,7 +38,7 @@ impl Fleet {
             let source = credential.as_ref().map(Credential::to_string);
             let provider = (kind.open)(Setup { account: name, settings, credential, folders, http: &http })?;
             settings.finish()?;
-            Ok::<_, ConfigError>(Arc::new(Account::new(name, kind.name, source, provider)))
+            Ok::<_, ConfigError>(Arc::new(Account::new(name, kind.name, source, provider, http.clone())))
         };
         let built_in = &KINDS[0];
         let mut accounts = vec![open(built_in.name, built_in, &mut Table::default(), None)?];

@@ -29,6 +29,7 @@ struct Route {
     /// Roots to trust besides the system's, in PEM.
     ca_file: Option<PathBuf>,
     socket: Option<PathBuf>,
+    leaves_redirects: bool,
 }
 
 impl Route {
@@ -39,6 +40,9 @@ impl Route {
             .user_agent(concat!("sandbar/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirect::Policy::custom(follow_within_origin));
+        if self.leaves_redirects {
+            builder = builder.redirect(redirect::Policy::none());
+        }
         if let Some(file) = self.ca_file {
             let problem = |what: String| Error::Failed(format!("ca_file {}: {what}", file.display()));
             let pem = std::fs::read(&file).map_err(|error| problem(error.to_string()))?;
@@ -58,12 +62,17 @@ impl Route {
 
 impl Http {
     pub fn new(ca_file: Option<PathBuf>) -> Self {
-        Self { route: Route { ca_file, socket: None }, ..Self::default() }
+        Self { route: Route { ca_file, ..Route::default() }, ..Self::default() }
     }
 
     /// Sends every request to this Unix socket, whatever host its URL names.
     pub fn over_socket(socket: PathBuf) -> Self {
-        Self { route: Route { ca_file: None, socket: Some(socket) }, ..Self::default() }
+        Self { route: Route { socket: Some(socket), ..Route::default() }, ..Self::default() }
+    }
+
+    /// For requests made on a browser's behalf, which follows redirects itself.
+    pub fn without_redirects(&self) -> Self {
+        Self { route: Route { leaves_redirects: true, ..self.route.clone() }, ..Self::default() }
     }
 
     pub(super) async fn client(&self, for_upgrade: bool) -> Result<&Client> {

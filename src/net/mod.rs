@@ -3,8 +3,10 @@
 mod descriptor;
 mod http;
 pub mod pty_messages;
+pub mod relay;
 mod request;
 mod response;
+mod reverse_proxy;
 mod stream;
 pub mod websocket;
 
@@ -14,6 +16,7 @@ pub use descriptor::watch_descriptor;
 pub use http::Http;
 pub use request::{Request, join_path};
 pub use response::Response;
+pub use reverse_proxy::own_origin;
 pub use stream::{Chunks, Duplex};
 
 /// Well inside the minute after which proxies cut a quiet socket.
