@@ -1,0 +1,129 @@
+//! Shells. They outlive their socket, but what they print meanwhile is not kept.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::StreamExt;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::super::terminal::{self, Remote};
+use super::super::toolbox;
+use super::client::Client;
+use crate::model::{Error, Result, Sandbox, Size, clean};
+use crate::net::Request;
+use crate::net::websocket::{Message, Socket};
+use crate::provider::socket_pty::{self, Framing};
+use crate::provider::{Attached, Connection, End, Output, SessionRequest};
+
+const MAX_SIDE: u16 = 1000;
+const MAX_EARLY_BYTES: usize = 4 << 20;
+
+#[derive(Deserialize)]
+struct Control {
+    status: String,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CloseReason {
+    exit_code: i32,
+}
+
+pub async fn connect(
+    client: &Arc<Client>,
+    sandbox: &Sandbox,
+    request: &SessionRequest,
+) -> Result<Connection> {
+    let (id, (columns, rows)) = (request.id.as_str(), sides(request.size));
+    // Without `lazyStart` the first prompt is printed before anybody listens.
+    let wanted = json!({ "id": id, "cols": columns, "rows": rows, "lazyStart": true, "envs": { "COLORTERM": "truecolor" } });
+    let create = client.toolbox(sandbox, Method::POST, &["process", "pty"]).await?.json(wanted);
+    let attached = match client.api.http.send(&create).await? {
+        response if response.status == 409 => Attached::AfterGap,
+        // The proxy's answer while the sandbox's daemon is still coming up.
+        response if response.status == 502 => {
+            return Err(Error::Unreachable("its toolbox does not answer".into()));
+        }
+        response => client.accept(response).map(|_| Attached::New)?,
+    };
+    // No subprotocol is offered, since the daemon would not echo it.
+    let upgrade = client.toolbox(sandbox, Method::GET, &["process", "pty", id, "connect"]).await?;
+    let (_, mut socket) = client.api.http.websocket(&upgrade, |response| client.refusal(response)).await?;
+    let early = timeout(toolbox::TIMEOUT, await_connected(&mut socket)).await;
+    let early = early.map_err(|_| Error::Unreachable("the terminal did not become ready".into()))??;
+    let resize = client.toolbox(sandbox, Method::POST, &["process", "pty", id, "resize"]).await?;
+    let pty = Pty { client: client.clone(), resize: Request { repeatable: true, ..resize } };
+    if attached == Attached::AfterGap {
+        // A change of size makes a full-screen program draw again. The relay sets the true one.
+        pty.resize(Size::new(columns, if rows > 1 { rows - 1 } else { 2 })).await;
+    }
+    let socket = socket_pty::relay(socket, Attached::New, request.size, Frames);
+    Ok(terminal::relay(socket, attached, early.into(), request.size, pty))
+}
+
+/// Kills the shell and every process below it.
+pub async fn end(client: &Client, sandbox: &Sandbox, session: &str) -> Result<()> {
+    let request = client.toolbox(sandbox, Method::DELETE, &["process", "pty", session]).await?;
+    match client.api.http.send(&request).await? {
+        response if response.status == 404 => Ok(()),
+        response => client.accept(response).map(drop),
+    }
+}
+
+fn sides(size: Size) -> (u16, u16) {
+    (size.columns().min(MAX_SIDE), size.rows().min(MAX_SIDE))
+}
+
+/// The upgrade succeeds even for a shell that is gone. Returns the output that came first.
+async fn await_connected(socket: &mut Socket) -> Result<Vec<u8>> {
+    let mut early = Vec::new();
+    while let Some(Ok(message)) = socket.next().await {
+        match message {
+            Message::Binary(bytes) if early.len() < MAX_EARLY_BYTES => early.extend_from_slice(&bytes),
+            Message::Text(text) => match serde_json::from_str(&text) {
+                Ok(Control { status, .. }) if status == "connected" => return Ok(early),
+                Ok(Control { error: Some(error), .. }) => return Err(Error::Failed(clean(&error))),
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+    Err(Error::Unreachable("the terminal closed before it was ready".into()))
+}
+
+struct Frames;
+
+impl Framing for Frames {
+    fn resize(&self, _size: Size) -> Option<Message> {
+        None
+    }
+
+    fn output(&self, message: Message) -> Option<Output> {
+        match message {
+            Message::Binary(bytes) => Some(Output::Bytes(bytes)),
+            // Any status but 0 comes with the code of an internal error, so only the reason counts.
+            Message::Close(Some(frame)) => {
+                let CloseReason { exit_code } = serde_json::from_str(&frame.reason).ok()?;
+                Some(Output::End(End::Exited(Some(exit_code))))
+            }
+            _ => None,
+        }
+    }
+}
+
+struct Pty {
+    client: Arc<Client>,
+    resize: Request,
+}
+
+#[async_trait]
+impl Remote for Pty {
+    async fn resize(&self, size: Size) {
+        let (columns, rows) = sides(size);
+        let _ = self.client.send(&self.resize.clone().json(json!({ "cols": columns, "rows": rows }))).await;
+    }
+}
