@@ -57,15 +57,16 @@ impl Fleet {
             let account = open(&name, kind, &mut settings, credential.or(logins.into_iter().next()))?;
             accounts.extend((name != built_in.name).then_some(account));
         }
+        // One login may serve two providers, unless the config has said what it is for.
+        let claimed = Vec::from_iter(accounts.iter().filter_map(|account| account.source.clone()));
         let mut missing_logins = Vec::new();
         for kind in KINDS.iter().filter(|_| config.discover) {
             let logins = (kind.logins)();
             let places: Vec<_> = logins.iter().map(Credential::to_string).collect();
             match logins.into_iter().find(Credential::is_present) {
                 Some(login)
-                    if accounts
-                        .iter()
-                        .all(|it| it.name != kind.name && it.source != Some(login.to_string())) =>
+                    if accounts.iter().all(|it| it.name != kind.name)
+                        && !claimed.contains(&login.to_string()) =>
                 {
                     accounts.push(open(kind.name, kind, &mut Table::default(), Some(login))?);
                 }

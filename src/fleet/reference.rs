@@ -54,6 +54,12 @@ impl Fleet {
                 Err(error) => return (Err(error), problems),
             }
         }
+        for Found { account, sandbox } in resolved.iter_mut().filter(|it| it.account.provider.list_lags()) {
+            // If this fails, so will whatever is done next, and that says why.
+            if let Ok(fresh) = account.provider.get(&sandbox.id).await {
+                *sandbox = fresh.cleaned();
+            }
+        }
         (Ok(resolved), problems)
     }
 }

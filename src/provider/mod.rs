@@ -10,6 +10,7 @@ pub mod registry;
 mod socket_pty;
 
 mod cloudflare;
+mod daytona;
 mod e2b;
 mod local;
 mod pocketenv;
@@ -62,6 +63,11 @@ pub trait Provider: Send + Sync {
     /// Why the list may lack sandboxes, where it cannot be complete.
     fn list_caveat(&self) -> Option<&'static str> {
         None
+    }
+
+    /// Whether the list may show an older state than [`Self::get`] does.
+    fn list_lags(&self) -> bool {
+        false
     }
 
     /// Returns when the list is worth reading again.

@@ -16,6 +16,8 @@ pub const KINDS: &[Kind] = &[
     super::pocketenv::KIND,
     super::cloudflare::KIND,
     super::e2b::KIND,
+    super::daytona::v0::KIND,
+    super::daytona::v2::KIND,
 ];
 
 pub struct Kind {

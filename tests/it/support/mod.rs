@@ -3,6 +3,7 @@
 mod home;
 mod machine;
 mod relay;
+mod schema;
 mod server;
 mod terminal;
 
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 pub use home::{Home, Outcome};
 pub use machine::{Machine, Shell, ShellEvent};
 pub use relay::Relay;
+pub use schema::Schema;
 pub use server::{Exchange, Fault, Server};
 pub use terminal::{PREFIX, Terminal};
 
