@@ -1,49 +1,261 @@
 //! `sandbar exec`.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use bytes::{Bytes, BytesMut};
-use tokio::io::AsyncReadExt;
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use jiff::SignedDuration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-use crate::fleet::Found;
-use crate::provider::{Command, ExecOutput, Execution};
+use super::output::{say_json, tell, warn};
+use super::{OWN_FAILURE, Usage};
+use crate::fleet::{Found, Job, Outcome};
+use crate::model::{Field, Spec, clean, parse_duration};
+use crate::net::Chunks;
+use crate::provider::Command;
+use crate::provider::files::{Channel, Fidelity};
+use crate::runtime::outer::Endings;
 
 const READ_BYTES: usize = 64 * 1024;
+const MAX_LINE_BYTES: usize = 64 * 1024;
+const MAX_JSON_OUTPUT_BYTES: usize = 16 << 20;
+const QUIET_INPUT_NOTICE: Duration = Duration::from_secs(5);
+/// As timeout(1) has it.
+const TIMED_OUT: u8 = 124;
+pub const INTERRUPTED: u8 = 128 + libc::SIGINT as u8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_name = "REF")]
-    reference: String,
+    /// With several, each line of output names its sandbox, and the highest status is returned
+    #[arg(value_name = "REF", required = true)]
+    references: Vec<String>,
+    /// Run it in this folder of the sandbox
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<String>,
+    /// Set a variable. A bare NAME passes on its value from here
+    #[arg(long, short, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+    /// End it after this long, such as 30s or 5m, with status 124
+    #[arg(long, value_parser = parse_duration)]
+    timeout: Option<SignedDuration>,
+    /// Leave it running, and print its process id and the file that gets its output
+    #[arg(long, conflicts_with = "timeout")]
+    background: bool,
+    /// Give it no input
+    #[arg(long, short)]
+    no_stdin: bool,
+    /// Print each sandbox's status and output as JSON
+    #[arg(long)]
+    json: bool,
     /// The program and its arguments. No shell reads them
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "CMD", last = true)]
     argv: Vec<String>,
 }
 
-pub async fn run(Arguments { reference, argv }: Arguments) -> Result<ExitCode> {
-    let found = super::find(reference).await?;
-    let Found { account, sandbox } = &found;
-    let start = async {
-        sandbox.check_usable(sandbox.capabilities.exec.is_some())?;
-        account.provider.exec(sandbox, Command { argv, env: BTreeMap::new(), directory: None }).await
-    };
-    let Execution { stdin, mut output } =
-        start.await.with_context(|| format!("cannot run that in {}", found.reference()))?;
-    tokio::spawn(async move {
-        while let Some(bytes) = read_stdin().await
-            && stdin.send(bytes).await.is_ok()
-        {}
+enum Display {
+    Untouched,
+    /// With the start of each channel's unfinished line.
+    Labelled(String, [Vec<u8>; 2]),
+    Kept([Vec<u8>; 2]),
+}
+
+#[derive(serde::Serialize)]
+struct Report {
+    sandbox: String,
+    status: Option<i32>,
+    error: Option<String>,
+    stdout: String,
+    stderr: String,
+}
+
+pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    let job = arguments.job()?;
+    let targets = super::resolve(&super::fleet()?, &arguments.references).await?;
+    let (cancel, is_alone) = (cancel_on_signal()?, arguments.references.len() == 1);
+    let inputs = share_stdin(&targets, !arguments.no_stdin && !arguments.background);
+    let runs = targets.iter().zip(inputs).map(async |(found, input)| {
+        let mut display = match (arguments.json, is_alone) {
+            (true, _) => Display::Kept(Default::default()),
+            (false, true) => Display::Untouched,
+            (false, false) => Display::Labelled(found.reference(), Default::default()),
+        };
+        let (printer, printed) = mpsc::channel(2);
+        let (outcome, shown) = tokio::join!(found.run(&job, input, printer, &cancel), async {
+            cancel.run_until_cancelled(display.show(printed)).await.unwrap_or(Ok(()))
+        });
+        shown.map(|()| (found.reference(), outcome, display))
     });
-    while let Some(piece) = output.recv().await {
-        match piece {
-            ExecOutput::Stdout(bytes) => pass_to_stdout(&bytes)?,
-            ExecOutput::Stderr(bytes) => io::stderr().write_all(&bytes)?,
-            ExecOutput::Exit(status) => return Ok(super::remote_status(status)),
+    let results = join_all(runs).await.into_iter().collect::<io::Result<Vec<_>>>()?;
+    let mut reports = Vec::new();
+    for (reference, outcome, display) in &results {
+        match (display, outcome) {
+            (Display::Kept(output), _) => reports.push(Report::new(reference, outcome, output)),
+            (Display::Untouched, Outcome::Exited(_)) => {}
+            (Display::Untouched, _) => warn(format_args!("{reference}: {outcome}")),
+            (Display::Labelled(..), _) => tell(format_args!("{reference}: {outcome}")),
         }
     }
-    bail!("lost the link to {}, so the command's status is unknown", found.reference())
+    if arguments.json {
+        say_json(&reports)?;
+    }
+    Ok(results.iter().map(|(_, outcome, _)| status_of(outcome)).max().unwrap_or_default().into())
+}
+
+impl Arguments {
+    fn job(&mut self) -> Result<Job, Usage> {
+        if self.argv.is_empty() {
+            self.argv = self.references.split_off(1);
+        }
+        if self.argv.first().is_none_or(String::is_empty) {
+            return Err(Usage("name a command, as in: sandbar exec REF -- ls -l".into()));
+        }
+        let mut spec = Spec::default();
+        for text in &self.env {
+            spec.set(Field::Env, &super::create::assignment(text)?).map_err(Usage)?;
+        }
+        let is_watched = io::stdout().is_terminal() && !self.json;
+        Ok(Job {
+            command: Command { argv: self.argv.clone(), env: spec.env, directory: self.cwd.clone() },
+            timeout: self.timeout,
+            is_background: self.background,
+            fidelity: if is_watched { Fidelity::Prompt } else { Fidelity::Exact },
+        })
+    }
+}
+
+fn status_of(outcome: &Outcome) -> u8 {
+    match outcome {
+        Outcome::Exited(status) => u8::try_from(*status).unwrap_or(u8::MAX),
+        Outcome::TimedOut { .. } => TIMED_OUT,
+        Outcome::Interrupted { .. } => INTERRUPTED,
+        Outcome::Unknown | Outcome::Failed(_) => OWN_FAILURE,
+    }
+}
+
+impl Report {
+    fn new(reference: &str, outcome: &Outcome, output: &[Vec<u8>; 2]) -> Self {
+        let [stdout, stderr] = output.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let status = if let Outcome::Exited(status) = outcome { Some(*status) } else { None };
+        let error = status.is_none().then(|| outcome.to_string());
+        Self { sandbox: reference.to_owned(), status, error, stdout, stderr }
+    }
+}
+
+impl Display {
+    async fn show(&mut self, mut printed: mpsc::Receiver<(Channel, Bytes)>) -> io::Result<()> {
+        while let Some((channel, bytes)) = printed.recv().await {
+            match self {
+                Self::Untouched => pass(channel, &bytes).await?,
+                Self::Labelled(label, pending) => {
+                    let pending = &mut pending[channel as usize];
+                    pending.extend_from_slice(&bytes);
+                    let whole = match memchr::memrchr(b'\n', pending) {
+                        _ if pending.len() > MAX_LINE_BYTES + bytes.len() => pending.len(),
+                        end => end.map_or(0, |end| end + 1),
+                    };
+                    pass_labelled(channel, label, pending.drain(..whole).as_slice())?;
+                }
+                Self::Kept(kept) if kept[channel as usize].len() + bytes.len() > MAX_JSON_OUTPUT_BYTES => {
+                    let most = MAX_JSON_OUTPUT_BYTES >> 20;
+                    return Err(io::Error::other(format!("--json holds at most {most} MiB of output")));
+                }
+                Self::Kept(kept) => kept[channel as usize].extend_from_slice(&bytes),
+            }
+        }
+        if let Self::Labelled(label, [stdout, stderr]) = self {
+            pass_labelled(Channel::Stdout, label, stdout)?;
+            pass_labelled(Channel::Stderr, label, stderr)?;
+        }
+        Ok(())
+    }
+}
+
+/// A reader that has stalled must not keep a timeout or Ctrl-C from being noticed.
+pub async fn pass(channel: Channel, bytes: &[u8]) -> io::Result<()> {
+    async fn write(mut to: impl AsyncWriteExt + Unpin, bytes: &[u8]) -> io::Result<()> {
+        to.write_all(bytes).await?;
+        to.flush().await
+    }
+    match channel {
+        Channel::Stdout => write(tokio::io::stdout(), bytes).await,
+        Channel::Stderr => write(tokio::io::stderr(), bytes).await,
+    }
+}
+
+/// Cleaned, so that one sandbox cannot pose as another.
+fn pass_labelled(channel: Channel, label: &str, lines: &[u8]) -> io::Result<()> {
+    let line = |line: &str| format!("{label} | {}\n", without_controls(line));
+    let text = String::from_iter(String::from_utf8_lossy(lines).lines().map(line));
+    match channel {
+        Channel::Stdout => pass_to_stdout(text.as_bytes()),
+        Channel::Stderr => io::stderr().write_all(text.as_bytes()),
+    }
+}
+
+/// Keeps tabs and line breaks.
+pub fn without_controls(text: &str) -> String {
+    let line = |line: &str| Vec::from_iter(line.split('\t').map(clean)).join("\t");
+    Vec::from_iter(text.split('\n').map(line)).join("\n")
+}
+
+/// Every sandbox gets all of it. One that takes input only in advance gets none from a terminal.
+fn share_stdin(targets: &[Found], is_wanted: bool) -> Vec<Option<Chunks>> {
+    let is_terminal = io::stdin().is_terminal();
+    let (mut senders, mut waiting) = (Vec::new(), None);
+    let mut subscribe = |found: &Found| {
+        let streams = found.sandbox.capabilities.exec?.stdin;
+        (is_wanted && (!is_terminal || streams && targets.len() == 1)).then(|| {
+            let (sender, mut receiver) = mpsc::channel(2);
+            senders.push(sender);
+            waiting = waiting.take().or((!streams).then(|| found.reference()));
+            stream::poll_fn(move |context| receiver.poll_recv(context)).boxed()
+        })
+    };
+    let inputs = targets.iter().map(&mut subscribe).collect();
+    tokio::spawn(async move {
+        let mut stdin = stdin_chunks();
+        while !senders.is_empty() {
+            let next = match tokio::time::timeout(QUIET_INPUT_NOTICE, stdin.next()).await {
+                Ok(next) => next,
+                Err(_) => {
+                    if let Some(reference) = waiting.take() {
+                        warn(format_args!(
+                            "{reference} needs all input first; -n runs the command with none"
+                        ));
+                    }
+                    continue;
+                }
+            };
+            let Some(next) = next else { return };
+            join_all(senders.iter().map(|sender| sender.send(next.clone()))).await;
+            senders.retain(|sender| !sender.is_closed());
+        }
+    });
+    inputs
+}
+
+/// The first signal cancels, which leaves time to clean up. A second one does not wait for that.
+pub fn cancel_on_signal() -> io::Result<CancellationToken> {
+    let (mut endings, cancel) = (Endings::catch()?, CancellationToken::new());
+    let token = cancel.clone();
+    tokio::spawn(async move {
+        endings.next().await;
+        cancel.cancel();
+        endings.next().await;
+        std::process::exit(INTERRUPTED.into());
+    });
+    Ok(token)
+}
+
+pub fn stdin_chunks() -> Chunks {
+    let chunks = tokio_util::io::ReaderStream::with_capacity(tokio::io::stdin(), READ_BYTES);
+    chunks.map(|read| Ok(read?)).boxed()
 }
 
 /// `None` at its end.

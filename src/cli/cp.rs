@@ -1,0 +1,96 @@
+//! `sandbar cp`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::Usage;
+use super::exec::{INTERRUPTED, cancel_on_signal};
+use super::output::warn;
+use crate::fleet::{Meter, Place, copy};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+const WITH_TOTAL: &str = "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
+const WITHOUT_TOTAL: &str = "{spinner} {bytes}, {bytes_per_sec}";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file or folder: PATH here, or REF:PATH in a sandbox. FOLDER/. stands for what the folder holds
+    #[arg(value_name = "SRC", required = true)]
+    sources: Vec<PathBuf>,
+    /// The copy's name, or a folder to put it in. Write a local name that has a colon as ./NAME
+    #[arg(value_name = "DST")]
+    destination: PathBuf,
+    /// Changes nothing: folders are always copied
+    #[arg(short, short_alias = 'R', long, hide = true)]
+    recursive: bool,
+}
+
+pub async fn run(Arguments { sources, mut destination, .. }: Arguments) -> Result<ExitCode> {
+    if sources.iter().chain([&destination]).any(|path| path.as_os_str().is_empty()) {
+        return Err(Usage("a path is empty".into()).into());
+    }
+    if split(&destination).is_none() && sources.iter().any(|source| split(source).is_none()) {
+        return Err(Usage("one side has to be in a sandbox, written REF:PATH".into()).into());
+    }
+    // Several sources need a folder, or each would replace the last.
+    if sources.len() > 1 {
+        let is_bare = split(&destination).is_some_and(|(_, path)| path.is_empty());
+        destination.as_mut_os_string().push(if is_bare { "" } else { "/." });
+    }
+    let (to, mut places) = (locate(&destination).await?, Vec::new());
+    for source in &sources {
+        places.push(locate(source).await?);
+    }
+    let (cancel, mut succeeded) = (cancel_on_signal()?, true);
+    for (source, from) in sources.iter().zip(&places) {
+        let meter = Arc::default();
+        let copied = tokio::select! {
+            copied = copy(from, &to, &meter, &cancel) => copied,
+            never = show_progress(&meter) => match never {},
+        };
+        meter.remarks().iter().for_each(warn);
+        if let Err(error) = copied {
+            warn(format_args!("cannot copy {} to {}: {error}", source.display(), destination.display()));
+            if cancel.is_cancelled() {
+                return Ok(INTERRUPTED.into());
+            }
+            succeeded = false;
+        }
+    }
+    Ok(super::status_of(succeeded))
+}
+
+/// The two parts of `REF:PATH`. What begins like a path, or has too many slashes for a REF, is not one.
+pub fn split(argument: &Path) -> Option<(&str, &str)> {
+    argument.to_str()?.split_once(':').filter(|(reference, _)| {
+        !reference.is_empty() && !reference.starts_with(['/', '.', '~']) && reference.matches('/').count() < 2
+    })
+}
+
+async fn locate(argument: &Path) -> Result<Place> {
+    Ok(match split(argument) {
+        Some((reference, path)) => Place::Remote(super::find(reference.into()).await?.into(), path.into()),
+        None => Place::Local(argument.into()),
+    })
+}
+
+/// Shown on a terminal only, and gone once it is dropped.
+async fn show_progress(meter: &Meter) -> std::convert::Infallible {
+    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let (done, total) = meter.read();
+        if let Ok(style) = ProgressStyle::with_template(total.map_or(WITHOUT_TOTAL, |_| WITH_TOTAL)) {
+            bar.set_style(style);
+        }
+        bar.update(|state| {
+            state.set_len(total.unwrap_or(u64::MAX));
+            state.set_pos(done);
+        });
+    }
+}

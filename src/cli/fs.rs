@@ -1,0 +1,270 @@
+//! `sandbar fs`.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::ExitCode;
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use futures_util::TryStreamExt;
+use jiff::Timestamp;
+
+use super::exec::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
+use super::output::{say, say_json, say_table, tell};
+use crate::fleet::replace_text;
+use crate::model::{clean, plural};
+use crate::provider::files::{Channel, Destination, Entry, FileKind, Range, Remote, unless_cancelled};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// List a folder
+    Ls(Described),
+    /// Describe a file, a folder or a link
+    Stat(Described),
+    /// Print a file, or a part of it
+    #[command(visible_alias = "read")]
+    Cat {
+        #[command(flatten)]
+        at: At,
+        /// Skip this many bytes
+        #[arg(long, value_name = "BYTES", default_value = "0", value_parser = byte_count())]
+        offset: u64,
+        /// Print at most this many bytes
+        #[arg(long, value_name = "BYTES", value_parser = byte_count())]
+        length: Option<u64>,
+    },
+    /// Write stdin to a file, which changes only once all has arrived
+    Write {
+        #[command(flatten)]
+        at: At,
+        /// Its permissions, such as 600. Without this, a file that exists keeps its own
+        #[arg(long, value_parser = parse_mode)]
+        mode: Option<u32>,
+    },
+    /// Make a folder, with its parents
+    Mkdir(At),
+    /// Move or rename within one sandbox
+    Mv {
+        #[command(flatten)]
+        at: At,
+        /// The new path, or a folder to move it into
+        to: String,
+        /// Replace a file of that name
+        #[arg(long, short)]
+        force: bool,
+    },
+    /// Delete a file, a link or a folder
+    Rm {
+        #[command(flatten)]
+        at: At,
+        /// Delete a folder with all that it holds
+        #[arg(long, short)]
+        recursive: bool,
+    },
+    /// Change permissions
+    Chmod {
+        /// As for chmod, such as 755 or u+x
+        mode: String,
+        #[command(flatten)]
+        at: At,
+        /// Also change all that a folder holds
+        #[arg(long, short = 'R')]
+        recursive: bool,
+    },
+    /// Print the paths below a folder whose names match a pattern
+    Find {
+        #[command(flatten)]
+        folder: Described,
+        /// As in a shell, such as '*.rs'
+        pattern: String,
+    },
+    /// Replace every occurrence of a literal text in a file
+    Replace {
+        #[command(flatten)]
+        at: At,
+        #[arg(allow_hyphen_values = true)]
+        old: String,
+        #[arg(allow_hyphen_values = true)]
+        new: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Described {
+    #[command(flatten)]
+    at: At,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct At {
+    /// A relative path counts from where a shell starts
+    #[arg(value_name = "REF:PATH")]
+    location: Location,
+}
+
+#[derive(Clone)]
+struct Location {
+    reference: String,
+    path: String,
+}
+
+impl FromStr for Location {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (reference, path) = super::cp::split(Path::new(text)).unwrap_or((text, ""));
+        Ok(Self { reference: reference.into(), path: path.into() })
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    path: &'a str,
+    kind: &'static str,
+    mode: String,
+    size: u64,
+    modified_at: Option<Timestamp>,
+}
+
+pub async fn run(action: Action) -> Result<ExitCode> {
+    let (verb, At { location: Location { reference, path } }) = action.subject();
+    let found = super::find(reference.clone()).await?;
+    let (cancel, action) = (&cancel_on_signal()?, &action);
+    // The inner result keeps the kind of a failure to print, which decides the exit status.
+    let done = found.with_files(cancel, |remote| async move {
+        match action {
+            Action::Cat { .. } => {
+                unless_cancelled(cancel, async { Ok(action.perform(&remote, path).await) }).await
+            }
+            _ => Ok(action.perform(&remote, path).await),
+        }
+    });
+    match done.await.map_err(anyhow::Error::from).flatten() {
+        Err(_) if cancel.is_cancelled() => Ok(INTERRUPTED.into()),
+        done => done.map(|()| ExitCode::SUCCESS).with_context(|| format!("cannot {verb} {reference}:{path}")),
+    }
+}
+
+impl Action {
+    fn subject(&self) -> (&'static str, &At) {
+        match self {
+            Self::Ls(folder) => ("list", &folder.at),
+            Self::Stat(file) => ("describe", &file.at),
+            Self::Cat { at, .. } => ("read", at),
+            Self::Write { at, .. } => ("write", at),
+            Self::Mkdir(at) => ("make", at),
+            Self::Mv { at, .. } => ("move", at),
+            Self::Rm { at, .. } => ("delete", at),
+            Self::Chmod { at, .. } | Self::Replace { at, .. } => ("change", at),
+            Self::Find { folder, .. } => ("search", &folder.at),
+        }
+    }
+
+    async fn perform(&self, remote: &Remote, path: &str) -> Result<()> {
+        match self {
+            Self::Ls(Described { json, .. }) => {
+                let (_, entries) = remote.list(path).await?;
+                if *json {
+                    say_json(&Vec::from_iter(entries.iter().map(row)))?
+                } else {
+                    say_entries(&entries)?
+                }
+            }
+            Self::Stat(Described { json, .. }) => {
+                let entry = remote.stat(path).await?;
+                if *json { say_json(&row(&entry))? } else { say_entries(&[entry])? }
+            }
+            &Self::Cat { offset, length, .. } => print(remote, path, Range { offset, length }).await?,
+            Self::Write { mode, .. } => {
+                remote.write(Destination { path, name: None }, stdin_chunks(), *mode).await?;
+            }
+            Self::Mkdir(_) => remote.make_folder(path).await?,
+            Self::Mv { at, to, force } => {
+                let to = match super::cp::split(Path::new(to)) {
+                    Some((reference, to)) if reference == at.location.reference => to,
+                    Some(_) => anyhow::bail!("`sandbar cp` reaches another sandbox; write ./{to} for a name"),
+                    None => to,
+                };
+                remote.rename(path, to, *force).await?
+            }
+            Self::Rm { recursive, .. } => remote.delete(path, *recursive).await?,
+            Self::Chmod { mode, recursive, .. } => remote.change_mode(path, mode, *recursive).await?,
+            Self::Find { folder, pattern } => {
+                let matches = remote.find(path, pattern).await?;
+                let separator = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
+                let paths = matches.paths.iter().map(|found| format!("{path}{separator}{found}"));
+                if folder.json {
+                    say_json(&Vec::from_iter(paths))?;
+                } else {
+                    paths.into_iter().try_for_each(|path| say(escaped(&path)))?;
+                }
+                anyhow::ensure!(matches.is_complete, "some folders could not be read");
+            }
+            Self::Replace { old, new, .. } => {
+                let count = replace_text(remote, path, old, new).await?;
+                tell(format_args!("replaced {}", plural(count, "occurrence", "occurrences")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A terminal gets no control characters, and anything else the exact bytes.
+async fn print(remote: &Remote, path: &str, range: Range) -> Result<()> {
+    let (mut chunks, is_terminal) = (remote.read(path, range)?, io::stdout().is_terminal());
+    let mut pending = Vec::new();
+    while let Some(bytes) = chunks.try_next().await? {
+        if !is_terminal {
+            pass(Channel::Stdout, &bytes).await?;
+            continue;
+        }
+        pending.extend_from_slice(&bytes);
+        let cut_character = pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let rest = pending.split_off(pending.len() - cut_character);
+        pass(Channel::Stdout, without_controls(&String::from_utf8_lossy(&pending)).as_bytes()).await?;
+        pending = rest;
+    }
+    Ok(pass(Channel::Stdout, String::from_utf8_lossy(&pending).as_bytes()).await?)
+}
+
+fn row(entry: &Entry) -> Row<'_> {
+    Row {
+        name: entry.name(),
+        path: &entry.path,
+        kind: entry.kind.as_str(),
+        mode: format!("{:03o}", entry.mode),
+        size: entry.size,
+        modified_at: entry.modified,
+    }
+}
+
+fn say_entries(entries: &[Entry]) -> io::Result<()> {
+    let cells = |entry: &Entry| {
+        let Row { name, kind, mode, size, modified_at, .. } = row(entry);
+        let size = if entry.kind == FileKind::File { size.to_string() } else { "-".into() };
+        [kind.into(), mode, size, modified_at.map_or("-".into(), |at| at.to_string()), escaped(name)]
+    };
+    say_table(["KIND", "MODE", "SIZE", "MODIFIED", "NAME"], entries.iter().map(cells))
+}
+
+/// Spells out what could break the line or control the terminal.
+fn escaped(name: &str) -> String {
+    let spell = |character: char| match character.to_string() {
+        plain if clean(&plain) == plain => plain,
+        _ => character.escape_default().to_string(),
+    };
+    name.chars().map(spell).collect()
+}
+
+fn byte_count() -> clap::builder::RangedU64ValueParser {
+    clap::value_parser!(u64).range(..1 << 62)
+}
+
+fn parse_mode(text: &str) -> Result<u32, String> {
+    let mode = u32::from_str_radix(text, 8).ok().filter(|mode| *mode <= 0o7777);
+    mode.ok_or_else(|| "expected octal digits, such as 644".into())
+}

@@ -1,0 +1,100 @@
+//! Running the user's command in a sandbox, and saying truthfully how it ended.
+
+use std::fmt;
+
+use jiff::SignedDuration;
+use tokio_util::sync::CancellationToken;
+
+use super::Found;
+use crate::model::{Error, brief_duration};
+use crate::net::Chunks;
+use crate::provider::Command;
+use crate::provider::files::{Fidelity, Printer, wrap};
+
+const ENTER: &str = r#"cd "./$1" || exit 125; shift; exec "$@""#;
+
+/// The substitution ends only when the command has left our session and let go of our output.
+const DETACH: &str = r#"
+command -v "$1" >/dev/null || { echo "$1: not found" >&2; exit 127; }
+sandbar_log=$(mktemp "${TMPDIR:-/tmp}/sandbar-log-XXXXXX") || exit 125
+trap '' HUP
+sandbar_pid=$($(command -v setsid) sh -c 'echo $$; exec "$@" >"$0" 2>&1' "$sandbar_log" "$@" </dev/null 2>/dev/null &)
+[ -n "$sandbar_pid" ] || exit 125
+echo "$sandbar_pid $sandbar_log"
+"#;
+
+#[derive(Clone)]
+pub struct Job {
+    /// A relative directory counts from where a shell starts.
+    pub command: Command,
+    pub timeout: Option<SignedDuration>,
+    /// Leaves it running, and prints its process id and the file that gets its output.
+    pub is_background: bool,
+    pub fidelity: Fidelity,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Exited(i32),
+    TimedOut { after: SignedDuration, has_ended: bool },
+    Interrupted { has_ended: bool },
+    Unknown,
+    Failed(Error),
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let doubt = |has_ended: &bool| if *has_ended { "" } else { "; the command may still be running" };
+        match self {
+            Self::Exited(status) => write!(formatter, "exit {status}"),
+            Self::TimedOut { after, has_ended } => {
+                write!(formatter, "timed out after {}{}", brief_duration(*after), doubt(has_ended))
+            }
+            Self::Interrupted { has_ended } => write!(formatter, "interrupted{}", doubt(has_ended)),
+            Self::Unknown => write!(formatter, "the link was lost, so the command's status is unknown"),
+            Self::Failed(error) => write!(formatter, "cannot run that: {error}"),
+        }
+    }
+}
+
+impl Job {
+    fn command(&self) -> Command {
+        let mut command = self.command.clone();
+        if self.is_background {
+            command = wrap(DETACH, &[], command);
+        }
+        // Providers disagree on what a relative directory means.
+        match command.directory.take_if(|directory| !directory.starts_with('/')) {
+            Some(directory) => wrap(ENTER, &[&directory], command),
+            None => command,
+        }
+    }
+}
+
+impl Found {
+    pub async fn run(
+        &self,
+        job: &Job,
+        input: Option<Chunks>,
+        printer: Printer,
+        cancel: &CancellationToken,
+    ) -> Outcome {
+        let remote = match self.remote(cancel) {
+            Ok(remote) => remote,
+            Err(error) => return Outcome::Failed(error),
+        };
+        let running = remote.run(job.command(), input, job.fidelity, printer);
+        let result = match job.timeout {
+            Some(after) => tokio::time::timeout(after.unsigned_abs(), running).await.map_err(|_| after),
+            None => Ok(running.await),
+        };
+        let has_ended = remote.tidy().await;
+        match result {
+            Ok(Ok(status)) => Outcome::Exited(status),
+            Err(after) => Outcome::TimedOut { after, has_ended },
+            Ok(Err(_)) if cancel.is_cancelled() => Outcome::Interrupted { has_ended },
+            Ok(Err(Error::OutcomeUnknown)) => Outcome::Unknown,
+            Ok(Err(error)) => Outcome::Failed(error),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Running fixed scripts on paths. They keep to what BusyBox and GNU tools share.
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use tokio::sync::mpsc;
+
+use super::{Channel, Fidelity, Printer, Remote, cancelled};
+use crate::model::{Error, Result, clean};
+use crate::net::Chunks;
+use crate::provider::Command;
+
+pub const MAX_COLLECTED_BYTES: usize = 16 << 20;
+const MAX_COMPLAINT_BYTES: usize = 1024;
+
+/// `anchor` sets `p` to a form of a path that no tool takes for an option, and `cd` looks nowhere else for.
+const PRELUDE: &str = r#"
+fail() { printf '%s\n' "$*" >&2; exit 1; }
+anchor() { case $1 in "~") p=$HOME;; "~/"*) p=$HOME/${1#??};; /*) p=$1;; *) p=./$1;; esac; }
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+need() { exists "$p" || fail "no such file or folder"; }
+anchor "$1"
+"#;
+
+impl Remote {
+    /// Returns what the script prints. Its first argument is a path, which it finds in `p`.
+    pub(super) async fn script(
+        &self,
+        script: &str,
+        arguments: &[&str],
+        input: Option<Chunks>,
+    ) -> Result<Vec<u8>> {
+        let command = command(script, arguments)?;
+        collect(|printer| self.run(command, input, Fidelity::Exact, printer)).await
+    }
+
+    /// Like [`Self::script`], for output of any length. `remark` gets the complaints of one that succeeds.
+    pub(super) fn stream(
+        &self,
+        script: &str,
+        arguments: &[&str],
+        remark: impl FnOnce(String) + Send + 'static,
+    ) -> Result<Chunks> {
+        let (remote, command) = (self.clone(), command(script, arguments)?);
+        let (sender, mut receiver) = mpsc::channel(2);
+        let streaming = async move {
+            let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
+            let passing = async {
+                let mut complaint = Complaint::default();
+                while let Some((channel, bytes)) = printed.recv().await {
+                    match channel {
+                        Channel::Stdout => sender.send(Ok(Some(bytes))).await.map_err(|_| cancelled())?,
+                        Channel::Stderr => complaint.add(&bytes),
+                    }
+                }
+                Ok(complaint)
+            };
+            let outcome = tokio::try_join!(remote.run(command, None, Fidelity::Exact, printer), passing);
+            let remarks = outcome.and_then(|(status, complaint)| complaint.judge(status));
+            let _ = sender.send(remarks.map(remark).map(|()| None)).await;
+        };
+        tokio::spawn(streaming);
+        // Only the explicit `None` is an end: a task that died must not look like one.
+        let chunks = stream::poll_fn(move |context| {
+            receiver.poll_recv(context).map(|next| next.unwrap_or_else(|| Err(cancelled())).transpose())
+        });
+        Ok(chunks.fuse().boxed())
+    }
+}
+
+fn command(script: &str, arguments: &[&str]) -> Result<Command> {
+    if arguments.iter().any(|argument| argument.contains('\0')) {
+        return Err(Error::Invalid("a name cannot hold a NUL character".into()));
+    }
+    Ok(Command::script(&[PRELUDE, script].concat(), arguments))
+}
+
+/// Returns the output of a command that succeeds, and otherwise its complaint.
+pub async fn collect<F: Future<Output = Result<i32>>>(run: impl FnOnce(Printer) -> F) -> Result<Vec<u8>> {
+    let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
+    let collecting = async {
+        let (mut output, mut complaint) = (Vec::new(), Complaint::default());
+        while let Some((channel, bytes)) = printed.recv().await {
+            match channel {
+                Channel::Stdout => output.extend_from_slice(&bytes),
+                Channel::Stderr => complaint.add(&bytes),
+            }
+            if output.len() > MAX_COLLECTED_BYTES {
+                return Err(Error::Failed(format!("that is more than {} MiB", MAX_COLLECTED_BYTES >> 20)));
+            }
+        }
+        Ok((output, complaint))
+    };
+    let (status, (output, complaint)) = tokio::try_join!(run(printer), collecting)?;
+    complaint.judge(status).map(|_| output)
+}
+
+#[derive(Default)]
+struct Complaint(Vec<u8>);
+
+impl Complaint {
+    fn add(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes.iter().take(MAX_COMPLAINT_BYTES - self.0.len()));
+    }
+
+    fn judge(self, status: i32) -> Result<String> {
+        let text = clean(&String::from_utf8_lossy(&self.0).trim().replace('\n', "; "));
+        match status {
+            0 => Ok(text),
+            _ if text.is_empty() => Err(Error::Failed(format!("a command failed with status {status}"))),
+            _ => Err(Error::Failed(text)),
+        }
+    }
+}
+
+pub fn garbled() -> Error {
+    Error::Failed("the sandbox's answer makes no sense".into())
+}
