@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -10,6 +11,7 @@ use tar::{Archive, Builder, EntryType, Header};
 
 use super::bridge::Writer;
 use super::{KEPT_MODE_BITS, Meter};
+use crate::provider::files::TEMPORARY_PREFIX;
 
 /// The one folder at the top of the archives that we make.
 pub const ROOT: &str = "tree";
@@ -80,6 +82,8 @@ pub fn read(reader: impl Read, meter: &Meter, visitor: &mut dyn Visitor) -> io::
             _ => return Err(refusal("is of an unknown kind")),
         };
         match item {
+            // A folder that is copied into itself would otherwise grow as it is read.
+            _ if path.iter().any(is_temporary) => _ = io::copy(&mut entry, &mut io::sink())?,
             Some(item) => visitor.visit(&path, kept_mode(mode, &item), item)?,
             None => meter.remark(left_out(&path)),
         }
@@ -89,6 +93,10 @@ pub fn read(reader: impl Read, meter: &Meter, visitor: &mut dyn Visitor) -> io::
     // Whether the sandbox's tar succeeded is known only at the very end.
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     if seen.is_empty() { Err(io::Error::other("the sandbox sent no archive")) } else { Ok(()) }
+}
+
+pub fn is_temporary(name: &OsStr) -> bool {
+    name.as_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
 }
 
 pub fn left_out(path: &Path) -> String {

@@ -23,7 +23,7 @@ pub fn walk(root: &Path, meter: &Meter, visitor: &mut dyn Visitor) -> io::Result
             visit(Item::Folder)?;
             for entry in full.read_dir().map_err(at(&full))? {
                 let name = entry?.file_name();
-                if !name.as_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()) {
+                if !archive::is_temporary(&name) {
                     pending.push(path.join(name));
                 }
             }

@@ -31,10 +31,10 @@ else tail -c "+$2" 2>/dev/null | head -c "$3"; fi
 /// Status 1 from GNU tar only says that a file changed meanwhile, as files in a live sandbox do.
 const PACK: &str = r#"
 unset TAR_OPTIONS; cd "$p" || exit
-COPYFILE_DISABLE=1 tar -cf - --exclude "$2*" .
-status=$?
-[ $status = 1 ] && case $(tar --version 2>/dev/null) in *"GNU tar"*) exit 0;; esac
-exit $status
+case $(tar --version 2>/dev/null) in
+  *"GNU tar"*) tar -cf - --exclude "$2*" . || [ $? = 1 ];;
+  *) COPYFILE_DISABLE=1 tar -cf - .;;
+esac
 "#;
 
 /// Prints the absolute target and the folder for its temporary twin, which must share a file system.

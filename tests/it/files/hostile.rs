@@ -58,7 +58,7 @@ fn an_archive_cannot_write_outside_its_target() {
     }
 
     desk.put("archive", archive(&[file("old")]));
-    desk.replace_program("tar", "cat /workspace/archive; echo broke >&2; exit 2");
+    desk.replace_program("tar", "cat /workspace/archive; echo broke >&2; exit 1");
     home.fails(&["cp", &at("."), "guarded/out"], "broke");
     home.fails(&["cp", &at("."), "other:out"], "broke");
     assert!(tree(&home.path().join("guarded")) == before);
