@@ -65,6 +65,13 @@ pub enum Command {
     },
     /// Run one command, with stdout and stderr kept apart
     Exec(super::exec::Arguments),
+    /// Copy files and folders into a sandbox, out of one, or between two
+    Cp(super::cp::Arguments),
+    /// List, read and change a sandbox's files
+    Fs {
+        #[command(subcommand)]
+        action: super::fs::Action,
+    },
     /// List a sandbox's endpoints, or print the URL of one
     Endpoints(super::endpoints::Arguments),
     /// Give a port a URL, or start code-server, and print the URL

@@ -1,11 +1,13 @@
 //! The command line. Data goes to stdout and messages to stderr.
 
 mod arguments;
+mod cp;
 mod create;
 mod daemon;
 mod endpoints;
 mod exec;
 mod forward;
+mod fs;
 mod lifecycle;
 mod list;
 mod logs;
@@ -80,6 +82,8 @@ async fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Snapshot { action } => snapshot::run(action).await?,
         Command::Shell { reference } => return shell::run(find(reference).await?).await,
         Command::Exec(arguments) => return exec::run(arguments).await,
+        Command::Cp(arguments) => return cp::run(arguments).await,
+        Command::Fs { action } => return fs::run(action).await,
         Command::Endpoints(arguments) => endpoints::run(arguments).await?,
         Command::Expose(exposure) => endpoints::expose(exposure).await?,
         Command::Unexpose(exposure) => endpoints::unexpose(exposure).await?,

@@ -1,7 +1,10 @@
 //! The user's accounts and what can be done across them. The command line and the dashboard share it.
 
 mod account;
+mod copy;
 mod endpoints;
+mod exec;
+mod files;
 mod forward;
 mod logs;
 mod metrics;
@@ -13,6 +16,9 @@ mod snapshots;
 use std::sync::Arc;
 
 pub use account::Account;
+pub use copy::{Meter, Place, copy};
+pub use exec::{Job, Outcome};
+pub use files::replace_text;
 pub use forward::{Forward, Mapping};
 pub use poll::{Listing, Ticket, poll};
 pub use ports::Listener;

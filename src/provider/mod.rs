@@ -4,6 +4,7 @@ mod api;
 mod binary_pty;
 mod command;
 mod connection;
+pub mod files;
 mod lasting_shell;
 mod marked_command;
 pub mod registry;

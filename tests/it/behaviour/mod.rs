@@ -1,6 +1,8 @@
 //! One suite for every provider. What a sandbox says it can do, in `ls --json`, decides what is asked of it.
 
+pub mod exec;
 pub mod failures;
+pub mod files;
 pub mod lifecycle;
 pub mod links;
 pub mod shells;
@@ -122,6 +124,12 @@ macro_rules! behaviour_suite {
             lifecycle::what_cannot_be_honoured_is_refused
             lifecycle::every_page_is_listed_and_names_stay_text
             lifecycle::looking_is_free
+            exec::a_command_gets_its_words_and_gives_its_status
+            exec::any_bytes_pass_through_a_command
+            exec::a_command_that_is_given_up_ends
+            exec::a_background_command_outlives_sandbar
+            files::files_are_listed_read_and_changed
+            files::folders_are_copied_in_across_and_out
             failures::a_failing_server_gives_a_short_true_message
             failures::a_create_is_sent_once
             failures::a_hung_account_delays_no_other
