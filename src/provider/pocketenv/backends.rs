@@ -1,14 +1,56 @@
 //! How Pocketenv's backends differ.
 
 use jiff::SignedDuration;
-use url::Url;
 
-use crate::model::{Capabilities, Consequence, Error, Result, Shells, web_url};
+use crate::model::{Capabilities, Consequence, Exec, Reattach, Sandbox, Shells, Snapshots, Touch};
 
-/// Runs on Pocketenv's own account, and is the one with preview URLs and a terminal on a worker.
+/// Runs on Pocketenv's own account, and alone has preview URLs, services and backups.
 pub const DEFAULT: &str = "cloudflare";
 
+/// Those that anybody may create on.
+pub const OPEN_TO_ALL: &[&str] =
+    &[DEFAULT, "daytona", "deno", "vercel", "sprites", "modal", "e2b", "hopx", "runloop"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Transport {
+    /// A socket on the template's own worker.
+    Worker,
+    /// The API's relay to an SSH server.
+    Ssh,
+    /// The API's relay to the backend's own terminal, under this path.
+    Relay(&'static str),
+}
+
+pub fn of(sandbox: &Sandbox) -> &str {
+    sandbox.backend.as_deref().unwrap_or_default()
+}
+
+pub fn transport(backend: &str) -> Option<Transport> {
+    match backend {
+        DEFAULT => Some(Transport::Worker),
+        "daytona" | "deno" => Some(Transport::Ssh),
+        "sprites" => Some(Transport::Relay("tty")),
+        "vercel" | "modal" | "e2b" | "runloop" | "hopx" => Some(Transport::Relay("pty")),
+        _ => None,
+    }
+}
+
+/// Whether its relay leaves the socket open when a shell ends.
+pub fn hides_exits(backend: &str) -> bool {
+    backend == "e2b"
+}
+
+/// What stored variables and secrets reach, if anything.
+pub fn reach_of_variables(backend: &str) -> Option<&'static str> {
+    match backend {
+        DEFAULT => Some("commands and services, but not shells"),
+        "sprites" => Some("shells, but not commands"),
+        _ => None,
+    }
+}
+
 pub fn capabilities(backend: &str) -> Capabilities {
+    let is_default = backend == DEFAULT;
     let stop = match backend {
         "daytona" => Consequence::KeepsFiles,
         // Only the record changes.
@@ -16,45 +58,30 @@ pub fn capabilities(backend: &str) -> Capabilities {
         DEFAULT | "deno" | "vercel" | "modal" | "e2b" | "runloop" | "blaxel" => Consequence::LosesFiles,
         _ => Consequence::Unknown,
     };
+    let shells = |transport| Shells {
+        sleeps_after: is_default.then_some(SignedDuration::from_mins(10)),
+        reattach: match transport {
+            Transport::Worker | Transport::Ssh => Reattach::Replays,
+            Transport::Relay(_) => Reattach::Disturbs,
+        },
+    };
+    let backups = Snapshots { taking: "saves /workspace for 3 days", interrupts: false, restores: true };
+    // How a backend quotes a command has to be known before one is sent to it.
+    let is_known = OPEN_TO_ALL.contains(&backend) || backend == "blaxel";
     Capabilities {
         stop: Some(stop),
         delete: Some(Consequence::LosesFiles),
-        shells: (backend == DEFAULT)
-            .then_some(Shells { sleeps_after: Some(SignedDuration::from_mins(10)), ..Shells::default() }),
-        endpoints: true,
+        shells: transport(backend).map(shells),
+        exec: is_known.then_some(Exec { stdin: false, exact_output: false, touch: Touch::KeepsAwake }),
+        endpoints: is_default,
+        expose: is_default,
+        code_server: is_default,
+        snapshots: is_default.then_some(backups),
+        settings: true,
         ..Capabilities::default()
     }
 }
 
 pub fn idle_warning(backend: &str) -> Option<&'static str> {
     (backend == DEFAULT).then_some("may sleep after 10m and lose its files, while still listed as running")
-}
-
-/// Each template has its own worker, and another one would reach a different container.
-pub fn worker_url(pattern: &Url, template: Option<&str>) -> Result<Url> {
-    // The name comes from the server and goes into a host name, which then receives a token.
-    let is_label = |name: &&str| {
-        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-    };
-    let url = template.filter(is_label).and_then(|template| {
-        web_url(&pattern.as_str().replacen("sbx", template, 1).replacen("claude-code", "claudecode", 1))
-    });
-    url.ok_or_else(|| {
-        Error::Invalid("it has no usable template name, so its terminal cannot be found".into())
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_template_has_its_own_host_and_cannot_name_another() {
-        let pattern = web_url("https://sbx.pocketenv.io").unwrap();
-        let host =
-            |template| worker_url(&pattern, template).ok().map(|url| url.host_str().unwrap().to_owned());
-        assert_eq!(host(Some("openclaw")).unwrap(), "openclaw.pocketenv.io");
-        assert_eq!(host(Some("claude-code")).unwrap(), "claudecode.pocketenv.io");
-        assert_eq!([Some("evil.example/"), Some("a@b"), Some(""), None].map(host), [None, None, None, None]);
-    }
 }

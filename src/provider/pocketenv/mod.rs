@@ -1,35 +1,39 @@
 //! Pocketenv: a broker whose sandboxes run on ten different backends.
 
+mod backend_keys;
 mod backends;
+mod backups;
+mod create;
+mod exec;
+mod login;
+mod ports;
+mod relay;
+mod sealing;
+mod settings;
+mod terminal;
 mod wire;
 mod xrpc;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::Method;
-use secrecy::ExposeSecret;
+use secrecy::SecretString;
 use serde_json::json;
 use url::Url;
 
-use self::xrpc::Xrpc;
-use super::binary_pty;
+use self::backend_keys::BackendKeys;
+use self::sealing::Sealer;
+use self::xrpc::{PAGE_SIZE, Xrpc};
+use super::api::Api;
 use super::registry::{Kind, Setup};
-use super::socket_pty::Liveness;
-use super::{Connection, Input, Page, Progress, Provider, SessionRequest};
+use super::{Command, Connection, Dialogue, Execution, Page, Progress, Provider, SessionRequest};
 use crate::config::{ConfigError, Credential, json_text};
-use crate::model::{Endpoint, Error, Field, Offer, Result, Sandbox, Spec, Verb};
-use crate::net::{Http, Request, Response, join_path};
+use crate::model::{
+    Endpoint, Error, NewSetting, Offer, Result, Sandbox, Service, ServiceAction, Setting, SettingKind,
+    Snapshot, Spec, Verb,
+};
 
 pub const KIND: Kind = Kind { name: "pocketenv", logins, open };
-
-const PAGE_SIZE: usize = 100;
-const DEFAULT_TEMPLATE: &str = "openclaw";
-/// Connecting boots the container, which the vendor allows two minutes.
-const BOOT_TIMEOUT: Duration = Duration::from_secs(120);
-/// Lets a shell show its prompt again after Ctrl-C.
-const PAUSE_BETWEEN_KEYS: Duration = Duration::from_millis(250);
 
 fn logins() -> Vec<Credential> {
     let file = Credential::in_home(".pocketenv/token.json", |json| json_text(json, "/token"));
@@ -37,34 +41,69 @@ fn logins() -> Vec<Credential> {
 }
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let api = setup.url("url", "POCKETENV_API_URL", "https://api.pocketenv.io")?;
-    let worker_pattern = setup.url("worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?;
-    let xrpc = Xrpc::new(setup.http.clone(), api, setup.token()?.source);
-    Ok(Arc::new(Pocketenv { xrpc, worker_pattern, http: setup.http.clone() }))
+    let base = setup.url("url", "POCKETENV_API_URL", "https://api.pocketenv.io")?;
+    let api = Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: None };
+    let login_port = setup.settings.number("login_port", u16::MAX.into())?;
+    Ok(Arc::new(Pocketenv {
+        xrpc: Xrpc::new(api),
+        worker_pattern: setup.url("worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?,
+        sealer: Sealer::read(setup.settings)?,
+        backend_keys: BackendKeys::read(setup.settings)?,
+        keep_alive: setup.settings.boolean("keep_alive")?.unwrap_or(false),
+        login_port: login_port.and_then(|port| port.try_into().ok()).unwrap_or(login::WEB_APP_PORT),
+    }))
 }
 
 struct Pocketenv {
     xrpc: Xrpc,
     worker_pattern: Url,
-    http: Arc<Http>,
+    sealer: Sealer,
+    backend_keys: BackendKeys,
+    /// The server forgets this at every start, so it belongs to the account and not to a sandbox.
+    keep_alive: bool,
+    login_port: u16,
+}
+
+impl Pocketenv {
+    /// Also allowed on a running sandbox, where it applies the stored settings.
+    async fn start(&self, id: &str) -> Result<()> {
+        let body = json!({ "keepAlive": self.keep_alive });
+        self.xrpc.call("sandbox.startSandbox", &[("id", id)], Some(body)).await.map(drop)
+    }
+}
+
+/// Pocketenv pastes paths and URLs into shell commands as they are.
+fn check_shell_safe(what: &str, text: &str) -> Result<()> {
+    let is_safe = |character: char| character.is_alphanumeric() || "/._-+:@%=,~".contains(character);
+    if text.chars().all(is_safe) && !text.starts_with('-') {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "Pocketenv hands the {what} to a shell unquoted, so it may have only letters, digits and /._-+:@%=,~"
+    )))
 }
 
 #[async_trait]
 impl Provider for Pocketenv {
     async fn list(&self, cursor: Option<&str>) -> Result<Page> {
-        // Listing needs no token, so it would go on working after the login had stopped.
-        self.xrpc.terminal_token().await?;
         let offset: usize = cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+        // The profile is empty for a bad token, which this reports as what it is.
+        self.xrpc.terminal_token().await?;
         let (did, limit) = (self.xrpc.did().await?, PAGE_SIZE.to_string());
-        let parameters = [("did", did), ("limit", &limit), ("offset", &offset.to_string())];
-        let page: wire::Listing = self.xrpc.query("actor.getActorSandboxes", &parameters).await?;
-        let end = offset + page.sandboxes.len();
-        let next = (end > offset && end < page.total).then(|| end.to_string());
-        Ok(Page {
-            sandboxes: page.sandboxes.into_iter().map(Sandbox::from).collect(),
-            next,
-            problems: Vec::new(),
-        })
+        let parameters = [("did", &*did), ("limit", &limit), ("offset", &offset.to_string())];
+        let listing: wire::Listing = self.xrpc.query("actor.getActorSandboxes", &parameters).await?;
+        let end = offset + listing.sandboxes.len();
+        let mut page =
+            Page { next: (end > offset && end < listing.total).then(|| end.to_string()), ..Page::default() };
+        for (index, record) in listing.sandboxes.into_iter().enumerate() {
+            match serde_json::from_value::<wire::Record>(record) {
+                Ok(record) => page.sandboxes.push(record.into()),
+                Err(_) => {
+                    page.problems.push(format!("sandbox {} of the list is unreadable", offset + index + 1))
+                }
+            }
+        }
+        Ok(page)
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
@@ -72,72 +111,91 @@ impl Provider for Pocketenv {
         found.into_sandbox()
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        const OFFERS: &[Offer] = &[
-            Offer::new(Field::Name, "Unique across Pocketenv, and public. Left empty, one is made up"),
-            Offer::new(Field::Image, "A template: openclaw (the default), claude-code, codex, opencode…"),
-            Offer::new(Field::Repo, "A git URL to clone. It is published in your AT Protocol records"),
-        ];
-        OFFERS
+    async fn sign_in(&self, dialogue: &dyn Dialogue) -> Result<Option<SecretString>> {
+        login::sign_in(&self.xrpc, self.login_port, dialogue).await.map(Some)
     }
 
-    async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
-        // This makes the user's row, without which the sandbox would have no owner and never be listed.
-        self.xrpc.profile().await?;
-        let mut body = json!({ "base": spec.image.as_deref().unwrap_or(DEFAULT_TEMPLATE), "provider": backends::DEFAULT });
-        if let Some(repo) = &spec.repo {
-            body["repo"] = json!(repo);
-        }
-        let created: wire::Created =
-            self.xrpc.call("sandbox.createSandbox", &[], Some(body)).await?.json()?;
-        // Create drops any name, so it is given afterwards.
-        if let Some(name) = &spec.name {
-            let details = json!({ "$type": "io.pocketenv.sandbox.defs#sandboxDetailsPref", "name": name });
-            let body = json!({ "sandboxId": created.id, "preferences": [details] });
-            self.xrpc.call("sandbox.putPreferences", &[], Some(body)).await.map_err(|error| {
-                Error::Failed(format!(
-                    "it was created as {}, but could not be named {name}: {error}",
-                    created.name
-                ))
-            })?;
-        }
-        self.get(&created.id).await
+    fn offers(&self) -> &'static [Offer] {
+        create::OFFERS
+    }
+
+    async fn catalogue(&self) -> Result<Vec<String>> {
+        let templates: Vec<wire::Named> =
+            self.xrpc.query_all("sandbox.getSandboxes", &[], "sandboxes").await?;
+        Ok(templates.into_iter().map(|template| template.name).collect())
+    }
+
+    async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+        create::create(self, spec, progress).await
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
-        // Start is refused without a body, and the others with one.
-        let (method, body) = match verb {
-            Verb::Start => ("sandbox.startSandbox", Some(json!({}))),
-            Verb::Stop => ("sandbox.stopSandbox", None),
-            Verb::Delete => ("sandbox.deleteSandbox", None),
+        let method = match verb {
+            Verb::Start => return self.start(&sandbox.id).await,
+            Verb::Stop => "sandbox.stopSandbox",
+            Verb::Delete => "sandbox.deleteSandbox",
             Verb::Pause | Verb::Resume => return Err(super::unsupported("pause")),
         };
-        self.xrpc.call(method, &[("id", &sandbox.id)], body).await.map(drop)
-    }
-
-    async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        let exposed: wire::Ports = self.xrpc.query("sandbox.getExposedPorts", &[("id", &sandbox.id)]).await?;
-        Ok(exposed.ports.into_iter().map(Endpoint::from).collect())
+        self.xrpc.call(method, &[("id", &sandbox.id)], None).await.map(drop)
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let worker = backends::worker_url(&self.worker_pattern, sandbox.image.as_deref())?;
-        let mut url = join_path(&worker, &["v1", "sandboxes", &sandbox.id, "ws", "terminal"]);
-        let token = self.xrpc.terminal_token().await?;
-        url.query_pairs_mut().append_pair("t", token.expose_secret()).append_pair("session", &request.id);
-        let upgrade = Request { timeout: BOOT_TIMEOUT, ..Request::new(Method::GET, url) };
-        let (_, socket) = self.http.websocket(&upgrade, Response::into_error).await?;
-        binary_pty::attach(socket, request.size, Liveness::PingsAndResizes).await
+        terminal::connect(self, sandbox, request).await
     }
 
-    /// There is no call for this, so it types what a person would, but nothing that could confirm a prompt:
-    /// Ctrl-C, then Ctrl-E and Ctrl-U to empty the line, then Ctrl-D.
-    async fn end_session(&self, _sandbox_id: &str, _session: &str, live: Option<Connection>) -> Result<()> {
-        let Some(connection) = live else { return Ok(()) };
-        for keys in [&b"\x03"[..], b"\x05\x15\x04"] {
-            let _ = connection.input.send(Input::Bytes(keys.into())).await;
-            tokio::time::sleep(PAUSE_BETWEEN_KEYS).await;
-        }
-        Ok(())
+    async fn end_session(&self, _sandbox_id: &str, session: &str, live: Option<Connection>) -> Result<()> {
+        terminal::end(&self.xrpc, session, live).await
+    }
+
+    async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
+        exec::run(&self.xrpc, sandbox, &command).await
+    }
+
+    async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
+        ports::list(&self.xrpc, &sandbox.id).await
+    }
+
+    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
+        ports::expose(&self.xrpc, &sandbox.id, service).await
+    }
+
+    async fn unexpose(&self, sandbox: &Sandbox, service: Service) -> Result<()> {
+        ports::unexpose(&self.xrpc, &sandbox.id, service).await
+    }
+
+    async fn snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
+        Ok(backups::list(&self.xrpc, sandbox).await?.into_iter().map(Snapshot::from).collect())
+    }
+
+    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
+        backups::take(&self.xrpc, sandbox, name).await.map(Snapshot::from)
+    }
+
+    async fn delete_snapshot(&self, _sandbox: &Sandbox, _id: &str) -> Result<()> {
+        Err(Error::Invalid("Pocketenv cannot delete a backup; each expires by itself".into()))
+    }
+
+    async fn restore_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
+        backups::restore(&self.xrpc, sandbox, id).await
+    }
+
+    async fn settings(&self, sandbox: &Sandbox) -> Result<Vec<Setting>> {
+        settings::list(&self.xrpc, sandbox).await
+    }
+
+    async fn store_setting(&self, sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
+        settings::store(self, sandbox, setting).await
+    }
+
+    async fn remove_setting(&self, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<()> {
+        settings::remove(&self.xrpc, sandbox, kind, name).await
+    }
+
+    async fn apply_settings(&self, sandbox: &Sandbox) -> Result<()> {
+        self.start(&sandbox.id).await
+    }
+
+    async fn control_service(&self, sandbox: &Sandbox, name: &str, action: ServiceAction) -> Result<()> {
+        settings::control_service(&self.xrpc, sandbox, name, action).await
     }
 }

@@ -5,29 +5,31 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::backends;
-use crate::model::{Endpoint, Error, Fact, Result, Sandbox, State, web_url};
+use crate::model::{Endpoint, Error, Fact, Resources, Result, Sandbox, Service, State, web_url};
 
-const CODE_SERVER_PORT: u16 = 1024;
+pub const CODE_SERVER_PORT: u16 = 1024;
 
 #[derive(Deserialize)]
 pub struct Identity {
     pub did: Option<String>,
+    pub handle: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct TerminalToken {
+pub struct Token {
     pub token: String,
 }
 
 /// `total` is required: an internal failure answers 200 with an empty list and none.
 #[derive(Deserialize)]
 pub struct Listing {
-    pub sandboxes: Vec<Record>,
+    /// Each is read on its own, so that one odd record hides no other.
+    pub sandboxes: Vec<Value>,
     pub total: usize,
 }
 
 #[derive(Deserialize)]
-pub struct Created {
+pub struct Named {
     pub id: String,
     pub name: String,
 }
@@ -74,12 +76,9 @@ impl From<Record> for Sandbox {
             Some("STOPPED") => State::Stopped,
             other => State::Unknown(other.unwrap_or_default().to_owned()),
         };
-        let sizes = [(record.vcpus, "CPU"), (record.memory, "GB memory"), (record.disk, "GB disk")];
-        let sizes: Vec<_> =
-            sizes.iter().filter_map(|(amount, unit)| Some(format!("{} {unit}", (*amount)?))).collect();
+        let bytes = |gigabytes: f64| (gigabytes * f64::from(1 << 30)) as u64;
         let backend = record.provider.as_deref().unwrap_or_default();
         let facts = [
-            ("size", Some(sizes.join(", "))),
             ("repo", record.repo),
             ("about", record.description),
             ("idle", backends::idle_warning(backend).map(String::from)),
@@ -90,6 +89,11 @@ impl From<Record> for Sandbox {
             state,
             image: record.base_sandbox,
             created_at: record.created_at.and_then(|text| text.parse::<Timestamp>().ok()),
+            resources: Resources {
+                cpus: record.vcpus,
+                memory_bytes: record.memory.map(bytes),
+                disk_bytes: record.disk.map(bytes),
+            },
             facts: Fact::known(facts),
             capabilities: backends::capabilities(backend),
             backend: record.provider,
@@ -113,7 +117,10 @@ pub struct Port {
 
 impl From<Port> for Endpoint {
     fn from(Port { port, description, preview_url }: Port) -> Self {
-        let label = if port == CODE_SERVER_PORT { Some("code-server".into()) } else { description };
+        let label = match port {
+            CODE_SERVER_PORT => Some(Service::CODE_SERVER.into()),
+            _ => description.filter(|description| description != Service::CODE_SERVER),
+        };
         Self { port, label, url: preview_url.as_deref().and_then(web_url), public: true, ..Self::default() }
     }
 }

@@ -1,6 +1,5 @@
 //! Pocketenv's XRPC conventions: who the user is, and what each status means.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -8,84 +7,126 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
-use tokio::sync::OnceCell;
-use url::Url;
+use serde_json::Value;
 
-use super::wire::{Identity, TerminalToken};
-use crate::config::Credential;
+use super::wire::{Identity, Token};
 use crate::model::{Error, Result};
-use crate::net::{Http, Request, Response, join_path};
+use crate::net::{Request, Response, join_path};
+use crate::provider::api::Api;
 
 /// Procedures block on the backend, and the profile on the user's own data server.
-const SLOW_TIMEOUT: Duration = Duration::from_secs(130);
+pub const SLOW_TIMEOUT: Duration = Duration::from_secs(130);
+pub const PAGE_SIZE: usize = 100;
+pub const MAX_BODY_BYTES: usize = 100 * 1024;
+const MAX_ITEMS: usize = 10_000;
+const TERMINAL_TOKEN: &str = "actor.getTerminalToken";
+
+pub type Parameters<'a> = &'a [(&'a str, &'a str)];
 
 pub struct Xrpc {
-    http: Arc<Http>,
-    base: Url,
-    credential: Credential,
-    /// Dropped when it is rejected, so that a new login is picked up.
-    token: tokio::sync::Mutex<Option<SecretString>>,
+    pub api: Api,
     terminal_token: Mutex<Option<SecretString>>,
-    did: OnceCell<String>,
-    profile: OnceCell<Identity>,
 }
 
 impl Xrpc {
-    pub fn new(http: Arc<Http>, base: Url, credential: Credential) -> Self {
-        let (token, terminal_token, did, profile) = Default::default();
-        Self { http, base, credential, token, terminal_token, did, profile }
+    pub fn new(api: Api) -> Self {
+        Self { api, terminal_token: Mutex::default() }
     }
 
-    async fn token(&self) -> Result<SecretString> {
-        let mut cached = self.token.lock().await;
-        match &*cached {
-            Some(token) => Ok(token.clone()),
-            None => Ok(cached.insert(self.credential.token().await?).clone()),
+    pub fn anonymous(&self, verb: Method, method: &str) -> Request {
+        Request::new(verb, join_path(&self.api.base, &["xrpc", &format!("io.pocketenv.{method}")]))
+    }
+
+    pub async fn request(&self, verb: Method, method: &str, parameters: Parameters<'_>) -> Result<Request> {
+        let request = self.api.request(verb, &["xrpc", &format!("io.pocketenv.{method}")]).await?;
+        Ok(parameters.iter().fold(request, |request, (name, value)| request.query(name, value)))
+    }
+
+    pub async fn query<T: DeserializeOwned>(&self, method: &str, parameters: Parameters<'_>) -> Result<T> {
+        self.send(&self.request(Method::GET, method, parameters).await?).await?.json()
+    }
+
+    /// The array under `key`, from every page.
+    pub async fn query_all<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        parameters: Parameters<'_>,
+        key: &str,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        while items.len() < MAX_ITEMS {
+            let request = self.request(Method::GET, method, parameters).await?;
+            let request = request.query("limit", PAGE_SIZE).query("offset", items.len());
+            let mut page: serde_json::Map<String, Value> = self.send(&request).await?.json()?;
+            // An internal failure answers 200, with an empty list and no total.
+            let total = page.get("total").and_then(Value::as_u64);
+            let more = page.remove(key).and_then(|more| serde_json::from_value::<Vec<T>>(more).ok());
+            let unreadable = || Error::Unreachable(format!("the service could not list the {key}"));
+            let (total, more) = total.zip(more).ok_or_else(unreadable)?;
+            let is_last = more.is_empty() || (items.len() + more.len()) as u64 >= total;
+            items.extend(more);
+            if is_last {
+                return Ok(items);
+            }
         }
+        Err(Error::Failed(format!("there are more than {MAX_ITEMS} {key}")))
     }
 
-    async fn request(&self, verb: Method, method: &str, parameters: &[(&str, &str)]) -> Result<Request> {
-        let mut url = join_path(&self.base, &["xrpc", &format!("io.pocketenv.{method}")]);
-        for (name, value) in parameters {
-            url.query_pairs_mut().append_pair(name, value);
+    /// A procedure that takes a body is refused without one, and any other with one.
+    pub async fn procedure(
+        &self,
+        method: &str,
+        parameters: Parameters<'_>,
+        json: Option<Value>,
+    ) -> Result<Request> {
+        if json.as_ref().is_some_and(|json| json.to_string().len() > MAX_BODY_BYTES) {
+            let most = MAX_BODY_BYTES / 1024;
+            return Err(Error::Invalid(format!("that is too large: Pocketenv takes {most} KiB at a time")));
         }
-        Ok(Request { bearer: Some(self.token().await?), ..Request::new(verb, url) })
-    }
-
-    pub async fn query<T: DeserializeOwned>(&self, method: &str, parameters: &[(&str, &str)]) -> Result<T> {
-        let request = self.request(Method::GET, method, parameters).await?;
-        self.checked(self.http.send(&request).await?).await?.json()
+        Ok(Request { json, timeout: SLOW_TIMEOUT, ..self.request(Method::POST, method, parameters).await? })
     }
 
     pub async fn call(
         &self,
         method: &str,
-        parameters: &[(&str, &str)],
-        json: Option<serde_json::Value>,
+        parameters: Parameters<'_>,
+        json: Option<Value>,
     ) -> Result<Response> {
-        let request =
-            Request { json, timeout: SLOW_TIMEOUT, ..self.request(Method::POST, method, parameters).await? };
-        match self.http.send(&request).await? {
-            // A wrong URL gives 404 too, but not in JSON.
-            response if response.status == 404 && response.json::<serde_json::Value>().is_ok() => {
-                Err(Error::NotFound)
+        self.send(&self.procedure(method, parameters, json).await?).await
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Response> {
+        let response = self.api.http.send(request).await?;
+        if response.status.is_success() { Ok(response) } else { Err(self.refusal(request, response).await) }
+    }
+
+    pub async fn refusal(&self, request: &Request, response: Response) -> Error {
+        let name = error_name(&response);
+        match (response.status.as_u16(), name.as_deref()) {
+            (401, _) => self.reject_token(),
+            // A wrong URL gives 404 too, but without an error's name.
+            (404, Some(name)) if name.ends_with("NotFound") || name == "XRPCNotSupported" => Error::NotFound,
+            (500, Some("AgentCreationError")) => {
+                Error::Auth("Pocketenv's AT Protocol session has ended; run `sandbar login`".into())
             }
-            response => self.checked(response).await,
+            (500, Some("InternalServerError")) if self.is_token_bad().await => self.reject_token(),
+            // A gateway stopped waiting, and the backend may well carry on.
+            (504 | 524, _) if !request.repeatable => Error::OutcomeUnknown,
+            _ => response.into_error(),
         }
     }
 
-    async fn checked(&self, response: Response) -> Result<Response> {
-        match response.status.as_u16() {
-            200..300 => Ok(response),
-            401 => Err(self.reject_token("").await),
-            _ => Err(response.into_error()),
-        }
+    /// A bad token gives 500, like an outage. Only in an outage does the same call fail without it.
+    async fn is_token_bad(&self) -> bool {
+        let status = async |request| self.api.http.send(&request).await.ok().map(|it| it.status.as_u16());
+        let Ok(with_token) = self.request(Method::GET, TERMINAL_TOKEN, &[]).await else { return false };
+        status(with_token).await == Some(500)
+            && status(self.anonymous(Method::GET, TERMINAL_TOKEN)).await == Some(401)
     }
 
-    async fn reject_token(&self, doubt: &str) -> Error {
-        *self.token.lock().await = None;
+    pub fn reject_token(&self) -> Error {
         *self.terminal_token.lock() = None;
-        Error::Auth(format!("token rejected (from {}){doubt}", self.credential))
+        self.api.token.as_ref().map_or(Error::Auth("token rejected".into()), crate::config::Token::reject)
     }
 
     /// It never expires. Fetching it is also the cheapest proof that the login is good.
@@ -93,42 +134,31 @@ impl Xrpc {
         if let Some(token) = self.terminal_token.lock().clone() {
             return Ok(token);
         }
-        let response =
-            self.http.send(&self.request(Method::GET, "actor.getTerminalToken", &[]).await?).await?;
-        if response.status == 500 {
-            return Err(self.reject_token(", or the service is failing: both are HTTP 500").await);
-        }
-        let TerminalToken { token } = self.checked(response).await?.json()?;
+        let Token { token } = self.query(TERMINAL_TOKEN, &[]).await?;
         Ok(self.terminal_token.lock().insert(token.into()).clone())
     }
 
     /// From the token if it says, because the profile can take minutes and is empty without a Bluesky record.
-    pub async fn did(&self) -> Result<&str> {
-        let find = async || {
-            let did = match claims(&self.token().await?).and_then(|claims| claims.did) {
-                Some(did) => Some(did),
-                None => self.profile().await?.did.clone(),
-            };
-            did.ok_or_else(|| {
-                Error::Auth(format!("the token (from {}) names no account; log in again", self.credential))
-            })
+    pub async fn did(&self) -> Result<String> {
+        let token = self.api.request(Method::GET, &[]).await?.bearer;
+        let did = match token.as_ref().and_then(did_in) {
+            Some(did) => Some(did),
+            None => self.profile().await?.did,
         };
-        self.did.get_or_try_init(find).await.map(String::as_str)
+        did.ok_or_else(|| Error::Auth("the token names no account; run `sandbar login`".into()))
     }
 
-    pub async fn profile(&self) -> Result<&Identity> {
-        let fetch = async || {
-            let request = Request {
-                timeout: SLOW_TIMEOUT,
-                ..self.request(Method::GET, "actor.getProfile", &[]).await?
-            };
-            self.checked(self.http.send(&request).await?).await?.json()
-        };
-        self.profile.get_or_try_init(fetch).await
+    pub async fn profile(&self) -> Result<Identity> {
+        let request = self.request(Method::GET, "actor.getProfile", &[]).await?;
+        self.send(&request.timeout(SLOW_TIMEOUT)).await?.json()
     }
 }
 
-fn claims(token: &SecretString) -> Option<Identity> {
+pub fn error_name(response: &Response) -> Option<String> {
+    Some(response.json::<Value>().ok()?.get("error")?.as_str()?.to_owned())
+}
+
+pub fn did_in(token: &SecretString) -> Option<String> {
     let payload = BASE64_URL_SAFE_NO_PAD.decode(token.expose_secret().split('.').nth(1)?).ok()?;
-    serde_json::from_slice(&payload).ok()
+    serde_json::from_slice::<Identity>(&payload).ok()?.did
 }

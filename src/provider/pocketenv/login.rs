@@ -1,0 +1,148 @@
+//! Logging in with an AT Protocol identity: in a browser, or with an app password.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue,
+};
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use reqwest::{Method, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::wire::{Identity, Token};
+use super::xrpc::{SLOW_TIMEOUT, Xrpc, did_in};
+use crate::model::{Error, Result, clean, web_url};
+use crate::net::{Request, join_path};
+use crate::provider::Dialogue;
+
+/// Where the web app sends the token, on `localhost`.
+pub const WEB_APP_PORT: u16 = 6997;
+const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_DELIVERY_BYTES: usize = 16 * 1024;
+
+pub async fn sign_in(xrpc: &Xrpc, port: u16, dialogue: &dyn Dialogue) -> Result<SecretString> {
+    // The server looks a login up again by the handle as it resolves it.
+    let handle = dialogue.ask("Your handle, such as alice.bsky.social")?;
+    let handle = handle.trim().trim_start_matches('@').to_lowercase();
+    if dialogue.has_browser() {
+        in_browser(xrpc, &handle, port, dialogue).await
+    } else {
+        with_password(xrpc, &handle, dialogue).await
+    }
+}
+
+/// The answer is plain text. A failure's is not quoted, since it could repeat the password.
+async fn post_login(xrpc: &Xrpc, body: Value, suspects: &str) -> Result<String> {
+    let request = Request::new(Method::POST, join_path(&xrpc.api.base, &["login"]));
+    let response = xrpc.api.http.send(&request.json(body).timeout(SLOW_TIMEOUT)).await?;
+    match response.status.as_u16() {
+        200 => Ok(String::from_utf8_lossy(&response.body).trim().to_owned()),
+        400 => Err(Error::Invalid("that is not a handle; write one like alice.bsky.social".into())),
+        429 => Err(response.into_error()),
+        status => Err(Error::Auth(format!("the login failed with HTTP {status}; check {suspects}"))),
+    }
+}
+
+fn unexpected_answer() -> Error {
+    Error::Failed("the answer is not a login's; is the URL right?".into())
+}
+
+async fn with_password(xrpc: &Xrpc, handle: &str, dialogue: &dyn Dialogue) -> Result<SecretString> {
+    dialogue.tell("Pocketenv receives this password, so use an app password and not your main one.");
+    let password = dialogue.ask_secret("App password")?;
+    let password = password.expose_secret().trim();
+    if password.is_empty() {
+        return Err(Error::Invalid("the password is empty".into()));
+    }
+    let body = json!({ "handle": handle, "password": password });
+    let answer = post_login(xrpc, body, "the handle and the app password").await?;
+    answer.strip_prefix("jwt:").map(SecretString::from).ok_or_else(unexpected_answer)
+}
+
+async fn in_browser(xrpc: &Xrpc, handle: &str, port: u16, dialogue: &dyn Dialogue) -> Result<SecretString> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
+        Error::Failed(format!(
+            "cannot listen on port {port}, where the token arrives: {error}; try --no-browser"
+        ))
+    })?;
+    // Dropping the set closes the port again. `localhost` may be either address, and IPv6 may be off.
+    let (mut servers, (deliver, mut delivered)) = (JoinSet::new(), mpsc::channel(1));
+    for listener in [listener].into_iter().chain(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await) {
+        servers.spawn(serve(listener, deliver.clone()));
+    }
+    let answer = post_login(xrpc, json!({ "handle": handle, "cli": true }), "the handle").await?;
+    dialogue.browse(&web_url(&answer).ok_or_else(unexpected_answer)?);
+    let token = tokio::time::timeout(APPROVAL_TIMEOUT, delivered.recv()).await.ok().flatten();
+    let token = token.ok_or_else(|| Error::Failed("the browser sent no token; try --no-browser".into()))?;
+    check_owner(xrpc, &token, handle, dialogue).await?;
+    Ok(token)
+}
+
+/// Nothing ties a delivery to this login, so any open page could have sent a token of its own.
+async fn check_owner(xrpc: &Xrpc, token: &SecretString, handle: &str, dialogue: &dyn Dialogue) -> Result<()> {
+    let request = Request { bearer: Some(token.clone()), ..xrpc.anonymous(Method::GET, "actor.getProfile") };
+    let response = xrpc.api.http.send(&request.timeout(SLOW_TIMEOUT)).await?;
+    if !response.status.is_success() {
+        return Err(Error::Auth(format!("the browser's token gives HTTP {}", response.status.as_u16())));
+    }
+    let owner = match response.json::<Identity>()?.handle {
+        Some(owner) if owner.eq_ignore_ascii_case(handle) => return Ok(()),
+        Some(owner) => clean(&owner),
+        // An identity without a Bluesky profile has no handle here.
+        None => {
+            let did = clean(&did_in(token).ok_or_else(unexpected_answer)?);
+            let answer = dialogue.ask(&format!("The token is for {did}. Is that {handle}? [y/N]"))?;
+            if matches!(&*answer.trim().to_lowercase(), "y" | "yes") {
+                return Ok(());
+            }
+            did
+        }
+    };
+    Err(Error::Auth(format!("the browser sent a token for {owner}, not for {handle}")))
+}
+
+async fn serve(listener: TcpListener, deliver: mpsc::Sender<SecretString>) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        let deliver = deliver.clone();
+        let service = service_fn(move |request| answer(request, deliver.clone()));
+        connections.spawn(
+            hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service),
+        );
+    }
+}
+
+async fn answer(
+    request: hyper::Request<Incoming>,
+    deliver: mpsc::Sender<SecretString>,
+) -> Result<hyper::Response<Full<Bytes>>, Infallible> {
+    let status = match (request.method(), request.uri().path()) {
+        (&Method::OPTIONS, "/token") => StatusCode::NO_CONTENT,
+        (&Method::POST, "/token") => {
+            let body = Limited::new(request.into_body(), MAX_DELIVERY_BYTES).collect().await.ok();
+            let delivery = body.and_then(|body| serde_json::from_slice::<Token>(&body.to_bytes()).ok());
+            match delivery.map(|delivery| deliver.try_send(delivery.token.into())) {
+                Some(Ok(())) => StatusCode::NO_CONTENT,
+                _ => StatusCode::BAD_REQUEST,
+            }
+        }
+        _ => StatusCode::NOT_FOUND,
+    };
+    let mut response = hyper::Response::default();
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    headers.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("POST"));
+    headers.insert(ACCESS_CONTROL_ALLOW_HEADERS, HeaderValue::from_static("content-type"));
+    headers.insert("access-control-allow-private-network", HeaderValue::from_static("true"));
+    Ok(response)
+}

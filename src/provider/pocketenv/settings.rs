@@ -1,0 +1,214 @@
+//! Rows that Pocketenv keeps for a sandbox, and applies when it starts.
+
+use futures_util::future::try_join_all;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::sealing::HINT;
+use super::xrpc::Xrpc;
+use super::{Pocketenv, backends, backups, check_shell_safe, ports};
+use crate::model::{Error, NewSetting, Result, Sandbox, ServiceAction, Setting, SettingKind, did_you_mean};
+
+/// Sealed and in base64, this much still fits into a request.
+const MAX_SEALED_BYTES: usize = 72 * 1024;
+const FROM_NEXT_START: &str = "it takes effect at the next start, or on `settings REF apply`";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    id: String,
+    name: Option<String>,
+    path: Option<String>,
+    value: Option<String>,
+    command: Option<String>,
+    status: Option<String>,
+    public_key: Option<String>,
+}
+
+impl Row {
+    fn setting(&self, kind: SettingKind) -> Setting {
+        let name = if kind == SettingKind::File { &self.path } else { &self.name };
+        let status = self.status.as_deref().unwrap_or("unknown").to_lowercase();
+        let value = match kind {
+            SettingKind::Variable => self.value.clone(),
+            SettingKind::Volume => self.path.clone(),
+            SettingKind::Service => self.command.as_ref().map(|command| format!("{command} ({status})")),
+            SettingKind::SshKey => self.public_key.clone(),
+            SettingKind::Secret | SettingKind::File | SettingKind::TailscaleKey => None,
+        };
+        Setting { kind: kind.as_str(), name: name.clone().unwrap_or_default(), value }
+    }
+}
+
+/// Such as `secret.addSecret`.
+fn method(kind: SettingKind, verb: &str) -> String {
+    let noun = kind.as_str();
+    format!("{noun}.{verb}{}{}", noun[..1].to_uppercase(), &noun[1..])
+}
+
+async fn rows(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind) -> Result<Vec<Row>> {
+    #[derive(Deserialize)]
+    struct Services {
+        services: Vec<Row>,
+    }
+    let single = async |method| match xrpc.query(method, &[("id", &sandbox.id)]).await {
+        Err(Error::NotFound) => Ok(Vec::new()),
+        row => Ok(vec![row?]),
+    };
+    let (listing, owner) = (format!("{}s", method(kind, "get")), [("sandboxId", &*sandbox.id)]);
+    match kind {
+        SettingKind::SshKey => single("sandbox.getSshKeys").await,
+        SettingKind::TailscaleKey => single("sandbox.getTailscaleAuthKey").await,
+        SettingKind::Service => Ok(xrpc.query::<Services>(&listing, &owner).await?.services),
+        _ => xrpc.query_all(&listing, &owner, &format!("{kind}s")).await,
+    }
+}
+
+async fn require(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<Row> {
+    let rows = rows(xrpc, sandbox, kind).await?;
+    let names = Vec::from_iter(rows.iter().map(|row| row.setting(kind).name));
+    rows.into_iter().find(|row| row.setting(kind).name == name).ok_or_else(|| match names.is_empty() {
+        true => Error::Invalid(format!("it has no {kind}s")),
+        false => {
+            let advice = did_you_mean(name, names.iter().map(String::as_str));
+            Error::Invalid(format!("it has no {kind} `{name}`; {advice}"))
+        }
+    })
+}
+
+pub async fn list(xrpc: &Xrpc, sandbox: &Sandbox) -> Result<Vec<Setting>> {
+    let kinds = try_join_all(SettingKind::ALL.map(|kind| rows(xrpc, sandbox, kind))).await?;
+    let kinds = SettingKind::ALL.into_iter().zip(&kinds);
+    let mut settings =
+        Vec::from_iter(kinds.flat_map(|(kind, rows)| rows.iter().map(move |row| row.setting(kind))));
+    if sandbox.capabilities.snapshots.is_some() {
+        let backups = backups::list(xrpc, sandbox).await?.into_iter();
+        settings.extend(backups.map(|it| Setting { kind: "backup", name: it.id, value: Some(it.directory) }));
+    }
+    Ok(settings)
+}
+
+/// Refuses what would be stored and then ignored, or would break a later start. Says when it takes effect.
+fn check(sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
+    let backend = backends::of(sandbox);
+    let ignored = || Error::Invalid(format!("the {backend} backend never applies a {}", setting.kind()));
+    match setting {
+        NewSetting::Variable { .. } | NewSetting::Secret { .. } => {
+            let reach = backends::reach_of_variables(backend).ok_or_else(ignored)?;
+            return Ok(format!("{FROM_NEXT_START}, and reaches {reach}"));
+        }
+        NewSetting::File { path, .. } | NewSetting::Volume { path, .. } => check_shell_safe("path", path)?,
+        NewSetting::Service { .. } if backend != backends::DEFAULT => return Err(ignored()),
+        NewSetting::Service { ports, .. } => {
+            ports.iter().try_for_each(|&port| ports::check(port))?;
+            return Ok("a new one starts at once in a running sandbox, and a changed one on `restart`".into());
+        }
+        NewSetting::TailscaleKey(key) if !key.expose_secret().starts_with("tskey-auth-") => {
+            return Err(Error::Invalid("a Tailscale auth key starts with tskey-auth-".into()));
+        }
+        NewSetting::TailscaleKey(key) => check_shell_safe("key", key.expose_secret())?,
+        NewSetting::SshKey { .. } => {}
+    }
+    Ok(FROM_NEXT_START.into())
+}
+
+pub async fn store(pocketenv: &Pocketenv, sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
+    let (xrpc, id, kind) = (&pocketenv.xrpc, &sandbox.id, setting.kind());
+    let effect = check(sandbox, setting)?;
+    let seal = |secret: &SecretString| match secret.expose_secret().len() {
+        ..=MAX_SEALED_BYTES => pocketenv.sealer.seal(secret),
+        _ => Err(Error::Invalid(format!("it is larger than {} KiB", MAX_SEALED_BYTES / 1024))),
+    };
+    let body = match setting {
+        NewSetting::Variable { name, value } => {
+            json!({ "variable": { "sandboxId": id, "name": name, "value": value } })
+        }
+        NewSetting::Secret { name, value } => {
+            json!({ "secret": { "sandboxId": id, "name": name, "value": seal(value)? }, "redacted": HINT })
+        }
+        NewSetting::File { path, content } => {
+            json!({ "file": { "sandboxId": id, "path": path, "content": seal(content)? } })
+        }
+        NewSetting::Volume { name, path } => {
+            json!({ "volume": { "sandboxId": id, "name": name, "path": path } })
+        }
+        // An empty list would take a changed service's ports away.
+        NewSetting::Service { name, command, ports } if ports.is_empty() => {
+            json!({ "service": { "name": name, "command": command } })
+        }
+        NewSetting::Service { name, command, ports } => {
+            json!({ "service": { "name": name, "command": command, "ports": ports } })
+        }
+        NewSetting::SshKey { public, private } => {
+            json!({ "id": id, "publicKey": public, "privateKey": seal(private)?, "redacted": HINT })
+        }
+        NewSetting::TailscaleKey(key) => json!({ "id": id, "authKey": seal(key)?, "redacted": HINT }),
+    };
+    match kind {
+        SettingKind::SshKey => _ = xrpc.call("sandbox.putSshKeys", &[], Some(body)).await?,
+        SettingKind::TailscaleKey => _ = xrpc.call("sandbox.putTailscaleAuthKey", &[], Some(body)).await?,
+        _ => add_or_update(xrpc, sandbox, kind, setting.name(), body).await?,
+    }
+    Ok(effect)
+}
+
+/// Adding a name twice fails.
+async fn add_or_update(
+    xrpc: &Xrpc,
+    sandbox: &Sandbox,
+    kind: SettingKind,
+    name: &str,
+    mut body: Value,
+) -> Result<()> {
+    let old = rows(xrpc, sandbox, kind).await?.into_iter().find(|row| row.setting(kind).name == name);
+    let (add, update) = (method(kind, "add"), method(kind, "update"));
+    match (kind, old) {
+        (SettingKind::Service, None) => xrpc.call(&add, &[("sandboxId", &sandbox.id)], Some(body)).await,
+        (SettingKind::Service, Some(old)) => xrpc.call(&update, &[("serviceId", &old.id)], Some(body)).await,
+        (_, None) => xrpc.call(&add, &[], Some(body)).await,
+        // `updateFile` answers 200 and keeps the old content.
+        (SettingKind::File, Some(old)) => {
+            let adding = xrpc.procedure(&add, &[], Some(body)).await?;
+            xrpc.call(&method(kind, "delete"), &[("id", &old.id)], None).await?;
+            let lost = |error| Error::Failed(format!("the old one is removed, so set it again: {error}"));
+            xrpc.send(&adding).await.map_err(lost)
+        }
+        (_, Some(old)) => {
+            body["id"] = old.id.into();
+            xrpc.call(&update, &[], Some(body)).await
+        }
+    }
+    .map(drop)
+}
+
+pub async fn remove(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<()> {
+    let parameter = match kind {
+        SettingKind::SshKey | SettingKind::TailscaleKey => {
+            return Err(Error::Invalid(format!("Pocketenv can replace the {kind}, but not remove it")));
+        }
+        SettingKind::Service => "serviceId",
+        _ => "id",
+    };
+    let row = require(xrpc, sandbox, kind, name).await?;
+    xrpc.call(&method(kind, "delete"), &[(parameter, &row.id)], None).await.map(drop)
+}
+
+pub async fn control_service(
+    xrpc: &Xrpc,
+    sandbox: &Sandbox,
+    name: &str,
+    action: ServiceAction,
+) -> Result<()> {
+    let kind = SettingKind::Service;
+    let row = require(xrpc, sandbox, kind, name).await?;
+    xrpc.call(&method(kind, action.as_str()), &[("serviceId", &row.id)], None).await?;
+    // A failure answers 200 too.
+    let wanted = if action == ServiceAction::Stop { "STOPPED" } else { "RUNNING" };
+    match require(xrpc, sandbox, kind, name).await?.status {
+        Some(status) if status != wanted => {
+            Err(Error::Failed(format!("that was accepted, but it is {}", status.to_lowercase())))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,153 @@
+//! Reaching a shell, by whichever of the three transports its backend has.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::Pocketenv;
+use super::backends::{self, Transport};
+use super::relay::{self, Encoding, Replay};
+use super::xrpc::{SLOW_TIMEOUT, Xrpc};
+use crate::model::{Error, Result, Sandbox, Unavailable, web_url};
+use crate::net::websocket::Socket;
+use crate::net::{Request, Response, join_path};
+use crate::provider::socket_pty::Liveness;
+use crate::provider::{Attached, Connection, Input, SessionRequest, binary_pty};
+
+/// Marks the ids that the SSH relay chose.
+const SSH_SESSION: &str = "ssh-";
+/// Lets a shell show its prompt again after Ctrl-C.
+const PAUSE_BETWEEN_KEYS: Duration = Duration::from_millis(250);
+
+pub async fn connect(
+    pocketenv: &Pocketenv,
+    sandbox: &Sandbox,
+    request: &SessionRequest,
+) -> Result<Connection> {
+    match backends::transport(backends::of(sandbox)).ok_or(Unavailable::Unsupported)? {
+        Transport::Worker => through_worker(pocketenv, sandbox, request).await,
+        Transport::Ssh => through_ssh(&pocketenv.xrpc, sandbox, request).await,
+        Transport::Relay(path) => through_relay(&pocketenv.xrpc, path, sandbox, request).await,
+    }
+}
+
+pub async fn end(xrpc: &Xrpc, session: &str, live: Option<Connection>) -> Result<()> {
+    if let Some(id) = session.strip_prefix(SSH_SESSION) {
+        let request = xrpc.api.request(Method::DELETE, &["ssh", "disconnect", id]).await?;
+        return match xrpc.api.http.send(&request).await? {
+            response if response.status.is_success() || response.status == 404 => Ok(()),
+            response => Err(xrpc.api.refusal(response)),
+        };
+    }
+    // The others have no call for this, so it types what a person would, but nothing that could confirm a
+    // prompt: Ctrl-C, then Ctrl-E and Ctrl-U to empty the line, then Ctrl-D.
+    let Some(connection) = live else { return Ok(()) };
+    for keys in [&b"\x03"[..], b"\x05\x15\x04"] {
+        let _ = connection.input.send(Input::Bytes(keys.into())).await;
+        tokio::time::sleep(PAUSE_BETWEEN_KEYS).await;
+    }
+    Ok(())
+}
+
+async fn through_worker(
+    pocketenv: &Pocketenv,
+    sandbox: &Sandbox,
+    request: &SessionRequest,
+) -> Result<Connection> {
+    let worker = worker_url(&pocketenv.worker_pattern, sandbox.image.as_deref())?;
+    let url = join_path(&worker, &["v1", "sandboxes", &sandbox.id, "ws", "terminal"]);
+    let token = pocketenv.xrpc.terminal_token().await?;
+    let upgrade =
+        Request::new(Method::GET, url).query("t", token.expose_secret()).query("session", &request.id);
+    let http = &pocketenv.xrpc.api.http;
+    let (_, socket) = http.websocket(&upgrade.timeout(SLOW_TIMEOUT), Response::into_error).await?;
+    binary_pty::attach(socket, request.size, Liveness::PingsAndResizes).await
+}
+
+/// Each template has its own worker, and another one would reach a different container.
+fn worker_url(pattern: &Url, template: Option<&str>) -> Result<Url> {
+    // The name comes from the server and goes into a host name, which then receives a token.
+    let is_label = |name: &&str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    let url = template.filter(is_label).and_then(|template| {
+        web_url(&pattern.as_str().replacen("sbx", template, 1).replacen("claude-code", "claudecode", 1))
+    });
+    url.ok_or_else(|| {
+        Error::Invalid("it has no usable template name, so its terminal cannot be found".into())
+    })
+}
+
+async fn through_ssh(xrpc: &Xrpc, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Opened {
+        session_id: String,
+    }
+    let socket_of =
+        async |id| open_socket(xrpc, xrpc.api.request(Method::GET, &["ssh", id, "ws"]).await?).await;
+    if let Some(id) = request.id.strip_prefix(SSH_SESSION) {
+        let mut socket = socket_of(id).await?;
+        match relay::read_replay(&mut socket).await? {
+            Replay::Output(bytes) => {
+                return Ok(relay::resume(
+                    socket,
+                    Encoding::Base64,
+                    Attached::Replay(bytes),
+                    request.size,
+                    None,
+                ));
+            }
+            Replay::BadToken => return Err(xrpc.reject_token()),
+            Replay::NoSession => {}
+        }
+    }
+    let size = json!({ "cols": request.size.columns(), "rows": request.size.rows() });
+    let open =
+        xrpc.api.request(Method::POST, &["ssh", "connect"]).await?.header("x-sandbox-id", &sandbox.id)?;
+    let Opened { session_id } = xrpc.api.send(&open.json(size).timeout(SLOW_TIMEOUT)).await?.json()?;
+    let connection =
+        relay::begin(socket_of(&session_id).await?, Encoding::Base64, request.size, None).await?;
+    Ok(Connection { renamed: Some(format!("{SSH_SESSION}{session_id}")), ..connection })
+}
+
+async fn through_relay(
+    xrpc: &Xrpc,
+    path: &str,
+    sandbox: &Sandbox,
+    request: &SessionRequest,
+) -> Result<Connection> {
+    // Without an id, every client of the sandbox would share one shell.
+    let upgrade =
+        xrpc.api.request(Method::GET, &[path, &sandbox.id, "ws"]).await?.query("sessionId", &request.id);
+    let mut socket = open_socket(xrpc, upgrade).await?;
+    let farewell = backends::hides_exits(backends::of(sandbox)).then(|| relay::Farewell::of(&request.id));
+    if !request.resumes {
+        return relay::begin(socket, Encoding::Text, request.size, farewell).await;
+    }
+    relay::provoke_redraw(&mut socket, request.size).await;
+    Ok(relay::resume(socket, Encoding::Text, Attached::AfterGap, request.size, farewell))
+}
+
+async fn open_socket(xrpc: &Xrpc, upgrade: Request) -> Result<Socket> {
+    Ok(xrpc.api.http.websocket(&upgrade, |response| xrpc.api.refusal(response)).await?.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_template_has_its_own_host_and_cannot_name_another() {
+        let pattern = web_url("https://sbx.pocketenv.io").unwrap();
+        let host =
+            |template| worker_url(&pattern, template).ok().map(|url| url.host_str().unwrap().to_owned());
+        assert_eq!(host(Some("openclaw")).unwrap(), "openclaw.pocketenv.io");
+        assert_eq!(host(Some("claude-code")).unwrap(), "claudecode.pocketenv.io");
+        assert_eq!([Some("evil.example/"), Some("a@b"), Some(""), None].map(host), [None, None, None, None]);
+    }
+}
