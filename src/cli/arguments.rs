@@ -86,6 +86,8 @@ pub enum Command {
     Metrics(super::metrics::Arguments),
     /// Print a sandbox's log
     Logs(super::logs::Arguments),
+    /// List or change the variables, secrets, files, volumes, services and keys stored for a sandbox
+    Settings(super::settings::Arguments),
     /// Look at or stop the daemon that runs local sandboxes
     Daemon {
         #[command(subcommand)]

@@ -15,6 +15,7 @@ mod metrics;
 mod output;
 mod ports;
 mod replay;
+mod settings;
 mod shell;
 mod snapshot;
 
@@ -91,6 +92,7 @@ async fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Forward(arguments) => forward::run(arguments).await?,
         Command::Metrics(arguments) => metrics::run(arguments).await?,
         Command::Logs(arguments) => logs::run(arguments).await?,
+        Command::Settings(arguments) => settings::run(arguments).await?,
         Command::Daemon { action } => daemon::run(action).await?,
         Command::Replay { size, json, file } => replay::run(size, json, &file)?,
         Command::Completions { shell } => {

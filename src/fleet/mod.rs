@@ -11,6 +11,7 @@ mod metrics;
 mod poll;
 mod ports;
 mod reference;
+mod settings;
 mod snapshots;
 
 use std::sync::Arc;

@@ -26,7 +26,8 @@ use secrecy::SecretString;
 use url::Url;
 
 use crate::model::{
-    Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Setting, Snapshot, Spec, Verb,
+    Endpoint, Error, Metrics, NewSetting, Offer, Result, Sandbox, Service, ServiceAction, Setting,
+    SettingKind, Snapshot, Spec, Verb,
 };
 use crate::net::{Chunks, Duplex};
 
@@ -180,6 +181,24 @@ pub trait Provider: Send + Sync {
 
     async fn settings(&self, _sandbox: &Sandbox) -> Result<Vec<Setting>> {
         Err(unsupported("stored settings"))
+    }
+
+    /// Says when and where it takes effect, and refuses one that never would.
+    async fn store_setting(&self, _sandbox: &Sandbox, _setting: &NewSetting) -> Result<String> {
+        Err(unsupported("stored settings"))
+    }
+
+    async fn remove_setting(&self, _sandbox: &Sandbox, _kind: SettingKind, _name: &str) -> Result<()> {
+        Err(unsupported("stored settings"))
+    }
+
+    /// To a running sandbox, which keeps running.
+    async fn apply_settings(&self, _sandbox: &Sandbox) -> Result<()> {
+        Err(unsupported("stored settings"))
+    }
+
+    async fn control_service(&self, _sandbox: &Sandbox, _name: &str, _action: ServiceAction) -> Result<()> {
+        Err(unsupported("services"))
     }
 }
 

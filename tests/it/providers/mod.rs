@@ -1,3 +1,4 @@
 //! For each provider: its double, the behaviour suite run against that, and its own traps.
 
 mod local;
+pub mod pocketenv;
