@@ -1,0 +1,97 @@
+//! The two gateways that a devbox lists, and the URL that httpgate gives any other port.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use tokio::time::{sleep, timeout};
+
+use super::wire::{Devbox, Gateway};
+use crate::model::{Endpoint, Error, Result, Service, web_url};
+use crate::net::{Http, Request, join_path};
+
+const APP_PORT: u16 = 1317;
+const CODE_SERVER_PORT: u16 = 1318;
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(60);
+const HEALTH_POLL: Duration = Duration::from_millis(500);
+
+pub fn listed(devbox: &Devbox) -> Vec<Endpoint> {
+    let present = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    let app = devbox.gateway.as_ref().map(|gateway| {
+        let header =
+            present(&gateway.token).map(|token| ("Authorization".into(), format!("Bearer {token}").into()));
+        Endpoint {
+            public: header.is_none(),
+            headers: Vec::from_iter(header),
+            ..behind(gateway, APP_PORT, "app gateway")
+        }
+    });
+    let code_server = devbox.code_server_gateway.as_ref().map(|gateway| {
+        let endpoint = behind(gateway, CODE_SERVER_PORT, Service::CODE_SERVER);
+        let password = present(&gateway.password).map(Into::into);
+        // Its pages use relative links, which need the final slash.
+        let url = endpoint.url.as_ref().map(|url| join_path(url, &[""]));
+        Endpoint { url, public: password.is_none(), password, ..endpoint }
+    });
+    app.into_iter().chain(code_server).collect()
+}
+
+fn behind(gateway: &Gateway, usual_port: u16, label: &str) -> Endpoint {
+    let port = gateway.port.filter(|&port| port > 0).unwrap_or(usual_port);
+    Endpoint { port, label: Some(label.into()), url: web_url(&gateway.url), ..Endpoint::default() }
+}
+
+/// A host and any port, from a domain or a URL as people paste them.
+pub fn domain(text: &str) -> Option<String> {
+    let bare = text.split_once("://").map_or(text, |(_, rest)| rest).trim_start_matches(['*', '.']);
+    let authority = bare.split('/').next()?.trim_end_matches('.');
+    let url = web_url(&format!("http://{authority}")).filter(|_| !authority.contains(['@', '?', '#']))?;
+    url.domain().map(|_| authority.to_lowercase())
+}
+
+/// No route tells this URL. It follows from the gateway's, unless the account names the domain.
+pub fn through_httpgate(devbox: &Devbox, port: u16, domain: Option<&str>) -> Result<Endpoint> {
+    let gateway = devbox.gateway.as_ref().and_then(|gateway| Some((gateway, web_url(&gateway.url)?)));
+    let (gateway, url) = gateway.ok_or_else(|| {
+        Error::Invalid("the server gives it no gateway; `sandbar forward` reaches any port".into())
+    })?;
+    let id = gateway.unique_id.as_deref().filter(|id| !id.is_empty());
+    let id = id.or_else(|| url.path().rsplit('/').find(|segment| !segment.is_empty()));
+    let id = id.filter(|id| id.chars().all(|it| it.is_ascii_alphanumeric() || it == '-'));
+    let id = id.ok_or_else(|| Error::Failed("its gateway has no id that fits in a host name".into()))?;
+    let domain = domain.or_else(|| url.authority().split_once("-gateway.").map(|(_, domain)| domain));
+    let domain = domain.ok_or_else(|| {
+        Error::Invalid("the domain of its ports is unknown; set `httpgate_domain` in the account".into())
+    })?;
+    let url = web_url(&format!("{}://devbox-{id}-{port}.{domain}", url.scheme()));
+    Ok(Endpoint { port, url, public: true, ..Endpoint::default() })
+}
+
+/// The gateway is listed whether or not the image runs code-server.
+pub async fn await_health(http: &Http, endpoint: &Endpoint) -> Result<()> {
+    let Some(url) = &endpoint.url else { return Ok(()) };
+    let request = Request::new(Method::GET, join_path(url, &["healthz"])).timeout(Duration::from_secs(3));
+    let waiting = async {
+        while !http.send(&request).await.is_ok_and(|response| response.status.as_u16() < 400) {
+            sleep(HEALTH_POLL).await;
+        }
+    };
+    timeout(HEALTH_TIMEOUT, waiting).await.map_err(|_| {
+        Error::Failed(format!("it did not answer in {}s; does the image run it?", HEALTH_TIMEOUT.as_secs()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_domain_is_read_as_people_paste_it() {
+        for text in
+            ["apps.example.com", ".Apps.example.com.", "*.apps.example.com", "https://apps.example.com/"]
+        {
+            assert_eq!(domain(text).as_deref(), Some("apps.example.com"), "{text}");
+        }
+        assert_eq!(domain("example.com:8443").as_deref(), Some("example.com:8443"));
+        assert!(["", "a b", "10.0.0.1", "me@example.com"].iter().all(|text| domain(text).is_none()));
+    }
+}
