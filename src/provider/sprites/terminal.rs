@@ -1,0 +1,189 @@
+//! Shells, which outlive their socket and replay their scrollback.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt};
+use jiff::Timestamp;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::client::{Client, WAKE_TIMEOUT};
+use super::exec;
+use super::wire::{Event, Notice, id_text};
+use crate::model::{Error, Result, Sandbox, Size};
+use crate::net::Response;
+use crate::net::websocket::{Message, Socket};
+use crate::provider::socket_pty::{self, Framing};
+use crate::provider::{Attached, Connection, End, Output, SessionRequest};
+
+/// The `env` parameter would replace the whole environment, so variables are set here.
+const LAUNCH: &str = r#"export TERM=xterm-256color COLORTERM=truecolor
+[ -x "$SHELL" ] || SHELL=$(command -v bash || echo /bin/sh)
+export SHELL
+exec "$SHELL" -l"#;
+const MAX_REPLAY_BYTES: usize = 4 << 20;
+/// The replay has no end marker. It is taken to be over once a ping is answered and output pauses.
+const REPLAY_PAUSE: Duration = Duration::from_millis(150);
+const LONGEST_REPLAY: Duration = Duration::from_secs(3);
+const CLOCK_SLACK_SECONDS: u64 = 30;
+
+pub async fn connect(client: &Client, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
+    let kept = if request.resumes { find(client, &sandbox.id, &request.id).await? } else { None };
+    let upgrade = match &kept {
+        Some(id) => client.request(Method::GET, &[&sandbox.id, "exec", id]).await?.query("stdin", true),
+        None => (exec::request(client, sandbox, LAUNCH).await?)
+            .query("tty", true)
+            .query("cols", request.size.columns())
+            .query("rows", request.size.rows())
+            .query("max_run_after_disconnect", if request.lasting { "0" } else { "10s" }),
+    };
+    let mut opening = Opening::new(client.socket(sandbox, &upgrade).await?);
+    let session = timeout(WAKE_TIMEOUT, opening.await_session()).await.ok().flatten();
+    if session.is_none() && opening.exit.is_none() {
+        return Err(Error::Unreachable("the terminal closed before it was ready".into()));
+    }
+    let attached = match kept {
+        Some(_) => Attached::Replay(opening.read_replay().await),
+        None => Attached::New,
+    };
+    Ok(Connection { renamed: session.filter(|_| kept.is_none()), ..opening.go_live(attached, request.size) })
+}
+
+/// An interactive bash ignores the default signal.
+pub async fn hang_up(client: &Client, sprite: &str, session: &str) -> Result<()> {
+    let Some(id) = find(client, sprite, session).await? else { return Ok(()) };
+    let request = client.request(Method::POST, &[sprite, "exec", &id, "kill"]).await?;
+    let request = request.query("signal", "SIGHUP").query("timeout", "5s");
+    let has_ended =
+        |response: &Response| matches!(response.status.as_u16(), 404 | 410).then_some(Error::NotFound);
+    match client.send_unless(&request, has_ended).await {
+        Err(Error::NotFound) => Ok(()),
+        sent => {
+            Event::all_in(&sent?.body).find_map(|it| it.complaint()).map(Error::Failed).map_or(Ok(()), Err)
+        }
+    }
+}
+
+/// The service's id for a session, if it still exists.
+///
+/// Ids start over after a cold boot, so ours are `ID@START`, lest a stranger's shell be joined or ended.
+async fn find(client: &Client, sprite: &str, session: &str) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct Listing {
+        sessions: Option<Vec<Value>>,
+    }
+    let Some((id, start)) = session.rsplit_once('@') else { return Ok(None) };
+    let listing: Listing =
+        client.send(&client.request(Method::GET, &[sprite, "exec"]).await?).await?.json()?;
+    let is_ours = |listed: &Value| {
+        let starts = seconds(&listed["created"]).zip(start.parse::<i64>().ok());
+        id_text(&listed["id"]) == id
+            && starts.is_none_or(|(one, other)| one.abs_diff(other) <= CLOCK_SLACK_SECONDS)
+    };
+    Ok(listing.sessions.iter().flatten().any(is_ours).then(|| id.to_owned()))
+}
+
+fn seconds(time: &Value) -> Option<i64> {
+    time.as_i64().or_else(|| Some(time.as_str()?.parse::<Timestamp>().ok()?.as_second()))
+}
+
+/// A socket, and what came on it before it was handed over.
+struct Opening {
+    socket: Socket,
+    early: Vec<u8>,
+    exit: Option<i32>,
+}
+
+impl Opening {
+    fn new(socket: Socket) -> Self {
+        Self { socket, early: Vec::new(), exit: None }
+    }
+
+    /// `None` once the socket or the shell has ended.
+    async fn next(&mut self) -> Option<Message> {
+        let message = self.socket.next().await?.ok()?;
+        match Frames.output(message.clone()) {
+            Some(Output::Bytes(bytes)) => {
+                self.early.extend_from_slice(&bytes);
+                self.early.drain(..self.early.len().saturating_sub(MAX_REPLAY_BYTES));
+            }
+            Some(Output::End(End::Exited(status))) => self.exit = status,
+            _ => {}
+        }
+        self.exit.is_none().then_some(message)
+    }
+
+    async fn await_session(&mut self) -> Option<String> {
+        loop {
+            if let Message::Text(text) = self.next().await?
+                && let Notice::SessionInfo { session_id, created } = Notice::read(&text)
+            {
+                let start = seconds(&created).map(|start| start.to_string()).unwrap_or_default();
+                return Some(format!("{}@{start}", id_text(&session_id)));
+            }
+        }
+    }
+
+    async fn read_replay(&mut self) -> Vec<u8> {
+        let give_up = Instant::now() + LONGEST_REPLAY;
+        let (mut until, mut is_answered) = (give_up, false);
+        let _ = self.socket.send(Message::Ping(Bytes::new())).await;
+        while self.exit.is_none()
+            && Instant::now() < give_up
+            && let Ok(Some(message)) = timeout_at(until, self.next()).await
+        {
+            is_answered |= message.is_pong();
+            if is_answered && !self.early.is_empty() {
+                until = Instant::now() + REPLAY_PAUSE;
+            }
+        }
+        std::mem::take(&mut self.early)
+    }
+
+    fn go_live(self, attached: Attached, size: Size) -> Connection {
+        let Self { socket, early, exit } = self;
+        let live = socket_pty::relay(socket, attached, size, Frames);
+        if early.is_empty() && exit.is_none() {
+            return live;
+        }
+        let (ahead, _, to_user) = Connection::pair(Attached::New);
+        let mut behind = live.output;
+        tokio::spawn(async move {
+            let _ = to_user.send(Output::Bytes(early.into())).await;
+            loop {
+                let next = match exit {
+                    Some(_) => Output::End(End::Exited(exit)),
+                    None => behind.next().await,
+                };
+                if matches!(next, Output::End(_)) | to_user.send(next).await.is_err() {
+                    break;
+                }
+            }
+        });
+        Connection { output: ahead.output, ..live }
+    }
+}
+
+struct Frames;
+
+impl Framing for Frames {
+    fn resize(&self, size: Size) -> Option<Message> {
+        Some(Message::text(
+            json!({ "type": "resize", "cols": size.columns(), "rows": size.rows() }).to_string(),
+        ))
+    }
+
+    fn output(&self, message: Message) -> Option<Output> {
+        match message {
+            Message::Binary(bytes) => Some(Output::Bytes(bytes)),
+            Message::Text(text) => match Notice::read(&text) {
+                Notice::Exit { exit_code } => Some(Output::End(End::Exited(Some(exit_code)))),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Sprites, and the text frames of their sockets, as the service sends them.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::model::{
+    Capabilities, Consequence, Endpoint, Exec, Fact, Sandbox, Shells, Snapshots, State, Touch, web_url,
+};
+
+/// Where its URL leads, unless one of its services claims that.
+const HTTP_PORT: u16 = 8080;
+
+#[derive(Deserialize)]
+pub struct Listing {
+    pub sprites: Vec<Sprite>,
+    pub has_more: Option<bool>,
+    pub next_continuation_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Sprite {
+    pub name: String,
+    pub status: Option<String>,
+    organization: Option<String>,
+    org_slug: Option<String>,
+    url: Option<String>,
+    #[serde(default)]
+    url_settings: Value,
+    created_at: Option<String>,
+    last_running_at: Option<String>,
+    labels: Option<Vec<String>>,
+    primary_region: Option<String>,
+}
+
+impl Sprite {
+    /// A private URL takes a browser login or the organization's token. The token is kept from it, since
+    /// what answers there is the sandbox.
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        let (url, public) = (web_url(self.url.as_deref()?), self.url_settings["auth"] == "public");
+        Some(Endpoint { port: HTTP_PORT, url, public, ..Endpoint::default() })
+    }
+}
+
+/// Labels are plain texts there.
+pub fn label((name, value): (&String, &String)) -> String {
+    if value.is_empty() { name.clone() } else { format!("{name}={value}") }
+}
+
+impl From<Sprite> for Sandbox {
+    fn from(sprite: Sprite) -> Self {
+        let (state, sleep) = match sprite.status.as_deref().unwrap_or_default() {
+            "running" => (State::Running, "it pauses about 30s after its last use"),
+            "warm" => (State::Paused, "warm: its memory is kept, and any use wakes it"),
+            "cold" => (State::Stopped, "cold: its files are kept, and any use wakes it"),
+            other => (State::Unknown(other.to_owned()), ""),
+        };
+        let labels = sprite.labels.iter().flatten().map(|text| text.split_once('=').unwrap_or((text, "")));
+        let facts = [
+            ("sleep", Some(sleep.to_owned())),
+            ("org", sprite.organization.or(sprite.org_slug)),
+            ("region", sprite.primary_region),
+        ];
+        Self {
+            id: sprite.name.clone(),
+            name: sprite.name,
+            state,
+            created_at: sprite.created_at.and_then(|text| text.parse().ok()),
+            active_at: sprite.last_running_at.and_then(|text| text.parse().ok()),
+            labels: labels.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            facts: Fact::known(facts),
+            capabilities: Capabilities {
+                wakes_on_use: true,
+                delete: Some(Consequence::LosesFiles),
+                shells: Some(Shells::default()),
+                exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::KeepsAwake }),
+                endpoints: true,
+                tunnel: true,
+                logs: Some(Touch::KeepsAwake),
+                snapshots: Some(Snapshots {
+                    taking: "saves its files, and it keeps running",
+                    interrupts: false,
+                    restores: true,
+                }),
+                ..Capabilities::default()
+            },
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Notice {
+    SessionInfo {
+        session_id: Value,
+        /// In seconds since the epoch.
+        #[serde(default)]
+        created: Value,
+    },
+    Exit {
+        /// Left out when it is zero.
+        #[serde(default)]
+        exit_code: i32,
+    },
+    #[serde(other)]
+    Other,
+}
+
+impl Notice {
+    pub fn read(text: &str) -> Self {
+        serde_json::from_str(text).unwrap_or(Self::Other)
+    }
+}
+
+/// Ids come as strings and as numbers.
+pub fn id_text(id: &Value) -> String {
+    id.as_str().map_or_else(|| id.to_string(), String::from)
+}
+
+/// One line of an NDJSON stream, which reports failure inside a 200.
+#[derive(Deserialize)]
+pub struct Event {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub data: Option<String>,
+    pub error: Option<String>,
+    pub message: Option<String>,
+}
+
+impl Event {
+    pub fn all_in(body: &[u8]) -> impl Iterator<Item = Self> {
+        body.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
+    }
+
+    pub fn complaint(&self) -> Option<String> {
+        let words = [&self.error, &self.message, &self.data].into_iter().find_map(Option::as_deref);
+        (self.kind == "error").then(|| crate::model::clean(words.unwrap_or("the service reported an error")))
+    }
+}
