@@ -54,7 +54,9 @@ impl App {
         match &pane.link {
             Link::Down(Down::NotRunning(state)) => Some(state),
             Link::Live => {
-                Some(&self.inventory.get(&pane.key)?.sandbox.state).filter(|state| **state == State::Paused)
+                let sandbox = &self.inventory.get(&pane.key)?.sandbox;
+                (sandbox.state == State::Paused && !sandbox.capabilities.wakes_on_use)
+                    .then_some(&sandbox.state)
             }
             _ => None,
         }

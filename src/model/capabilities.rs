@@ -6,6 +6,8 @@ use super::Consequence;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Capabilities {
+    /// Whether it sleeps by itself and any use wakes it, so that it needs no start first.
+    pub wakes_on_use: bool,
     /// What stopping keeps, if it can be stopped and started.
     pub stop: Option<Consequence>,
     /// What pausing keeps, if it can be paused and resumed.

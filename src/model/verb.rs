@@ -128,11 +128,13 @@ impl fmt::Display for Verb {
 }
 
 impl Sandbox {
-    /// For what needs a live machine. Using one that is not running could wake it.
+    /// For what needs a live machine. Using one that is not running could wake it, so where
+    /// `wakes_on_use` lets that pass, the use must be one that the user asked for.
     pub fn check_usable(&self, is_supported: bool) -> Result<(), Unavailable> {
         match &self.state {
             _ if !is_supported => Err(Unavailable::Unsupported),
             State::Running => Ok(()),
+            State::Paused | State::Stopped if self.capabilities.wakes_on_use => Ok(()),
             state => Err(Unavailable::WrongState(state.clone())),
         }
     }

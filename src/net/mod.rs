@@ -7,6 +7,7 @@ pub mod relay;
 mod request;
 mod response;
 mod reverse_proxy;
+pub mod ssh;
 mod stream;
 pub mod websocket;
 

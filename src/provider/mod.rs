@@ -15,6 +15,8 @@ mod daytona;
 mod e2b;
 mod local;
 mod pocketenv;
+mod sealos;
+mod sprites;
 
 use std::time::Duration;
 

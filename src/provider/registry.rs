@@ -18,6 +18,8 @@ pub const KINDS: &[Kind] = &[
     super::e2b::KIND,
     super::daytona::v0::KIND,
     super::daytona::v2::KIND,
+    super::sealos::KIND,
+    super::sprites::KIND,
 ];
 
 pub struct Kind {

@@ -139,7 +139,10 @@ impl<R: Fn(Report)> Session<R> {
             let sandbox = self.provider.get(&self.sandbox_id).await?.cleaned();
             sandbox.check_usable(sandbox.capabilities.shells.is_some())?;
             let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
-            if self.awake_at.is_some_and(|awake_at| may_have_slept(awake_at, sleeps_after)) {
+            if self
+                .awake_at
+                .is_some_and(|at| sandbox.state != State::Running || may_have_slept(at, sleeps_after))
+            {
                 return Err(Stop::Down(Down::MayBeAsleep));
             }
             let disturbs = sandbox.capabilities.shells.is_some_and(|it| it.reattach == Reattach::Disturbs);

@@ -2,3 +2,5 @@
 
 mod local;
 pub mod pocketenv;
+mod sealos;
+mod sprites;
