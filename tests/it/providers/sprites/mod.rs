@@ -1,0 +1,190 @@
+//! Fly.io Sprites.
+
+mod double;
+mod sockets;
+
+use std::process::Stdio;
+
+use axum::http::Method;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+pub use self::double::Double;
+use self::sockets::Session;
+use crate::behaviour::{Backend, Rig, TOKEN};
+use crate::support::{Fault, wait_until};
+
+crate::behaviour_suite!(Double);
+
+fn answer(status: u16, body: Value) -> Fault {
+    Fault::Answer(status, Vec::new(), body.to_string())
+}
+
+#[test]
+fn logins_are_discovered_where_the_vendors_tool_keeps_them() {
+    let mut rig = Rig::<Double>::new();
+    let url = rig.backend.server.url.clone();
+    rig.backend.seed(&["found".into()]);
+    rig.home.write_config("");
+    let config = |org: Value| {
+        let orgs = json!({ "other": { "api_token": "not-this-one" }, "acme": org });
+        json!({ "current_selection": { "url": url, "org": "acme" }, "urls": { &url: { "orgs": orgs } } })
+            .to_string()
+    };
+    rig.home.write(".sprites/sprites.json", config(json!({ "api_token": TOKEN })));
+    rig.listed("sprites/found");
+
+    rig.home.write(".sprites/sprites.json", config(json!({ "use_keyring": true })));
+    assert_eq!(rig.home.list(), Vec::<Value>::new());
+    let host = url.trim_start_matches("http://").replace(':', "-");
+    let file = format!(".sprites/keyring/sprites-cli-42/sprites-org-http-/{host}-acme");
+    rig.home.write(file, format!("{TOKEN}\n"));
+    rig.listed("sprites/found");
+
+    rig.home.set("SPRITE_ORG", "other");
+    rig.home.fails(&["ls"], "token rejected (from ~/.sprites/sprites.json)");
+    rig.home.set("SPRITES_API_URL", &url);
+    rig.home.set("SPRITES_TOKEN", TOKEN);
+    rig.listed("sprites/found");
+    rig.home.set("SPRITE_TOKEN", "wrong");
+    rig.home.fails(&["ls"], "token rejected (from SPRITE_TOKEN)");
+}
+
+#[test]
+fn a_sleeping_sprite_is_woken_by_use_and_not_by_looking() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("sleepy", &[]);
+    rig.backend.org.lock().has_bare_rows = true;
+    for (status, state) in [("warm", "paused"), ("cold", "stopped")] {
+        rig.backend.sprite("sleepy", |sprite| sprite.status = status);
+        let wakeups = rig.backend.wakeups();
+        let terminal = rig.home.terminal(&[]);
+        terminal.sees_row(&["sleepy", state]).sees("8080");
+        terminal.quit();
+        rig.home.ok(&["endpoints", &sandbox, "8080"]);
+        assert_eq!((rig.backend.wakeups(), &rig.listed(&sandbox)["state"]), (wakeups, &json!(state)));
+        assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "echo", "a; b"]), "a; b");
+    }
+    rig.backend.sprite("sleepy", |sprite| sprite.status = "warm");
+    assert_eq!(rig.open(&sandbox).ask("echo awake"), "awake");
+}
+
+#[test]
+fn neither_reconnecting_nor_closing_wakes_a_sprite() {
+    let rig = Rig::<Double>::new();
+    let terminal = rig.open(&rig.create("napping", &[]));
+    let shell = terminal.ask("echo $$");
+    let fall_asleep = || {
+        rig.backend.sprite("napping", |sprite| sprite.status = "warm");
+        let wakeups = rig.backend.wakeups();
+        rig.backend.server.relay.cut();
+        terminal.sees("connecting would wake it");
+        assert_eq!(rig.backend.wakeups(), wakeups);
+        wakeups
+    };
+    fall_asleep();
+    assert_eq!(terminal.keys("\r").sees_no("would wake it").ask("echo $$"), shell);
+    let wakeups = fall_asleep();
+    terminal.prefixed("x").sees_no("would wake it");
+    terminal.quit();
+    assert_eq!(rig.backend.wakeups(), wakeups);
+}
+
+#[test]
+fn a_strangers_session_with_a_reused_id_is_left_alone() {
+    let rig = Rig::<Double>::new();
+    let terminal = rig.open(&rig.create("reborn", &[]));
+    terminal.ask("echo $$");
+    terminal.quit();
+    let stranger = rig.backend.sprite("reborn", |sprite| {
+        sprite.go_cold();
+        let (shell, created) =
+            (sprite.machine().shell(80, 24), Timestamp::now() + SignedDuration::from_hours(1));
+        (sprite.status, sprite.sessions) =
+            ("running", vec![Session { id: 1, created, shell: shell.clone() }]);
+        shell
+    });
+    let terminal = rig.home.terminal(&[]);
+    assert_ne!(terminal.sees("this is a new one").sees_prompt().ask("echo $$"), stranger.pid.to_string());
+    assert_eq!(rig.backend.server.count(Method::GET, "/exec/1"), 0);
+}
+
+#[test]
+fn output_that_overtakes_the_session_is_shown() {
+    let rig = Rig::<Double>::new();
+    rig.backend.org.lock().announces_late = true;
+    assert_eq!(rig.open(&rig.create("hasty", &[])).ask("echo live"), "live");
+}
+
+#[test]
+fn only_a_socket_to_a_sleeping_sprite_is_tried_again() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("groggy", &[]);
+    let run = ["exec", &sandbox, "--", "sh", "-c", "echo ran >>runs; cat runs"];
+    let drop_one =
+        || rig.backend.server.fail(|it| it.uri().path().ends_with("exec"), 1, answer(502, json!({})));
+    drop_one();
+    rig.home.fails(&run, "502");
+    rig.backend.sprite("groggy", double::Sprite::go_cold);
+    drop_one();
+    assert_eq!(rig.home.ok(&run), "ran");
+}
+
+#[test]
+fn a_command_keeps_its_streams_and_ends_with_sandbar() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("busy", &[]);
+    let input = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20));
+    let outcome =
+        rig.home.run_with_input(&["exec", &sandbox, "--", "sh", "-c", "cat; echo e >&2; exit 3"], &input);
+    assert_eq!((outcome.status, &*outcome.stderr), (3, "e\n"));
+    assert!(outcome.stdout_bytes == input);
+
+    let machine = rig.backend.sprite("busy", |sprite| sprite.machine());
+    let mut command = rig.home.command(&["exec", &sandbox, "--", "sh", "-c", "touch began; sleep 600"]);
+    let mut sandbar = command.stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the command runs", || machine.home().join("began").exists());
+    rig.backend.server.relay.cut();
+    assert_eq!(sandbar.wait().unwrap().code(), Some(125));
+}
+
+#[test]
+fn a_url_is_private_unless_asked_and_never_gets_the_token() {
+    let rig = Rig::<Double>::new();
+    let endpoint = |sandbox: String| rig.home.ok(&["endpoints", &sandbox, "8080", "--json"]);
+    let private = endpoint(rig.create("shy", &["--label", "team=web", "--label", "bare="]));
+    assert!(private.contains("\"public\": false") && !private.contains(TOKEN), "{private}");
+    assert!(endpoint(rig.create("bold", &["--option", "url=public"])).contains("\"public\": true"));
+    assert_eq!(
+        rig.backend.sprite("shy", |sprite| sprite.order["labels"].clone()),
+        json!(["bare", "team=web"])
+    );
+    assert_eq!(rig.listed("work/shy")["labels"], json!({ "bare": "", "team": "web" }));
+    rig.home.fails(&["endpoints", "work/shy", "3000"], "sandbar forward");
+}
+
+#[test]
+fn refusals_say_what_is_wrong() {
+    let rig = Rig::<Double>::new();
+    rig.create("taken", &[]);
+    rig.home.fails(&["create", "work/taken"], "already exists");
+    rig.home.fails(&["create", "work/Upper"], "lower-case");
+    rig.home.fails(&["create", "work/new", "--image", "alpine"], "cannot honour --image");
+    let full = answer(429, json!({ "error": "concurrent_sprite_limit_exceeded", "limit": 3 }));
+    rig.backend.server.fail(|request| request.method() == "POST", usize::MAX, full);
+    rig.home.fails(&["create", "work/new"], "as many sprites as its plan allows");
+    rig.backend.server.fail(
+        |it| it.method() == "DELETE",
+        1,
+        Fault::Answer(404, Vec::new(), "no route".into()),
+    );
+    rig.home.fails(&["rm", "work/taken", "--yes"], "404");
+
+    let page = |next: Value| {
+        answer(200, json!({ "sprites": [], "has_more": true, "next_continuation_token": next }))
+    };
+    rig.backend.server.fail_all(page(json!("again")));
+    rig.home.fails(&["ls"], "does not end");
+    rig.backend.server.fail_all(page(Value::Null));
+    rig.home.fails(&["ls"], "there are more sprites");
+}
