@@ -49,6 +49,13 @@ pub enum Action {
     Sort,
     ReverseSort,
     Refresh,
+    Snapshots,
+    AddAccount,
+
+    NextWaiter,
+    Overview,
+    Explain,
+    ExtendExpiring,
 
     NextTab,
     PreviousTab,
@@ -127,6 +134,13 @@ static ENTRIES: &[Entry] = {
         entry(Sort,               "sort",           "sort by next column"),
         entry(ReverseSort,        "reverse-sort",   "reverse the sort"),
         entry(Refresh,            "refresh",        "refresh"),
+        entry(Snapshots,          "snapshots",      "snapshots"),
+        entry(AddAccount,         "add-account",    "add an account"),
+
+        entry(NextWaiter,         "next-waiter",    "go to longest waiter"),
+        entry(Overview,           "overview",       "all panes at a glance"),
+        entry(Explain,            "explain",        "explain a pane's state"),
+        entry(ExtendExpiring,     "extend-expiring", "extend what expires"),
 
         entry(NextTab,            "next-tab",       "next tab"),
         entry(PreviousTab,        "previous-tab",   "previous tab"),
@@ -173,6 +187,13 @@ pub fn entries(keymap: &Keymap, context: Context) -> impl Iterator<Item = &'stat
 }
 
 impl Action {
+    /// Whether `--read-only` removes it. A shell can change anything, so opening and closing one count.
+    pub fn changes_things(self) -> bool {
+        use Action::*;
+        matches!(self, New | Apply(_) | Extend | ExtendExpiring | Snapshots | AddAccount)
+            || matches!(self, Tile | NewTab | Split(_) | SplitWith | ClosePane | Broadcast)
+    }
+
     pub fn of_key(keymap: &Keymap, context: Context, key: Key) -> Option<Self> {
         keymap.action(context, key).and_then(named).map(|entry| entry.action)
     }
@@ -197,6 +218,7 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
     match context {
         Context::Dashboard => &[
             (Shell, "shell"),
+            (NextWaiter, "waiter"),
             (Tile, "tile"),
             (New, "new"),
             (Apply(Verb::Start), "start"),
@@ -213,6 +235,7 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
             (Quit, "quit"),
         ],
         Context::Prefixed => &[
+            (NextWaiter, "waiter"),
             (NewTab, "tab"),
             (Split(Direction::Right), "split"),
             (Split(Direction::Down), "below"),

@@ -8,6 +8,8 @@ use super::{App, Effect, EndpointUse};
 use crate::config::Context;
 use crate::model::{Unavailable, plural};
 
+pub const READ_ONLY: &str = "this dashboard is read-only";
+
 impl App {
     /// Where unprefixed keys go, unless they go to a shell.
     pub fn context(&self) -> Option<Context> {
@@ -24,6 +26,20 @@ impl App {
         let (tab, pane) = (self.workspace.current(), self.workspace.focused());
         let scroll = pane.and_then(|pane| pane.scroll.as_ref());
         match action {
+            _ if self.is_read_only && action.changes_things() => Err(READ_ONLY.into()),
+            Action::Shell if self.is_read_only => require(self.pane_in_question().is_some(), READ_ONLY),
+            Action::NextWaiter => require(self.longest_waiter().is_some(), "nobody else is waiting"),
+            Action::Explain => {
+                require(self.pane_in_question().is_some(), "it has no pane, so it is not watched")
+            }
+            Action::ExtendExpiring => {
+                let sandbox = &self.endangered().ok_or("the list is empty")?.sandbox;
+                sandbox.check_extend().map_err(|reason| format!("cannot extend {}: {reason}", sandbox.name))
+            }
+            Action::Snapshots => require(
+                self.table.selected().is_some_and(|row| row.sandbox.capabilities.snapshots.is_some()),
+                "it has no snapshots",
+            ),
             Action::Shell | Action::Tile => {
                 require(
                     action == Action::Shell || self.table.marks().len() > 1,
@@ -46,7 +62,7 @@ impl App {
             }
             Action::Filter => require(!self.inventory.is_empty(), "the list is empty"),
             Action::Clear => require(scroll.is_some() || self.table.has_anything_to_clear(), ""),
-            Action::NextTab | Action::PreviousTab | Action::LastTab | Action::PickTab => {
+            Action::NextTab | Action::PreviousTab | Action::LastTab | Action::PickTab | Action::Overview => {
                 require(!self.workspace.tabs().is_empty(), "no tab is open")
             }
             Action::NewTab if tab.is_none() => self.check(Action::Shell),
@@ -96,7 +112,8 @@ impl App {
             Action::Tile => self.tile_marked(),
             Action::New => {
                 let account = self.table.selected().map(|row| row.key.account.as_str());
-                self.dialog = Some(Dialog::Create(Form::new(self.inventory.feeds(), account)));
+                self.dialog =
+                    Some(Dialog::Create(Form::new(self.inventory.feeds(), account, &self.presets).into()));
             }
             Action::Apply(verb) => self.propose(verb),
             Action::Extend => self.extend_targets(),
@@ -108,6 +125,15 @@ impl App {
             Action::Sort => self.table.sort_by(self.table.sort.column.next()),
             Action::ReverseSort => self.table.sort_by(self.table.sort.column),
             Action::Refresh => self.refresh_all(),
+            Action::Snapshots => self.ask_for_snapshots(),
+            Action::AddAccount => self.dialog = Some(Dialog::Account(Box::default())),
+
+            Action::NextWaiter => {
+                self.longest_waiter().into_iter().for_each(|pane| self.workspace.reveal(pane))
+            }
+            Action::Overview => self.open_overview(),
+            Action::Explain => self.dialog = self.pane_in_question().map(|pane| Dialog::Explain(pane.id)),
+            Action::ExtendExpiring => self.extend_endangered(),
 
             Action::NextTab => self.workspace.cycle(1),
             Action::PreviousTab => self.workspace.cycle(-1),

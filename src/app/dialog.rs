@@ -6,10 +6,12 @@ use crossterm::event::{KeyCode, KeyModifiers};
 use tui_input::{Input, InputRequest};
 
 use super::App;
+use super::accounts::AccountForm;
 use super::action::{Action, Direction, Motion};
 use super::form::Form;
 use super::inventory::Row;
 use super::picker::{Choice, Picker};
+use super::snapshots::SnapshotOrder;
 use super::workspace::PaneId;
 use crate::config::Context;
 use crate::model::{Consequence, Key, Verb, clean};
@@ -23,7 +25,13 @@ pub enum Dialog {
         scrolled: usize,
     },
     Confirm(Confirmation),
-    Create(Form),
+    ConfirmSnapshot(Box<SnapshotOrder>),
+    Create(Box<Form>),
+    Account(Box<AccountForm>),
+    Overview {
+        selected: PaneId,
+    },
+    Explain(PaneId),
     Pick(Picker),
     /// Names the tab that holds `pane`.
     Rename {
@@ -83,7 +91,16 @@ impl App {
     /// The dialog has been taken out, and is put back unless the key closes it.
     pub(super) fn on_dialog_key(&mut self, mut dialog: Dialog, key: Key) {
         match (&mut dialog, key.code) {
+            (Dialog::Create(form), KeyCode::Char(_)) if is_cancel(key) => {
+                return form.creation.into_iter().for_each(|creation| self.abandon_creation(creation));
+            }
             _ if is_cancel(key) => return,
+            (Dialog::Explain(_), _) => return,
+            (Dialog::Account(form), _) => self.on_account_form_key(form, key),
+            (Dialog::Overview { selected }, _) => match self.on_overview_key(*selected, key) {
+                Some(pane) => *selected = pane,
+                None => return,
+            },
             (Dialog::Help { scrolled }, _) => {
                 *scrolled = match Action::of_key(&self.keymap, Context::Dashboard, key) {
                     Some(Action::Move(Motion::Step(Direction::Down))) => *scrolled + 1,
@@ -97,15 +114,17 @@ impl App {
                 .min(self.help().most_scrolled());
             }
             // Enter does not confirm: it is pressed too easily.
-            (Dialog::Confirm(_), _) => match (key.text(), dialog) {
+            (Dialog::Confirm(_) | Dialog::ConfirmSnapshot(_), _) => match (key.text(), dialog) {
                 (Some('y' | 'Y'), Dialog::Confirm(confirmation)) => return self.carry_out(confirmation),
+                (Some('y' | 'Y'), Dialog::ConfirmSnapshot(order)) => return self.carry_out_snapshot(order),
                 (Some('n' | 'N' | 'q'), _) => return,
                 (_, dialog) => return self.dialog = Some(dialog),
             },
             (Dialog::Create(form), _) if form.creation.is_some() => {}
             (Dialog::Create(form), KeyCode::Enter) => {
                 if let Some(spec) = form.submit() {
-                    form.creation = Some(self.create(form.account().to_owned(), spec));
+                    form.creation =
+                        Some(self.create(form.account().to_owned(), spec, form.preset().cloned()));
                 }
             }
             (Dialog::Create(form), _) => form.on_key(key),
@@ -129,6 +148,7 @@ impl App {
             Choice::Dashboard => self.workspace.select(0),
             Choice::Pane(pane) => self.workspace.reveal(pane),
             Choice::SplitWith(key) => self.split(None, Some(key)),
+            Choice::Snapshot(order) => self.propose_snapshot(order),
             Choice::Browse(url) => self.browse(url),
             Choice::Copy(url) => self.copy(url.into()),
         }

@@ -6,10 +6,14 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Rect;
 use url::Url;
 
+use super::accounts::NewAccount;
+use super::inventory::Feed;
 use super::saved::SavedWorkspace;
+use super::snapshots::SnapshotOrder;
 use super::workspace::PaneId;
+use crate::config::{Alert, Preset};
 use crate::fleet::{Listing, Ticket};
-use crate::model::{Deadline, Endpoint, Result, Sandbox, SandboxKey, Size, Spec, Verb};
+use crate::model::{Deadline, Endpoint, Result, Sandbox, SandboxKey, Size, Snapshot, Spec, Verb};
 use crate::terminal::Screen;
 use crate::terminal::input::Input;
 use crate::terminal::session::Report;
@@ -18,6 +22,8 @@ pub enum Event {
     Input(Input),
     Resized(Rect),
     Tick,
+    /// Some panes have printed, or some time has passed since.
+    Examine,
     Restored(SavedWorkspace),
     /// The command line asked for shells in these, each with its account's name.
     Opened(Vec<(String, Sandbox)>),
@@ -30,6 +36,23 @@ pub enum Event {
         key: SandboxKey,
         sandbox: Box<Sandbox>,
         verb: Verb,
+        result: Result<()>,
+    },
+    Creating {
+        creation: u64,
+        line: String,
+    },
+    Catalogue {
+        account: String,
+        images: Vec<String>,
+    },
+    AccountAdded(Result<Feed>),
+    Snapshots {
+        key: SandboxKey,
+        result: Result<Vec<Snapshot>>,
+    },
+    SnapshotDone {
+        order: Box<SnapshotOrder>,
         result: Result<()>,
     },
     Created {
@@ -65,7 +88,13 @@ pub enum EndpointUse {
 pub enum Effect {
     Refresh { account: String, ticket: Ticket },
     Apply { key: SandboxKey, sandbox: Sandbox, verb: Verb },
-    Create { creation: u64, account: String, spec: Spec },
+    Create { creation: u64, account: String, spec: Spec, preset: Option<Preset> },
+    AbandonCreate { creation: u64 },
+    FetchCatalogue { account: String },
+    AddAccount(NewAccount),
+    Poll { account: String },
+    ListSnapshots { key: SandboxKey, sandbox: Sandbox },
+    Snapshot(Box<SnapshotOrder>),
     Extend { key: SandboxKey, name: String, by: SignedDuration },
     FetchEndpoints { key: SandboxKey, sandbox: Sandbox, purpose: EndpointUse },
     Connect { pane: PaneId, plan: SessionPlan },
@@ -75,6 +104,7 @@ pub enum Effect {
     Copy(String),
     Browse(Url),
     Bell,
+    Alert { alert: Alert, text: String },
     Quit,
 }
 

@@ -64,7 +64,8 @@ impl App {
                 )]
             }
         };
-        for entry in action::entries(&self.keymap, context) {
+        let is_offered = |entry: &&action::Entry| !(self.is_read_only && entry.action.changes_things());
+        for entry in action::entries(&self.keymap, context).filter(is_offered) {
             let keys: Vec<_> =
                 entry.action.keys(&self.keymap, context).iter().take(2).map(|key| key.to_string()).collect();
             if !keys.is_empty() {

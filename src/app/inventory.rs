@@ -4,13 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::fleet::{Account, Listing, Ticket};
-use crate::model::{Offer, Sandbox, SandboxKey, Verb, clean};
+use crate::model::{Offer, Rates, Sandbox, SandboxKey, Totals, Verb, clean};
 
 /// One account's stream of listings.
 pub struct Feed {
     pub account: String,
     pub provider: &'static str,
     pub offers: &'static [Offer],
+    pub rates: Rates,
+    /// Why its list may lack sandboxes.
+    pub caveat: Option<&'static str>,
+    pub totals: Totals,
     pub has_loaded: bool,
     /// Why its rows are stale.
     pub failure: Option<String>,
@@ -22,11 +26,19 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(account: &Account) -> Self {
+    pub fn of(account: &Account) -> Self {
+        let Account { name, kind, provider, rates, .. } = account;
+        Self { rates: *rates, caveat: provider.list_caveat(), ..Self::new(name, kind, provider.offers()) }
+    }
+
+    pub fn new(account: &str, provider: &'static str, offers: &'static [Offer]) -> Self {
         Self {
-            account: account.name.clone(),
-            provider: account.kind,
-            offers: account.provider.offers(),
+            account: account.to_owned(),
+            provider,
+            offers,
+            rates: Rates::default(),
+            caveat: None,
+            totals: Totals::default(),
             has_loaded: false,
             failure: None,
             unreadable: Vec::new(),
@@ -43,6 +55,8 @@ pub struct Row {
     pub feed: usize,
     /// What the filter looks through, in lower case.
     pub words: String,
+    /// From the last run, and not confirmed since.
+    pub is_cached: bool,
 }
 
 pub struct Inventory {
@@ -50,15 +64,27 @@ pub struct Inventory {
     rows: HashMap<SandboxKey, Rc<Row>>,
     pending: HashMap<SandboxKey, Verb>,
     has_changed: bool,
+    /// Whether any provider has said when a sandbox was last used.
+    pub knows_idle_time: bool,
 }
 
 impl Inventory {
     pub fn new(feeds: Vec<Feed>) -> Self {
-        Self { feeds, rows: HashMap::new(), pending: HashMap::new(), has_changed: false }
+        Self {
+            feeds,
+            rows: HashMap::new(),
+            pending: HashMap::new(),
+            has_changed: false,
+            knows_idle_time: false,
+        }
     }
 
     pub fn feeds(&self) -> &[Feed] {
         &self.feeds
+    }
+
+    pub(super) fn add_feed(&mut self, feed: Feed) {
+        self.feeds.push(feed);
     }
 
     pub fn get(&self, key: &SandboxKey) -> Option<&Rc<Row>> {
@@ -98,7 +124,16 @@ impl Inventory {
         };
     }
 
+    /// Also brings the totals up to date.
     pub(super) fn take_has_changed(&mut self) -> bool {
+        if self.has_changed {
+            self.feeds.iter_mut().for_each(|feed| feed.totals = Totals::default());
+            for row in self.rows.values() {
+                let feed = &mut self.feeds[row.feed];
+                feed.totals.add(&row.sandbox, feed.rates);
+                self.knows_idle_time |= row.sandbox.active_at.is_some();
+            }
+        }
         std::mem::take(&mut self.has_changed)
     }
 
@@ -116,6 +151,9 @@ impl Inventory {
             return;
         };
         match listing {
+            Listing::Cached(sandboxes) => {
+                sandboxes.into_iter().for_each(|it| _ = self.insert(account, it, true))
+            }
             Listing::Began => feed.seen.clear(),
             Listing::Page(sandboxes) => {
                 feed.seen.extend(sandboxes.iter().map(|sandbox| sandbox.id.clone()));
@@ -133,14 +171,18 @@ impl Inventory {
     }
 
     pub(super) fn put(&mut self, account: &str, sandbox: Sandbox) -> SandboxKey {
+        self.insert(account, sandbox, false)
+    }
+
+    fn insert(&mut self, account: &str, sandbox: Sandbox, is_cached: bool) -> SandboxKey {
         let key = SandboxKey { account: account.to_owned(), id: sandbox.id.clone() };
-        if self.rows.get(&key).is_none_or(|row| row.sandbox != sandbox) {
+        if self.rows.get(&key).is_none_or(|row| !is_cached && (row.is_cached || row.sandbox != sandbox)) {
             let feed = self.feeds.iter().position(|feed| feed.account == account).unwrap_or_default();
             let known = [&sandbox.name, account, sandbox.state.as_str()].into_iter();
             let optional =
                 [sandbox.image.as_deref(), sandbox.backend.as_deref(), sandbox.caution].into_iter().flatten();
             let words = Vec::from_iter(known.chain(optional)).join(" ").to_lowercase();
-            self.rows.insert(key.clone(), Rc::new(Row { key: key.clone(), sandbox, feed, words }));
+            self.rows.insert(key.clone(), Rc::new(Row { key: key.clone(), sandbox, feed, words, is_cached }));
             self.has_changed = true;
         }
         key

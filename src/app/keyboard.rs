@@ -98,6 +98,9 @@ impl App {
             (_, Some(Dialog::Create(form))) => {
                 form.focused_input().into_iter().for_each(|input| dialog::paste(input, text))
             }
+            (_, Some(Dialog::Account(form))) => {
+                form.focused_input().into_iter().for_each(|input| dialog::paste(input, text))
+            }
             (_, Some(Dialog::Pick(picker))) => picker.change_query(|query| dialog::paste(query, text)),
             (_, Some(Dialog::Rename { name, .. })) => dialog::paste(name, text),
             (_, Some(_)) => {}

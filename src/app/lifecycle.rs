@@ -2,15 +2,12 @@
 
 use std::rc::Rc;
 
-use jiff::SignedDuration;
-
 use super::dialog::{Confirmation, Dialog};
 use super::inventory::Row;
 use super::{App, Effect};
+use crate::config::Preset;
 use crate::fleet::{Listing, Ticket};
-use crate::model::{Deadline, Result, Sandbox, SandboxKey, Spec, Unavailable, Verb};
-
-const EXTENSION: SignedDuration = SignedDuration::from_mins(30);
+use crate::model::{Result, Sandbox, SandboxKey, Spec, Unavailable, Verb};
 
 impl App {
     /// The marked sandboxes, or else the selected one.
@@ -30,6 +27,7 @@ impl App {
             let reason = match (self.inventory.pending(&row.key), check(&row.sandbox)) {
                 (None, Ok(())) => return Ok(()),
                 (Some(verb), _) => format!("it is {}", verb.ongoing()),
+                (None, Err(_)) if row.is_cached => format!("{} has not confirmed it yet", row.key.account),
                 (None, Err(reason)) => reason.to_string(),
             };
             refusal = format!("cannot {doing} {}: {reason}", row.sandbox.name);
@@ -86,31 +84,40 @@ impl App {
         }
     }
 
-    pub(super) fn extend_targets(&mut self) {
-        let extend = |row: &Rc<Row>| Effect::Extend {
-            key: row.key.clone(),
-            name: row.sandbox.name.clone(),
-            by: EXTENSION,
-        };
-        let effects: Vec<_> =
-            self.targets().filter(|row| row.sandbox.check_extend().is_ok()).map(extend).collect();
-        self.effects.extend(effects);
+    /// Returns the number by which the answer is recognised.
+    pub(super) fn create(&mut self, account: String, spec: Spec, preset: Option<Preset>) -> u64 {
+        self.last_creation += 1;
+        self.creations.push(self.last_creation);
+        self.effects.push(Effect::Create { creation: self.last_creation, account, spec, preset });
+        self.last_creation
     }
 
-    pub(super) fn on_extended(&mut self, key: &SandboxKey, name: &str, result: Result<Deadline>) {
-        self.refresh(&key.account);
-        match result {
-            Ok(deadline) => self.tell(format!("extended {name}: {}", deadline.describe(self.now))),
-            Err(error) => self.complain(format!("cannot extend {name}: {error}")),
+    pub(super) fn abandon_creation(&mut self, creation: u64) {
+        self.creations.retain(|other| *other != creation);
+        self.effects.push(Effect::AbandonCreate { creation });
+        self.refresh_all();
+        self.tell("stopped waiting; the list shows whether it was created");
+    }
+
+    pub(super) fn on_creating(&mut self, creation: u64, line: String) {
+        if let Some(Dialog::Create(form)) = &mut self.dialog
+            && form.creation == Some(creation)
+        {
+            form.progress = Some(line);
         }
     }
 
-    /// Returns the number by which the answer is recognised.
-    pub(super) fn create(&mut self, account: String, spec: Spec) -> u64 {
-        self.last_creation += 1;
-        self.creations.push(self.last_creation);
-        self.effects.push(Effect::Create { creation: self.last_creation, account, spec });
-        self.last_creation
+    pub(super) fn ask_for_catalogue(&mut self) {
+        if let Some(Dialog::Create(form)) = &mut self.dialog {
+            self.effects
+                .extend(form.take_catalogue_request().map(|account| Effect::FetchCatalogue { account }));
+        }
+    }
+
+    pub(super) fn on_catalogue(&mut self, account: String, images: Vec<String>) {
+        if let Some(Dialog::Create(form)) = &mut self.dialog {
+            form.catalogues.insert(account, images);
+        }
     }
 
     /// Opens a shell only if the user is still waiting, lest keys meant for something else go to it.
@@ -145,7 +152,7 @@ impl App {
         }
     }
 
-    fn refresh(&mut self, account: &str) {
+    pub(super) fn refresh(&mut self, account: &str) {
         let ticket = self.inventory.renew_ticket(account);
         self.effects.extend(ticket.map(|ticket| Effect::Refresh { account: account.to_owned(), ticket }));
     }

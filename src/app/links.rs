@@ -16,7 +16,9 @@ pub struct Outage {
 
 impl App {
     pub fn outage(&self, pane: &Pane) -> Option<Outage> {
-        let outage = |reason: String, remedy| Some(Outage { reason, remedy });
+        let outage = |reason: String, remedy: Option<_>| {
+            Some(Outage { reason, remedy: remedy.filter(|_| !self.is_read_only) })
+        };
         if let Some(verb) = self.inventory.pending(&pane.key) {
             return outage(format!("the sandbox is {}", verb.ongoing()), None);
         }
@@ -86,6 +88,9 @@ impl App {
 
     /// Each pane gets the input in its own encoding.
     pub(super) fn type_into_tab(&mut self, encode: impl Fn(Modes) -> Vec<u8>) {
+        if self.is_read_only {
+            return self.tell(super::commands::READ_ONLY);
+        }
         let Some(tab) = self.workspace.current() else { return };
         let panes = if tab.broadcasts { tab.layout.panes() } else { vec![tab.focus] };
         let missed = panes.iter().filter(|&&pane| !self.send(pane, &encode)).count();
@@ -101,11 +106,16 @@ impl App {
 
     /// Returns whether the pane takes input.
     pub(super) fn send(&mut self, id: PaneId, encode: impl Fn(Modes) -> Vec<u8>) -> bool {
-        let Some(pane) = self.workspace.pane(id).filter(|pane| self.outage(pane).is_none()) else {
+        let Some(pane) =
+            self.workspace.pane(id).filter(|pane| !self.is_read_only && self.outage(pane).is_none())
+        else {
             return false;
         };
         let bytes = encode(pane.screen.lock().modes());
-        self.effects.extend((!bytes.is_empty()).then_some(Effect::Send { pane: id, bytes }));
+        if let Some(pane) = self.workspace.pane_mut(id).filter(|_| !bytes.is_empty()) {
+            pane.watch.prompted_at = self.now;
+            self.effects.push(Effect::Send { pane: id, bytes });
+        }
         true
     }
 
@@ -124,13 +134,13 @@ impl App {
         let Some(pane) = self.workspace.pane_mut(id) else { return };
         let name = pane.name.clone();
         match report {
-            Report::Output => {}
+            Report::Output | Report::Unexamined => {}
             Report::Link(link) => {
                 if pane.link == Link::Live {
                     pane.detached_at = self.now;
                 }
                 pane.has_been_live |= link == Link::Live;
-                pane.link = link;
+                (pane.link, pane.watch.prompted_at) = (link, self.now);
             }
             Report::NewShell => self.tell(format!("{name}: the old shell is gone, and this is a new one")),
             Report::Gap => self.tell(format!("{name}: reconnected; output from meanwhile may be missing")),
@@ -138,9 +148,9 @@ impl App {
             Report::InputRefused => {
                 self.complain(format!("{name} is not reading its input, so more of it was dropped"))
             }
-            Report::Signals(Signals { bell, clipboard }) => {
-                pane.has_rung |= bell;
-                self.effects.extend(bell.then_some(Effect::Bell));
+            Report::Signals(Signals { bell, notice, clipboard }) => {
+                pane.watch.call = notice.or(pane.watch.call.take()).or(bell.then(String::new));
+                self.effects.extend((bell && is_in_view).then_some(Effect::Bell));
                 // A pane that nobody is looking at has no business with the clipboard.
                 if let Some(text) = clipboard.filter(|_| self.settings.clipboard && is_in_view) {
                     self.copy(text.replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t'), ""));

@@ -1,11 +1,14 @@
 //! The dashboard's state, and how events change it. No I/O happens here and no clock is read:
 //! [`App::update`] takes the time, and returns what has to be done as plain data.
 
+pub mod accounts;
 pub mod action;
+pub mod attention;
 mod commands;
 pub mod dialog;
 mod endpoints;
 mod event;
+pub mod expiry;
 pub mod form;
 pub mod help;
 pub mod inventory;
@@ -14,11 +17,13 @@ pub mod layout;
 mod lifecycle;
 mod links;
 mod mouse;
+mod overview;
 mod panes;
 pub mod picker;
 pub mod saved;
 pub mod scroll;
 pub mod search;
+pub mod snapshots;
 pub mod tab_bar;
 pub mod table;
 pub mod workspace;
@@ -29,15 +34,17 @@ use ratatui::layout::Rect;
 use self::dialog::Dialog;
 pub use self::endpoints::Endpoints;
 pub use self::event::{Effect, EndpointUse, Event, SessionPlan};
+use self::expiry::Expiry;
 use self::inventory::{Feed, Inventory};
 use self::mouse::Pointer;
 use self::table::Table;
 use self::workspace::{PaneId, Workspace};
-use crate::config::{Keymap, TerminalConfig, Theme};
+use crate::config::{Agents, Config, Keymap, Preset, TerminalConfig, Theme};
 use crate::terminal::input::{Input, MAX_PASTE_BYTES};
 
 const NOTICE_TIME: SignedDuration = SignedDuration::from_secs(4);
 const PROBLEM_TIME: SignedDuration = SignedDuration::from_secs(10);
+const WARNING_TIME: SignedDuration = SignedDuration::from_secs(30);
 /// The tab bar.
 const ROWS_ABOVE: u16 = 1;
 /// The status line.
@@ -47,6 +54,10 @@ pub struct App {
     pub keymap: Keymap,
     pub theme: Theme,
     pub settings: TerminalConfig,
+    agents: Agents,
+    presets: Vec<Preset>,
+    pub is_read_only: bool,
+    expiry: Expiry,
     /// Each provider that has no account, and where its login was looked for.
     pub missing_logins: Vec<(&'static str, Vec<String>)>,
     pub now: Timestamp,
@@ -81,22 +92,21 @@ pub enum Prefix {
 pub struct Notice {
     pub text: String,
     pub is_problem: bool,
+    pub is_warning: bool,
     until: Timestamp,
 }
 
 impl App {
-    pub fn new(
-        keymap: Keymap,
-        theme: Theme,
-        settings: TerminalConfig,
-        feeds: Vec<Feed>,
-        area: Rect,
-        now: Timestamp,
-    ) -> Self {
+    pub fn new(config: Config, feeds: Vec<Feed>, area: Rect, now: Timestamp) -> Self {
+        let Config { keymap, theme, terminal: settings, agents, presets, .. } = config;
         Self {
             keymap,
             theme,
             settings,
+            agents,
+            presets,
+            is_read_only: false,
+            expiry: Expiry::default(),
             missing_logins: Vec::new(),
             now,
             area,
@@ -122,11 +132,17 @@ impl App {
         self.now = now;
         self.needs_drawing |= self.notice.take_if(|notice| notice.until <= now).is_some();
         // Input for a pane changes nothing until it is echoed, and drawing first would delay that.
-        self.needs_drawing |= !matches!(event, Event::Input(_));
+        self.needs_drawing |= !matches!(event, Event::Input(_) | Event::Examine);
         match event {
             Event::Input(input) => self.on_input(input),
             Event::Resized(area) => self.area = area,
             Event::Tick => {}
+            Event::Examine => self.examine_panes(),
+            Event::Creating { creation, line } => self.on_creating(creation, line),
+            Event::Catalogue { account, images } => self.on_catalogue(account, images),
+            Event::AccountAdded(result) => self.on_account_added(result),
+            Event::Snapshots { key, result } => self.on_snapshots(&key, result),
+            Event::SnapshotDone { order, result } => self.on_snapshot_done(&order, result),
             Event::Restored(saved) => self.restore(saved),
             Event::Opened(sandboxes) => self.open_all(sandboxes),
             Event::Listed { account, ticket, listing } => self.on_listed(&account, ticket, listing),
@@ -138,7 +154,11 @@ impl App {
             Event::Problem(text) => self.complain(text),
         }
         let table_height = self.table_height();
-        self.table.arrange(&mut self.inventory, table_height);
+        let has_list_changed = self.inventory.take_has_changed();
+        self.table.arrange(&self.inventory, has_list_changed, table_height, now);
+        self.judge_panes();
+        self.watch_deadlines(has_list_changed);
+        self.ask_for_catalogue();
         self.watch_endpoints();
         self.fit_panes();
         self.report_focus();
@@ -168,8 +188,15 @@ impl App {
         let shows_times = self.workspace.current().is_none() && !self.table.shown().is_empty();
         let counts_down =
             self.workspace.focused().and_then(|pane| self.inventory.get(&pane.key)?.sandbox.deadline);
-        let clock = (shows_times || counts_down.is_some()).then_some(SignedDuration::from_secs(1));
-        self.notice.iter().map(|notice| notice.until.duration_since(self.now)).chain(clock).min()
+        let clock = (shows_times || counts_down.is_some() || !self.expiring().is_empty())
+            .then_some(SignedDuration::from_secs(1));
+        let moments = self.notice.iter().map(|notice| notice.until).chain(self.expiry.next);
+        moments.map(|moment| moment.duration_since(self.now)).chain(clock).min()
+    }
+
+    /// Whether anybody can see the list.
+    pub fn is_list_watched(&self) -> bool {
+        self.has_focus && self.workspace.current().is_none()
     }
 
     /// What the tab bar and the status line leave.
@@ -183,12 +210,28 @@ impl App {
     }
 
     fn tell(&mut self, text: impl Into<String>) {
-        self.notice = Some(Notice { text: text.into(), is_problem: false, until: self.now + NOTICE_TIME });
+        self.notice = Some(Notice {
+            text: text.into(),
+            is_problem: false,
+            is_warning: false,
+            until: self.now + NOTICE_TIME,
+        });
+        self.needs_drawing = true;
+    }
+
+    fn warn(&mut self, text: String) {
+        self.notice =
+            Some(Notice { text, is_problem: false, is_warning: true, until: self.now + WARNING_TIME });
         self.needs_drawing = true;
     }
 
     fn complain(&mut self, text: impl Into<String>) {
-        self.notice = Some(Notice { text: text.into(), is_problem: true, until: self.now + PROBLEM_TIME });
+        self.notice = Some(Notice {
+            text: text.into(),
+            is_problem: true,
+            is_warning: false,
+            until: self.now + PROBLEM_TIME,
+        });
         self.needs_drawing = true;
     }
 }

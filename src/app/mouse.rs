@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::{Position, Rect};
 
 use super::action::{Action, Direction, Motion};
+use super::dialog::Dialog;
 use super::layout::Axis;
 use super::table::Regions;
 use super::workspace::{PaneId, Tile};
@@ -53,6 +54,14 @@ impl App {
                 if let Some(dialog) = self.dialog.take() =>
             {
                 self.on_dialog_key(dialog, arrow_for(event));
+            }
+            (_, MouseEventKind::Down(_)) if let Some(Dialog::Overview { selected }) = self.dialog => {
+                if let Some((pane, _)) =
+                    self.overview_tiles(selected).into_iter().find(|tile| tile.1.contains(at))
+                {
+                    self.dialog = None;
+                    self.workspace.reveal(pane);
+                }
             }
             _ if self.dialog.is_some() => {}
             (_, MouseEventKind::Down(MouseButton::Left)) if at.y < self.body().y => self.click_tab_bar(at.x),

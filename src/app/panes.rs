@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::action::Direction;
+use super::attention::Activity;
 use super::dialog::Dialog;
 use super::layout::{Axis, Layout};
 use super::workspace::{Pane, PaneId, Tab};
@@ -44,17 +45,15 @@ impl App {
         panes.first().into_iter().for_each(|&first| self.workspace.reveal(first));
     }
 
-    /// Goes to a pane that the sandbox has already, a live one for choice, or else opens one.
+    /// Goes to a pane that the sandbox has already, a live and waiting one for choice, or else opens one.
     pub(super) fn open_shell(&mut self, key: &SandboxKey) -> Option<PaneId> {
-        let open = self
-            .workspace
-            .panes()
-            .filter(|pane| pane.key == *key)
-            .min_by_key(|pane| matches!(pane.link, Link::Down(_)));
+        let open = self.workspace.panes().filter(|pane| pane.key == *key).min_by_key(|pane| {
+            (matches!(pane.link, Link::Down(_)), pane.watch.activity != Activity::Waiting)
+        });
         let Some(pane) = open else { return self.open_tab(std::slice::from_ref(key)) };
         let (id, is_down) = (pane.id, matches!(pane.link, Link::Down(_)));
         self.workspace.reveal(id);
-        if is_down {
+        if is_down && !self.is_read_only {
             self.connect(id, true);
         }
         Some(id)
@@ -101,6 +100,9 @@ impl App {
     }
 
     fn new_pane(&mut self, key: &SandboxKey) -> Option<PaneId> {
+        if self.is_read_only {
+            return None;
+        }
         if self.workspace.panes().count() >= MAX_PANES {
             self.complain(format!("at most {MAX_PANES} panes can be open"));
             return None;
@@ -135,7 +137,7 @@ impl App {
             has_been_live: false,
             detached_at,
             scroll: None,
-            has_rung: false,
+            watch: Default::default(),
         };
         self.workspace.add_pane(pane)
     }
@@ -199,12 +201,10 @@ impl App {
             let (size, mut emulator) = (size_of(tile.content), pane.screen.lock());
             if emulator.size() != size {
                 emulator.resize(size);
+                pane.watch.prompted_at = self.now;
                 pane.scroll.iter_mut().for_each(|scroll| scroll.resize(size));
                 self.effects.push(Effect::Resize { pane: tile.pane, size });
             }
-        }
-        for pane in self.workspace.current().map(|tab| tab.layout.panes()).unwrap_or_default() {
-            self.workspace.pane_mut(pane).into_iter().for_each(|pane| pane.has_rung = false);
         }
     }
 

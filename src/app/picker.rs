@@ -18,6 +18,7 @@ pub enum Choice {
     Dashboard,
     Pane(PaneId),
     SplitWith(SandboxKey),
+    Snapshot(Box<super::snapshots::SnapshotOrder>),
     Browse(Url),
     Copy(Url),
 }

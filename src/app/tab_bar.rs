@@ -3,6 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::App;
+use super::attention::Activity;
 use super::workspace::Tab;
 use crate::model::shorten;
 use crate::terminal::session::Link;
@@ -17,8 +18,18 @@ const OVERFLOW_WIDTH: usize = 5;
 pub enum Badge {
     /// Has printed since it was last looked at.
     Output,
+    Working,
     Down,
-    Bell,
+    Done,
+    Waiting,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tally {
+    ReadOnly,
+    Expiring,
+    Done,
+    Waiting,
 }
 
 pub struct Label {
@@ -53,11 +64,25 @@ impl App {
 
     fn badge(&self, tab: &Tab) -> Option<Badge> {
         let badge = |id| match self.workspace.pane(id)? {
-            pane if pane.has_rung => Some(Badge::Bell),
+            pane if pane.watch.activity == Activity::Waiting => Some(Badge::Waiting),
+            pane if pane.watch.activity == Activity::Done => Some(Badge::Done),
+            pane if pane.watch.activity == Activity::Working => Some(Badge::Working),
             pane if matches!(pane.link, Link::Down(_) | Link::Reconnecting(_)) => Some(Badge::Down),
             pane => pane.screen.has_unseen_output().then_some(Badge::Output),
         };
         tab.layout.panes().into_iter().filter_map(badge).max()
+    }
+
+    /// What stays at the right end of the bar, however many tabs there are.
+    pub fn tallies(&self) -> Vec<(Tally, String)> {
+        let counts = [
+            (Tally::Expiring, self.expiring().len(), "◔", "expiring"),
+            (Tally::Done, self.count_panes(Activity::Done), "✓", "done"),
+            (Tally::Waiting, self.count_panes(Activity::Waiting), "◆", "waiting"),
+        ];
+        let counts = counts.into_iter().filter(|(_, count, ..)| *count > 0);
+        let counts = counts.map(|(tally, count, symbol, word)| (tally, format!(" {symbol} {count} {word} ")));
+        self.is_read_only.then(|| (Tally::ReadOnly, " read-only ".into())).into_iter().chain(counts).collect()
     }
 
     pub fn tab_labels(&self) -> Vec<Label> {
@@ -73,6 +98,7 @@ impl App {
         };
         let dashboard = Label { number: Some(0), x: 0, text: " 0 sandboxes".into(), badge: None };
         let room = usize::from(self.area.width.saturating_sub(dashboard.width()));
+        let room = room.saturating_sub(self.tallies().iter().map(|(_, text)| text.width()).sum());
         let total = |labels: &[Label]| labels.iter().map(|label| usize::from(label.width())).sum::<usize>();
 
         let mut shown: Vec<_> = Vec::new();

@@ -10,7 +10,7 @@ use tui_input::Input;
 
 use super::action::{Direction, Motion};
 use super::inventory::{Inventory, Row};
-use crate::model::SandboxKey;
+use crate::model::{Condition, SandboxKey};
 
 const MAX_PROBLEM_ROWS: usize = 4;
 
@@ -20,24 +20,30 @@ pub enum Column {
     #[default]
     Account,
     State,
+    Agent,
     Expires,
     Age,
+    Idle,
 }
 
 impl Column {
-    pub const ALL: [Self; 5] = [Self::Name, Self::Account, Self::State, Self::Expires, Self::Age];
+    /// Rows never move because an agent changed its state.
+    const SORTABLE: [Self; 6] =
+        [Self::Name, Self::Account, Self::State, Self::Expires, Self::Age, Self::Idle];
 
     pub fn next(self) -> Self {
-        Self::ALL[(self as usize + 1) % Self::ALL.len()]
+        Self::SORTABLE.into_iter().skip_while(|column| *column != self).nth(1).unwrap_or(Self::Name)
     }
 
     fn compare(self, a: &Row, b: &Row) -> Ordering {
         let expiry = |row: &Row| row.sandbox.deadline.map_or(Timestamp::MAX, |deadline| deadline.at);
+        let activity = |row: &Row| row.sandbox.active_at.unwrap_or(Timestamp::MAX);
         let first = match self {
-            Self::Name => Ordering::Equal,
+            Self::Name | Self::Agent => Ordering::Equal,
             Self::Account => a.feed.cmp(&b.feed),
             Self::State => a.sandbox.state.cmp(&b.sandbox.state),
             Self::Expires => expiry(a).cmp(&expiry(b)),
+            Self::Idle => activity(a).cmp(&activity(b)),
             Self::Age => b.sandbox.created_at.cmp(&a.sandbox.created_at),
         };
         // The words begin with the name, in lower case.
@@ -55,6 +61,7 @@ pub struct Sort {
 pub struct Table {
     pub sort: Sort,
     pub filter: Input,
+    pub filter_problem: Option<String>,
     pub is_editing_filter: bool,
     sorted: Vec<Rc<Row>>,
     shown: Vec<Rc<Row>>,
@@ -88,8 +95,14 @@ impl Table {
     }
 
     /// Redoes whatever is out of date, and scrolls the selection into `height` rows.
-    pub(super) fn arrange(&mut self, inventory: &mut Inventory, height: usize) {
-        let needs_sorting = inventory.take_has_changed() || self.arranged_by.0 != self.sort;
+    pub(super) fn arrange(
+        &mut self,
+        inventory: &Inventory,
+        has_changed: bool,
+        height: usize,
+        now: Timestamp,
+    ) {
+        let needs_sorting = has_changed || self.arranged_by.0 != self.sort;
         if needs_sorting {
             let Sort { column, is_reversed } = self.sort;
             self.sorted = inventory.rows().cloned().collect();
@@ -101,11 +114,22 @@ impl Table {
         let filter_changed = self.arranged_by.1 != self.filter.value();
         if needs_sorting || filter_changed {
             self.arranged_by = (self.sort, self.filter.value().to_owned());
-            let filter = self.filter.value().to_lowercase();
+            let (mut words, mut conditions) = (Vec::new(), Vec::new());
+            self.filter_problem = None;
+            for word in self.filter.value().split_whitespace() {
+                match Condition::parse(word) {
+                    None => words.push(word.to_lowercase()),
+                    Some(Ok(condition)) => conditions.push(condition),
+                    Some(Err(problem)) => self.filter_problem = Some(problem),
+                }
+            }
+            // With a word that cannot be read, "mark all" must not take more than was meant.
             let matches = |row: &&Rc<Row>| {
-                filter
-                    .split_whitespace()
-                    .all(|word| row.words.contains(word) || row.key.id.eq_ignore_ascii_case(word))
+                self.filter_problem.is_none()
+                    && words
+                        .iter()
+                        .all(|word| row.words.contains(word) || row.key.id.eq_ignore_ascii_case(word))
+                    && conditions.iter().all(|condition| condition.holds(&row.key.account, &row.sandbox, now))
             };
             self.shown = self.sorted.iter().filter(matches).cloned().collect();
             let same = self.shown.iter().position(|row| Some(&row.key) == self.selected_key.as_ref());

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::action::Direction;
+use super::attention::Watch;
 use super::layout::{Axis, Layout};
 use super::scroll::Scroll;
 use crate::model::SandboxKey;
@@ -31,8 +32,7 @@ pub struct Pane {
     /// When its link last stopped being live.
     pub detached_at: Timestamp,
     pub scroll: Option<Scroll>,
-    /// It rang its bell while out of sight.
-    pub has_rung: bool,
+    pub watch: Watch,
 }
 
 impl Pane {

@@ -16,6 +16,9 @@ const AFTER_HELP: &str = "With no command, sandbar opens the dashboard.\n\
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
+    /// Refuse everything that changes a sandbox
+    #[arg(long, global = true)]
+    pub read_only: bool,
 }
 
 #[derive(Subcommand)]
@@ -24,14 +27,7 @@ pub enum Command {
     Open(References),
     /// List the sandboxes of every account
     #[command(visible_alias = "list")]
-    Ls {
-        /// List only this account
-        #[arg(long)]
-        account: Option<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Ls(super::list::Arguments),
     /// Create a sandbox, wait until it is usable, and print its REF
     Create(Box<super::create::Arguments>),
     /// Start stopped sandboxes
@@ -45,6 +41,8 @@ pub enum Command {
     /// Delete sandboxes and their files; asks first
     #[command(visible_alias = "delete")]
     Rm(Change),
+    /// Delete old or idle sandboxes; shows its plan and asks first
+    Prune(super::prune::Arguments),
     /// Move a sandbox's deadline later
     Extend {
         #[arg(value_name = "REF")]
@@ -88,6 +86,10 @@ pub enum Command {
     Logs(super::logs::Arguments),
     /// List or change the variables, secrets, files, volumes, services and keys stored for a sandbox
     Settings(super::settings::Arguments),
+    /// Check a key, from a prompt or stdin, and save it in the config
+    Login(super::login::Arguments),
+    /// Show each account, where its key comes from, and whether it works
+    Doctor,
     /// Look at or stop the daemon that runs local sandboxes
     Daemon {
         #[command(subcommand)]
@@ -106,10 +108,26 @@ pub enum Command {
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
     #[command(name = DAEMON_COMMAND, hide = true)]
     RunDaemon,
     #[command(name = INIT_COMMAND, hide = true)]
     RunInit,
+}
+
+impl Command {
+    /// Whatever is not named here is refused by `--read-only`.
+    pub fn only_looks(&self) -> bool {
+        match self {
+            Self::Ls(_) | Self::Endpoints(_) | Self::Doctor | Self::Replay { .. } => true,
+            Self::Completions { .. } | Self::Man => true,
+            Self::Prune(arguments) => arguments.dry_run,
+            Self::Daemon { action } => matches!(action, DaemonAction::Status),
+            Self::Snapshot { action } => matches!(action, super::snapshot::Action::Ls { .. }),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Args)]

@@ -7,8 +7,9 @@ use clap::ValueHint;
 
 use super::Usage;
 use super::output::{say, spinner, warn};
+use crate::config::{Config, Folders, Preset};
 use crate::fleet::{Fleet, Found};
-use crate::model::{Field, Spec};
+use crate::model::{Field, Spec, did_you_mean};
 
 const MAX_ENV_FILE_BYTES: u64 = 1 << 20;
 
@@ -20,6 +21,9 @@ pub struct Arguments {
     /// The image or template
     #[arg(long)]
     image: Option<String>,
+    /// shell, claude-code, codex, openclaw, or one from the config
+    #[arg(long)]
+    preset: Option<String>,
     /// Start from this snapshot
     #[arg(long, value_name = "ID")]
     snapshot: Option<String>,
@@ -114,16 +118,19 @@ impl Arguments {
     }
 }
 
-pub async fn run(fleet: &Fleet, arguments: Arguments) -> Result<()> {
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let folders = Folders::locate()?;
+    let config = Config::load(&folders.config_file)?;
+    let preset = arguments.preset.as_deref().map(|name| find_preset(&config.presets, name)).transpose()?;
     let target = arguments.target.trim();
     let (account, name) =
         target.split_once('/').map_or((target, None), |(account, name)| (account, Some(name)));
     let spec = arguments.spec(name)?;
-    let account = fleet.account(account)?.clone();
+    let account = Fleet::open(&config, &folders)?.account(account)?;
     let spinner = spinner(format!("creating {target}"));
     let progress = |line: &str| spinner.set_message(line.to_owned());
     let sandbox = tokio::select! {
-        created = account.create(&spec, &progress) => created.with_context(|| format!("cannot create {target}"))?,
+        created = account.create_from(&spec, preset, &progress) => created.with_context(|| format!("cannot create {target}"))?,
         _ = tokio::signal::ctrl_c() => bail!("stopped waiting; `sandbar ls` shows whether it was created"),
     };
     drop(spinner);
@@ -132,6 +139,12 @@ pub async fn run(fleet: &Fleet, arguments: Arguments) -> Result<()> {
         warn(format_args!("{} is less isolated than usual: {caution}", found.reference()));
     }
     Ok(say(found.reference())?)
+}
+
+fn find_preset<'a>(presets: &'a [Preset], name: &str) -> Result<&'a Preset, Usage> {
+    presets.iter().find(|preset| preset.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+        Usage(format!("unknown preset `{name}`; {}", did_you_mean(name, presets.iter().map(|it| &*it.name))))
+    })
 }
 
 /// The message does not repeat the text, which may be a secret that lost its name.

@@ -17,8 +17,12 @@ pub async fn apply(fleet: &Fleet, verb: Verb, Change { targets, yes }: Change) -
     if !yes {
         confirm(verb, &targets)?;
     }
-    let outcomes = join_all(targets.iter().map(|found| apply_to(found, verb))).await;
-    Ok(super::status_of(outcomes.into_iter().all(|succeeded| succeeded)))
+    Ok(super::status_of(apply_to_all(&targets, verb).await))
+}
+
+/// Returns whether it worked for each.
+pub async fn apply_to_all(targets: &[Found], verb: Verb) -> bool {
+    join_all(targets.iter().map(|found| apply_to(found, verb))).await.into_iter().all(|succeeded| succeeded)
 }
 
 fn confirm(verb: Verb, targets: &[Found]) -> Result<()> {

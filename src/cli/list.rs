@@ -7,9 +7,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::output::{say_json, say_table, warn};
+use super::output::{say_json, say_table, tell, warn};
+use super::selection::Selection;
 use crate::fleet::{Fleet, Found};
-use crate::model::{Consequence, Resources, Verb, brief_duration};
+use crate::model::{Consequence, Resources, Totals, Verb, brief_duration};
 
 const UNKNOWN: &str = "-";
 
@@ -31,26 +32,57 @@ struct Listed<'a> {
     labels: &'a BTreeMap<String, String>,
     #[serde(flatten)]
     resources: Resources,
+    estimated_cost_per_hour: Option<f64>,
     /// What it can do, in some state or other.
     can: Vec<&'static str>,
     /// The verbs among those that may lose its files.
     lossy: Vec<Verb>,
 }
 
-pub async fn run(fleet: &Fleet, account: Option<&str>, json: bool) -> Result<ExitCode> {
-    account.map(|name| fleet.account(name)).transpose()?;
-    let (found, problems) = fleet.list(|it| account.is_none_or(|name| name == it.name)).await;
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print each account's totals and estimated cost instead
+    #[arg(long, conflicts_with = "json")]
+    totals: bool,
+}
+
+pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments) -> Result<ExitCode> {
+    let ((found, problems), now) = (selection.find(fleet).await?, Timestamp::now());
+    let by_account = || found.chunk_by(|a, b| a.account.name == b.account.name);
     if json {
         say_json(&Vec::from_iter(found.iter().map(listed)))?;
+    } else if totals {
+        say_table(["ACCOUNT", "TOTALS"], by_account().map(add_up))?;
     } else {
-        let now = Timestamp::now();
-        say_table(
-            ["NAME", "ACCOUNT", "STATE", "EXPIRES", "AGE", "IMAGE", "NOTE"],
-            found.iter().map(|found| row(found, now)),
-        )?;
+        let headings = ["NAME", "ACCOUNT", "STATE", "EXPIRES", "AGE", "IDLE", "IMAGE", "NOTE"];
+        say_table(headings, found.iter().map(|found| row(found, now)))?;
+    }
+    for account in
+        fleet.accounts().iter().filter(|account| problems.is_empty() && selection.includes(account))
+    {
+        account
+            .provider
+            .list_caveat()
+            .into_iter()
+            .for_each(|it| tell(format_args!("{}: {it}", account.name)));
     }
     problems.iter().for_each(warn);
     Ok(super::status_of(problems.is_empty()))
+}
+
+fn add_up(of_one_account: &[Found]) -> [String; 2] {
+    let mut totals = Totals::default();
+    of_one_account.iter().for_each(|found| totals.add(&found.sandbox, found.account.rates));
+    [of_one_account[0].account.name.clone(), totals.to_string()]
+}
+
+pub fn since(time: Option<Timestamp>, now: Timestamp) -> String {
+    time.map_or(UNKNOWN.into(), |time| brief_duration(now.duration_since(time)))
 }
 
 fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {
@@ -71,6 +103,7 @@ fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {
         active_at: sandbox.active_at.map(time),
         labels: &sandbox.labels,
         resources: sandbox.resources,
+        estimated_cost_per_hour: account.rates.per_hour(sandbox),
         can: sandbox.capabilities.names(),
         lossy: [Verb::Stop, Verb::Pause, Verb::Delete]
             .into_iter()
@@ -79,13 +112,14 @@ fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {
     }
 }
 
-fn row(Found { account, sandbox }: &Found, now: Timestamp) -> [String; 7] {
+fn row(Found { account, sandbox }: &Found, now: Timestamp) -> [String; 8] {
     [
         sandbox.name.clone(),
         account.name.clone(),
         sandbox.state.to_string(),
         sandbox.deadline.map_or(UNKNOWN.into(), |deadline| deadline.describe(now)),
-        sandbox.created_at.map_or(UNKNOWN.into(), |at| brief_duration(now.duration_since(at))),
+        since(sandbox.created_at, now),
+        since(sandbox.active_at, now),
         sandbox.image.clone().unwrap_or(UNKNOWN.into()),
         sandbox.caution.unwrap_or_default().into(),
     ]

@@ -4,17 +4,22 @@ mod arguments;
 mod cp;
 mod create;
 mod daemon;
+mod doctor;
 mod endpoints;
 mod exec;
 mod forward;
 mod fs;
 mod lifecycle;
 mod list;
+mod login;
 mod logs;
+mod manual;
 mod metrics;
 mod output;
 mod ports;
+mod prune;
 mod replay;
+mod selection;
 mod settings;
 mod shell;
 mod snapshot;
@@ -42,10 +47,13 @@ struct Usage(String);
 
 /// Runs sandbar with this process's arguments, and returns its exit status.
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    let failure =
-        if matches!(command, Some(Command::Exec(_) | Command::Shell { .. })) { OWN_FAILURE } else { 1 };
-    run_to_the_end(command).unwrap_or_else(|error| {
+    let arguments = Arguments::parse();
+    let failure = if matches!(arguments.command, Some(Command::Exec(_) | Command::Shell { .. })) {
+        OWN_FAILURE
+    } else {
+        1
+    };
+    run_to_the_end(arguments).unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, has had enough.
         if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::from(128 + libc::SIGPIPE as u8);
@@ -55,23 +63,27 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run_to_the_end(command: Option<Command>) -> Result<ExitCode> {
-    if matches!(command, Some(Command::RunDaemon)) {
+fn run_to_the_end(arguments: Arguments) -> Result<ExitCode> {
+    if matches!(arguments.command, Some(Command::RunDaemon)) {
         crate::local::daemon::detach()?;
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = runtime.block_on(run(command));
+    let status = runtime.block_on(run(arguments));
     // A thread that is still reading stdin would keep us from leaving.
     runtime.shutdown_background();
     status
 }
 
-async fn run(command: Option<Command>) -> Result<ExitCode> {
-    let Some(command) = command else { return dashboard(&[]).await };
+async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
+    let Some(command) = command else { return dashboard(&[], read_only).await };
+    ensure!(!read_only || command.only_looks(), "that could change something, and --read-only is set");
     match command {
-        Command::Open(targets) => return dashboard(&targets.references).await,
-        Command::Ls { account, json } => return list::run(&fleet()?, account.as_deref(), json).await,
-        Command::Create(arguments) => create::run(&fleet()?, *arguments).await?,
+        Command::Open(targets) => return dashboard(&targets.references, read_only).await,
+        Command::Ls(arguments) => return list::run(&fleet()?, arguments).await,
+        Command::Prune(arguments) => return prune::run(&fleet()?, arguments).await,
+        Command::Login(arguments) => login::run(arguments).await?,
+        Command::Doctor => return doctor::run(&fleet()?).await,
+        Command::Create(arguments) => create::run(*arguments).await?,
         Command::Start(change) => return lifecycle::apply(&fleet()?, Verb::Start, change).await,
         Command::Stop(change) => return lifecycle::apply(&fleet()?, Verb::Stop, change).await,
         Command::Pause(change) => return lifecycle::apply(&fleet()?, Verb::Pause, change).await,
@@ -100,20 +112,21 @@ async fn run(command: Option<Command>) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Arguments::command(), "sandbar", &mut script);
             say(String::from_utf8_lossy(&script).trim_end())?;
         }
+        Command::Man => manual::run()?,
         Command::RunDaemon => daemon::serve().await?,
         Command::RunInit => crate::local::init::run().await?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn dashboard(references: &[String]) -> Result<ExitCode> {
+async fn dashboard(references: &[String], read_only: bool) -> Result<ExitCode> {
     let folders = Folders::locate()?;
     let config = Config::load(&folders.config_file)?;
     let fleet = Fleet::open(&config, &folders)?;
     let opened = resolve(&fleet, references).await?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     ensure!(has_terminal, "the dashboard needs a terminal; `sandbar ls` lists sandboxes without one");
-    crate::runtime::run(config, &folders, fleet, opened).await?;
+    crate::runtime::run(config, &folders, fleet, opened, read_only).await?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,8 +1,11 @@
 //! `config.toml`, and where sandbar keeps its files.
 
+mod agents;
 mod credential;
 mod folders;
 mod keymap;
+mod presets;
+mod save;
 pub mod state_file;
 mod table;
 #[cfg(test)]
@@ -13,9 +16,12 @@ mod token;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+pub use agents::{Agents, Alert, Sight, Verdict};
 pub use credential::{Credential, json_text, variable};
 pub use folders::{Folders, create_private_folder, expand_home};
 pub use keymap::{Context, Keymap};
+pub use presets::Preset;
+pub use save::Draft;
 pub use table::{ConfigError, Table};
 pub use theme::Theme;
 pub use token::Token;
@@ -34,6 +40,8 @@ pub struct Config {
     pub terminal: TerminalConfig,
     pub keymap: Keymap,
     pub theme: Theme,
+    pub agents: Agents,
+    pub presets: Vec<Preset>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,12 +55,7 @@ pub struct TerminalConfig {
 
 impl Config {
     pub fn load(file: &Path) -> Result<Self, ConfigError> {
-        let name = file.display().to_string();
-        let text = match std::fs::read_to_string(file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            read => read.map_err(|error| ConfigError(format!("{name}: {error}")))?,
-        };
-        Self::parse(&name, &text, variable("NO_COLOR").is_some())
+        Self::parse(&file.display().to_string(), &read_text(file)?, variable("NO_COLOR").is_some())
     }
 
     pub fn parse(file: &str, text: &str, no_color: bool) -> Result<Self, ConfigError> {
@@ -64,9 +67,19 @@ impl Config {
             terminal: read_terminal(root.table("terminal")?)?,
             keymap: Keymap::read(root.table("keys")?)?,
             theme: Theme::read(root.table("theme")?, no_color)?,
+            agents: Agents::read(root.table("agents")?)?,
+            presets: Preset::read_all(root.table("presets")?)?,
         };
         root.finish()?;
         Ok(config)
+    }
+}
+
+/// A missing file is an empty one.
+fn read_text(file: &Path) -> Result<String, ConfigError> {
+    match std::fs::read_to_string(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        read => read.map_err(|error| ConfigError(format!("{}: {error}", file.display()))),
     }
 }
 

@@ -37,6 +37,7 @@ struct Entry {
 enum Value {
     Text(String),
     Integer(i64),
+    Decimal(f64),
     Boolean(bool),
     Texts(Vec<String>),
     Table(Vec<Entry>),
@@ -101,6 +102,14 @@ impl Table {
         })
     }
 
+    pub fn amount(&mut self, key: &str) -> Result<Option<f64>> {
+        self.get(key, "a number such as 0.05, without quotes", |entry| match entry.value {
+            Value::Integer(value @ 0..) => Some(value as f64),
+            Value::Decimal(value @ 0.0..f64::INFINITY) => Some(value),
+            _ => None,
+        })
+    }
+
     /// Without the spaces that pasting tends to bring along.
     pub fn text(&mut self, key: &str) -> Result<Option<String>> {
         self.get(key, "text in quotes", |entry| match &entry.value {
@@ -150,6 +159,21 @@ impl Table {
         })
     }
 
+    /// Reads each table in this one, and then each of `defaults` that has another name.
+    pub fn over<T>(
+        mut self,
+        mut defaults: Self,
+        read: impl Fn(&str, &mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let own = self.keys();
+        let mut all =
+            own.iter().map(|name| read(name, &mut self.table(name)?)).collect::<Result<Vec<_>>>()?;
+        for name in defaults.keys().iter().filter(|name| !own.contains(name)) {
+            all.push(read(name, &mut defaults.table(name)?)?);
+        }
+        Ok(all)
+    }
+
     /// Refuses any key that nobody asked for.
     pub fn finish(&self) -> Result<()> {
         let Some(unknown) = self.entries.iter().find(|entry| !self.asked.contains(&entry.key)) else {
@@ -179,6 +203,7 @@ fn value_of(value: &DeValue<'_>, line_of: &impl Fn(usize) -> usize) -> Value {
         DeValue::Integer(value) => {
             i64::from_str_radix(value.as_str(), value.radix()).map_or(Value::Other, Value::Integer)
         }
+        DeValue::Float(value) => value.as_str().parse().map_or(Value::Other, Value::Decimal),
         DeValue::Array(items) => {
             let texts: Option<_> =
                 items.iter().map(|item| item.get_ref().as_str().map(String::from)).collect();

@@ -1,6 +1,7 @@
 //! One login to one provider. Everything that a provider says is cleaned on its way through here.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +9,12 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-use crate::config::expand_home;
+use crate::config::{ConfigError, Credential, expand_home};
 use crate::model::{
-    Consequence, Deadline, Error, Result, Sandbox, SandboxKey, Spec, State, Unavailable, Verb, clean,
+    Consequence, Deadline, Error, Rates, Result, Sandbox, SandboxKey, Spec, State, Unavailable, Verb, clean,
 };
 use crate::net::Http;
+use crate::provider::registry::{KINDS, Kind, Setup};
 use crate::provider::{Page, Progress, Provider};
 
 /// Keeps a bulk verb inside providers' rate limits.
@@ -33,18 +35,39 @@ pub struct Account {
     pub source: Option<String>,
     pub provider: Arc<dyn Provider>,
     pub(super) http: Arc<Http>,
+    pub rates: Rates,
+    pub(super) state_folder: PathBuf,
     changes: Semaphore,
 }
 
 impl Account {
-    pub(super) fn new(
-        name: &str,
-        kind: &'static str,
-        source: Option<String>,
-        provider: Arc<dyn Provider>,
-        http: Arc<Http>,
-    ) -> Self {
-        Self { name: name.to_owned(), kind, source, provider, http, changes: Semaphore::new(CHANGES_AT_ONCE) }
+    pub(super) fn open(kind: &Kind, setup: Setup<'_>) -> Result<Arc<Self>, ConfigError> {
+        let Setup { account: name, settings, credential, folders, http } = setup;
+        let source = credential.as_ref().map(Credential::to_string);
+        let rates = Rates {
+            sandbox: settings.amount("cost_per_hour")?,
+            cpu: settings.amount("cost_per_cpu_hour")?,
+            memory_gib: settings.amount("cost_per_gib_hour")?,
+        };
+        let provider = (kind.open)(Setup { account: name, settings, credential, folders, http })?;
+        settings.finish()?;
+        let (state_folder, changes) = (folders.state(), Semaphore::new(CHANGES_AT_ONCE));
+        Ok(Arc::new(Self {
+            name: name.to_owned(),
+            kind: kind.name,
+            source,
+            provider,
+            rates,
+            state_folder,
+            http: http.clone(),
+            changes,
+        }))
+    }
+
+    /// None for sandboxes that are listed from this machine's own disk.
+    pub fn cache_file(&self) -> Option<PathBuf> {
+        let name = format!("list-{}-{}.json", self.kind, self.name);
+        (self.kind != KINDS[0].name).then(|| self.state_folder.join(name))
     }
 
     pub fn key(&self, sandbox: &Sandbox) -> SandboxKey {

@@ -1,15 +1,18 @@
 //! The user's accounts and what can be done across them. The command line and the dashboard share it.
 
 mod account;
+mod cache;
 mod copy;
 mod endpoints;
 mod exec;
 mod files;
 mod forward;
+mod login;
 mod logs;
 mod metrics;
 mod poll;
 mod ports;
+mod presets;
 mod reference;
 mod settings;
 mod snapshots;
@@ -21,7 +24,9 @@ pub use copy::{Meter, Place, copy};
 pub use exec::{Job, Outcome};
 pub use files::replace_text;
 pub use forward::{Forward, Mapping};
-pub use poll::{Listing, Ticket, poll};
+pub use login::{Login, providers};
+use parking_lot::RwLock;
+pub use poll::{Listing, Poller, Ticket};
 pub use ports::Listener;
 pub use reference::Found;
 pub use snapshots::SnapshotVerb;
@@ -32,7 +37,7 @@ use crate::net::Http;
 use crate::provider::registry::{KINDS, Kind, Setup};
 
 pub struct Fleet {
-    accounts: Vec<Arc<Account>>,
+    accounts: RwLock<Vec<Arc<Account>>>,
     /// Each provider that has no account, and where its login was looked for.
     pub missing_logins: Vec<(&'static str, Vec<String>)>,
 }
@@ -42,10 +47,7 @@ impl Fleet {
     pub fn open(config: &Config, folders: &Folders) -> Result<Self, ConfigError> {
         let http = Arc::new(Http::new(config.ca_file.clone()));
         let open = |name: &str, kind: &'static Kind, settings: &mut Table, credential: Option<Credential>| {
-            let source = credential.as_ref().map(Credential::to_string);
-            let provider = (kind.open)(Setup { account: name, settings, credential, folders, http: &http })?;
-            settings.finish()?;
-            Ok::<_, ConfigError>(Arc::new(Account::new(name, kind.name, source, provider, http.clone())))
+            Account::open(kind, Setup { account: name, settings, credential, folders, http: &http })
         };
         let built_in = &KINDS[0];
         let mut accounts = vec![open(built_in.name, built_in, &mut Table::default(), None)?];
@@ -83,16 +85,21 @@ impl Fleet {
                 _ => {}
             }
         }
-        Ok(Self { accounts, missing_logins })
+        Ok(Self { accounts: accounts.into(), missing_logins })
     }
 
-    pub fn accounts(&self) -> &[Arc<Account>] {
-        &self.accounts
+    pub fn accounts(&self) -> Vec<Arc<Account>> {
+        self.accounts.read().clone()
     }
 
-    pub fn account(&self, name: &str) -> Result<&Arc<Account>> {
-        self.accounts.iter().find(|account| account.name == name).ok_or_else(|| {
-            let names: Vec<_> = self.accounts.iter().map(|account| account.name.as_str()).collect();
+    pub fn add(&self, account: Arc<Account>) {
+        self.accounts.write().push(account);
+    }
+
+    pub fn account(&self, name: &str) -> Result<Arc<Account>> {
+        let accounts = self.accounts.read();
+        accounts.iter().find(|account| account.name == name).cloned().ok_or_else(|| {
+            let names: Vec<_> = accounts.iter().map(|account| account.name.as_str()).collect();
             Error::Invalid(format!("there is no account `{name}`; the accounts are: {}", names.join(", ")))
         })
     }

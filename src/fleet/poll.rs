@@ -1,55 +1,116 @@
 //! Keeps one account's list fresh, at its own pace, for as long as anybody listens.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 
-use super::Account;
+use super::{Account, cache};
 use crate::model::{Error, Result, Sandbox};
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+/// While a sandbox is on its way to another state.
+const EAGER_POLL: Duration = Duration::from_secs(3);
+/// Added to each pause while the list is out of sight.
+const UNWATCHED_PAUSE: Duration = Duration::from_secs(50);
 
 /// Counts the requests for a fresh list. An answer carries the ticket that it began under.
 pub type Ticket = u64;
 
 #[derive(Debug)]
 pub enum Listing {
+    /// From the last run.
+    Cached(Vec<Sandbox>),
     Began,
     Page(Vec<Sandbox>),
     /// On success, with what could not be read.
     Ended(Result<Vec<String>>),
 }
 
-/// A new ticket abandons the listing under way and starts another at once.
-pub async fn poll(account: &Account, mut tickets: watch::Receiver<Ticket>, report: impl Fn(Ticket, Listing)) {
-    loop {
-        let ticket = *tickets.borrow_and_update();
-        tokio::select! {
-            never = keep_listing(account, |listing| report(ticket, listing)) => never,
-            changed = tickets.changed() => if changed.is_err() { return },
-        }
-    }
+pub struct Poller<'a, R> {
+    pub account: &'a Account,
+    pub cache_file: Option<PathBuf>,
+    pub is_watched: watch::Receiver<bool>,
+    pub report: R,
 }
 
-async fn keep_listing(account: &Account, report: impl Fn(Listing)) -> ! {
-    let mut retry = FIRST_RETRY;
-    loop {
-        report(Listing::Began);
-        let outcome = account.each_page(|page| report(Listing::Page(page))).await;
-        report(Listing::Ended(outcome.clone()));
-        match outcome {
-            Ok(_) => {
-                retry = FIRST_RETRY;
-                account.provider.next_poll().await;
+#[derive(Default)]
+struct Memory {
+    cached: Vec<cache::Row>,
+    cache_problem: Option<String>,
+    /// Not even the user's refresh comes before the time that a rate limit named.
+    limited_until: Option<Instant>,
+}
+
+impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
+    /// A new ticket abandons the listing under way and starts another at once.
+    pub async fn run(mut self, mut tickets: watch::Receiver<Ticket>) {
+        let mut memory = Memory::default();
+        if let Some(file) = &self.cache_file {
+            match cache::read(file).await {
+                Ok(rows) => memory.cached = rows,
+                Err(problem) => (memory.cache_problem, self.cache_file) = (Some(problem), None),
             }
-            Err(Error::RateLimited { retry_after: Some(wait) }) => sleep(wait.max(retry)).await,
-            Err(Error::Auth(_)) => sleep(SLOWEST_RETRY).await,
-            Err(_) => {
-                sleep(retry).await;
-                retry = SLOWEST_RETRY.min(retry * 2);
+            let rows = memory.cached.iter().cloned().map(Sandbox::from).collect();
+            (self.report)(*tickets.borrow(), Listing::Cached(rows));
+        }
+        loop {
+            let ticket = *tickets.borrow_and_update();
+            tokio::select! {
+                never = self.keep_listing(ticket, &mut memory) => never,
+                changed = tickets.changed() => if changed.is_err() { return },
             }
         }
+    }
+
+    async fn keep_listing(&mut self, ticket: Ticket, memory: &mut Memory) -> ! {
+        let mut retry = FIRST_RETRY;
+        loop {
+            if let Some(until) = memory.limited_until {
+                tokio::time::sleep_until(until).await;
+            }
+            let (began, mut rows, mut is_changing) = (Instant::now(), Vec::new(), false);
+            (self.report)(ticket, Listing::Began);
+            let (report, keeps_rows) = (&self.report, self.cache_file.is_some());
+            let deliver = |page: Vec<Sandbox>| {
+                rows.extend(page.iter().filter(|_| keeps_rows).map(cache::Row::from));
+                is_changing |= page.iter().any(|sandbox| sandbox.state.is_passing());
+                report(ticket, Listing::Page(page));
+            };
+            let mut outcome = self.account.each_page(deliver).await;
+            outcome.iter_mut().for_each(|problems| problems.extend(memory.cache_problem.clone()));
+            (self.report)(ticket, Listing::Ended(outcome.clone()));
+            match outcome {
+                Ok(_) => {
+                    if let Some(file) = self.cache_file.clone().filter(|_| rows != memory.cached) {
+                        memory.cached = rows.clone();
+                        cache::write(file, rows);
+                    }
+                    retry = FIRST_RETRY;
+                    self.pause(began.elapsed(), is_changing).await;
+                }
+                Err(Error::RateLimited { retry_after: Some(wait) }) => {
+                    memory.limited_until = Some(Instant::now() + wait.max(retry));
+                }
+                Err(Error::Auth(_)) => sleep(SLOWEST_RETRY).await,
+                Err(_) => {
+                    sleep(retry).await;
+                    retry = SLOWEST_RETRY.min(retry * 2);
+                }
+            }
+        }
+    }
+
+    async fn pause(&mut self, listing_took: Duration, is_changing: bool) {
+        let provider = &self.account.provider;
+        if provider.announces_changes() {
+            return provider.next_poll().await;
+        }
+        // However long the list, the account is left alone for two thirds of the time.
+        let pace = if is_changing { EAGER_POLL } else { Duration::MAX };
+        let _ = tokio::join!(timeout(pace, provider.next_poll()), sleep(2 * listing_took));
+        let _ = timeout(UNWATCHED_PAUSE, self.is_watched.wait_for(|is_watched| *is_watched)).await;
     }
 }

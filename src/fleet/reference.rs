@@ -24,7 +24,7 @@ impl Found {
 impl Fleet {
     /// Every page of the chosen accounts, in their order and then by name, and why any are missing.
     pub async fn list(&self, is_chosen: impl Fn(&Account) -> bool) -> (Vec<Found>, Vec<String>) {
-        let chosen: Vec<_> = self.accounts().iter().filter(|account| is_chosen(account)).collect();
+        let chosen: Vec<_> = self.accounts().into_iter().filter(|account| is_chosen(account)).collect();
         let listings = join_all(chosen.iter().map(|account| account.list())).await;
         let (mut all, mut all_problems) = (Vec::new(), Vec::new());
         for (account, (mut sandboxes, problems)) in chosen.into_iter().zip(listings) {

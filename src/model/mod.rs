@@ -1,9 +1,11 @@
 //! The words that every layer shares. Nothing here does I/O.
 
 mod capabilities;
+mod cost;
 mod endpoint;
 mod error;
 mod field;
+mod filter;
 mod key;
 mod resources;
 mod sandbox;
@@ -16,9 +18,11 @@ mod time;
 mod verb;
 
 pub use capabilities::{Capabilities, Exec, Reattach, Shells, Snapshots, Touch};
+pub use cost::{Rates, Totals};
 pub use endpoint::{Endpoint, Service, web_url};
 pub use error::{Error, Result};
 pub use field::{Field, Offer};
+pub use filter::Condition;
 pub use key::Key;
 pub use resources::{Metrics, Resources, brief_bytes, parse_bytes, parse_cpus};
 pub use sandbox::{Deadline, Fact, Sandbox, SandboxKey, State};

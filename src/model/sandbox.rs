@@ -71,6 +71,20 @@ pub enum State {
 }
 
 impl State {
+    pub const ALL: [Self; 11] = [
+        Self::Running,
+        Self::Creating,
+        Self::Starting,
+        Self::Pausing,
+        Self::Stopping,
+        Self::Deleting,
+        Self::Paused,
+        Self::Stopped,
+        Self::Archived,
+        Self::Failed,
+        Self::Unknown(String::new()),
+    ];
+
     /// The word that scripts rely on.
     pub fn as_str(&self) -> &'static str {
         match self {

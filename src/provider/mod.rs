@@ -79,6 +79,11 @@ pub trait Provider: Send + Sync {
         tokio::time::sleep(Duration::from_secs(10)).await;
     }
 
+    /// Whether [`Self::next_poll`] waits for a change, rather than for time to pass.
+    fn announces_changes(&self) -> bool {
+        false
+    }
+
     /// Proves that the key works, and changes nothing.
     async fn check(&self) -> Result<()> {
         self.list(None).await.map(drop)

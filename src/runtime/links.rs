@@ -47,11 +47,15 @@ impl Links {
     ) {
         let events = self.events.clone();
         let report = move |report| _ = events.send(Event::Session { pane, report });
-        let provider = match self.fleet.account(&key.account) {
-            Ok(account) => account.provider.clone(),
+        let account = match self.fleet.account(&key.account) {
+            Ok(account) => account,
             Err(error) => return report(Report::Link(Link::Down(Down::Failed(error.to_string())))),
         };
         let ((sender, input), (end_shell, ending)) = (mpsc::unbounded_channel(), oneshot::channel());
+        if !resumes && let Some(command) = account.take_launch(&key.id) {
+            let _ = sender.send(Input::Bytes(format!("{command}\r").into()));
+        }
+        let provider = account.provider.clone();
         self.handles.insert(pane, Handle { input: sender, end_shell });
         let (events, outer_colors, sandbox_id) =
             (self.events.clone(), self.outer_colors.subscribe(), key.id.clone());

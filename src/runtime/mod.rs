@@ -1,6 +1,7 @@
 //! The dashboard's event loop: it gathers events, gives them to the app, does what the app asks, and draws.
 
 mod clipboard;
+mod desktop;
 mod links;
 pub mod outer;
 mod pacer;
@@ -19,6 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
+pub use self::desktop::browse;
 use self::links::Links;
 use self::outer::{ASK_COLORS, Endings, Outer};
 use self::pacer::Pacer;
@@ -27,7 +29,7 @@ use self::requests::Requests;
 use self::slot::Slot;
 use crate::app::inventory::Feed;
 use crate::app::{App, Effect, Event};
-use crate::config::{Config, Folders};
+use crate::config::{Alert, Config, Folders};
 use crate::fleet::{Fleet, Found};
 use crate::provider;
 use crate::terminal::emulator::OuterColors;
@@ -39,13 +41,20 @@ const ESCAPE_TIMEOUT: Duration = Duration::from_millis(20);
 /// Panes wait this long for the outer terminal's colours, because programs ask for them as they start.
 const COLORS_TIMEOUT: Duration = Duration::from_millis(200);
 const PAUSE_BETWEEN_BELLS: Duration = Duration::from_secs(1);
+const PAUSE_BETWEEN_EXAMINATIONS: Duration = Duration::from_millis(300);
 const DETACH_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Events = mpsc::UnboundedSender<Event>;
 
 /// Runs until the user quits or a signal ends it, and leaves the terminal as it was found.
-pub async fn run(config: Config, folders: &Folders, fleet: Fleet, opened: Vec<Found>) -> io::Result<()> {
-    let outcome = panics::catch(run_unguarded(config, folders, Arc::new(fleet), opened)).await;
+pub async fn run(
+    config: Config,
+    folders: &Folders,
+    fleet: Fleet,
+    opened: Vec<Found>,
+    is_read_only: bool,
+) -> io::Result<()> {
+    let outcome = panics::catch(run_unguarded(config, folders, Arc::new(fleet), opened, is_read_only)).await;
     outcome.unwrap_or_else(|panic| {
         Err(io::Error::other(format!("a bug ended the dashboard, but not your shells: {panic}")))
     })
@@ -56,11 +65,13 @@ async fn run_unguarded(
     folders: &Folders,
     fleet: Arc<Fleet>,
     opened: Vec<Found>,
+    is_read_only: bool,
 ) -> io::Result<()> {
     let (events, incoming) = mpsc::unbounded_channel();
     let (slot, saved) = Slot::claim(folders, |problem| _ = events.send(Event::Problem(problem)))?;
-    let feeds = fleet.accounts().iter().map(|account| Feed::new(account)).collect();
-    let mut app = App::new(config.keymap, config.theme, config.terminal, feeds, area(), Timestamp::now());
+    let feeds = fleet.accounts().iter().map(|account| Feed::of(account)).collect();
+    let mut app = App::new(config, feeds, area(), Timestamp::now());
+    app.is_read_only = is_read_only;
     app.missing_logins.clone_from(&fleet.missing_logins);
     let (now, endings) = (Instant::now(), Endings::catch()?);
     let mut runtime = Runtime {
@@ -70,13 +81,15 @@ async fn run_unguarded(
         painter: Painter::default(),
         pacer: Pacer::new(now),
         links: Links::new(fleet.clone(), events.clone()),
-        requests: Requests::new(fleet, events.clone()),
+        requests: Requests::new(fleet, folders.clone(), events.clone()),
         clipboard: watch::Sender::default(),
         slot,
         colors: OuterColors::default(),
         escape_due: None,
         colors_due: Some(now + COLORS_TIMEOUT),
         tick_due: None,
+        examination_due: None,
+        next_alert: now,
         next_bell: now,
         is_quitting: false,
     };
@@ -114,6 +127,8 @@ struct Runtime {
     escape_due: Option<Instant>,
     colors_due: Option<Instant>,
     tick_due: Option<Instant>,
+    examination_due: Option<Instant>,
+    next_alert: Instant,
     next_bell: Instant,
     is_quitting: bool,
 }
@@ -130,10 +145,11 @@ impl Runtime {
             if self.pacer.take_frame(Instant::now()) {
                 self.draw()?;
             }
-            let due = [self.pacer.due(), self.escape_due, self.colors_due, self.tick_due]
-                .into_iter()
-                .flatten()
-                .min();
+            let due =
+                [self.pacer.due(), self.escape_due, self.colors_due, self.tick_due, self.examination_due]
+                    .into_iter()
+                    .flatten()
+                    .min();
             tokio::select! {
                 biased;
                 () = endings.next() => break,
@@ -148,6 +164,7 @@ impl Runtime {
                 () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => self.on_time(Instant::now())?,
                 Some(event) = events.recv() => match event {
                     Event::Session { report: Report::Output, .. } => self.pacer.note_change(),
+                    Event::Session { report: Report::Unexamined, .. } => self.examine_soon(),
                     event => self.update(event)?,
                 },
                 Some(ended) = self.links.tasks.join_next() => panics::pass_on(ended),
@@ -176,6 +193,10 @@ impl Runtime {
         self.update(Event::Input(input))
     }
 
+    fn examine_soon(&mut self) {
+        self.examination_due.get_or_insert_with(|| Instant::now() + PAUSE_BETWEEN_EXAMINATIONS);
+    }
+
     fn publish_colors(&mut self) {
         self.colors_due = None;
         self.links.outer_colors.send_replace(Some(self.colors));
@@ -189,6 +210,12 @@ impl Runtime {
         if take_due(&mut self.tick_due) {
             self.update(Event::Tick)?;
         }
+        if take_due(&mut self.examination_due) {
+            self.update(Event::Examine)?;
+            if self.app.is_any_pane_settling() {
+                self.examine_soon();
+            }
+        }
         let key = take_due(&mut self.escape_due).then(|| self.decoder.decide()).flatten();
         key.map_or(Ok(()), |key| self.on_input(key))
     }
@@ -197,6 +224,7 @@ impl Runtime {
         for effect in self.app.update(event, Timestamp::now()) {
             self.perform(effect)?;
         }
+        self.requests.set_watched(self.app.is_list_watched());
         if self.app.take_needs_drawing() {
             self.pacer.note_change();
             self.slot.offer(self.app.saved());
@@ -209,7 +237,18 @@ impl Runtime {
         match effect {
             Effect::Refresh { account, ticket } => self.requests.refresh(&account, ticket),
             Effect::Apply { key, sandbox, verb } => self.requests.apply(key, sandbox, verb),
-            Effect::Create { creation, account, spec } => self.requests.create(creation, &account, spec),
+            Effect::Create { creation, account, spec, preset } => {
+                self.requests.create(creation, &account, spec, preset)
+            }
+            Effect::AbandonCreate { creation } => self.requests.abandon_create(creation),
+            Effect::FetchCatalogue { account } => self.requests.catalogue(&account),
+            Effect::AddAccount(account) => self.requests.add_account(account),
+            Effect::Poll { account } => self.requests.poll(&account),
+            Effect::ListSnapshots { key, sandbox } => self.requests.snapshots(key, sandbox),
+            Effect::Snapshot(order) => self.requests.snapshot(order),
+            Effect::Alert { alert: Alert::Bell, .. } => self.perform(Effect::Bell)?,
+            Effect::Alert { .. } if Instant::now() < self.next_alert => {}
+            Effect::Alert { alert, text } => self.alert(alert, &text)?,
             Effect::Extend { key, name, by } => self.requests.extend(key, name, by),
             Effect::FetchEndpoints { key, sandbox, purpose } => {
                 self.requests.endpoints(key, sandbox, purpose)
@@ -223,7 +262,7 @@ impl Runtime {
                 self.clipboard.send_replace(text);
             }
             Effect::Browse(url) => {
-                if open::that_detached(url.as_str()).is_err() {
+                if browse(&url).is_err() {
                     self.update(Event::Problem(format!("no browser was found for {url}")))?;
                 }
             }
@@ -237,13 +276,21 @@ impl Runtime {
         Ok(())
     }
 
+    fn alert(&mut self, alert: Alert, text: &str) -> io::Result<()> {
+        self.next_alert = Instant::now() + PAUSE_BETWEEN_BELLS;
+        match alert {
+            Alert::Desktop if desktop::notify(text).is_ok() => Ok(()),
+            // The word in front keeps a name from being read as a numbered command.
+            _ => self.outer.write(format!("\x1b]9;sandbar: {text}\x07")),
+        }
+    }
+
     fn draw(&mut self) -> io::Result<()> {
         let app = &self.app;
-        let tiles = app.workspace.current().map(|tab| tab.visible_tiles(app.body())).unwrap_or_default();
-        tiles
-            .iter()
-            .filter_map(|tile| app.workspace.pane(tile.pane))
-            .for_each(|pane| pane.screen.mark_seen());
+        app.shown_panes()
+            .into_iter()
+            .filter_map(|id| app.workspace.pane(id))
+            .for_each(|it| it.screen.mark_seen());
         if app.settings.mouse {
             self.outer.track_mouse(app.wants_mouse_motion())?;
         }

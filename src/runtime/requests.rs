@@ -9,9 +9,13 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::Events;
+use crate::app::accounts::NewAccount;
+use crate::app::inventory::Feed;
+use crate::app::snapshots::SnapshotOrder;
 use crate::app::{EndpointUse, Event};
-use crate::fleet::{Account, Fleet, Ticket, poll};
-use crate::model::{Sandbox, SandboxKey, Spec, Verb};
+use crate::config::{Folders, Preset};
+use crate::fleet::{Account, Fleet, Login, Poller, SnapshotVerb, Ticket};
+use crate::model::{Sandbox, SandboxKey, Spec, Verb, clean};
 
 /// Holding a key down must not send a request for every row that it passes.
 const SELECTION_SETTLES: Duration = Duration::from_millis(150);
@@ -20,32 +24,48 @@ pub struct Requests {
     fleet: Arc<Fleet>,
     events: Events,
     tickets: HashMap<String, watch::Sender<Ticket>>,
+    folders: Folders,
+    is_watched: watch::Sender<bool>,
+    creations: HashMap<u64, AbortHandle>,
     shown_endpoints: Option<AbortHandle>,
     pub tasks: JoinSet<()>,
 }
 
 impl Requests {
     /// Starts polling every account.
-    pub fn new(fleet: Arc<Fleet>, events: Events) -> Self {
-        let (mut tickets, mut tasks) = (HashMap::new(), JoinSet::new());
-        for account in fleet.accounts().iter().cloned() {
-            let ((sender, receiver), events) = (watch::channel(0), events.clone());
-            tickets.insert(account.name.clone(), sender);
-            tasks.spawn(async move {
-                let report = |ticket, listing| {
-                    _ = events.send(Event::Listed { account: account.name.clone(), ticket, listing })
-                };
-                poll(&account, receiver, report).await;
-            });
-        }
-        Self { fleet, events, tickets, shown_endpoints: None, tasks }
+    pub fn new(fleet: Arc<Fleet>, folders: Folders, events: Events) -> Self {
+        let (accounts, is_watched) = (fleet.accounts(), watch::Sender::new(true));
+        let (tickets, creations, shown_endpoints, tasks) = Default::default();
+        let mut requests =
+            Self { fleet, folders, events, tickets, is_watched, creations, shown_endpoints, tasks };
+        accounts.iter().for_each(|account| requests.poll(&account.name));
+        requests
+    }
+
+    pub fn poll(&mut self, account: &str) {
+        let Ok(account) = self.fleet.account(account) else { return };
+        let ((sender, tickets), events, is_watched) =
+            (watch::channel(0), self.events.clone(), self.is_watched.subscribe());
+        self.tickets.insert(account.name.clone(), sender);
+        self.tasks.spawn(async move {
+            let report = |ticket, listing| {
+                _ = events.send(Event::Listed { account: account.name.clone(), ticket, listing })
+            };
+            Poller { account: &account, cache_file: account.cache_file(), is_watched, report }
+                .run(tickets)
+                .await;
+        });
+    }
+
+    pub fn set_watched(&self, is_watched: bool) {
+        self.is_watched.send_if_modified(|was| std::mem::replace(was, is_watched) != is_watched);
     }
 
     fn ask<F>(&mut self, account: &str, request: impl FnOnce(Arc<Account>) -> F) -> Option<AbortHandle>
     where
         F: Future<Output = Event> + Send + 'static,
     {
-        let (answer, events) = (request(self.fleet.account(account).ok()?.clone()), self.events.clone());
+        let (answer, events) = (request(self.fleet.account(account).ok()?), self.events.clone());
         Some(self.tasks.spawn(async move { _ = events.send(answer.await) }))
     }
 
@@ -57,17 +77,65 @@ impl Requests {
 
     pub fn apply(&mut self, key: SandboxKey, sandbox: Sandbox, verb: Verb) {
         self.ask(&key.account.clone(), |account| async move {
-            Event::Applied { result: account.apply(&sandbox, verb).await, key, sandbox: sandbox.into(), verb }
+            let applying = async {
+                account.apply(&sandbox, verb).await?;
+                account.await_outcome(&sandbox, verb).await
+            };
+            Event::Applied { result: applying.await, key, sandbox: sandbox.into(), verb }
         });
     }
 
-    pub fn create(&mut self, creation: u64, account: &str, spec: Spec) {
+    pub fn create(&mut self, creation: u64, account: &str, spec: Spec, preset: Option<Preset>) {
+        let events = self.events.clone();
+        let task = self.ask(account, |account| async move {
+            let progress = |line: &str| _ = events.send(Event::Creating { creation, line: line.to_owned() });
+            let result = account.create_from(&spec, preset.as_ref(), &progress).await.map(Box::new);
+            Event::Created { creation, result, account: account.name.clone() }
+        });
+        self.creations.retain(|_, task| !task.is_finished());
+        self.creations.extend(task.map(|task| (creation, task)));
+    }
+
+    pub fn abandon_create(&mut self, creation: u64) {
+        self.creations.remove(&creation).into_iter().for_each(|task| task.abort());
+    }
+
+    /// Suggestions are an extra, so a failure to get them is not reported.
+    pub fn catalogue(&mut self, account: &str) {
         self.ask(account, |account| async move {
-            Event::Created {
-                creation,
-                result: account.create(&spec, &|_| {}).await.map(Box::new),
+            let images = account.provider.catalogue().await.unwrap_or_default();
+            Event::Catalogue {
                 account: account.name.clone(),
+                images: images.iter().map(|it| clean(it)).collect(),
             }
+        });
+    }
+
+    pub fn add_account(&mut self, NewAccount { name, provider, url, token }: NewAccount) {
+        let (fleet, folders, events) = (self.fleet.clone(), self.folders.clone(), self.events.clone());
+        self.tasks.spawn(async move {
+            let adding =
+                async { Login::begin(&folders, &name, Some(provider), url.as_deref())?.finish(token).await };
+            let added = adding.await.inspect(|account| fleet.add(account.clone()));
+            let _ = events.send(Event::AccountAdded(added.map(|account| Feed::of(&account))));
+        });
+    }
+
+    pub fn snapshots(&mut self, key: SandboxKey, sandbox: Sandbox) {
+        self.ask(&key.account.clone(), |account| async move {
+            Event::Snapshots { result: account.snapshots(&sandbox).await, key }
+        });
+    }
+
+    pub fn snapshot(&mut self, order: Box<SnapshotOrder>) {
+        self.ask(&order.key.account.clone(), |account| async move {
+            let SnapshotOrder { sandbox, snapshot, .. } = &*order;
+            let result = match order.verb {
+                SnapshotVerb::Take => account.take_snapshot(sandbox, None).await.map(drop),
+                SnapshotVerb::Restore => account.restore_snapshot(sandbox, snapshot).await,
+                SnapshotVerb::Delete => account.delete_snapshot(sandbox, snapshot).await,
+            };
+            Event::SnapshotDone { order, result }
         });
     }
 

@@ -9,11 +9,12 @@ use super::emulator::Emulator;
 pub struct Screen {
     emulator: Mutex<Emulator>,
     has_unseen_output: AtomicBool,
+    is_unexamined: AtomicBool,
 }
 
 impl Screen {
     pub fn new(emulator: Emulator) -> Self {
-        Self { emulator: Mutex::new(emulator), has_unseen_output: AtomicBool::new(false) }
+        Self { emulator: Mutex::new(emulator), has_unseen_output: false.into(), is_unexamined: false.into() }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Emulator> {
@@ -23,6 +24,15 @@ impl Screen {
     /// Returns whether this is news. A hidden pane thus asks for one frame, however much it prints.
     pub(super) fn note_output(&self) -> bool {
         !self.has_unseen_output.swap(true, Ordering::Relaxed)
+    }
+
+    /// Like [`Self::note_output`], for the rules that tell what a pane is doing.
+    pub(super) fn note_unexamined(&self) -> bool {
+        !self.is_unexamined.swap(true, Ordering::Relaxed)
+    }
+
+    pub fn take_unexamined(&self) -> bool {
+        self.is_unexamined.swap(false, Ordering::Relaxed)
     }
 
     pub fn has_unseen_output(&self) -> bool {

@@ -56,6 +56,7 @@ pub enum Down {
 #[derive(Debug)]
 pub enum Report {
     Output,
+    Unexamined,
     Link(Link),
     /// The shell that was expected no longer exists, and this is another.
     NewShell,
@@ -244,6 +245,9 @@ impl<R: Fn(Report)> Session<R> {
         if self.screen.note_output() {
             (self.report)(Report::Output);
         }
+        if self.screen.note_unexamined() {
+            (self.report)(Report::Unexamined);
+        }
     }
 
     /// Old queries and bells must not be acted on again: an answer would be typed into the shell.
@@ -280,6 +284,9 @@ impl<R: Fn(Report)> Session<R> {
         let mut emulator = self.screen.lock();
         emulator.take_replies();
         emulator.take_signals();
+        if self.screen.note_unexamined() {
+            (self.report)(Report::Unexamined);
+        }
     }
 }
 

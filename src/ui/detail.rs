@@ -1,13 +1,13 @@
 //! The selected sandbox: its facts, its endpoints, and what each verb would cost.
 
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, text};
+use super::{Canvas, preview, text};
 use crate::app::App;
 use crate::app::inventory::Row;
-use crate::model::{Endpoint, Verb, clean};
+use crate::model::{Endpoint, Fact, Verb, clean};
 
 const LABEL_WIDTH: u16 = 11;
 
@@ -35,6 +35,7 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
         row.sandbox.caution,
         area.width.saturating_sub(6),
     );
+    let area = draw_live_screen(app, area, canvas);
     canvas.render(text::panel(theme, title), area);
     let inside = area.inner(Margin::new(2, 1));
     // The most urgent first, since a low panel cuts off the rest.
@@ -42,6 +43,16 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let spacious = lines(app, row, &sections, Some(inside.width.saturating_sub(LABEL_WIDTH)));
     let fits = spacious.len() <= usize::from(inside.height);
     canvas.lines(if fits { spacious } else { lines(app, row, &sections, None) }, inside);
+}
+
+/// Returns what is left for the facts.
+fn draw_live_screen(app: &App, area: Rect, canvas: &mut Canvas) -> Rect {
+    let Some(pane) = app.pane_in_question() else { return area };
+    let halves = [Constraint::Fill(1); 2];
+    let [facts, live] =
+        if area.height >= 20 { Layout::vertical(halves) } else { Layout::horizontal(halves) }.areas(area);
+    preview::draw(app, pane, vec![Span::styled("live", app.theme.heading)], app.theme.border, live, canvas);
+    facts
 }
 
 /// With a width, values are wrapped and sections set apart.
@@ -113,7 +124,17 @@ fn facts(app: &App, row: &Row) -> Vec<Entry> {
     let sandbox = &row.sandbox;
     let mut entries =
         Vec::from_iter(sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())));
-    entries.extend(sandbox.facts.iter().map(|fact| Entry::new(fact.label, &fact.value, Style::new())));
+    let feed = &app.inventory.feeds()[row.feed];
+    let labels = Vec::from_iter(sandbox.labels.iter().map(|(name, value)| format!("{name}={value}")));
+    let general = Fact::known([
+        ("size", Some(sandbox.resources.describe())),
+        ("cost", feed.rates.per_hour(sandbox).map(|cost| format!("estimate {cost:.2}/h, from your rates"))),
+        ("labels", Some(labels.join(", "))),
+        ("list", feed.caveat.map(String::from)),
+    ]);
+    entries.extend(
+        general.iter().chain(&sandbox.facts).map(|fact| Entry::new(fact.label, &fact.value, Style::new())),
+    );
     if sandbox.capabilities.shells.is_none() {
         entries.push(Entry::new("shell", "sandbar cannot open one here", app.theme.muted));
     }

@@ -6,15 +6,17 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, text};
 use crate::app::App;
-use crate::app::inventory::Row;
+use crate::app::inventory::{Feed, Row};
 use crate::app::table::{Column, Regions};
-use crate::model::{State, brief_duration, plural};
+use crate::model::{brief_duration, clean, plural};
 
 const UNKNOWN: &str = "–";
 const LONGEST_ACCOUNT: usize = 20;
 /// With less room than this for names, columns are dropped from the right.
-const SHORTEST_NAME: u16 = 16;
+const SHORTEST_NAME: u16 = 13;
 const GAP: u16 = 2;
+/// Such as ` 9999 of 10000 `, and the corners.
+const ROOM_FOR_PLACE: u16 = 18;
 /// For the selection's pointer and the mark.
 const GUTTER: u16 = 3;
 
@@ -25,6 +27,7 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
         let place = format!(" {} of {} ", table.selected_index() + 1, table.shown().len());
         block = block.title_bottom(Line::from(place).right_aligned());
     }
+    block = block.title_bottom(text::fit(totals(app), regions.list.width.saturating_sub(ROOM_FOR_PLACE)));
     canvas.render(block, regions.list);
     if rows.is_empty() {
         return;
@@ -34,7 +37,8 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
         canvas.line(heading(app, column), Rect { y: rows.y - 1, ..area });
     }
     if table.shown().is_empty() {
-        canvas.line(Line::styled("   Nothing matches the filter.", theme.muted), rows);
+        let reason = table.filter_problem.as_deref().map_or("Nothing matches the filter.".into(), clean);
+        canvas.line(Line::styled(format!("   {reason}"), theme.muted), rows);
     }
     for ((index, row), line) in table.shown().iter().enumerate().skip(table.first_visible()).zip(rows.rows())
     {
@@ -57,12 +61,30 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
 }
 
 fn is_stale(app: &App, row: &Row) -> bool {
-    app.inventory.feeds()[row.feed].failure.is_some()
+    row.is_cached || app.inventory.feeds()[row.feed].failure.is_some()
+}
+
+/// Left out where it would only repeat the title.
+fn totals(app: &App) -> Line<'static> {
+    let feeds = Vec::from_iter(
+        app.inventory.feeds().iter().filter(|feed| feed.totals.count > 0 || feed.caveat.is_some()),
+    );
+    if feeds.len() < 2 && feeds.iter().all(|feed| feed.totals.per_hour.is_none() && feed.caveat.is_none()) {
+        return Line::default();
+    }
+    let entry = |feed: &&Feed| {
+        let partial = if feed.caveat.is_some() { ", partial list" } else { "" };
+        [
+            format!(" {}", feed.account).into(),
+            Span::styled(format!(" {}{partial} ", feed.totals), app.theme.muted),
+        ]
+    };
+    Line::from_iter(feeds.iter().flat_map(entry)).style(Style::reset())
 }
 
 fn title(app: &App) -> Vec<Span<'static>> {
     let (table, theme) = (&app.table, &app.theme);
-    let running = app.inventory.rows().filter(|row| row.sandbox.state == State::Running).count();
+    let running: usize = app.inventory.feeds().iter().map(|feed| feed.totals.running).sum();
     let loading: Vec<_> =
         app.inventory.feeds().iter().filter(|feed| !feed.has_loaded).map(|feed| &*feed.account).collect();
     let filter = table.filter.value();
@@ -85,20 +107,36 @@ fn title(app: &App) -> Vec<Span<'static>> {
 fn columns(app: &App, rows: Rect) -> Vec<(Column, Rect)> {
     let area =
         Rect { x: rows.x + GUTTER.min(rows.width), width: rows.width.saturating_sub(GUTTER + 1), ..rows };
-    let account = app
-        .inventory
-        .feeds()
-        .iter()
-        .map(|feed| feed.account.len() + if feed.failure.is_some() { " (stale)".len() } else { 0 });
+    let account = app.inventory.feeds().iter().map(|feed| {
+        feed.account.len()
+            + if feed.failure.is_some() || (!feed.has_loaded && feed.totals.count > 0) {
+                " (stale)".len()
+            } else {
+                0
+            }
+    });
     let account = account.max().unwrap_or(0).clamp("ACCOUNT ↑".chars().count(), LONGEST_ACCOUNT) as u16;
-    let mut widths = vec![account, 10, 18, 5];
-    while widths.iter().map(|width| width + GAP).sum::<u16>() + SHORTEST_NAME > area.width
-        && widths.pop().is_some()
+    let is_watching = app.workspace.panes().next().is_some();
+    let shows_idle = app.inventory.knows_idle_time || app.table.sort.column == Column::Idle;
+    let all = [
+        Some((Column::Account, account)),
+        Some((Column::State, 10)),
+        is_watching.then_some((Column::Agent, 11)),
+        Some((Column::Expires, 16)),
+        Some((Column::Age, 5)),
+        shows_idle.then_some((Column::Idle, 6)),
+    ];
+    let mut shown = Vec::from_iter(all.into_iter().flatten());
+    while shown.iter().map(|(_, width)| width + GAP).sum::<u16>() + SHORTEST_NAME > area.width
+        && shown.pop().is_some()
     {}
-    let constraints = [Constraint::Fill(1)].into_iter().chain(widths.into_iter().map(Constraint::Length));
-    Column::ALL
+    let constraints =
+        [Constraint::Fill(1)].into_iter().chain(shown.iter().map(|(_, width)| Constraint::Length(*width)));
+    let areas = Layout::horizontal(constraints).spacing(GAP).split(area);
+    [Column::Name]
         .into_iter()
-        .zip(Layout::horizontal(constraints).spacing(GAP).split(area).iter().copied())
+        .chain(shown.iter().map(|(column, _)| *column))
+        .zip(areas.iter().copied())
         .collect()
 }
 
@@ -108,7 +146,9 @@ fn heading(app: &App, column: Column) -> Line<'static> {
         Column::Account => "ACCOUNT",
         Column::State => "STATE",
         Column::Expires => "EXPIRES",
+        Column::Agent => "AGENT",
         Column::Age => "AGE",
+        Column::Idle => "IDLE",
     };
     let arrow = match app.table.sort {
         sort if sort.column != column => "",
@@ -134,9 +174,13 @@ fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
         Column::Expires => {
             sandbox.deadline.map_or_else(unknown, |deadline| text::deadline(app, deadline)).into()
         }
-        Column::Age => sandbox
-            .created_at
-            .map_or_else(unknown, |at| brief_duration(app.now.duration_since(at)).into())
-            .into(),
+        Column::Agent => match app.foremost_pane(&row.key) {
+            None if sandbox.state != crate::model::State::Running => Line::default(),
+            pane => text::activity(theme, pane.map(|pane| pane.watch.activity).unwrap_or_default()).into(),
+        },
+        Column::Age | Column::Idle => {
+            let since = if column == Column::Age { sandbox.created_at } else { sandbox.active_at };
+            since.map_or_else(unknown, |at| brief_duration(app.now.duration_since(at)).into()).into()
+        }
     }
 }

@@ -5,6 +5,7 @@ mod detail;
 mod dialogs;
 mod list;
 mod pane;
+mod preview;
 mod status;
 mod tab;
 mod tab_bar;

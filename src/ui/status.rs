@@ -7,6 +7,7 @@ use tui_input::Input;
 
 use super::{Canvas, text};
 use crate::app::action::Action;
+use crate::app::attention::Activity;
 use crate::app::workspace::Pane;
 use crate::app::{App, Notice, Prefix};
 use crate::config::Context;
@@ -75,7 +76,8 @@ fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
 /// A problem often ends with its remedy, so a long one takes as many rows as it needs.
 fn draw_notice(app: &App, notice: &Notice, area: Rect, canvas: &mut Canvas) {
     if !notice.is_problem {
-        return canvas.line(clean(&notice.text), area);
+        let style = if notice.is_warning { app.theme.warning.patch(app.theme.heading) } else { Style::new() };
+        return canvas.line(Span::styled(clean(&notice.text), style), area);
     }
     let lines = text::wrap(&format!("✗ {}", clean(&notice.text)), area.width);
     let extra = (lines.len().saturating_sub(1) as u16).min(app.body().height / 2);
@@ -110,7 +112,10 @@ fn describe(app: &App, pane: &Pane, width: u16) -> Line<'static> {
     let deadline =
         app.inventory.get(&pane.key).and_then(|row| row.sandbox.deadline).map(|it| text::deadline(app, it));
     let title = Some(pane.screen.lock().title().to_owned()).filter(|title| !title.is_empty());
-    let notes = deadline.into_iter().chain(title.map(|title| Span::styled(title, theme.muted)));
+    let activity =
+        (pane.watch.activity > Activity::Quiet).then(|| text::activity(theme, pane.watch.activity));
+    let notes =
+        activity.into_iter().chain(deadline).chain(title.map(|title| Span::styled(title, theme.muted)));
     let notes = notes.flat_map(|note| [Span::styled(" · ", theme.muted), note]);
     Line::from_iter(
         text::name(theme, &pane.reference(), theme.heading, pane.caution, width).into_iter().chain(notes),

@@ -2,11 +2,11 @@
 
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
 use super::Canvas;
 use crate::app::App;
-use crate::app::tab_bar::Badge;
+use crate::app::tab_bar::{Badge, Tally};
 
 pub fn draw(app: &App, canvas: &mut Canvas) {
     let theme = &app.theme;
@@ -20,10 +20,22 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
         };
         let badge = match label.badge {
             None => Span::styled(" ", style),
-            Some(Badge::Output) => Span::styled("•", theme.accent),
+            Some(Badge::Output) => Span::styled("·", theme.accent),
             Some(Badge::Down) => Span::styled("✗", theme.danger),
-            Some(Badge::Bell) => Span::styled("!", theme.warning.patch(theme.heading)),
+            Some(Badge::Working) => Span::styled("●", theme.good),
+            Some(Badge::Done) => Span::styled("✓", theme.accent.patch(theme.heading)),
+            Some(Badge::Waiting) => Span::styled("◆", theme.warning.patch(theme.heading)),
         };
         canvas.line(vec![Span::styled(&label.text, style), badge], Rect::new(label.x, 0, label.width(), 1));
     }
+    let tallies = Line::from_iter(app.tallies().into_iter().map(|(tally, text)| match tally {
+        Tally::ReadOnly => Span::styled(text, theme.selected),
+        Tally::Expiring => Span::styled(text, theme.warning),
+        Tally::Done => Span::styled(text, theme.accent),
+        Tally::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
+    }));
+    let width = app.area.width.min(tallies.width() as u16);
+    let place = Rect::new(app.area.width - width, 0, width, 1);
+    canvas.clear(place);
+    canvas.line(tallies, place);
 }

@@ -5,12 +5,11 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
 
 use crate::app::App;
+use crate::app::attention::Activity;
+use crate::app::expiry::{FIRST_WARNING, LAST_WARNING};
 use crate::app::inventory::Row;
 use crate::config::Theme;
 use crate::model::{Deadline, State, shorten};
-
-const DEADLINE_WARNING_MINUTES: i64 = 10;
-const DEADLINE_DANGER_MINUTES: i64 = 2;
 
 pub fn panel<'a>(theme: &Theme, title: Vec<Span<'a>>) -> Block<'a> {
     let padded = [Span::styled("─ ", theme.border)].into_iter().chain(title).chain([" ".into()]);
@@ -75,10 +74,21 @@ pub fn state(app: &App, row: &Row) -> Span<'static> {
     Span::styled(format!("{symbol} {}", state.as_str()), style)
 }
 
+pub fn activity(theme: &Theme, activity: Activity) -> Span<'static> {
+    let (symbol, style) = match activity {
+        Activity::Waiting => ("◆ ", theme.warning.patch(theme.heading)),
+        Activity::Done => ("✓ ", theme.accent.patch(theme.heading)),
+        Activity::Working => ("● ", theme.good),
+        Activity::Quiet => ("○ ", Style::new()),
+        Activity::NotWatched => ("", theme.muted),
+    };
+    Span::styled(format!("{symbol}{}", activity.word()), style)
+}
+
 pub fn deadline(app: &App, deadline: Deadline) -> Span<'static> {
-    let style = match deadline.at.duration_since(app.now).as_mins() {
-        ..DEADLINE_DANGER_MINUTES => app.theme.danger,
-        DEADLINE_DANGER_MINUTES..DEADLINE_WARNING_MINUTES => app.theme.warning,
+    let style = match deadline.at.duration_since(app.now) {
+        left if left <= LAST_WARNING => app.theme.danger,
+        left if left <= FIRST_WARNING => app.theme.warning,
         _ => Style::new(),
     };
     Span::styled(deadline.describe(app.now), style)

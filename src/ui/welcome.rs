@@ -17,10 +17,11 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let mut lines = vec![Line::styled(headline, theme.heading), Line::default()];
     let steps = [
         (Action::New, "create one and open its shell"),
+        (Action::AddAccount, "add a provider's account"),
         (Action::Help, "see every key"),
         (Action::Quit, "quit"),
     ];
-    for (action, words) in steps {
+    for (action, words) in steps.into_iter().filter(|(action, _)| app.check(*action).is_ok()) {
         let key = action.shortcut(&app.keymap, Context::Dashboard);
         lines.extend(
             key.map(|key| Line::from(vec![Span::styled(format!("{key}  "), theme.key), words.into()])),
@@ -29,12 +30,21 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     lines.push(Line::default());
     let accounts: Vec<_> = feeds.iter().map(|feed| feed.account.as_str()).collect();
     lines.push(Line::from(vec![Span::styled("Accounts: ", theme.muted), accounts.join(", ").into()]));
-    for (provider, places) in &app.missing_logins {
-        lines.push(Line::styled(format!("No {provider} login in {}", places.join(" or ")), theme.muted));
+    let inside = area.inner(Margin::new(2, 1));
+    let places = |(provider, places): &(&str, Vec<String>)| format!("  {provider:<12} {}", places.join(", "));
+    let mut missing = Vec::from_iter(app.missing_logins.iter().map(places));
+    if lines.len() + missing.len() >= usize::from(inside.height) {
+        let providers = Vec::from_iter(app.missing_logins.iter().map(|(provider, _)| *provider));
+        missing = text::wrap(&format!("{}; `sandbar doctor` says where", providers.join(", ")), inside.width);
     }
+    let heading = (!app.missing_logins.is_empty()).then(|| "Logins looked for and not found:".to_owned());
+    lines.extend(
+        heading
+            .into_iter()
+            .flat_map(|it| [it].into_iter().chain(missing.clone()))
+            .map(|it| Line::styled(it, theme.muted)),
+    );
     let width = lines.iter().map(Line::width).max().unwrap_or(0) as u16;
-    let place = area
-        .inner(Margin::new(2, 1))
-        .centered(Constraint::Length(width), Constraint::Length(lines.len() as u16));
+    let place = inside.centered(Constraint::Length(width), Constraint::Length(lines.len() as u16));
     canvas.lines(lines, place);
 }

@@ -1,4 +1,4 @@
-//! Operating system commands: titles, links and clipboard writes.
+//! Operating system commands: titles, notices, links and clipboard writes.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
@@ -13,6 +13,8 @@ const MAX_PUSHED_TITLES: usize = 10;
 #[derive(Debug, Default, PartialEq)]
 pub struct Signals {
     pub bell: bool,
+    /// The last desktop notice that it asked for.
+    pub notice: Option<String>,
     /// The last text that it copied.
     pub clipboard: Option<String>,
 }
@@ -46,9 +48,13 @@ impl Stage {
         self.work += body.len();
         let (command, arguments) = split_once(body);
         match command {
-            b"0" | b"2" => {
-                let title = clean(&String::from_utf8_lossy(arguments));
-                self.titles.current = title.chars().take(MAX_TITLE_CHARACTERS).collect();
+            b"0" | b"2" => self.titles.current = one_line(arguments),
+            // With a number first, it is one of ConEmu's commands, such as progress.
+            b"9" if !split_once(arguments).0.iter().all(u8::is_ascii_digit) => {
+                self.signals.notice = Some(one_line(arguments))
+            }
+            b"777" if let (b"notify", text) = split_once(arguments) => {
+                self.signals.notice = Some(one_line(text).replacen(';', ": ", 1))
             }
             b"8" => self.pen.link = Hyperlink::from_osc(arguments),
             b"10" => self.answer_colors(10, arguments, ended_by_bell),
@@ -65,6 +71,10 @@ impl Stage {
             _ => {}
         }
     }
+}
+
+fn one_line(bytes: &[u8]) -> String {
+    clean(&String::from_utf8_lossy(bytes)).chars().take(MAX_TITLE_CHARACTERS).collect()
 }
 
 /// `base64` breaks its output into lines, and not every program pads it.

@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 use super::{Canvas, Frame, text};
 use crate::app::App;
 use crate::app::dialog::Confirmation;
+use crate::app::snapshots::SnapshotOrder;
 use crate::model::plural;
 
 const WIDTH: u16 = 64;
@@ -56,5 +57,19 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
         (WIDTH, lines.len()),
         canvas,
     );
+    canvas.lines(lines, inside);
+}
+
+pub fn draw_snapshot(app: &App, order: &SnapshotOrder, canvas: &mut Canvas) {
+    let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
+    let what = format!("{}/{}: {}", order.key.account, order.sandbox.name, order.describe());
+    let cost =
+        order.verb.check(&order.sandbox).map_or_else(|error| error.to_string(), |it| it.description.into());
+    let wrap = |words: &str, style| {
+        Vec::from_iter(text::wrap(words, width).into_iter().map(|it| Line::styled(it, style)))
+    };
+    let lines = [vec![Line::default()], wrap(&what, theme.heading), wrap(&cost, theme.danger)].concat();
+    let frame = Frame { title: "Go ahead?", style: theme.danger, hints: &[("y", "yes"), ("n", "cancel")] };
+    let inside = frame.draw(app, (WIDTH, lines.len() + 1), canvas);
     canvas.lines(lines, inside);
 }

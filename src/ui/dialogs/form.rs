@@ -1,72 +1,82 @@
-//! The form for a new sandbox.
+//! The forms for a new sandbox and a new account.
 
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
 use tui_input::Input;
 
-use super::{Canvas, Frame, text};
+use super::fields::{Fields, Value};
+use super::{Canvas, Frame};
 use crate::app::App;
-use crate::app::form::Form;
-use crate::model::clean;
+use crate::app::accounts::{AccountForm, FIELDS};
+use crate::app::form::{Form, NO_PRESET, Part};
+use crate::fleet::providers;
+use crate::model::{Field, clean, shorten};
 
-const WIDTH: u16 = 68;
-const LABEL_WIDTH: u16 = 14;
+const LONGEST_CATALOGUE: usize = 110;
 
-pub fn draw(app: &App, form: &Form, canvas: &mut Canvas) {
+pub fn draw_sandbox(app: &App, form: &Form, canvas: &mut Canvas) {
     let theme = &app.theme;
-    let (note, note_style) = match (&form.error, form.focused_offer()) {
+    let note = match (&form.error, &form.progress) {
+        (_, Some(line)) if form.creation.is_some() => (format!("Creating: {line}…"), theme.warning),
         _ if form.creation.is_some() => ("Creating…".to_owned(), theme.warning),
         (Some(error), _) => (format!("✗ {}", clean(error)), theme.danger),
-        (None, Some(offer)) => (offer.help.to_owned(), theme.muted),
-        (None, None) => ("Where it runs. Left and right choose".to_owned(), theme.muted),
+        (None, _) => (help(form), theme.muted),
     };
-    let note = text::wrap(&note, Frame::width(app, WIDTH));
     let hints: &[_] = match form.creation {
-        Some(_) => &[("esc", "go on in the background")],
+        Some(_) => &[("esc", "go on in the background"), ("ctrl-c", "stop waiting")],
+        None if form.arrows_choose_preset() => {
+            &[("enter", "create"), ("← →", "preset"), ("tab", "next"), ("esc", "cancel")]
+        }
         None => &[("enter", "create"), ("tab", "next"), ("esc", "cancel")],
     };
-    let width = Frame::width(app, WIDTH).saturating_sub(LABEL_WIDTH);
-    let mut fields =
-        vec![("account", choices(app, &Vec::from_iter(form.account_names()), form.account(), width))];
-    for offer in form.offers() {
-        let value = match offer.choices {
-            [] => form.value(offer).into(),
-            all => choices(app, all, form.value(offer), width),
-        };
-        fields.push((offer.field.name(), value));
-    }
-    let frame = Frame { title: "New sandbox", style: theme.accent, hints };
-    let inside = frame.draw(app, (WIDTH, fields.len() + note.len() + 2), canvas);
-    // On a low screen the note stays, and the fields scroll.
-    let note_rows = (note.len() as u16).min(inside.height.saturating_sub(1));
-    let padding = u16::from(usize::from(inside.height - note_rows) > fields.len());
-    let rows = Rect { y: inside.y + padding, height: inside.height - note_rows - padding, ..inside };
-    let hidden = (form.focus + 1).saturating_sub(rows.height.into());
-    for ((index, (label, value)), row) in fields.into_iter().enumerate().skip(hidden).zip(rows.rows()) {
-        let is_focused = index == form.focus && form.creation.is_none();
-        let (pointer, style) = if is_focused { ('▸', theme.key) } else { (' ', Style::new()) };
-        canvas.line(Span::styled(format!("{pointer} {label}"), style), row);
-        let place = Rect { x: row.x + LABEL_WIDTH, width, ..row };
-        match form.focused_offer().filter(|offer| is_focused && offer.choices.is_empty()) {
-            Some(offer) => canvas.input(form.input(offer.field).unwrap_or(&Input::default()), place),
-            None => canvas.line(value, place),
+    let row = |part| match part {
+        Part::Account => ("account", Value::Choice { all: form.account_names(), chosen: form.account() }),
+        Part::Preset => {
+            let chosen = form.preset().map_or(NO_PRESET, |preset| &preset.name);
+            ("preset", Value::Choice { all: form.preset_names(), chosen })
         }
-    }
-    let place = Rect { y: rows.bottom(), height: note_rows, ..inside };
-    canvas.lines(note.into_iter().map(|line| Line::styled(line, note_style)), place);
+        Part::Offer(offer) if offer.choices.is_empty() => {
+            (offer.field.name(), Value::Text(form.input(offer.field).cloned().unwrap_or_default()))
+        }
+        Part::Offer(offer) => {
+            (offer.field.name(), Value::Choice { all: offer.choices.to_vec(), chosen: form.value(offer) })
+        }
+    };
+    let fields = Fields {
+        rows: form.parts().map(row).collect(),
+        focus: form.focus,
+        is_busy: form.creation.is_some(),
+        note,
+    };
+    fields.draw(app, Frame { title: "New sandbox", style: theme.accent, hints }, canvas);
 }
 
-/// All of them if they fit, and otherwise the chosen one between arrows.
-fn choices(app: &App, all: &[&str], chosen: &str, width: u16) -> Line<'static> {
-    let choice = |choice: &&str| match *choice == chosen {
-        true => Span::styled(format!("● {choice}  "), app.theme.heading),
-        false => Span::styled(format!("○ {choice}  "), app.theme.muted),
-    };
-    let line = Line::from_iter(all.iter().map(choice));
-    if line.width() <= usize::from(width) {
-        line
-    } else {
-        Line::styled(format!("‹ {chosen} ›"), app.theme.heading)
+fn help(form: &Form) -> String {
+    match (form.focused(), form.preset()) {
+        (_, Some(preset)) if form.arrows_choose_preset() => clean(&preset.about),
+        (Part::Account, _) => "Where it runs. Left and right choose".into(),
+        (Part::Preset, _) => "What to set up and launch in it. Left and right choose".into(),
+        (Part::Offer(offer), _) if offer.field == Field::Image && !form.catalogue().is_empty() => {
+            format!(
+                "Type one, or choose with left and right: {}",
+                shorten(&form.catalogue().join(", "), LONGEST_CATALOGUE)
+            )
+        }
+        (Part::Offer(offer), _) => offer.help.into(),
     }
+}
+
+pub fn draw_account(app: &App, form: &AccountForm, canvas: &mut Canvas) {
+    let theme = &app.theme;
+    let note = match &form.error {
+        _ if form.is_checking => ("Checking…".to_owned(), theme.warning),
+        Some(error) => (format!("✗ {}", clean(error)), theme.danger),
+        None => (FIELDS[form.focus].1.to_owned(), theme.muted),
+    };
+    let [name, url, key] = form.typed.clone();
+    let masked = Input::new("•".repeat(key.value().chars().count())).with_cursor(key.cursor());
+    let provider = Value::Choice { all: providers().collect(), chosen: form.provider() };
+    let values = [provider, Value::Text(name), Value::Text(url), Value::Text(masked)];
+    let rows = FIELDS.iter().map(|(label, _)| *label).zip(values).collect();
+    let hints = &[("enter", "check and save"), ("tab", "next"), ("esc", "cancel")];
+    let fields = Fields { rows, focus: form.focus, is_busy: form.is_checking, note };
+    fields.draw(app, Frame { title: "Add an account", style: theme.accent, hints }, canvas);
 }

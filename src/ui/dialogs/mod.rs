@@ -1,6 +1,8 @@
 //! What lies over the screen.
 
 mod confirm;
+mod explain;
+mod fields;
 mod form;
 mod help;
 mod picker;
@@ -20,7 +22,11 @@ pub fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
     match dialog {
         Dialog::Help { scrolled } => help::draw(app, *scrolled, canvas),
         Dialog::Confirm(confirmation) => confirm::draw(app, confirmation, canvas),
-        Dialog::Create(form) => form::draw(app, form, canvas),
+        Dialog::ConfirmSnapshot(order) => confirm::draw_snapshot(app, order, canvas),
+        Dialog::Create(form) => form::draw_sandbox(app, form, canvas),
+        Dialog::Account(form) => form::draw_account(app, form, canvas),
+        Dialog::Overview { selected } => super::preview::draw_overview(app, *selected, canvas),
+        Dialog::Explain(pane) => explain::draw(app, *pane, canvas),
         Dialog::Pick(picker) => picker::draw(app, picker, canvas),
         Dialog::Rename { name, .. } => {
             let hints = [("enter", "rename"), ("esc", "cancel")];

@@ -2,5 +2,3 @@
 
 mod local;
 pub mod pocketenv;
-mod sealos;
-mod sprites;

@@ -1,0 +1,40 @@
+//! `sandbar doctor`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+
+use super::output::{say, say_table};
+use crate::config::Folders;
+use crate::fleet::Fleet;
+use crate::model::clean;
+
+pub async fn run(fleet: &Fleet) -> Result<ExitCode> {
+    let (file, accounts) = (Folders::locate()?.config_file, fleet.accounts());
+    say(format_args!(
+        "config: {}{}\n",
+        file.display(),
+        if file.exists() { "" } else { " (not there, and not needed)" }
+    ))?;
+    let checks = join_all(accounts.iter().map(|account| account.provider.check())).await;
+    let rows = accounts.iter().zip(&checks).map(|(account, check)| {
+        let caveat = account.provider.list_caveat().map(|caveat| format!("; {caveat}")).unwrap_or_default();
+        let status =
+            check.as_ref().map_or_else(|error| format!("failed: {error}"), |()| format!("ok{caveat}"));
+        [
+            account.name.clone(),
+            account.kind.into(),
+            account.source.clone().unwrap_or("-".into()),
+            clean(&status),
+        ]
+    });
+    say_table(["ACCOUNT", "PROVIDER", "KEY FROM", "STATUS"], rows)?;
+    if !fleet.missing_logins.is_empty() {
+        say("")?;
+        let missing =
+            fleet.missing_logins.iter().map(|(provider, places)| [provider.to_string(), places.join(", ")]);
+        say_table(["NO LOGIN FOR", "LOOKED IN"], missing)?;
+    }
+    Ok(super::status_of(checks.iter().all(Result::is_ok)))
+}

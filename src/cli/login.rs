@@ -1,0 +1,86 @@
+//! `sandbar login`.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result};
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use super::output::tell;
+use crate::config::{Folders, variable};
+use crate::fleet::Login;
+use crate::model;
+use crate::provider::Dialogue;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An account in the config, a provider's name, or a new name
+    account: String,
+    /// The provider of a new account
+    #[arg(long)]
+    provider: Option<String>,
+    /// Where its API is, if not at the vendor's usual address
+    #[arg(long)]
+    url: Option<String>,
+    /// Sign in without a browser on this machine
+    #[arg(long)]
+    no_browser: bool,
+}
+
+pub async fn run(Arguments { account, provider, url, no_browser }: Arguments) -> Result<()> {
+    let folders = Folders::locate()?;
+    let login = Login::begin(&folders, &account, provider.as_deref(), url.as_deref())?;
+    let has_display = cfg!(target_os = "macos")
+        || ["BROWSER", "DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|name| variable(name).is_some());
+    let user = User { has_browser: has_display && !no_browser };
+    let signed_in = match io::stdin().is_terminal() || no_browser {
+        true => login.account()?.provider.sign_in(&user).await?,
+        false => None,
+    };
+    let token = signed_in.map_or_else(|| user.ask_secret(&format!("Key for {account}")), Ok)?;
+    let token = Some(token).filter(|token| !token.expose_secret().is_empty());
+    login.finish(token).await.with_context(|| format!("nothing was saved for {account}"))?;
+    tell(format_args!("{account} works, and is saved in {}", folders.config_file.display()));
+    Ok(())
+}
+
+struct User {
+    has_browser: bool,
+}
+
+impl Dialogue for User {
+    fn tell(&self, message: &str) {
+        tell(message);
+    }
+
+    fn ask(&self, question: &str) -> model::Result<String> {
+        if io::stdin().is_terminal() {
+            eprint!("{}", prompt(question));
+        }
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        Ok(answer.trim_start_matches('\u{feff}').trim().to_owned())
+    }
+
+    fn ask_secret(&self, question: &str) -> model::Result<SecretString> {
+        match io::stdin().is_terminal() {
+            true => Ok(rpassword::prompt_password(prompt(question))?.trim().into()),
+            false => Ok(self.ask(question)?.into()),
+        }
+    }
+
+    fn has_browser(&self) -> bool {
+        self.has_browser
+    }
+
+    fn browse(&self, url: &Url) {
+        tell(format_args!("Open {url}"));
+        if self.has_browser {
+            let _ = crate::runtime::browse(url);
+        }
+    }
+}
+
+fn prompt(question: &str) -> String {
+    format!("{}: ", model::clean(question.trim_end_matches([':', ' '])))
+}

@@ -1,0 +1,57 @@
+//! `sandbar prune`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::output::{say_table, tell, warn};
+use super::selection::Selection;
+use super::{Usage, lifecycle, list};
+use crate::fleet::{Fleet, Found};
+use crate::model::{Verb, plural};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Stop them instead of deleting them
+    #[arg(long)]
+    stop: bool,
+    /// Show the plan and do nothing
+    #[arg(long, conflicts_with = "yes")]
+    pub dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub async fn run(fleet: &Fleet, Arguments { selection, stop, dry_run, yes }: Arguments) -> Result<ExitCode> {
+    if selection.older_than.or(selection.idle_for).is_none() {
+        return Err(Usage("prune needs --older-than or --idle-for, such as --older-than 1d".into()).into());
+    }
+    let (verb, now) = (if stop { Verb::Stop } else { Verb::Delete }, Timestamp::now());
+    let (mut targets, problems) = selection.find(fleet).await?;
+    problems.iter().for_each(warn);
+    targets.retain(|found| verb.check(&found.sandbox).is_ok());
+    if targets.is_empty() {
+        tell("there is nothing to prune");
+        return Ok(super::status_of(problems.is_empty()));
+    }
+    let row = |found: &Found| {
+        let Found { sandbox, .. } = found;
+        let plan =
+            verb.check(sandbox).map(|consequence| format!("{verb}: {consequence}")).unwrap_or_default();
+        let (age, idle) = (list::since(sandbox.created_at, now), list::since(sandbox.active_at, now));
+        [found.reference(), sandbox.state.to_string(), age, idle, plan]
+    };
+    say_table(["SANDBOX", "STATE", "AGE", "IDLE", "PLAN"], targets.iter().map(row))?;
+    if dry_run {
+        return Ok(super::status_of(problems.is_empty()));
+    }
+    if !yes {
+        tell(format_args!("this would {verb} {}", plural(targets.len(), "sandbox", "sandboxes")));
+        lifecycle::ask_to_go_ahead()?;
+    }
+    Ok(super::status_of(lifecycle::apply_to_all(&targets, verb).await && problems.is_empty()))
+}

@@ -1,0 +1,123 @@
+//! The rules that tell what a pane is doing, and what happens when one waits.
+
+use jiff::SignedDuration;
+use regex_lite::Regex;
+
+use super::{ConfigError, Table};
+use crate::model::{did_you_mean, parse_duration};
+
+const DEFAULTS: &str = include_str!("../../assets/agents.toml");
+const VERDICTS: [(&str, Verdict); 3] =
+    [("waiting", Verdict::Waiting), ("working", Verdict::Working), ("idle", Verdict::Idle)];
+const ALERTS: [(&str, Alert); 3] =
+    [("bell", Alert::Bell), ("desktop", Alert::Desktop), ("terminal", Alert::Terminal)];
+
+#[derive(Default)]
+pub struct Agents {
+    /// The strongest first.
+    pub rules: Vec<Rule>,
+    pub alerts: Vec<Alert>,
+    /// How much later a deadline may be moved, in all, while an agent works.
+    pub extend_while_working: Option<SignedDuration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Alert {
+    Bell,
+    /// Through this machine's notification service.
+    Desktop,
+    /// Through the outer terminal, which also works over SSH.
+    Terminal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Waiting,
+    Working,
+    Idle,
+}
+
+pub struct Rule {
+    pub name: String,
+    pub verdict: Verdict,
+    title: Option<Regex>,
+    line: Option<Regex>,
+    screen: Vec<String>,
+}
+
+/// What rules look at.
+pub struct Sight {
+    title: String,
+    line: String,
+    screen: String,
+}
+
+impl Sight {
+    const LINES: usize = 20;
+
+    pub fn new(title: &str, rows: &[String], cursor_row: usize) -> Self {
+        let used = Vec::from_iter(rows.iter().map(String::as_str).filter(|row| !row.trim().is_empty()));
+        Self {
+            title: title.to_owned(),
+            line: rows.get(cursor_row).cloned().unwrap_or_default(),
+            screen: flatten(&used[used.len().saturating_sub(Self::LINES)..].join(" ")),
+        }
+    }
+}
+
+/// A narrow pane wraps a sentence, and a box puts its sides into it.
+fn flatten(text: &str) -> String {
+    let words = text.split(|character: char| character.is_whitespace() || character == '│');
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ").to_lowercase()
+}
+
+impl Rule {
+    pub fn fits(&self, sight: &Sight) -> bool {
+        self.screen.iter().all(|text| sight.screen.contains(text))
+            && self.title.iter().all(|pattern| pattern.is_match(&sight.title))
+            && self.line.iter().all(|pattern| pattern.is_match(&sight.line))
+    }
+
+    pub fn conditions(&self) -> Vec<String> {
+        let patterns = [("title", &self.title), ("cursor's line", &self.line)].into_iter();
+        let patterns = patterns.filter_map(|(what, it)| Some(format!("the {what} matches {}", it.as_ref()?)));
+        patterns.chain(self.screen.iter().map(|text| format!("the screen has \"{text}\""))).collect()
+    }
+
+    fn read(name: &str, table: &mut Table) -> Result<Self, ConfigError> {
+        let state = table.required_text("state")?;
+        let mut pattern = |key: &str| {
+            let compiled = table.text(key)?.map(|text| Regex::new(&text)).transpose();
+            compiled.map_err(|error| table.error(key, format!("not a regular expression: {error}")))
+        };
+        let (title, line) = (pattern("title")?, pattern("line")?);
+        let screen = table.texts("screen")?.iter().flatten().map(|text| flatten(text)).collect();
+        let verdict = look_up(&VERDICTS, &state).map_err(|problem| table.error("state", problem))?;
+        let rule = Self { name: name.to_owned(), verdict, title, line, screen };
+        table.finish()?;
+        if rule.conditions().is_empty() {
+            return Err(table.error("state", "a rule needs a `title`, a `line` or a `screen`"));
+        }
+        Ok(rule)
+    }
+}
+
+impl Agents {
+    pub(super) fn read(mut user: Table) -> Result<Self, ConfigError> {
+        let defaults = Table::parse("agents.toml", DEFAULTS)?.table("agents")?.table("rules")?;
+        let rules = user.table("rules")?.over(defaults, Rule::read)?;
+        let alerts = user.texts("notify")?.into_iter().flatten().map(|name| look_up(&ALERTS, &name));
+        let alerts = alerts.collect::<Result<_, _>>().map_err(|problem| user.error("notify", problem))?;
+        let cap = user.text("extend_while_working")?.map(|text| parse_duration(&text)).transpose();
+        let extend_while_working = cap.map_err(|problem| user.error("extend_while_working", problem))?;
+        user.finish()?;
+        Ok(Self { rules, alerts, extend_while_working })
+    }
+}
+
+fn look_up<T: Copy>(known: &[(&str, T)], word: &str) -> Result<T, String> {
+    let found = known.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim()));
+    found
+        .map(|it| it.1)
+        .ok_or_else(|| format!("unknown `{word}`; {}", did_you_mean(word, known.iter().map(|it| it.0))))
+}

@@ -1,0 +1,34 @@
+//! Why a pane counts as waiting, working or anything else.
+
+use ratatui::text::{Line, Span};
+
+use super::{Canvas, Frame, text};
+use crate::app::App;
+use crate::app::workspace::PaneId;
+use crate::model::brief_duration;
+
+const WIDTH: u16 = 68;
+
+pub fn draw(app: &App, pane: PaneId, canvas: &mut Canvas) {
+    let Some(pane) = app.workspace.pane(pane) else { return };
+    let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
+    let lasted = brief_duration(app.now.duration_since(pane.watch.since));
+    let state = vec![text::activity(theme, pane.watch.activity), format!(" for {lasted}").into()];
+    let mut lines = vec![Line::default(), state.into(), Line::default()];
+    for (index, reason) in app.explain(pane).iter().enumerate() {
+        let indent = if index == 0 { "" } else { "  " };
+        lines.extend(
+            text::wrap(reason, width.saturating_sub(2)).iter().map(|piece| format!("{indent}{piece}").into()),
+        );
+    }
+    let title = pane.screen.lock().title().to_owned();
+    let title = vec![
+        Span::styled("Its title: ", theme.muted),
+        if title.is_empty() { "none".into() } else { title.into() },
+    ];
+    let advice = Line::styled("Add or replace rules under [agents.rules] in config.toml.", theme.muted);
+    lines.extend([Line::default(), title.into(), advice]);
+    let frame = Frame { title: &pane.reference(), style: theme.accent, hints: &[("esc", "close")] };
+    let inside = frame.draw(app, (WIDTH, lines.len()), canvas);
+    canvas.lines(lines, inside);
+}
