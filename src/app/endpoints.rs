@@ -1,83 +1,190 @@
-//! The selected sandbox's endpoints, and what is done with a URL.
+//! Reaching a sandbox's ports, and what is done with a URL.
 
-use jiff::{SignedDuration, Timestamp};
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
+use super::action::Action;
 use super::dialog::Dialog;
-use super::picker::{Choice, Item, Picker};
-use super::{App, Effect, EndpointUse};
-use crate::model::{Endpoint, Result, SandboxKey, State, plural};
+use super::inspect::{InspectDialog, Inspection, Job, Task};
+use super::inventory::Row;
+use super::port_prompt::PortPrompt;
+use super::{App, Effect};
+use crate::config::Context;
+use crate::fleet::{Forward, Mapping, Served};
+use crate::model::{Endpoint, Result, SandboxKey, Service, plural, web_url};
 
-const SHOWN_FOR: SignedDuration = SignedDuration::from_secs(30);
+/// What the user wants of a port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Open,
+    Copy,
+    CopyPassword,
+    Forward,
+    StopForwarding,
+    Expose,
+    Unexpose,
+}
 
-pub struct Endpoints {
-    key: SandboxKey,
-    /// The sandbox's state when they were asked for.
-    state: State,
-    asked_at: Timestamp,
-    /// `None` until the first answer.
-    pub result: Option<Result<Vec<Endpoint>>>,
+impl Purpose {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Copy => "copy the URL of",
+            Self::CopyPassword => "copy the password of",
+            Self::Forward => "forward",
+            Self::StopForwarding => "stop forwarding",
+            Self::Expose => "expose",
+            Self::Unexpose => "unexpose",
+        }
+    }
+}
+
+pub enum Reached {
+    Endpoint(Endpoint),
+    Forward(Served),
+    /// It has no endpoint until it is exposed.
+    Unexposed,
+}
+
+pub struct Forwarding {
+    pub key: SandboxKey,
+    pub served: Served,
+    pub(super) job: Job,
 }
 
 impl App {
-    /// Keeps the detail panel's endpoints those of the selected sandbox.
-    pub(super) fn watch_endpoints(&mut self) {
-        let Some(row) = self.table.selected().filter(|row| row.sandbox.capabilities.endpoints) else {
-            return self.endpoints = None;
+    pub fn forwards_of(&self, key: &SandboxKey) -> impl Iterator<Item = &Served> {
+        self.inspector.forwards.iter().filter(move |it| it.key == *key).map(|it| &it.served)
+    }
+
+    pub(super) fn check_purpose(&self, purpose: Purpose, row: &Row) -> Result<(), String> {
+        let (sandbox, can) = (&row.sandbox, &row.sandbox.capabilities);
+        let possible = match purpose {
+            Purpose::StopForwarding => {
+                return self
+                    .forwards_of(&row.key)
+                    .next()
+                    .map(drop)
+                    .ok_or("none of its ports is forwarded".into());
+            }
+            Purpose::Open | Purpose::Copy if can.endpoints => Ok(()),
+            Purpose::Open | Purpose::Copy | Purpose::CopyPassword | Purpose::Forward => {
+                Forward::check(sandbox)
+            }
+            Purpose::Expose | Purpose::Unexpose => sandbox.check_usable(can.expose),
         };
-        let known = self.endpoints.take().filter(|known| known.key == row.key);
-        let is_fresh =
-            |known: &Endpoints| known.state == row.sandbox.state && self.now < known.asked_at + SHOWN_FOR;
-        if self.workspace.current().is_some() || known.as_ref().is_some_and(is_fresh) {
-            return self.endpoints = known;
+        possible.map_err(|reason| format!("cannot {} a port of {}: {reason}", purpose.verb(), sandbox.name))
+    }
+
+    /// Where there is one port to choose from and nothing is changed, there is no question.
+    pub(super) fn offer_ports(&mut self, key: &SandboxKey, purpose: Purpose) {
+        let (Some(row), Some(findings)) = (self.inventory.get(key), &self.inspector.findings) else { return };
+        if let (Purpose::Open | Purpose::Copy, Some(Err(error))) = (purpose, &findings.endpoints) {
+            return self.complain(format!("cannot list its endpoints: {error}"));
         }
-        let (key, state) = (row.key.clone(), row.sandbox.state.clone());
-        self.endpoints =
-            Some(Endpoints { key, state, asked_at: self.now, result: known.and_then(|known| known.result) });
-        self.fetch_endpoints(EndpointUse::Show);
+        let prompt = PortPrompt::new(row, purpose, findings, self.forwards_of(key));
+        match (purpose, &prompt.suggestions[..]) {
+            (Purpose::Open | Purpose::Copy | Purpose::StopForwarding, [only]) => {
+                self.reach(key, purpose, Mapping { local: None, service: only.service })
+            }
+            _ => self.ask_for_port(prompt),
+        }
     }
 
-    /// Always afresh, since a URL may be signed and short-lived.
-    pub(super) fn fetch_endpoints(&mut self, purpose: EndpointUse) {
-        let Some(row) = self.table.selected() else { return };
-        self.effects.push(Effect::FetchEndpoints {
-            key: row.key.clone(),
-            sandbox: row.sandbox.clone(),
-            purpose,
-        });
+    /// If the user has moved on, a dialog would take keys that are meant for something else.
+    fn ask_for_port(&mut self, prompt: PortPrompt) {
+        if self.dialog.is_none() && self.workspace.current().is_none() && !self.table.is_editing_filter {
+            self.dialog = Some(Dialog::Inspect(InspectDialog::Port(prompt)));
+        }
     }
 
-    pub(super) fn on_endpoints(
+    /// An endpoint is always fetched afresh, since its URL may be signed and short-lived.
+    pub(super) fn reach(&mut self, key: &SandboxKey, purpose: Purpose, mapping: Mapping) {
+        let is_meant = |it: &Forwarding| {
+            let is_there = mapping.local.is_none_or(|local| local == it.served.address.port());
+            it.key == *key && it.served.service == mapping.service && is_there
+        };
+        match (purpose, self.inspector.forwards.iter().position(is_meant)) {
+            (Purpose::StopForwarding, Some(index)) => {
+                let Forwarding { job, served, .. } = self.inspector.forwards.remove(index);
+                self.cancel(Some(job));
+                self.tell(format!("stopped forwarding {}", served.service));
+            }
+            (Purpose::StopForwarding, None) => self.tell(format!("{} is not forwarded", mapping.service)),
+            (Purpose::Open | Purpose::Copy | Purpose::Forward, Some(index)) => {
+                self.use_forward(purpose, &self.inspector.forwards[index].served.clone())
+            }
+            _ => {
+                self.tell(format!("asking for {}", mapping.service));
+                self.start_task(key, Task::Reach(purpose, mapping));
+            }
+        }
+    }
+
+    pub(super) fn on_reached(
         &mut self,
-        key: &SandboxKey,
-        purpose: EndpointUse,
-        result: Result<Vec<Endpoint>>,
+        job: Job,
+        key: SandboxKey,
+        purpose: Purpose,
+        Mapping { service, .. }: Mapping,
+        result: Result<Reached>,
     ) {
-        if let Some(known) = self.endpoints.as_mut().filter(|known| known.key == *key) {
-            known.result = Some(result.clone());
+        if matches!(purpose, Purpose::Expose | Purpose::Unexpose) {
+            self.end_watch();
         }
-        let endpoints = match result {
-            _ if purpose == EndpointUse::Show => return,
-            Ok(endpoints) => endpoints,
-            Err(error) => return self.complain(format!("cannot list its endpoints: {error}")),
-        };
-        let item = |endpoint: Endpoint| {
-            let url = endpoint.url?;
-            let (label, detail) = (format!("{}  {url}", endpoint.port), endpoint.label.unwrap_or_default());
-            Some(Item::new(
-                label,
-                detail,
-                if purpose == EndpointUse::Open { Choice::Browse(url) } else { Choice::Copy(url) },
-            ))
-        };
-        let mut items: Vec<_> = endpoints.into_iter().filter_map(item).collect();
-        match items.len() {
-            0 => self.tell("it has no endpoint with a URL"),
-            1 => self.choose(items.remove(0).choice),
-            // The user has moved on, and a dialog would take keys that are meant for something else.
-            _ if self.dialog.is_some() || self.workspace.current().is_some() => {}
-            _ => self.dialog = Some(Dialog::Pick(Picker::new("Endpoints", items))),
+        match (result, purpose) {
+            (Err(error), _) => self.complain(format!("cannot {} {service}: {error}", purpose.verb())),
+            (Ok(Reached::Forward(served)), _) => {
+                self.use_forward(purpose, &served);
+                self.inspector.forwards.push(Forwarding { key, served, job });
+            }
+            (Ok(Reached::Unexposed), Purpose::Unexpose) => {
+                self.tell(format!("{service} is no longer exposed"))
+            }
+            (Ok(Reached::Unexposed), _) => self.propose_exposing(&key, service),
+            (Ok(Reached::Endpoint(_)), Purpose::Expose) if service == Service::CodeServer => {
+                self.reach(&key, Purpose::Open, Mapping::CODE_SERVER)
+            }
+            (Ok(Reached::Endpoint(endpoint)), Purpose::Expose) => {
+                self.tell(format!("exposed {service} at {} ({})", endpoint.shown_url(), endpoint.access()))
+            }
+            (Ok(Reached::Endpoint(endpoint)), Purpose::CopyPassword) => match endpoint.password {
+                Some(password) => {
+                    self.effects.push(Effect::Copy(password.expose_secret().to_owned()));
+                    self.tell(format!("copied the password of {service}"));
+                }
+                None => self.tell(format!("{service} has no password that sandbar knows")),
+            },
+            (Ok(Reached::Endpoint(endpoint)), _) => match endpoint.url.clone() {
+                Some(url) => self.use_url(purpose, url, &endpoint.shown_url(), endpoint.password.as_ref()),
+                None => self.tell(format!("{service} has no URL")),
+            },
         }
+    }
+
+    fn propose_exposing(&mut self, key: &SandboxKey, service: Service) {
+        self.tell(format!("{service} is not exposed"));
+        if let Some(row) = self.inventory.get(key) {
+            self.ask_for_port(PortPrompt::for_exposing(row, service));
+        }
+    }
+
+    fn use_forward(&mut self, purpose: Purpose, served: &Served) {
+        match web_url(&served.to_string()).filter(|_| purpose != Purpose::Forward) {
+            Some(url) => self.use_url(purpose, url, &served.to_string(), served.password.as_ref()),
+            None => self.tell(format!("forwarding {} at {served}", served.service)),
+        }
+    }
+
+    fn use_url(&mut self, purpose: Purpose, url: Url, shown: &str, password: Option<&SecretString>) {
+        let key = Action::Inspect(Inspection::CopyPassword).shortcut(&self.keymap, Context::Dashboard);
+        let hint = password.and(key).map(|key| format!("; {key} copies its password")).unwrap_or_default();
+        let (done, effect) = match purpose {
+            Purpose::Copy => ("copied", Effect::Copy(url.into())),
+            _ => ("opening", Effect::Browse(url)),
+        };
+        self.tell(format!("{done} {shown}{hint}"));
+        self.effects.push(effect);
     }
 
     pub(super) fn browse(&mut self, url: Url) {

@@ -1,7 +1,7 @@
 //! A sandbox's URLs.
 
 use super::Account;
-use crate::model::{Endpoint, Error, Result, Sandbox, Service, clean};
+use crate::model::{Endpoint, Error, Result, Sandbox, Service, Touch, clean};
 
 impl Account {
     pub async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
@@ -14,20 +14,29 @@ impl Account {
     }
 
     /// Fetched afresh, since a signed URL expires.
+    pub async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
+        match sandbox.check_usable(sandbox.capabilities.endpoints) {
+            Ok(()) => Ok(self.provider.endpoint(sandbox, service).await?.map(cleaned)),
+            Err(_) => Ok(self.endpoints(sandbox).await?.into_iter().find(|it| service.is_served_by(it))),
+        }
+    }
+
+    /// Like [`Self::find_endpoint`], but without one it says what to do.
     pub async fn endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
-        let found = match sandbox.capabilities.endpoints {
-            true if sandbox.check_usable(true).is_ok() => self.provider.endpoint(sandbox, service).await?,
-            _ => self.endpoints(sandbox).await?.into_iter().find(|endpoint| service.is_served_by(endpoint)),
-        };
+        let found = self.find_endpoint(sandbox, service).await?;
         let remedy = match sandbox.check_usable(can_expose(sandbox, service)) {
             Ok(()) => "; `sandbar expose` makes one".to_owned(),
             Err(_) if sandbox.check_usable(true).is_err() => format!(", and it is {}", sandbox.state),
             Err(_) if sandbox.capabilities.tunnel => "; `sandbar forward` reaches any port".to_owned(),
             Err(_) => String::new(),
         };
-        found
-            .map(cleaned)
-            .ok_or_else(|| Error::Invalid(format!("there is no endpoint for {service}{remedy}")))
+        found.ok_or_else(|| Error::Invalid(format!("there is no endpoint for {service}{remedy}")))
+    }
+
+    /// The HTTP status with which it answers. The request may count as use of the sandbox.
+    pub async fn probe(&self, sandbox: &Sandbox, endpoint: &Endpoint) -> Result<u16> {
+        sandbox.check_usable(true)?;
+        Ok(self.http.without_redirects().probe(endpoint).await?.as_u16())
     }
 
     pub async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
@@ -41,7 +50,19 @@ impl Account {
     }
 }
 
-fn can_expose(sandbox: &Sandbox, service: Service) -> bool {
+/// A gateway may take any request for activity, so only a port on this machine is known to be free.
+pub fn is_free_to_probe(sandbox: &Sandbox, endpoint: &Endpoint) -> bool {
+    let is_here = endpoint
+        .url
+        .as_ref()
+        .is_some_and(|url| matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")));
+    is_here
+        && sandbox
+            .check_usable(sandbox.capabilities.exec.is_some_and(|exec| exec.touch == Touch::Free))
+            .is_ok()
+}
+
+pub fn can_expose(sandbox: &Sandbox, service: Service) -> bool {
     match service {
         Service::Port(_) => sandbox.capabilities.expose,
         Service::CodeServer => sandbox.capabilities.code_server,

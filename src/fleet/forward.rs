@@ -33,6 +33,10 @@ pub struct Mapping {
     pub service: Service,
 }
 
+impl Mapping {
+    pub const CODE_SERVER: Self = Self { local: None, service: Service::CodeServer };
+}
+
 impl FromStr for Mapping {
     type Err = String;
 

@@ -1,0 +1,149 @@
+//! A sandbox's log on screen. It follows the end until the user scrolls away, with the keys of scroll mode.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crossterm::event::KeyCode;
+use ratatui::layout::{Margin, Rect};
+use tui_input::Input;
+
+use super::action::{Action, Direction, Motion};
+use super::dialog;
+use super::search::byte_matches;
+use crate::config::{Context, Keymap};
+use crate::model::{Key, Result};
+
+const MAX_LINES: usize = 10_000;
+const PAN_CELLS: u16 = 20;
+
+#[derive(Default)]
+pub struct LogView {
+    pub reference: String,
+    pub lines: VecDeque<String>,
+    /// How it ended, once no more will come.
+    pub end: Option<Result<()>>,
+    /// The line at the top. `None` while the end is followed.
+    top: Option<usize>,
+    pub panned: u16,
+    pub query: Input,
+    pub is_typing: bool,
+    pub is_downward: bool,
+    /// The line of the match that was last gone to.
+    pub found: Option<usize>,
+    /// Where the search that is being typed began.
+    origin: usize,
+}
+
+impl LogView {
+    pub(super) fn new(reference: String) -> Self {
+        Self { reference, ..Self::default() }
+    }
+
+    pub fn rows(body: Rect) -> Rect {
+        body.inner(Margin::new(2, 1))
+    }
+
+    pub fn is_following(&self) -> bool {
+        self.top.is_none()
+    }
+
+    pub fn visible(&self, height: usize) -> Range<usize> {
+        let top = self.top.unwrap_or(usize::MAX).min(self.lines.len().saturating_sub(height));
+        top..self.lines.len().min(top + height)
+    }
+
+    pub fn matches(&self, line: &str) -> Vec<Range<usize>> {
+        byte_matches(line, self.query.value())
+    }
+
+    pub(super) fn append(&mut self, lines: Vec<String>) {
+        self.lines.extend(lines);
+        let dropped = self.lines.drain(..self.lines.len().saturating_sub(MAX_LINES)).len();
+        self.top = self.top.map(|top| top.saturating_sub(dropped));
+        self.found = self.found.and_then(|found| found.checked_sub(dropped));
+        self.origin = self.origin.saturating_sub(dropped);
+    }
+
+    /// Returns whether the view stays open.
+    pub(super) fn on_key(&mut self, key: Key, keymap: &Keymap, height: usize) -> bool {
+        let visible = self.visible(height);
+        match Action::of_key(keymap, Context::Scroll, key) {
+            _ if self.is_typing && key.code == KeyCode::Enter => self.is_typing = false,
+            _ if self.is_typing && dialog::is_cancel(key) => self.forget_search(),
+            _ if self.is_typing => self.change_query(|query| dialog::edit(query, key)),
+            Some(Action::Clear) if !self.query.value().is_empty() => self.forget_search(),
+            Some(Action::Clear | Action::Leave) => return false,
+            Some(Action::Move(motion)) => self.scroll(motion, height),
+            Some(Action::Search(direction)) => {
+                self.forget_search();
+                (self.is_typing, self.is_downward) = (true, direction == Direction::Down);
+                self.origin = if self.is_downward { visible.start } else { visible.end.saturating_sub(1) };
+            }
+            Some(action @ (Action::NextMatch | Action::PreviousMatch)) => {
+                let downward = self.is_downward == (action == Action::NextMatch);
+                self.find(self.found.unwrap_or(visible.start), 1, downward);
+            }
+            _ => {}
+        }
+        true
+    }
+
+    pub(super) fn change_query(&mut self, change: impl FnOnce(&mut Input)) {
+        if self.is_typing {
+            change(&mut self.query);
+            self.find(self.origin, 0, self.is_downward);
+        }
+    }
+
+    fn forget_search(&mut self) {
+        (self.query, self.is_typing, self.found) = (Input::default(), false, None);
+    }
+
+    /// Wraps around, and leaves a few lines above the match.
+    fn find(&mut self, from: usize, skipped: usize, downward: bool) {
+        const LINES_ABOVE: usize = 3;
+        let count = self.lines.len();
+        let line_at = |distance| (from + if downward { distance } else { count - distance }) % count;
+        self.found =
+            (skipped..count + skipped).map(line_at).find(|&at| !self.matches(&self.lines[at]).is_empty());
+        self.top = self.found.map(|found| found.saturating_sub(LINES_ABOVE)).or(self.top);
+    }
+
+    fn scroll(&mut self, motion: Motion, height: usize) {
+        let (top, last_top) = (self.visible(height).start, self.lines.len().saturating_sub(height));
+        let top = match motion {
+            Motion::Step(Direction::Left) => return self.panned = self.panned.saturating_sub(PAN_CELLS),
+            Motion::Step(Direction::Right) => return self.panned = self.panned.saturating_add(PAN_CELLS),
+            Motion::LineStart => return self.panned = 0,
+            Motion::Step(Direction::Up) => top.saturating_sub(1),
+            Motion::Step(Direction::Down) => top + 1,
+            Motion::HalfPageUp => top.saturating_sub(height / 2),
+            Motion::HalfPageDown => top + height / 2,
+            Motion::PageUp => top.saturating_sub(height),
+            Motion::PageDown => top + height,
+            Motion::Top => 0,
+            Motion::Bottom => last_top,
+            Motion::WordForward | Motion::WordBack | Motion::WordEnd | Motion::LineEnd => return,
+        };
+        self.top = (top < last_top).then_some(top);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_place_is_kept_while_old_lines_are_dropped() {
+        let numbered = |range: Range<usize>| Vec::from_iter(range.map(|number| number.to_string()));
+        let top_line = |view: &LogView| view.lines[view.visible(10).start].clone();
+        let mut view = LogView::default();
+        view.append(numbered(0..MAX_LINES));
+        view.scroll(Motion::PageUp, 10);
+        view.append(numbered(MAX_LINES..MAX_LINES + 500));
+        assert_eq!((top_line(&view).as_str(), view.lines.len()), ("9980", MAX_LINES));
+        view.scroll(Motion::Bottom, 10);
+        view.append(vec!["new".into()]);
+        assert_eq!(top_line(&view), "10491");
+    }
+}

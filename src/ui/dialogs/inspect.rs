@@ -1,0 +1,105 @@
+//! The log view, and the question of which port is meant.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+
+use super::{Canvas, Frame, text};
+use crate::app::App;
+use crate::app::action::{Action, Direction, Motion};
+use crate::app::endpoints::Purpose;
+use crate::app::inspect::InspectDialog;
+use crate::app::log_view::LogView;
+use crate::app::port_prompt::PortPrompt;
+use crate::config::Context;
+use crate::model::clean;
+
+const PROMPT_WIDTH: u16 = 64;
+const MOST_SUGGESTIONS: usize = 12;
+const LOG_HINTS: [(Action, &str); 5] = [
+    (Action::Leave, "close"),
+    (Action::Search(Direction::Down), "search"),
+    (Action::NextMatch, "next"),
+    (Action::Move(Motion::Bottom), "follow"),
+    (Action::Move(Motion::Step(Direction::Right)), "pan"),
+];
+
+pub fn draw(app: &App, dialog: &InspectDialog, canvas: &mut Canvas) {
+    match dialog {
+        InspectDialog::Log(view) => draw_log(app, view, canvas),
+        InspectDialog::Port(prompt) => draw_prompt(app, prompt, canvas),
+    }
+}
+
+fn draw_prompt(app: &App, prompt: &PortPrompt, canvas: &mut Canvas) {
+    let (theme, verb) = (&app.theme, prompt.purpose.verb());
+    let advice = match (&prompt.problem, prompt.purpose) {
+        (Some(problem), _) => Span::styled(problem, theme.danger),
+        (_, Purpose::Expose) => Span::styled("Its URL may be open to anybody who has it.", theme.warning),
+        (_, Purpose::Forward) => Span::styled("Type PORT, or LOCAL:PORT.", theme.muted),
+        _ => Span::styled("Type a port.", theme.muted),
+    };
+    let title = format!("{}{} which port of {}?", verb[..1].to_uppercase(), &verb[1..], prompt.name);
+    let hints = [("enter", verb.split(' ').next().unwrap_or(verb)), ("esc", "cancel")];
+    let size = (PROMPT_WIDTH, prompt.suggestions.len().min(MOST_SUGGESTIONS) + 2);
+    let inside = Frame { title: &title, style: theme.accent, hints: &hints }.draw(app, size, canvas);
+    let [field, rows, footer] =
+        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(inside);
+    canvas.line(Span::styled(">", theme.key), field);
+    canvas.input(&prompt.typed, Rect { x: field.x + 2, width: field.width.saturating_sub(2), ..field });
+    let hidden = (prompt.selected + 1).saturating_sub(rows.height.into());
+    for ((index, suggestion), row) in prompt.suggestions.iter().enumerate().skip(hidden).zip(rows.rows()) {
+        let is_selected = index == prompt.selected && prompt.typed.value().trim().is_empty();
+        let label = format!("{} {:13}", if is_selected { '▸' } else { ' ' }, suggestion.service.to_string());
+        canvas.line(vec![label.into(), Span::styled(&suggestion.detail, theme.muted)], row);
+        if is_selected {
+            canvas.style(row, Style::reset().patch(theme.selected));
+        }
+    }
+    canvas.line(advice, footer);
+}
+
+fn draw_log(app: &App, view: &LogView, canvas: &mut Canvas) {
+    let (theme, body) = (&app.theme, app.body());
+    let rows = LogView::rows(body);
+    let visible = view.visible(rows.height.into());
+    let state = match &view.end {
+        Some(Err(error)) => Span::styled(clean(&error.to_string()), theme.danger),
+        _ if !view.query.value().is_empty() && view.found.is_none() => {
+            Span::styled("no match", theme.warning)
+        }
+        _ if !view.is_following() => format!("line {} of {}", visible.end, view.lines.len()).into(),
+        Some(Ok(())) => Span::styled("ended", theme.muted),
+        None => Span::styled("following", theme.good),
+    };
+    let title = Span::styled(format!("Log of {}", view.reference), theme.heading);
+    canvas.clear(body);
+    canvas.render(text::panel(theme, vec![title, Span::styled(" · ", theme.muted), state]), body);
+    if view.lines.is_empty() {
+        canvas.line(Span::styled("No lines so far.", theme.muted), rows);
+    }
+    let lines = Vec::from_iter(visible.map(|index| log_line(app, view, index)));
+    canvas.render(Paragraph::new(lines).scroll((0, view.panned)), rows);
+
+    let status = Rect { x: 1, y: body.bottom(), height: 1, ..body }.intersection(app.area);
+    if view.is_typing {
+        canvas.clear(status);
+        canvas.line(Span::styled(if view.is_downward { "/" } else { "?" }, theme.key), status);
+        canvas.input(&view.query, Rect { x: status.x + 1, width: status.width.saturating_sub(1), ..status });
+    } else if app.notice.is_none() && app.prefix != crate::app::Prefix::Pressed {
+        let hint = |(action, word): (Action, _)| Some((action.shortcut(&app.keymap, Context::Scroll)?, word));
+        canvas.line(text::hints(theme, LOG_HINTS.into_iter().filter_map(hint), status.width), status);
+    }
+}
+
+fn log_line<'a>(app: &App, view: &'a LogView, index: usize) -> Line<'a> {
+    let (text, mut spans, mut done) = (&view.lines[index], Vec::new(), 0);
+    for found in view.matches(text) {
+        spans.push(Span::raw(&text[done..found.start]));
+        done = found.end;
+        spans.push(Span::styled(&text[found], app.theme.search_match));
+    }
+    spans.push(Span::raw(&text[done..]));
+    Line::from(spans).style(if view.found == Some(index) { app.theme.heading } else { Style::new() })
+}

@@ -1,0 +1,106 @@
+//! The detail panel's lines about a sandbox's inside.
+
+use ratatui::style::Style;
+
+use super::detail::Entry;
+use crate::app::App;
+use crate::app::action::Action;
+use crate::app::inspect::{Findings, Inspection};
+use crate::app::inventory::Row;
+use crate::config::Context;
+use crate::fleet::{Listener, metrics_touch};
+use crate::model::{Endpoint, Metrics, Setting, Touch, brief_bytes, clean};
+
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const ONE_CORE: f64 = 100.0;
+
+pub fn endpoints(app: &App, row: &Row) -> Vec<Entry> {
+    let (theme, Some(findings)) = (&app.theme, &app.inspector.findings) else { return Vec::new() };
+    let mut entries = match &findings.endpoints {
+        _ if !row.sandbox.capabilities.endpoints => Vec::new(),
+        None => vec![Entry::new("endpoints", "loading…", theme.muted)],
+        Some(Err(error)) => vec![Entry::new("endpoints", clean(&error.to_string()), theme.danger)],
+        Some(Ok(endpoints)) if endpoints.is_empty() => vec![Entry::new("endpoints", "none", theme.muted)],
+        Some(Ok(endpoints)) => endpoints.iter().map(|it| endpoint(app, it, findings)).collect(),
+    };
+    let forwards = app.forwards_of(&row.key);
+    entries.extend(forwards.map(|it| Entry::new("forward", format!("{it} to {}", it.service), theme.accent)));
+    entries
+}
+
+fn endpoint(app: &App, endpoint: &Endpoint, findings: &Findings) -> Entry {
+    let (health, style) = match findings.probes.get(&endpoint.port) {
+        _ if endpoint.url.is_none() => (None, app.theme.muted),
+        None => (None, app.theme.accent),
+        Some(Ok(status @ 502..=504)) => (Some(format!("no answer: {status}")), app.theme.warning),
+        Some(Ok(status)) => (Some(format!("answers {status}")), app.theme.accent),
+        Some(Err(_)) => (Some("no answer".into()), app.theme.warning),
+    };
+    let notes = [endpoint.label.as_deref(), Some(endpoint.access()), health.as_deref()];
+    let notes = Vec::from_iter(notes.into_iter().flatten()).join(", ");
+    let url = if endpoint.url.is_some() { endpoint.shown_url() } else { "no URL".into() };
+    Entry::new(format!("port {}", endpoint.port), format!("{url}  ({notes})"), style)
+}
+
+pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
+    let (theme, Some(findings)) = (&app.theme, &app.inspector.findings) else { return Vec::new() };
+    let probe = Action::Inspect(Inspection::Probe);
+    let mut entries = match (&findings.metrics_problem, findings.readings.back()) {
+        (Some(problem), _) => vec![Entry::new("usage", format!("unknown: {}", clean(problem)), theme.muted)],
+        (None, Some(latest)) => gauges(row, findings, latest),
+        (None, None)
+            if metrics_touch(&row.sandbox) == Some(Touch::KeepsAwake) && app.check(probe).is_ok() =>
+        {
+            let key = probe.shortcut(&app.keymap, Context::Dashboard).unwrap_or("probing".into());
+            vec![Entry::new("usage", format!("{key} reads it, which keeps it awake"), theme.muted)]
+        }
+        (None, None) => Vec::new(),
+    };
+    let describe = |Listener { port, program, .. }: &Listener| match program {
+        Some(program) => format!("{port} {program}"),
+        None => port.to_string(),
+    };
+    entries.extend(findings.listeners.as_ref().map(|listeners| match listeners {
+        Err(error) => Entry::new("listening", format!("unknown: {}", clean(&error.to_string())), theme.muted),
+        Ok(all) if all.is_empty() => Entry::new("listening", "nothing", theme.muted),
+        Ok(all) => Entry::new("listening", Vec::from_iter(all.iter().map(describe)).join(", "), Style::new()),
+    }));
+    entries
+}
+
+fn gauges(row: &Row, findings: &Findings, latest: &Metrics) -> Vec<Entry> {
+    let whose = if latest.of_host { "host " } else { "" };
+    let limit = latest.memory_limit_bytes;
+    let cpu = latest.cpu_percent.map(|percent| {
+        let all = findings.readings.iter().map(|it| it.cpu_percent);
+        format!("{} {percent:.0}%", sparkline(all, ONE_CORE * row.sandbox.resources.cpus.unwrap_or(1.0)))
+    });
+    let memory = latest.memory_bytes.map(|bytes| {
+        let all = findings.readings.iter().map(|it| it.memory_bytes.map(|bytes| bytes as f64));
+        let of = limit.map(|limit| format!(" of {}", brief_bytes(limit))).unwrap_or_default();
+        format!("{} {}{of}", sparkline(all, limit.unwrap_or(0) as f64), brief_bytes(bytes))
+    });
+    let entry = |(label, value): (_, Option<String>)| {
+        Entry::new(format!("{whose}{label}"), value.unwrap_or("unknown".into()), Style::new())
+    };
+    [("cpu", cpu), (if latest.of_host { "mem" } else { "memory" }, memory)].map(entry).into()
+}
+
+/// A full bar stands for `full`, or for the largest value if that is more.
+fn sparkline(values: impl Iterator<Item = Option<f64>> + Clone, full: f64) -> String {
+    let full = values.clone().flatten().fold(full.max(f64::MIN_POSITIVE), f64::max);
+    let bar = |value: f64| BARS[((value / full * BARS.len() as f64) as usize).min(BARS.len() - 1)];
+    values.map(|value| value.map_or('·', bar)).collect()
+}
+
+pub fn settings(app: &App) -> Vec<Entry> {
+    let entry = |Setting { kind, name, value }: &Setting| {
+        let text = value.as_ref().map_or(name.clone(), |value| format!("{name}  {value}"));
+        Entry::new(kind, clean(&text), Style::new())
+    };
+    match app.inspector.findings.as_ref().and_then(|findings| findings.settings.as_ref()) {
+        None => Vec::new(),
+        Some(Err(error)) => vec![Entry::new("settings", clean(&error.to_string()), app.theme.danger)],
+        Some(Ok(settings)) => settings.iter().map(entry).collect(),
+    }
+}
