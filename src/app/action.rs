@@ -1,5 +1,7 @@
 //! The one table of actions. Keys, hints, help and the palette are all read from it.
 
+use super::endpoints::Purpose;
+use super::inspect::Inspection;
 use crate::config::{Context, Keymap};
 use crate::model::{Key, Verb};
 
@@ -41,8 +43,7 @@ pub enum Action {
     /// `Start` stands for resume too.
     Apply(Verb),
     Extend,
-    OpenEndpoint,
-    CopyEndpoint,
+    Inspect(Inspection),
     Filter,
     Mark,
     MarkAll,
@@ -96,7 +97,7 @@ const fn entry(action: Action, name: &'static str, description: &'static str) ->
 
 #[rustfmt::skip]
 static ENTRIES: &[Entry] = {
-    use {Action::*, Direction::*, Motion::*};
+    use {Action::*, Direction::*, Inspection::*, Motion::*};
     &[
         entry(Move(Step(Down)),   "down",           "move down"),
         entry(Move(Step(Up)),     "up",             "move up"),
@@ -126,8 +127,16 @@ static ENTRIES: &[Entry] = {
         entry(Apply(Verb::Pause), "pause",          "pause"),
         entry(Apply(Verb::Delete), "delete",        "delete"),
         entry(Extend,             "extend",         "extend by 30 minutes"),
-        entry(OpenEndpoint,       "open-endpoint",  "open an endpoint"),
-        entry(CopyEndpoint,       "copy-endpoint",  "copy an endpoint's URL"),
+        entry(Inspect(Port(Purpose::Open)),           "open-endpoint",   "open an endpoint"),
+        entry(Inspect(Port(Purpose::Copy)),           "copy-endpoint",   "copy an endpoint's URL"),
+        entry(Inspect(Port(Purpose::Forward)),        "forward",         "forward a port"),
+        entry(Inspect(Port(Purpose::StopForwarding)), "stop-forwarding", "stop forwarding"),
+        entry(Inspect(Port(Purpose::Expose)),         "expose",          "expose a port"),
+        entry(Inspect(Port(Purpose::Unexpose)),       "unexpose",        "unexpose a port"),
+        entry(Inspect(OpenCodeServer),                "code-server",     "open code-server"),
+        entry(Inspect(CopyPassword),                  "copy-password",   "code-server's password"),
+        entry(Inspect(Probe),                         "probe",           "probe ports and usage"),
+        entry(Inspect(Log),                           "logs",            "show its log"),
         entry(Filter,             "filter",         "filter"),
         entry(Mark,               "mark",           "mark or unmark"),
         entry(MarkAll,            "mark-all",       "mark all shown"),
@@ -191,6 +200,7 @@ impl Action {
     pub fn changes_things(self) -> bool {
         use Action::*;
         matches!(self, New | Apply(_) | Extend | ExtendExpiring | Snapshots | AddAccount)
+            || matches!(self, Inspect(Inspection::Port(Purpose::Expose | Purpose::Unexpose)))
             || matches!(self, Tile | NewTab | Split(_) | SplitWith | ClosePane | Broadcast)
     }
 
@@ -226,8 +236,9 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
             (Apply(Verb::Pause), "pause"),
             (Apply(Verb::Delete), "delete"),
             (Extend, "extend"),
-            (OpenEndpoint, "open"),
+            (Inspect(Inspection::Port(Purpose::Open)), "open"),
             (Filter, "filter"),
+            (Inspect(Inspection::Log), "log"),
             (Clear, "clear"),
             (Mark, "mark"),
             (Sort, "sort"),

@@ -4,7 +4,7 @@ use super::action::{self, Action, Direction};
 use super::dialog::Dialog;
 use super::form::Form;
 use super::picker::{Choice, Item, Picker};
-use super::{App, Effect, EndpointUse};
+use super::{App, Effect};
 use crate::config::Context;
 use crate::model::{Unavailable, plural};
 
@@ -53,10 +53,7 @@ impl App {
                 self.check_targets(&verb.to_string(), |it| verb.fitted_to(it).check(it).map(drop))
             }
             Action::Extend => self.check_targets("extend", |sandbox| sandbox.check_extend()),
-            Action::OpenEndpoint | Action::CopyEndpoint => require(
-                self.table.selected().is_some_and(|row| row.sandbox.capabilities.endpoints),
-                "it has no endpoints",
-            ),
+            Action::Inspect(inspection) => self.check_inspection(inspection),
             Action::Mark | Action::MarkAll | Action::Sort | Action::ReverseSort => {
                 require(self.table.selected().is_some(), "the list is empty")
             }
@@ -117,8 +114,7 @@ impl App {
             }
             Action::Apply(verb) => self.propose(verb),
             Action::Extend => self.extend_targets(),
-            Action::OpenEndpoint => self.fetch_endpoints(EndpointUse::Open),
-            Action::CopyEndpoint => self.fetch_endpoints(EndpointUse::Copy),
+            Action::Inspect(inspection) => self.inspect(inspection),
             Action::Filter => self.table.is_editing_filter = true,
             Action::Mark => self.table.toggle_mark(),
             Action::MarkAll => self.table.toggle_all_marks(),

@@ -9,6 +9,7 @@ use super::App;
 use super::accounts::AccountForm;
 use super::action::{Action, Direction, Motion};
 use super::form::Form;
+use super::inspect::InspectDialog;
 use super::inventory::Row;
 use super::picker::{Choice, Picker};
 use super::snapshots::SnapshotOrder;
@@ -33,6 +34,7 @@ pub enum Dialog {
     },
     Explain(PaneId),
     Pick(Picker),
+    Inspect(InspectDialog),
     /// Names the tab that holds `pane`.
     Rename {
         pane: PaneId,
@@ -93,6 +95,11 @@ impl App {
         match (&mut dialog, key.code) {
             (Dialog::Create(form), KeyCode::Char(_)) if is_cancel(key) => {
                 return form.creation.into_iter().for_each(|creation| self.abandon_creation(creation));
+            }
+            (Dialog::Inspect(dialog), _) => {
+                if !self.on_inspect_key(dialog, key) {
+                    return;
+                }
             }
             _ if is_cancel(key) => return,
             (Dialog::Explain(_), _) => return,

@@ -7,13 +7,14 @@ use ratatui::layout::Rect;
 use url::Url;
 
 use super::accounts::NewAccount;
+use super::inspect;
 use super::inventory::Feed;
 use super::saved::SavedWorkspace;
 use super::snapshots::SnapshotOrder;
 use super::workspace::PaneId;
 use crate::config::{Alert, Preset};
 use crate::fleet::{Listing, Ticket};
-use crate::model::{Deadline, Endpoint, Result, Sandbox, SandboxKey, Size, Snapshot, Spec, Verb};
+use crate::model::{Deadline, Result, Sandbox, SandboxKey, Size, Snapshot, Spec, Verb};
 use crate::terminal::Screen;
 use crate::terminal::input::Input;
 use crate::terminal::session::Report;
@@ -65,24 +66,13 @@ pub enum Event {
         name: String,
         result: Result<Deadline>,
     },
-    Endpoints {
-        key: SandboxKey,
-        purpose: EndpointUse,
-        result: Result<Vec<Endpoint>>,
-    },
+    Inspected(inspect::Answer),
     Session {
         pane: PaneId,
         report: Report,
     },
     /// Something went wrong that the user should hear of, and that changes nothing.
     Problem(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum EndpointUse {
-    Show,
-    Open,
-    Copy,
 }
 
 pub enum Effect {
@@ -96,7 +86,7 @@ pub enum Effect {
     ListSnapshots { key: SandboxKey, sandbox: Sandbox },
     Snapshot(Box<SnapshotOrder>),
     Extend { key: SandboxKey, name: String, by: SignedDuration },
-    FetchEndpoints { key: SandboxKey, sandbox: Sandbox, purpose: EndpointUse },
+    Inspect(inspect::Request),
     Connect { pane: PaneId, plan: SessionPlan },
     Send { pane: PaneId, bytes: Vec<u8> },
     Resize { pane: PaneId, size: Size },

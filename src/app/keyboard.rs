@@ -103,6 +103,7 @@ impl App {
             }
             (_, Some(Dialog::Pick(picker))) => picker.change_query(|query| dialog::paste(query, text)),
             (_, Some(Dialog::Rename { name, .. })) => dialog::paste(name, text),
+            (_, Some(Dialog::Inspect(dialog))) => dialog.paste(text),
             (_, Some(_)) => {}
             (Some(Context::Dashboard), None) if self.table.is_editing_filter => {
                 dialog::paste(&mut self.table.filter, text)

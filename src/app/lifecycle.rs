@@ -160,7 +160,7 @@ impl App {
     pub(super) fn refresh_all(&mut self) {
         let accounts: Vec<_> = self.inventory.feeds().iter().map(|feed| feed.account.clone()).collect();
         accounts.iter().for_each(|account| self.refresh(account));
-        self.endpoints = None;
+        self.end_watch();
         self.tell("refreshing");
     }
 }

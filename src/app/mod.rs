@@ -6,20 +6,23 @@ pub mod action;
 pub mod attention;
 mod commands;
 pub mod dialog;
-mod endpoints;
+pub mod endpoints;
 mod event;
 pub mod expiry;
 pub mod form;
 pub mod help;
+pub mod inspect;
 pub mod inventory;
 mod keyboard;
 pub mod layout;
 mod lifecycle;
 mod links;
+pub mod log_view;
 mod mouse;
 mod overview;
 mod panes;
 pub mod picker;
+pub mod port_prompt;
 pub mod saved;
 pub mod scroll;
 pub mod search;
@@ -32,9 +35,9 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Rect;
 
 use self::dialog::Dialog;
-pub use self::endpoints::Endpoints;
-pub use self::event::{Effect, EndpointUse, Event, SessionPlan};
+pub use self::event::{Effect, Event, SessionPlan};
 use self::expiry::Expiry;
+use self::inspect::Inspector;
 use self::inventory::{Feed, Inventory};
 use self::mouse::Pointer;
 use self::table::Table;
@@ -64,7 +67,7 @@ pub struct App {
     pub area: Rect,
     pub inventory: Inventory,
     pub table: Table,
-    pub endpoints: Option<Endpoints>,
+    pub inspector: Inspector,
     pub workspace: Workspace,
     pub dialog: Option<Dialog>,
     pub notice: Option<Notice>,
@@ -112,7 +115,7 @@ impl App {
             area,
             inventory: Inventory::new(feeds),
             table: Table::default(),
-            endpoints: None,
+            inspector: Inspector::default(),
             workspace: Workspace::default(),
             dialog: None,
             notice: None,
@@ -149,7 +152,7 @@ impl App {
             Event::Applied { key, sandbox, verb, result } => self.on_applied(&key, &sandbox, verb, result),
             Event::Created { creation, account, result } => self.on_created(creation, &account, result),
             Event::Extended { key, name, result } => self.on_extended(&key, &name, result),
-            Event::Endpoints { key, purpose, result } => self.on_endpoints(&key, purpose, result),
+            Event::Inspected(answer) => self.on_inspected(answer),
             Event::Session { pane, report } => self.on_session(pane, report),
             Event::Problem(text) => self.complain(text),
         }
@@ -159,7 +162,7 @@ impl App {
         self.judge_panes();
         self.watch_deadlines(has_list_changed);
         self.ask_for_catalogue();
-        self.watch_endpoints();
+        self.follow_selection();
         self.fit_panes();
         self.report_focus();
         std::mem::take(&mut self.effects)

@@ -18,24 +18,25 @@ pub struct Search {
     origin: Option<Place>,
 }
 
-impl Search {
-    fn byte_matches(&self, text: &str) -> Vec<Range<usize>> {
-        let query = self.query.value();
-        // Only changes that keep a character's length, so that positions still hold.
-        let fold = |it: char| {
-            it.to_lowercase().next().filter(|lower| lower.len_utf8() == it.len_utf8()).unwrap_or(it)
-        };
-        let text: String =
-            if query.contains(char::is_uppercase) { text.into() } else { text.chars().map(fold).collect() };
-        text.match_indices(query)
-            .filter(|_| !query.is_empty())
-            .map(|(start, _)| start..start + query.len())
-            .collect()
-    }
+pub fn byte_matches(text: &str, query: &str) -> Vec<Range<usize>> {
+    // Only changes that keep a character's length, so that positions still hold.
+    let fold =
+        |it: char| it.to_lowercase().next().filter(|lower| lower.len_utf8() == it.len_utf8()).unwrap_or(it);
+    let text: String =
+        if query.contains(char::is_uppercase) { text.into() } else { text.chars().map(fold).collect() };
+    text.match_indices(query)
+        .filter(|_| !query.is_empty())
+        .map(|(start, _)| start..start + query.len())
+        .collect()
+}
 
+impl Search {
     /// The glyphs of each match in a line.
     pub fn matches(&self, line: &Line) -> Vec<Range<usize>> {
-        self.byte_matches(line.text()).into_iter().map(|bytes| line.glyphs_of_bytes(bytes)).collect()
+        byte_matches(line.text(), self.query.value())
+            .into_iter()
+            .map(|bytes| line.glyphs_of_bytes(bytes))
+            .collect()
     }
 
     fn find(&self, transcript: &Transcript, from: Place, downward: bool) -> Option<Place> {
@@ -43,7 +44,7 @@ impl Search {
         // The starting line comes first, and again last for what lies on its other side.
         (0..=count).find_map(|distance| {
             let line = (from.line + if downward { distance } else { count - distance }) % count;
-            self.byte_matches(&transcript.line_text(line)).first()?;
+            byte_matches(&transcript.line_text(line), self.query.value()).first()?;
             let mut places = self
                 .matches(&transcript.line(line))
                 .into_iter()

@@ -122,6 +122,11 @@ impl Command {
         match self {
             Self::Ls(_) | Self::Endpoints(_) | Self::Doctor | Self::Replay { .. } => true,
             Self::Completions { .. } | Self::Man => true,
+            Self::Ports(_) | Self::Metrics(_) | Self::Logs(_) | Self::Forward(_) => true,
+            Self::Fs { action } => {
+                use super::fs::Action::{Cat, Find, Ls, Stat};
+                matches!(action, Ls(_) | Stat(_) | Cat { .. } | Find { .. })
+            }
             Self::Prune(arguments) => arguments.dry_run,
             Self::Daemon { action } => matches!(action, DaemonAction::Status),
             Self::Snapshot { action } => matches!(action, super::snapshot::Action::Ls { .. }),

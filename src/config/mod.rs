@@ -16,7 +16,7 @@ mod token;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub use agents::{Agents, Alert, Sight, Verdict};
+pub use agents::{Agents, Alert, Rule, Sight, Verdict};
 pub use credential::{Credential, json_text, variable};
 pub use folders::{Folders, create_private_folder, expand_home};
 pub use keymap::{Context, Keymap};

@@ -21,10 +21,13 @@ use std::sync::Arc;
 
 pub use account::Account;
 pub use copy::{Meter, Place, copy};
+pub use endpoints::{can_expose, is_free_to_probe};
 pub use exec::{Job, Outcome};
 pub use files::replace_text;
-pub use forward::{Forward, Mapping};
+pub use forward::{Forward, Mapping, Served};
 pub use login::{Login, providers};
+pub use logs::Log;
+pub use metrics::metrics_touch;
 use parking_lot::RwLock;
 pub use poll::{Listing, Poller, Ticket};
 pub use ports::Listener;

@@ -45,7 +45,7 @@ impl Inspections {
         match request {
             Request::Cancel(job) => self.jobs.remove(&job).iter().for_each(AbortHandle::abort),
             Request::Start { job, key, sandbox, task } => {
-                let Ok(account) = self.fleet.account(&key.account).cloned() else { return };
+                let Ok(account) = self.fleet.account(&key.account) else { return };
                 let subject = Subject { account, sandbox: *sandbox, job, key, events: self.events.clone() };
                 self.jobs.insert(job, tasks.spawn(subject.run(task)));
             }

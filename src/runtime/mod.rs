@@ -2,6 +2,7 @@
 
 mod clipboard;
 mod desktop;
+mod inspect;
 mod links;
 pub mod outer;
 mod pacer;
@@ -21,6 +22,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
 pub use self::desktop::browse;
+use self::inspect::Inspections;
 use self::links::Links;
 use self::outer::{ASK_COLORS, Endings, Outer};
 use self::pacer::Pacer;
@@ -81,6 +83,7 @@ async fn run_unguarded(
         painter: Painter::default(),
         pacer: Pacer::new(now),
         links: Links::new(fleet.clone(), events.clone()),
+        inspections: Inspections::new(fleet.clone(), events.clone()),
         requests: Requests::new(fleet, folders.clone(), events.clone()),
         clipboard: watch::Sender::default(),
         slot,
@@ -120,6 +123,7 @@ struct Runtime {
     painter: Painter,
     pacer: Pacer,
     links: Links,
+    inspections: Inspections,
     requests: Requests,
     clipboard: watch::Sender<String>,
     slot: Slot,
@@ -250,9 +254,7 @@ impl Runtime {
             Effect::Alert { .. } if Instant::now() < self.next_alert => {}
             Effect::Alert { alert, text } => self.alert(alert, &text)?,
             Effect::Extend { key, name, by } => self.requests.extend(key, name, by),
-            Effect::FetchEndpoints { key, sandbox, purpose } => {
-                self.requests.endpoints(key, sandbox, purpose)
-            }
+            Effect::Inspect(request) => self.inspections.perform(request, &mut self.requests.tasks),
             Effect::Connect { pane, plan } => self.links.connect(pane, plan),
             Effect::Send { pane, bytes } => self.links.send(pane, provider::Input::Bytes(bytes.into())),
             Effect::Resize { pane, size } => self.links.send(pane, provider::Input::Resize(size)),

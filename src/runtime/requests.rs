@@ -2,23 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::SignedDuration;
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::Events;
+use crate::app::Event;
 use crate::app::accounts::NewAccount;
 use crate::app::inventory::Feed;
 use crate::app::snapshots::SnapshotOrder;
-use crate::app::{EndpointUse, Event};
 use crate::config::{Folders, Preset};
 use crate::fleet::{Account, Fleet, Login, Poller, SnapshotVerb, Ticket};
 use crate::model::{Sandbox, SandboxKey, Spec, Verb, clean};
-
-/// Holding a key down must not send a request for every row that it passes.
-const SELECTION_SETTLES: Duration = Duration::from_millis(150);
 
 pub struct Requests {
     fleet: Arc<Fleet>,
@@ -27,7 +23,6 @@ pub struct Requests {
     folders: Folders,
     is_watched: watch::Sender<bool>,
     creations: HashMap<u64, AbortHandle>,
-    shown_endpoints: Option<AbortHandle>,
     pub tasks: JoinSet<()>,
 }
 
@@ -35,9 +30,8 @@ impl Requests {
     /// Starts polling every account.
     pub fn new(fleet: Arc<Fleet>, folders: Folders, events: Events) -> Self {
         let (accounts, is_watched) = (fleet.accounts(), watch::Sender::new(true));
-        let (tickets, creations, shown_endpoints, tasks) = Default::default();
-        let mut requests =
-            Self { fleet, folders, events, tickets, is_watched, creations, shown_endpoints, tasks };
+        let (tickets, creations, tasks) = Default::default();
+        let mut requests = Self { fleet, folders, events, tickets, is_watched, creations, tasks };
         accounts.iter().for_each(|account| requests.poll(&account.name));
         requests
     }
@@ -143,19 +137,5 @@ impl Requests {
         self.ask(&key.account.clone(), |account| async move {
             Event::Extended { result: account.extend(&key.id, by).await, key, name }
         });
-    }
-
-    pub fn endpoints(&mut self, key: SandboxKey, sandbox: Sandbox, purpose: EndpointUse) {
-        let task = self.ask(&key.account.clone(), |account| async move {
-            if purpose == EndpointUse::Show {
-                tokio::time::sleep(SELECTION_SETTLES).await;
-            }
-            Event::Endpoints { result: account.endpoints(&sandbox).await, key, purpose }
-        });
-        if purpose == EndpointUse::Show
-            && let Some(outdated) = std::mem::replace(&mut self.shown_endpoints, task)
-        {
-            outdated.abort();
-        }
     }
 }

@@ -4,21 +4,21 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, preview, text};
+use super::{Canvas, findings, preview, text};
 use crate::app::App;
 use crate::app::inventory::Row;
-use crate::model::{Endpoint, Fact, Verb, clean};
+use crate::model::{Fact, Verb, clean};
 
 const LABEL_WIDTH: u16 = 11;
 
-struct Entry {
+pub struct Entry {
     label: String,
     value: String,
     style: Style,
 }
 
 impl Entry {
-    fn new(label: impl ToString, value: impl ToString, style: Style) -> Self {
+    pub fn new(label: impl ToString, value: impl ToString, style: Style) -> Self {
         Self { label: label.to_string(), value: value.to_string(), style }
     }
 }
@@ -39,7 +39,13 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     canvas.render(text::panel(theme, title), area);
     let inside = area.inner(Margin::new(2, 1));
     // The most urgent first, since a low panel cuts off the rest.
-    let sections = [endpoints(app), consequences(app, row), facts(app, row)];
+    let sections = [
+        findings::endpoints(app, row),
+        consequences(app, row),
+        findings::usage(app, row),
+        facts(app, row),
+        findings::settings(app),
+    ];
     let spacious = lines(app, row, &sections, Some(inside.width.saturating_sub(LABEL_WIDTH)));
     let fits = spacious.len() <= usize::from(inside.height);
     canvas.lines(if fits { spacious } else { lines(app, row, &sections, None) }, inside);
@@ -82,28 +88,6 @@ fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
     ];
     let parts = parts.into_iter().flatten().flat_map(|part| [Span::styled(" · ", app.theme.muted), part]);
     Line::from_iter([text::state(app, row)].into_iter().chain(parts))
-}
-
-fn endpoints(app: &App) -> Vec<Entry> {
-    let theme = &app.theme;
-    let entry = |endpoint: &Endpoint| {
-        let notes =
-            Vec::from_iter(endpoint.label.as_deref().into_iter().chain(endpoint.public.then_some("public")));
-        let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join(", ")) };
-        match &endpoint.url {
-            Some(url) => Entry::new(format!("port {}", endpoint.port), format!("{url}{notes}"), theme.accent),
-            None => Entry::new(format!("port {}", endpoint.port), format!("no URL{notes}"), theme.muted),
-        }
-    };
-    match app.endpoints.as_ref().map(|endpoints| &endpoints.result) {
-        None => Vec::new(),
-        Some(None) => vec![Entry::new("endpoints", "loading…", theme.muted)],
-        Some(Some(Err(error))) => vec![Entry::new("endpoints", clean(&error.to_string()), theme.danger)],
-        Some(Some(Ok(endpoints))) if endpoints.is_empty() => {
-            vec![Entry::new("endpoints", "none", theme.muted)]
-        }
-        Some(Some(Ok(endpoints))) => endpoints.iter().map(entry).collect(),
-    }
 }
 
 fn consequences(app: &App, row: &Row) -> Vec<Entry> {

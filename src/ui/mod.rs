@@ -3,6 +3,7 @@
 mod canvas;
 mod detail;
 mod dialogs;
+mod findings;
 mod list;
 mod pane;
 mod preview;

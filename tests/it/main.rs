@@ -2,6 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod behaviour;
+mod egress;
 mod files;
+mod forward;
+mod observe;
 mod providers;
 mod support;

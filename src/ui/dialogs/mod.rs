@@ -5,6 +5,7 @@ mod explain;
 mod fields;
 mod form;
 mod help;
+mod inspect;
 mod picker;
 
 use ratatui::layout::{Constraint, Margin, Rect};
@@ -28,6 +29,7 @@ pub fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
         Dialog::Overview { selected } => super::preview::draw_overview(app, *selected, canvas),
         Dialog::Explain(pane) => explain::draw(app, *pane, canvas),
         Dialog::Pick(picker) => picker::draw(app, picker, canvas),
+        Dialog::Inspect(dialog) => inspect::draw(app, dialog, canvas),
         Dialog::Rename { name, .. } => {
             let hints = [("enter", "rename"), ("esc", "cancel")];
             let inside = Frame { title: "Name this tab", style: app.theme.accent, hints: &hints }.draw(

@@ -5,6 +5,8 @@ pub mod failures;
 pub mod files;
 pub mod lifecycle;
 pub mod links;
+pub mod observe;
+pub mod ports;
 pub mod shells;
 
 use serde_json::Value;
@@ -133,6 +135,11 @@ macro_rules! behaviour_suite {
             failures::a_failing_server_gives_a_short_true_message
             failures::a_create_is_sent_once
             failures::a_hung_account_delays_no_other
+            ports::a_listening_port_is_listed
+            ports::a_server_is_reached_through_forward
+            observe::metrics_are_read_or_refused
+            observe::a_log_is_read_or_refused
+            observe::observing_wakes_nothing
             shells::a_pane_is_a_working_terminal
             shells::quitting_ends_nothing_and_closing_ends_the_shell
             shells::the_shell_command_passes_bytes_through
