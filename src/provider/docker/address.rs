@@ -1,0 +1,121 @@
+//! Where the engine is, by the rules of the `docker` command and then by its usual sockets.
+
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+use url::Url;
+
+use crate::config::{Credential, expand_home, json_text, variable};
+use crate::model::{clean, web_url};
+
+/// Replaces [`SYSTEM_SOCKETS`], as a list like `PATH`. Set and empty, it leaves none.
+const SYSTEM_SOCKETS_VARIABLE: &str = "SANDBAR_SYSTEM_SOCKETS";
+const SYSTEM_SOCKETS: &str = "/var/run/docker.sock:/run/podman/podman.sock";
+const RUNTIME_SOCKETS: [&str; 2] = ["docker.sock", "podman/podman.sock"];
+const HOME_SOCKETS: [&str; 6] = [
+    "~/.docker/run/docker.sock",
+    "~/.docker/desktop/docker.sock",
+    "~/.colima/default/docker.sock",
+    "~/.orbstack/run/docker.sock",
+    "~/.rd/docker.sock",
+    "~/.local/share/containers/podman/machine/podman.sock",
+];
+const NO_CLIENT_CERTIFICATES: &str = "it asks for a client certificate, which sandbar cannot present";
+
+pub enum Address {
+    Socket(PathBuf),
+    Web(Url),
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let unknown = || "expected an address that starts with unix://, tcp://, http:// or https://".into();
+        match text.split_once("://") {
+            Some(("unix", path)) if !path.is_empty() => Ok(Self::Socket(expand_home(path.as_ref()))),
+            Some(("tcp", place)) => {
+                let has_port = place.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
+                let port = if has_port { "" } else { ":2375" };
+                web_url(&format!("http://{}{port}", place.trim_end_matches('/')))
+                    .map(Self::Web)
+                    .ok_or_else(unknown)
+            }
+            Some(("ssh", _)) => Err("sandbar does not reach an engine over ssh://; forward its socket with \
+                 `ssh -L`, and give an account that socket as its url"
+                .into()),
+            _ => web_url(text).map(Self::Web).ok_or_else(unknown),
+        }
+    }
+}
+
+/// Somewhere that may name an engine.
+struct Place {
+    name: String,
+    address: Option<Result<Address, String>>,
+}
+
+pub fn logins() -> Vec<Credential> {
+    let login = |place: Place| Credential::Keyless { place: place.name, is_present: place.address.is_some() };
+    places().into_iter().map(login).collect()
+}
+
+pub fn discover() -> Result<Address, String> {
+    let found = places().into_iter().find_map(|Place { name, address }| {
+        Some(address?.map_err(|problem| format!("cannot use the engine in {name}: {problem}")))
+    });
+    found.unwrap_or_else(|| {
+        Err("no engine was found; start one, set DOCKER_HOST, or give the account a url".into())
+    })
+}
+
+fn places() -> Vec<Place> {
+    let named = |name: &str, wants_certificate: bool| Place {
+        name: name.to_owned(),
+        address: variable(name).map(|text| parse_unless_certified(&text, wants_certificate)),
+    };
+    let mut places = vec![
+        named("DOCKER_HOST", variable("DOCKER_TLS_VERIFY").is_some()),
+        Place { name: "the current Docker context".into(), address: current_context() },
+        named("CONTAINER_HOST", false),
+    ];
+    let system = std::env::var_os(SYSTEM_SOCKETS_VARIABLE).unwrap_or(SYSTEM_SOCKETS.into());
+    let system = std::env::split_paths(&system).filter(|path| path.is_absolute());
+    let runtime =
+        variable("XDG_RUNTIME_DIR").map(|folder| RUNTIME_SOCKETS.map(|name| Path::new(&folder).join(name)));
+    // There are too many of a user's own to list those that are absent.
+    let own = runtime.into_iter().flatten().chain(HOME_SOCKETS.map(PathBuf::from));
+    places.extend(system.map(socket_place));
+    places.extend(own.map(socket_place).filter(|place| place.address.is_some()));
+    places
+}
+
+/// A socket that this user may not open is somebody else's engine.
+fn socket_place(shown: PathBuf) -> Place {
+    let path = expand_home(&shown);
+    let is_usable = rustix::fs::access(&path, Access::WRITE_OK).is_ok();
+    Place { name: shown.display().to_string(), address: is_usable.then_some(Ok(Address::Socket(path))) }
+}
+
+/// What was meant for TLS must not be sent in the clear.
+fn parse_unless_certified(text: &str, wants_certificate: bool) -> Result<Address, String> {
+    match Address::parse(text)? {
+        Address::Web(_) if wants_certificate => Err(NO_CLIENT_CERTIFICATES.into()),
+        address => Ok(address),
+    }
+}
+
+fn current_context() -> Option<Result<Address, String>> {
+    let folder = variable("DOCKER_CONFIG")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".docker")))?;
+    let chosen = || json_text(&std::fs::read_to_string(folder.join("config.json")).ok()?, "/currentContext");
+    let name =
+        variable("DOCKER_CONTEXT").or_else(chosen).filter(|name| !matches!(name.as_str(), "" | "default"))?;
+    let contexts = std::fs::read_dir(folder.join("contexts/meta")).into_iter().flatten().flatten();
+    let address = contexts.into_iter().find_map(|entry| {
+        let meta = std::fs::read_to_string(entry.path().join("meta.json")).ok()?;
+        let host = json_text(&meta, "/Endpoints/docker/Host")
+            .filter(|_| json_text(&meta, "/Name").as_ref() == Some(&name))?;
+        Some(parse_unless_certified(&host, folder.join("contexts/tls").join(entry.file_name()).exists()))
+    });
+    Some(address.unwrap_or_else(|| Err(format!("there is no context `{}`", clean(&name)))))
+}

@@ -1,0 +1,146 @@
+//! From a spec to a running container.
+
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::engine::Engine;
+use super::{VERB_TIMEOUT, containers, images};
+use crate::model::{Error, Field, Network, Offer, Result, Spec};
+use crate::provider::Progress;
+
+pub const OFFERS: &[Offer] = &[
+    Offer::new(Field::Name, "Left empty, the engine makes one up"),
+    Offer::new(Field::Image, "Any image with sh. Left empty, ubuntu:24.04"),
+    Offer::new(Field::Snapshot, "Start from a snapshot instead of an image"),
+    Offer::new(Field::Entrypoint, "Replaces the image's command. The sandbox stops when it ends"),
+    Offer::new(Field::Cpu, "A limit, such as 2 or 0.5"),
+    Offer::new(Field::Memory, "A limit, such as 512m or 2GiB"),
+    Offer::new(Field::Workdir, "Where shells start"),
+    Offer::new(Field::Env, "NAME=VALUE"),
+    Offer::new(Field::Label, "NAME=VALUE"),
+    Offer::new(Field::Mount, "A folder to share at /workspace, where shells then start"),
+    Offer::new(Field::Volume, "NAME:/PATH. A missing volume is made, and outlives the sandbox"),
+    Offer::new(Field::Port, "Published on a free port of 127.0.0.1"),
+    Offer::one_of(
+        Field::Network,
+        &["private", "none", "host"],
+        "host shares the network of the engine's machine",
+    ),
+    Offer::one_of(Field::Option("pull"), &["missing", "always", "never"], "When the image is fetched"),
+    Offer::new(Field::Option("user"), "Who runs its processes, such as 1000:1000"),
+    Offer::new(Field::Option("runtime"), "One that the engine has, such as runsc"),
+];
+
+const DEFAULT_IMAGE: &str = "ubuntu:24.04";
+const WORKSPACE: &str = "/workspace";
+/// As an image's whole command, each would end at once for want of input.
+const PROMPTS: [&str; 10] =
+    ["sh", "ash", "bash", "dash", "zsh", "python", "python3", "node", "irb", "jshell"];
+/// As the first process, it also reaps orphans, and lets a stop finish at once.
+const IDLE: [&str; 3] = ["sh", "-c", "trap 'exit 0' TERM INT; while :; do sleep 3600 & wait $!; done"];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Created {
+    pub id: String,
+}
+
+/// Returns the container's id.
+pub async fn create(engine: &Engine, spec: &Spec, progress: Progress<'_>) -> Result<String> {
+    check(engine, spec)?;
+    let (reference, image) = obtain_image(engine, spec, progress).await?;
+    let mut request = engine.request(Method::POST, &["containers", "create"]).await?.timeout(VERB_TIMEOUT);
+    if let Some(name) = &spec.name {
+        request = request.query("name", name);
+    }
+    progress("starting the container");
+    let Created { id } = engine.send(&request.json(body(spec, &reference, &image))).await?.json()?;
+    let start = engine.request(Method::POST, &["containers", &id, "start"]).await?.timeout(VERB_TIMEOUT);
+    match engine.send(&start).await {
+        Ok(_) => Ok(id),
+        Err(error) if error.is_temporary() => Err(error),
+        // It never ran, and would hold on to its name.
+        Err(error) => {
+            let _ = containers::remove(engine, &id).await;
+            Err(error)
+        }
+    }
+}
+
+fn check(engine: &Engine, spec: &Spec) -> Result<()> {
+    let problem = match &spec.mount {
+        Some(_) if engine.remote_host().is_some() => "--mount needs an engine on this machine".into(),
+        Some(folder) if !folder.is_dir() => format!("{} is not a folder", folder.display()),
+        Some(folder) if folder.to_str().is_none() => format!("{} is not named in UTF-8", folder.display()),
+        _ if spec.image.is_some() && spec.snapshot.is_some() => "give --image or --snapshot, not both".into(),
+        _ if !spec.ports.is_empty() && spec.network.unwrap_or_default() != Network::Private => {
+            "--port needs a private network".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(problem))
+}
+
+async fn obtain_image(
+    engine: &Engine,
+    spec: &Spec,
+    progress: Progress<'_>,
+) -> Result<(String, images::Config)> {
+    let (reference, pull) = match &spec.snapshot {
+        Some(id) => (images::snapshot_reference(id)?, Some("never")),
+        None => (spec.image.as_deref().unwrap_or(DEFAULT_IMAGE).to_owned(), spec.option("pull")),
+    };
+    let mut image = images::inspect(engine, &reference).await?;
+    if pull == Some("always") || (image.is_none() && pull != Some("never")) {
+        images::pull(engine, &reference, progress).await?;
+        image = images::inspect(engine, &reference).await?;
+    }
+    match (image, &spec.snapshot) {
+        (Some(image), _) => Ok((reference, image)),
+        (None, Some(id)) => Err(Error::Invalid(format!("there is no snapshot `{id}`"))),
+        (None, None) => Err(Error::Invalid(format!("the engine has no image `{reference}`"))),
+    }
+}
+
+fn body(spec: &Spec, reference: &str, image: &images::Config) -> Value {
+    let each_port =
+        |value: Value| Map::from_iter(spec.ports.iter().map(|port| (format!("{port}/tcp"), value.clone())));
+    let shared =
+        spec.mount.iter().map(|folder| json!({ "Type": "bind", "Source": folder, "Target": WORKSPACE }));
+    let volumes =
+        spec.volumes.iter().map(|it| json!({ "Type": "volume", "Source": it.name, "Target": it.path }));
+    let mut body = json!({
+        "Image": reference,
+        "Env": Vec::from_iter(spec.env.iter().map(|(name, value)| format!("{name}={value}"))),
+        "Labels": spec.labels,
+        "WorkingDir": spec.workdir.as_deref().or(spec.mount.as_ref().map(|_| WORKSPACE)),
+        "User": spec.option("user"),
+        "ExposedPorts": each_port(json!({})),
+        "HostConfig": {
+            "NanoCpus": spec.resources.cpus.map(|cpus| (cpus * 1e9).round() as u64),
+            "Memory": spec.resources.memory_bytes,
+            "Mounts": Vec::from_iter(shared.chain(volumes)),
+            "PortBindings": each_port(json!([{ "HostIp": "127.0.0.1", "HostPort": "" }])),
+            "NetworkMode": match spec.network.unwrap_or_default() {
+                Network::Private => "bridge",
+                other => other.as_str(),
+            },
+            "Runtime": spec.option("runtime"),
+        },
+    });
+    if !spec.entrypoint.is_empty() {
+        body["Entrypoint"] = json!(spec.entrypoint);
+    } else if has_nothing_to_run(image) {
+        body["Cmd"] = json!(IDLE);
+    }
+    body
+}
+
+fn has_nothing_to_run(image: &images::Config) -> bool {
+    match image.cmd.as_deref().unwrap_or_default() {
+        [] => image.entrypoint.as_ref().is_none_or(Vec::is_empty),
+        [program] => program.rsplit('/').next().is_some_and(|name| PROMPTS.contains(&name)),
+        _ => false,
+    }
+}

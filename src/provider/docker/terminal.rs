@@ -1,0 +1,96 @@
+//! A shell on a terminal: bare bytes on the connection, and sizes by request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use reqwest::Method;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use super::containers;
+use super::engine::Engine;
+use super::exec::Process;
+use crate::model::{Result, Size, State};
+use crate::provider::{Attached, Command, Connection, End, Input, Output};
+
+const READ_BYTES: usize = 32 * 1024;
+/// Podman refuses a size until it has noted that the process runs.
+const FIRST_SIZE_ATTEMPTS: usize = 10;
+const FIRST_SIZE_PAUSE: Duration = Duration::from_millis(100);
+/// The status of every process in a container that stops.
+const KILLED: i32 = 137;
+/// A container shows as stopped a little after its processes have ended.
+const STOP_LAG: Duration = Duration::from_secs(1);
+
+pub async fn open(
+    engine: &Arc<Engine>,
+    container: &str,
+    command: Command,
+    mut size: Size,
+    attached: Attached,
+) -> Result<Connection> {
+    let (process, link) = Process::start(engine, container, &command, Some(size)).await?;
+    let ((connection, mut input, output), container) = (Connection::pair(attached), container.to_owned());
+    tokio::spawn(async move {
+        let (reader, mut writer) = tokio::io::split(link);
+        let writing = async {
+            // Older engines take no size with the command, and input waits so that it sees the right one.
+            for _ in 0..FIRST_SIZE_ATTEMPTS {
+                match resize(&process, size).await {
+                    Ok(()) => break,
+                    Err(_) => sleep(FIRST_SIZE_PAUSE).await,
+                }
+            }
+            // After a failed write, the reader finds out why.
+            while let Some(next) = input.recv().await {
+                match next {
+                    Input::Bytes(bytes) => drop(writer.write_all(&bytes).await),
+                    Input::Resize(changed) if changed == size => {}
+                    Input::Resize(changed) => {
+                        if resize(&process, changed).await.is_ok() {
+                            size = changed;
+                        }
+                    }
+                }
+            }
+        };
+        tokio::select! {
+            () = writing => {}
+            end = read(reader, &process, &container, &output) => drop(output.send(Output::End(end)).await),
+        }
+    });
+    Ok(connection)
+}
+
+async fn resize(process: &Process, size: Size) -> Result<()> {
+    let request = process.engine.request(Method::POST, &["exec", &process.id, "resize"]).await?;
+    process.engine.send(&request.query("h", size.rows()).query("w", size.columns())).await.map(drop)
+}
+
+async fn read(
+    mut reader: impl AsyncRead + Unpin,
+    process: &Process,
+    container: &str,
+    output: &mpsc::Sender<Output>,
+) -> End {
+    let mut buffer = BytesMut::with_capacity(READ_BYTES);
+    while let Ok(1..) = reader.read_buf(&mut buffer).await {
+        // If nobody listens any more, the writer still has to send what is queued.
+        let _ = output.send(Output::Bytes(buffer.split().freeze())).await;
+        buffer.reserve(READ_BYTES / 2);
+    }
+    match process.status().await {
+        None => End::Lost("the connection closed".into()),
+        Some(KILLED) if has_stopped(&process.engine, container).await => {
+            End::Lost("the sandbox stopped".into())
+        }
+        status => End::Exited(status),
+    }
+}
+
+async fn has_stopped(engine: &Engine, container: &str) -> bool {
+    sleep(STOP_LAG).await;
+    !containers::get(engine, container).await.is_ok_and(|sandbox| sandbox.state == State::Running)
+}

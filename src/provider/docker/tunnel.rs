@@ -1,0 +1,72 @@
+//! A connection to a container's own loopback. The engine has no call for one, so a command carries it.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt, stream};
+use tokio::net::TcpStream;
+use tokio_util::io::{CopyToBytes, SinkWriter, StreamReader};
+use tokio_util::sync::PollSender;
+
+use super::engine::Engine;
+use super::{containers, exec};
+use crate::model::{Error, Result, clean};
+use crate::net::Duplex;
+use crate::provider::{Command, ExecOutput, Execution};
+
+/// Debian's and Ubuntu's images have perl, and Alpine's have nc. One byte says that the link is up.
+const CONNECT: &str = r#"
+command -v perl >/dev/null && perl -MIO::Socket::INET -e 1 2>/dev/null && exec perl -MIO::Socket::INET -e '
+    $link = IO::Socket::INET->new("127.0.0.1:$ARGV[0]") or die "nothing listens on its port $ARGV[0]\n";
+    sub pass { my ($from, $to) = @_; while (sysread $from, $bytes, 65536) { print $to $bytes or last } }
+    $| = 1; print "+";
+    if ($sender = fork) { pass $link, \*STDOUT; kill 9, $sender } else { pass \*STDIN, $link; shutdown $link, 1 }
+' "$1"
+command -v nc >/dev/null || exit 127
+printf +; exec nc 127.0.0.1 "$1"
+"#;
+/// The statuses of a program that is missing, which may be `sh` itself.
+const MISSING: [i32; 2] = [126, 127];
+
+pub async fn open(engine: &Arc<Engine>, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
+    let mut execution = exec::run(engine, container, Command::script(CONNECT, &[&port.to_string()])).await?;
+    let mut complaint = None;
+    loop {
+        match execution.output.recv().await.ok_or(Error::Unreachable("the tunnel closed".into()))? {
+            ExecOutput::Stdout(bytes) if bytes.starts_with(b"+") => {
+                return Ok(link(bytes.slice(1..), execution));
+            }
+            ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes) => complaint = Some(bytes),
+            ExecOutput::Exit(status) if MISSING.contains(&status) => {
+                return published(engine, container, port).await;
+            }
+            ExecOutput::Exit(_) => {
+                let complaint = String::from_utf8_lossy(complaint.as_deref().unwrap_or(b"the tunnel closed"));
+                return Err(Error::Unreachable(clean(complaint.trim())));
+            }
+        }
+    }
+}
+
+fn link(first: Bytes, Execution { stdin, mut output }: Execution) -> Box<dyn Duplex> {
+    let rest = stream::poll_fn(move |context| output.poll_recv(context)).map(|piece| match piece {
+        ExecOutput::Stdout(bytes) => bytes,
+        _ => Bytes::new(),
+    });
+    let reader = StreamReader::new(stream::iter([first]).chain(rest).map(io::Result::Ok));
+    let sink = PollSender::new(stdin).sink_map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
+    Box::new(tokio::io::join(reader, SinkWriter::new(CopyToBytes::new(sink))))
+}
+
+async fn published(engine: &Engine, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
+    let endpoints = containers::endpoints(engine, container).await?;
+    let url = endpoints.into_iter().find(|it| it.port == port).and_then(|it| it.url).ok_or_else(|| {
+        Error::Invalid(format!(
+            "its port {port} is not published, and it has neither perl nor nc to reach it with"
+        ))
+    })?;
+    let place =
+        format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(port));
+    Ok(Box::new(TcpStream::connect(place).await?))
+}

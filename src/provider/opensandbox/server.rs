@@ -1,0 +1,87 @@
+//! Requests to the lifecycle server, and what its refusals mean.
+
+use std::time::Duration;
+
+use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::wire;
+use crate::model::{Error, Result, Sandbox};
+use crate::net::{Request, Response};
+use crate::provider::api::Api;
+
+/// On Docker, a change is done before it is answered.
+pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(120);
+const PAGE_SIZE: usize = 200;
+const MAX_PAGES: usize = 500;
+
+pub struct Server {
+    pub api: Api,
+    /// Whether sandboxes are reached through it, which works wherever the API does.
+    pub uses_proxy: bool,
+}
+
+impl Server {
+    pub async fn send(&self, request: &Request) -> Result<Response> {
+        let response = self.api.http.send(request).await?;
+        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
+        let request = self.api.request(Method::GET, path).await?;
+        self.send(&query.iter().fold(request, |request, (name, value)| request.query(name, value)))
+            .await?
+            .json()
+    }
+
+    pub async fn sandbox(&self, id: &str) -> Result<Sandbox> {
+        self.read::<wire::Sandbox>(&["sandboxes", id], &[]).await.map(Sandbox::from)
+    }
+
+    /// The first page has the number 1.
+    pub async fn page<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        filter: &[(&str, &str)],
+        number: usize,
+    ) -> Result<wire::Listing<T>> {
+        let (number, size) = (number.to_string(), PAGE_SIZE.to_string());
+        self.read(&[collection], &[filter, &[("page", &number), ("pageSize", &size)]].concat()).await
+    }
+
+    pub async fn all<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        filter: &[(&str, &str)],
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        for number in 1..=MAX_PAGES {
+            let page = self.page(collection, filter, number).await?;
+            let has_next = page.has_next();
+            items.extend(page.items);
+            if !has_next {
+                return Ok(items);
+            }
+        }
+        Err(Error::Failed(format!("the list of {collection} does not end")))
+    }
+
+    pub fn refusal(&self, mut response: Response) -> Error {
+        let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        // Each runtime puts its own prefix before a code.
+        let is_gone = body["code"].as_str().is_some_and(|code| code.ends_with("SANDBOX_NOT_FOUND"));
+        if response.status == StatusCode::NOT_FOUND && is_gone {
+            return Error::NotFound;
+        }
+        // The rest of a validation error repeats the request, with the values of its variables.
+        if let Some(message) = body["detail"][0]["msg"].as_str() {
+            let mut places =
+                body["detail"][0]["loc"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let field = places.next_back().filter(|&field| field != "body").map(|field| format!("{field}: "));
+            response.body =
+                json!({ "message": field.unwrap_or_default() + message }).to_string().into_bytes();
+        }
+        self.api.refusal(response)
+    }
+}
