@@ -2,6 +2,7 @@
 
 mod descriptor;
 mod http;
+mod lines;
 pub mod pty_messages;
 pub mod relay;
 mod request;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 pub use descriptor::watch_descriptor;
 pub use http::Http;
+pub use lines::lines;
 pub use request::{Request, join_path};
 pub use response::Response;
 pub use reverse_proxy::own_origin;

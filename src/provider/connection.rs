@@ -48,7 +48,10 @@ pub enum Attached {
     AfterGap,
 }
 
-pub struct Outputs(mpsc::Receiver<Output>);
+pub struct Outputs {
+    first: Bytes,
+    rest: mpsc::Receiver<Output>,
+}
 
 #[derive(Debug)]
 pub enum Input {
@@ -74,7 +77,8 @@ impl Connection {
     /// Returns the connection and the transport's own ends of it.
     pub(super) fn pair(attached: Attached) -> (Self, mpsc::Receiver<Input>, mpsc::Sender<Output>) {
         let ((input, from_user), (to_user, output)) = (mpsc::channel(4), mpsc::channel(2));
-        (Self { attached, renamed: None, offset: 0, input, output: Outputs(output) }, from_user, to_user)
+        let output = Outputs { first: Bytes::new(), rest: output };
+        (Self { attached, renamed: None, offset: 0, input, output }, from_user, to_user)
     }
 
     /// Like dropping it, but returns only when the last input has left.
@@ -86,8 +90,16 @@ impl Connection {
 }
 
 impl Outputs {
+    /// For what a new shell printed before its transport was ready.
+    pub(super) fn begin_with(&mut self, bytes: Bytes) {
+        self.first = bytes;
+    }
+
     /// Safe to cancel.
     pub async fn next(&mut self) -> Output {
-        self.0.recv().await.unwrap_or_else(|| Output::End(End::Lost("the connection closed".into())))
+        if !self.first.is_empty() {
+            return Output::Bytes(std::mem::take(&mut self.first));
+        }
+        self.rest.recv().await.unwrap_or_else(|| Output::End(End::Lost("the connection closed".into())))
     }
 }

@@ -12,8 +12,10 @@ mod socket_pty;
 
 mod cloudflare;
 mod daytona;
+mod docker;
 mod e2b;
 mod local;
+mod opensandbox;
 mod pocketenv;
 mod sealos;
 mod sprites;

@@ -13,6 +13,8 @@ use crate::net::Http;
 #[rustfmt::skip]
 pub const KINDS: &[Kind] = &[
     super::local::KIND,
+    super::docker::KIND,
+    super::opensandbox::KIND,
     super::pocketenv::KIND,
     super::cloudflare::KIND,
     super::e2b::KIND,

@@ -46,6 +46,7 @@ impl Home {
             ("SANDBAR_HOME", below("sandbar")),
             ("TMPDIR", below("tmp")),
             ("DOCKER_HOST", format!("unix://{}/no-engine.sock", root.path().display())),
+            ("SANDBAR_SYSTEM_SOCKETS", String::new()),
             ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
             ("SHELL", "/bin/bash".into()),
             ("TERM", "xterm-256color".into()),
