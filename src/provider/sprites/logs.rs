@@ -40,9 +40,6 @@ pub async fn of_services(client: &Client, sprite: &str, follow: bool) -> Result<
         Services::Bare(services) => services,
         Services::Wrapped { services } => services.unwrap_or_default(),
     };
-    if services.is_empty() {
-        return Err(Error::Invalid("only services have logs, and this sprite has none".into()));
-    }
     let logs =
         try_join_all(services.into_iter().map(|it| of_service(client, sprite, it.name, follow))).await?;
     Ok(if follow { stream::select_all(logs).boxed() } else { stream::iter(logs).flatten().boxed() })

@@ -1,6 +1,7 @@
 //! Fly.io Sprites.
 
 mod double;
+mod interop;
 mod sockets;
 
 use std::process::Stdio;
@@ -131,7 +132,7 @@ fn only_a_socket_to_a_sleeping_sprite_is_tried_again() {
 }
 
 #[test]
-fn a_command_keeps_its_streams_and_ends_with_sandbar() {
+fn a_command_keeps_its_streams_and_a_cut_link_is_no_exit() {
     let rig = Rig::<Double>::new();
     let sandbox = rig.create("busy", &[]);
     let input = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20));
@@ -187,4 +188,34 @@ fn refusals_say_what_is_wrong() {
     rig.home.fails(&["ls"], "does not end");
     rig.backend.server.fail_all(page(Value::Null));
     rig.home.fails(&["ls"], "there are more sprites");
+}
+
+#[test]
+fn a_checkpoint_fails_inside_a_successful_answer() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("saved", &[]);
+    assert_eq!(rig.home.ok(&["snapshot", "take", &sandbox, "--name", "first"]), "v0");
+    let listed = rig.home.ok(&["snapshot", "ls", &sandbox]);
+    assert!(listed.contains("first") && !listed.contains("Current"), "{listed}");
+
+    let stream = |line: Value| rig.backend.server.fail(|it| it.method() == "POST", 1, answer(200, line));
+    stream(json!({ "type": "error", "error": "no space left" }));
+    rig.home.fails(&["snapshot", "take", &sandbox], "no space left");
+    stream(json!({ "type": "info", "data": "Restoring..." }));
+    rig.home.fails(&["snapshot", "restore", &sandbox, "v0", "--yes"], "whether it took effect");
+    rig.home.ok(&["snapshot", "restore", &sandbox, "first", "--yes"]);
+    rig.home.fails(&["snapshot", "rm", &sandbox, "v0", "--yes"], "no way to delete");
+}
+
+#[test]
+fn logs_are_those_of_its_services() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("served", &[]);
+    assert_eq!(rig.home.ok(&["logs", &sandbox]), "");
+    let services = [("db".into(), vec!["ready\n".into()]), ("web".into(), vec!["one".into(), "two".into()])];
+    rig.backend.sprite("served", |sprite| sprite.services = services.into());
+    assert_eq!(rig.home.ok(&["logs", &sandbox]), "db: ready\nweb: one\nweb: two");
+    assert_eq!(rig.backend.server.count(Method::GET, "duration="), 0);
+    assert_eq!(rig.home.ok(&["logs", &sandbox, "--follow"]).lines().count(), 3);
+    assert_eq!(rig.backend.server.count(Method::GET, "duration="), 2);
 }

@@ -106,8 +106,10 @@ pub async fn kill(
     State(org): State<Shared>,
     Path((name, id)): Path<(String, usize)>,
     RawQuery(query): RawQuery,
+    body: String,
 ) -> Answer {
-    let hangs_up = Parameters::new(query).all("signal") == ["SIGHUP"];
+    let body: Value = serde_json::from_str(&body).unwrap_or_default();
+    let hangs_up = Parameters::new(query).all("signal") == ["SIGHUP"] || body["signal"] == "SIGHUP";
     session(&org, &name, id)?.shell.signal(if hangs_up { Signal::HUP } else { Signal::TERM });
     ndjson([json!({ "type": "signal" }), json!({ "type": "complete", "exit_code": 129 })])
 }
