@@ -1,0 +1,369 @@
+//! The proxy in front of every sandbox, and envd's processes behind it.
+
+use std::convert::Infallible;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::ChildStdin;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use super::{Answer, Refusal, Shared, files, refuse};
+use crate::support::{Machine, Shell, ShellEvent};
+
+const ENVD_PORT: u16 = 49983;
+
+/// The sandbox that a request was routed to.
+#[derive(Clone)]
+pub struct Target {
+    id: String,
+    pub machine: Arc<Machine>,
+    pub has_default_user: bool,
+    can_close_stdin: bool,
+}
+
+pub struct Process {
+    pid: u32,
+    start: Value,
+    terminal: Option<Arc<Shell>>,
+    stdin: tokio::sync::Mutex<Option<ChildStdin>>,
+    /// Output that nobody listens to is lost.
+    listeners: Mutex<Vec<mpsc::Sender<Value>>>,
+    is_stalled: AtomicBool,
+    has_ended: AtomicBool,
+}
+
+impl Process {
+    /// A listener that a pause cut off is never drained, and blocks all output from then on.
+    pub fn break_streams(&self) {
+        if self.listeners.lock().drain(..).any(|listener| !listener.is_closed()) {
+            self.is_stalled.store(true, Ordering::SeqCst);
+        }
+    }
+
+    async fn announce(&self, event: Value) {
+        let listeners = self.listeners.lock().clone();
+        for listener in listeners.iter().filter(|_| !self.is_stalled.load(Ordering::SeqCst)) {
+            let _ = listener.send(event.clone()).await;
+        }
+    }
+
+    async fn announce_output(&self, channel: &str, mut output: impl AsyncRead + Unpin) {
+        let mut buffer = vec![0; 32 << 10];
+        while let Ok(length @ 1..) = output.read(&mut buffer).await {
+            self.announce(json!({ "data": { channel: BASE64_STANDARD.encode(&buffer[..length]) } })).await;
+        }
+    }
+
+    async fn announce_end(&self, code: Option<i32>, signal: Option<i32>) {
+        self.has_ended.store(true, Ordering::SeqCst);
+        let end = match (code, signal) {
+            (Some(0), _) => json!({ "exited": true, "status": "exit status 0" }),
+            (Some(code), _) => {
+                json!({ "exitCode": code, "exited": true, "status": format!("exit status {code}") })
+            }
+            (None, Some(15)) => json!({ "exitCode": -1, "status": "signal: terminated" }),
+            (None, _) => json!({ "exitCode": -1, "status": "signal: killed" }),
+        };
+        self.announce(json!({ "end": end })).await;
+    }
+
+    fn listen(&self, headers: &HeaderMap) -> Response {
+        let (listener, events) = mpsc::channel(4);
+        listener.try_send(json!({ "start": { "pid": self.pid } })).unwrap();
+        self.listeners.lock().push(listener);
+        let interval = Duration::from_secs(number(headers, "keepalive-ping-interval").unwrap_or(90));
+        let envelopes = stream::unfold(Some(events), move |events| async move {
+            let mut events = events?;
+            let event = timeout(interval, events.recv()).await.unwrap_or(Some(json!({ "keepalive": {} })))?;
+            let bytes = envelope(0, &json!({ "event": event }));
+            Some(match event.get("end") {
+                Some(_) => ([bytes, envelope(2, &json!({}))].concat(), None),
+                None => (bytes, Some(events)),
+            })
+        });
+        // Envelopes and HTTP's chunks have nothing to do with each other.
+        let pieces = envelopes.flat_map(|mut bytes| {
+            let rest = bytes.split_off(fastrand::usize(1..8));
+            stream::iter([bytes, rest].map(Ok::<_, Infallible>))
+        });
+        streamed(Body::from_stream(pieces))
+    }
+
+    fn signal(&self, signal: Signal) {
+        if !self.has_ended.load(Ordering::SeqCst) {
+            let _ = kill_process(Pid::from_raw(self.pid as i32).unwrap(), signal);
+        }
+    }
+}
+
+pub fn routes(cloud: &Shared) -> Router<Shared> {
+    Router::new()
+        .route("/process.Process/Start", post(start))
+        .route("/process.Process/Connect", post(attach))
+        .route("/process.Process/List", post(list))
+        .route("/process.Process/{procedure}", post(act))
+        .route("/files", get(files::download).post(files::upload))
+        .route("/health", get(StatusCode::NO_CONTENT))
+        .fallback(StatusCode::NOT_FOUND)
+        .layer(from_fn_with_state(cloud.clone(), proxy))
+}
+
+fn number<T: std::str::FromStr>(headers: &HeaderMap, name: &str) -> Option<T> {
+    headers.get(name)?.to_str().ok()?.parse().ok()
+}
+
+async fn proxy(State(cloud): State<Shared>, mut request: Request, next: Next) -> Answer {
+    match route(&cloud, &request)? {
+        Ok(target) => request.extensions_mut().insert(target),
+        Err(page) => return Ok(page.into_response()),
+    };
+    Ok(next.run(request).await)
+}
+
+/// Gives envd's sandbox, or what another port answers.
+fn route(cloud: &Shared, request: &Request) -> Result<Result<Target, String>, Refusal> {
+    let headers = request.headers();
+    assert!(!headers.contains_key("x-api-key") || !headers.contains_key("e2b-sandbox-id"), "the key leaked");
+    let (Some(id), Some(port)) =
+        (number::<String>(headers, "e2b-sandbox-id"), number(headers, "e2b-sandbox-port"))
+    else {
+        return refuse(404, "validation error: no matching operation was found");
+    };
+    let mut cloud = cloud.lock();
+    cloud.enforce_deadlines();
+    if let Ok(sandbox) = cloud.find(&id)
+        && sandbox.state == "paused"
+        && sandbox.spec["autoResume"]["enabled"] == true
+    {
+        sandbox.resume(300);
+        cloud.wakeups += 1;
+    }
+    let Some(sandbox) = cloud.find(&id).ok().filter(|sandbox| sandbox.state == "running") else {
+        return refuse(502, "The sandbox was not found");
+    };
+    let lacks = |name, token: Option<String>| token.is_some() && number(headers, name) != token;
+    match port {
+        ENVD_PORT if request.uri().path() != "/health" && lacks("x-access-token", sandbox.envd_token()) => {
+            refuse(401, "unauthorized access, please provide a valid access token")
+        }
+        ENVD_PORT => Ok(Ok(Target {
+            id,
+            machine: sandbox.machine(),
+            has_default_user: sandbox.has_envd([0, 4, 0]),
+            can_close_stdin: sandbox.has_envd([0, 5, 2]),
+        })),
+        _ if lacks("e2b-traffic-access-token", sandbox.traffic_token()) => {
+            refuse(403, "Sandbox is secured with traffic access token")
+        }
+        _ => match sandbox.pages.get(&port) {
+            Some(page) => Ok(Err(page.clone())),
+            None => refuse(502, "The sandbox is running but port is not open"),
+        },
+    }
+}
+
+fn envelope(flags: u8, message: &Value) -> Vec<u8> {
+    let json = message.to_string();
+    [&[flags][..], &(json.len() as u32).to_be_bytes(), json.as_bytes()].concat()
+}
+
+fn streamed(body: Body) -> Response {
+    ([("content-type", "application/connect+json")], body).into_response()
+}
+
+fn failed_stream(code: &str, message: &str) -> Response {
+    streamed(envelope(2, &json!({ "error": { "code": code, "message": message } })).into())
+}
+
+fn failed_call(status: StatusCode, code: &str, message: &str) -> Response {
+    (status, Json(json!({ "code": code, "message": message }))).into_response()
+}
+
+fn opened(headers: &HeaderMap, body: &[u8]) -> Result<Value, Refusal> {
+    if headers["content-type"] != "application/connect+json" {
+        return refuse(415, "unsupported media type");
+    }
+    match body.split_first_chunk() {
+        Some((&[0, a, b, c, d], json)) if u32::from_be_bytes([a, b, c, d]) as usize == json.len() => {
+            Ok(serde_json::from_slice(json).unwrap())
+        }
+        _ => refuse(400, "incomplete envelope"),
+    }
+}
+
+/// The machine shares this host's network, so its sockets are those that the test says it has.
+fn socket_table(cloud: &Shared, target: &Target) -> Result<String, Refusal> {
+    let ports = Vec::from_iter(cloud.lock().find(&target.id)?.pages.keys().copied().chain([22, ENVD_PORT]));
+    let rows =
+        ports.iter().map(|port| format!("   0: 00000000:{port:04X} 00000000:0000 0A 00000000:00000000\n"));
+    let outgoing = "   1: 0100007F:D431 0100007F:0050 01 00000000:00000000\n";
+    Ok(format!("  sl  local_address rem_address   st\n{}{outgoing}", String::from_iter(rows)))
+}
+
+async fn start(
+    State(cloud): State<Shared>,
+    Extension(target): Extension<Target>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Answer {
+    let start = opened(&headers, &body)?;
+    let (config, text) = (&start["process"], |value: &Value| value.as_str().unwrap().to_owned());
+    if !target.has_default_user && !headers.contains_key("authorization") {
+        return Ok(failed_stream("unauthenticated", "no user specified"));
+    }
+    let directory = target.machine.home().join(config["cwd"].as_str().unwrap_or_default());
+    if !directory.exists() {
+        return Ok(failed_stream(
+            "invalid_argument",
+            &format!("cwd '{}' does not exist", directory.display()),
+        ));
+    }
+    let mut argv =
+        ["sh", "-c", r#"cd "$0" && exec "$@""#, directory.to_str().unwrap()].map(String::from).to_vec();
+    match config["args"].as_array() {
+        Some(arguments) if config["cmd"] == "cat" && arguments.contains(&json!("/proc/net/tcp")) => {
+            argv.extend(["printf".into(), socket_table(&cloud, &target)?]);
+        }
+        arguments => {
+            argv.extend([&config["cmd"]].into_iter().chain(arguments.into_iter().flatten()).map(text))
+        }
+    }
+    let variables = config["envs"].as_object().into_iter().flatten();
+    let variables = Vec::from_iter(variables.map(|(name, value)| (name.clone(), text(value))));
+    let new = |pid, terminal, stdin| {
+        let (listeners, is_stalled, has_ended) = Default::default();
+        let (start, stdin) = (start.clone(), tokio::sync::Mutex::new(stdin));
+        let process = Arc::new(Process { pid, start, terminal, stdin, listeners, is_stalled, has_ended });
+        (process.listen(&headers), process.clone(), process)
+    };
+    let (response, process) = if let Some((columns, rows)) = size(&start) {
+        let shell = target.machine.on_terminal(&argv, &variables, columns, rows);
+        let ((early, mut events), (response, process, running)) =
+            (shell.attach(), new(shell.pid, Some(shell), None));
+        tokio::spawn(async move {
+            running.announce_output("pty", &early[..]).await;
+            while let Some(event) = events.recv().await {
+                match event {
+                    ShellEvent::Output(bytes) => running.announce_output("pty", &bytes[..]).await,
+                    ShellEvent::Exit(code) => return running.announce_end(Some(code), None).await,
+                }
+            }
+        });
+        (response, process)
+    } else {
+        let mut child = target.machine.command(&argv).envs(variables).spawn().unwrap();
+        let stdin = child.stdin.take().filter(|_| start["stdin"] != false);
+        let (response, process, running) = new(child.id().unwrap(), None, stdin);
+        tokio::spawn(async move {
+            let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
+            tokio::join!(
+                running.announce_output("stdout", stdout),
+                running.announce_output("stderr", stderr)
+            );
+            let status = child.wait().await.unwrap();
+            running.announce_end(status.code(), status.signal()).await;
+        });
+        (response, process)
+    };
+    if let Some(milliseconds) = number(&headers, "connect-timeout-ms") {
+        let doomed = process.clone();
+        tokio::spawn(async move {
+            sleep(Duration::from_millis(milliseconds)).await;
+            doomed.signal(Signal::KILL);
+        });
+    }
+    let mut cloud = cloud.lock();
+    let sandbox = cloud.find(&target.id)?;
+    sandbox.log(&format!("Process with pid {} started", process.pid));
+    sandbox.processes.insert(process.pid, process);
+    Ok(response)
+}
+
+fn size(message: &Value) -> Option<(u16, u16)> {
+    let side = |name: &str| message["pty"]["size"][name].as_u64().map(|side| side as u16);
+    side("cols").zip(side("rows"))
+}
+
+fn running(cloud: &Shared, target: &Target) -> Result<Vec<Arc<Process>>, Refusal> {
+    let mut cloud = cloud.lock();
+    let processes = &mut cloud.find(&target.id)?.processes;
+    processes.retain(|_, process| !process.has_ended.load(Ordering::SeqCst));
+    Ok(processes.values().cloned().collect())
+}
+
+/// A search by tag stops at the first process that has one.
+fn select(cloud: &Shared, target: &Target, message: &Value) -> Result<Option<Arc<Process>>, Refusal> {
+    let mut processes = running(cloud, target)?.into_iter();
+    Ok(match message["process"].get("tag") {
+        Some(tag) => processes.find(|it| it.start["tag"].is_string()).filter(|it| it.start["tag"] == *tag),
+        None => processes.find(|process| message["process"]["pid"] == process.pid),
+    })
+}
+
+async fn attach(
+    State(cloud): State<Shared>,
+    Extension(target): Extension<Target>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Answer {
+    let process = select(&cloud, &target, &opened(&headers, &body)?)?;
+    Ok(process.map_or_else(|| failed_stream("not_found", "process not found"), |it| it.listen(&headers)))
+}
+
+async fn list(State(cloud): State<Shared>, Extension(target): Extension<Target>, _: Json<Value>) -> Answer {
+    let describe =
+        |it: Arc<Process>| json!({ "pid": it.pid, "tag": it.start["tag"], "config": it.start["process"] });
+    let processes = Vec::from_iter(running(&cloud, &target)?.into_iter().map(describe));
+    Ok(Json(if processes.is_empty() { json!({}) } else { json!({ "processes": processes }) }).into_response())
+}
+
+async fn act(
+    State(cloud): State<Shared>,
+    Extension(target): Extension<Target>,
+    axum::extract::Path(procedure): axum::extract::Path<String>,
+    Json(message): Json<Value>,
+) -> Answer {
+    // Calls that are under way together overtake each other.
+    sleep(Duration::from_millis(fastrand::u64(..8))).await;
+    let Some(process) = select(&cloud, &target, &message)? else {
+        return Ok(failed_call(StatusCode::NOT_FOUND, "not_found", "process not found"));
+    };
+    let internal = |message| Ok(failed_call(StatusCode::INTERNAL_SERVER_ERROR, "internal", message));
+    let input = |channel: &str| Some(BASE64_STANDARD.decode(message["input"][channel].as_str()?).unwrap());
+    match (procedure.as_str(), &process.terminal) {
+        ("SendInput", Some(terminal)) if let Some(bytes) = input("pty") => terminal.write(&bytes),
+        ("SendInput", None) if let Some(bytes) = input("stdin") => {
+            let Some(stdin) = &mut *process.stdin.lock().await else {
+                return internal("stdin not enabled or closed");
+            };
+            if stdin.write_all(&bytes).await.is_err() {
+                return internal("error writing to stdin of process: broken pipe");
+            }
+        }
+        ("CloseStdin", None) if target.can_close_stdin => *process.stdin.lock().await = None,
+        ("Update", Some(terminal)) if let Some((columns, rows)) = size(&message) => {
+            terminal.resize(columns, rows)
+        }
+        ("SendSignal", _) if message["signal"] == "SIGNAL_SIGKILL" => process.signal(Signal::KILL),
+        ("SendSignal", _) if message["signal"] == "SIGNAL_SIGTERM" => process.signal(Signal::TERM),
+        _ => return Ok(failed_call(StatusCode::NOT_IMPLEMENTED, "unimplemented", "not for this process")),
+    }
+    Ok(Json(json!({})).into_response())
+}

@@ -1,0 +1,285 @@
+//! E2B, against a double.
+
+mod double;
+pub mod interop;
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use axum::http::Method;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use self::double::E2b;
+use crate::behaviour::{Backend, Rig, TOKEN};
+use crate::support::{Fault, Home, wait_until};
+
+crate::behaviour_suite!(E2b);
+
+fn rig() -> Rig<E2b> {
+    Rig::new()
+}
+
+fn answer(status: u16, body: Value) -> Fault {
+    Fault::Answer(status, Vec::new(), body.to_string())
+}
+
+fn minutes_left(listed: &Value) -> i64 {
+    let deadline: Timestamp = listed["expires_at"].as_str().unwrap().parse().unwrap();
+    (deadline.duration_since(Timestamp::now()).as_secs() + 150) / 300 * 5
+}
+
+#[test]
+fn the_vendors_logins_are_found() {
+    let (mut home, e2b) = (Home::new(), E2b::start());
+    e2b.add("theirs", json!({}));
+    home.write_config("");
+    home.set("E2B_API_URL", &e2b.server.url);
+    let listed = |home: &Home| home.ok(&["ls", "--account", "e2b"]);
+    for key in ["teamApiKey", "projectApiKey"] {
+        home.write(".e2b/config.json", json!({ key: TOKEN }).to_string());
+        assert!(listed(&home).contains("theirs"));
+    }
+    home.set("E2B_API_KEY", "e2b_revoked");
+    home.fails(&["ls", "--account", "e2b"], "token rejected (from E2B_API_KEY)");
+    home.set("E2B_DOMAIN", "https://e2b.example/");
+    home.fails(&["ls", "--account", "e2b"], "E2B_DOMAIN: expected a domain");
+}
+
+#[test]
+fn every_create_flag_reaches_the_server() {
+    let rig = rig();
+    let flags = "--image team/agent --cpu 4 --memory 2GiB --ttl 45m --env GREETING=hello --label team=docs \
+        --volume cache:/cache --allow-host *.example.com --option on-timeout=delete --option ports=private";
+    let sandbox = rig.create("full", &Vec::from_iter(flags.split_whitespace()));
+    let expected = json!({
+        "templateID": "team/agent", "cpuCount": 4, "memoryMB": 2048, "timeout": 2700, "autoPause": false,
+        "secure": true, "envVars": { "GREETING": "hello" }, "metadata": { "name": "full", "team": "docs" },
+        "volumeMounts": [{ "name": "cache", "path": "/cache" }],
+        "network": { "allowOut": ["*.example.com"], "denyOut": ["0.0.0.0/0"], "allowPublicTraffic": false },
+    });
+    assert_eq!(rig.backend.sandbox("full").spec, expected);
+    assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "printenv", "GREETING"]), "hello");
+
+    rig.create("offline", &["--network", "none"]);
+    let spec = rig.backend.sandbox("offline").spec.clone();
+    assert_eq!([&spec["allow_internet_access"], &spec["autoPause"], &spec["secure"]], [false, true, true]);
+}
+
+#[test]
+fn a_refused_create_says_why() {
+    let rig = rig();
+    rig.create("first", &[]);
+    rig.home.fails(&["create", "work/first"], "exists already");
+    rig.home.fails(&["create", "work", "--image", "nonesuch"], "template 'nonesuch' not found");
+    rig.home.fails(&["create", "work", "--cpu", "1.5"], "whole CPUs");
+    rig.home.fails(&["create", "work", "--ttl", "2h"], "greater than 1 hours");
+    rig.home.fails(&["create", "work/a", "--label", "name=b"], "give one of them");
+    rig.backend.cloud.lock().quota = Some(1);
+    rig.home.fails(&["create", "work"], "maximum number of concurrent");
+    rig.backend.server.fail(|request| request.method() == "POST", 1, answer(504, json!({})));
+    rig.home.fails(&["create", "work"], "whether it took effect");
+    assert_eq!(rig.home.list().len(), 1);
+}
+
+#[test]
+fn a_self_hosted_server_and_an_old_agent_work() {
+    let rig = rig();
+    rig.backend.cloud.lock().is_self_hosted = true;
+    let sandbox = rig.create("old", &[]);
+    rig.backend.sandbox("old").envd_version = "v0.2.4";
+    rig.home.ok(&["pause", &sandbox]);
+    rig.home.ok(&["resume", &sandbox]);
+    assert!(!rig.listed(&sandbox)["can"].as_array().unwrap().contains(&json!("stdin")));
+    assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", "cat; echo done"]), "done");
+}
+
+#[test]
+fn a_deadline_says_what_follows_it() {
+    let rig = rig();
+    rig.create("ours", &[]);
+    for name in ["doomed", "kept", "retained", "odd"] {
+        rig.backend.add(name, json!({}));
+    }
+    rig.backend.sandbox("kept").pause();
+    rig.backend.sandbox("retained").pause();
+    rig.backend.sandbox("retained").expires_at = Some(Timestamp::now() + SignedDuration::from_hours(100));
+    rig.backend.sandbox("odd").state = "hibernating".into();
+    let table = rig.home.ok(&["ls"]);
+    let row = |name| table.lines().find(|row| row.contains(name)).unwrap();
+    assert!(row("ours").contains("then pause") && row("doomed").contains("then delete"), "{table}");
+    assert!(row("retained").contains("4d, then delete") && row("odd").contains("hibernating"), "{table}");
+    assert_eq!(rig.listed("work/kept")["expires_at"], Value::Null);
+
+    rig.backend.server.fail(
+        |request| request.uri().path().starts_with("/sandboxes/"),
+        2,
+        answer(500, json!({})),
+    );
+    let outcome = rig.home.fails(&["ls"], "is unknown: HTTP 500");
+    assert!(outcome.stdout.contains("doomed") && !outcome.stdout.contains("then pause"), "{outcome:?}");
+}
+
+#[test]
+fn an_extension_that_the_plan_cuts_short_is_reported() {
+    let rig = rig();
+    let sandbox = rig.create("capped", &["--ttl", "50m"]);
+    rig.home.fails(&["extend", &sandbox, "2h"], "the plan limits one run");
+    assert_eq!(minutes_left(&rig.listed(&sandbox)), 60);
+    rig.home.fails(&["extend", &sandbox, "5s"], "the plan limits one run");
+    rig.home.ok(&["pause", &sandbox]);
+    rig.home.fails(&["extend", &sandbox, "5m"], "no deadline");
+    rig.home.ok(&["resume", &sandbox]);
+    assert_eq!(minutes_left(&rig.listed(&sandbox)), 30);
+}
+
+#[test]
+fn only_the_servers_own_not_found_means_gone() {
+    let rig = rig();
+    let sandbox = rig.create("there", &[]);
+    let unknown_route =
+        json!({ "code": 404, "message": "validation error: no matching operation was found" });
+    rig.backend.server.fail(|request| request.method() == "DELETE", 1, answer(404, unknown_route));
+    rig.home.fails(&["rm", &sandbox, "--yes"], "HTTP 404");
+    rig.backend.server.fail_all(Fault::Answer(200, vec![("x-next-token", "again".into())], "[]".into()));
+    rig.home.fails(&["ls"], "does not end");
+}
+
+#[test]
+fn a_pane_never_wakes_a_sandbox_that_resumes_on_traffic() {
+    let rig = rig();
+    rig.backend.add("dozy", json!({ "autoPause": true, "autoResume": { "enabled": true } }));
+    let before = rig.listed("work/dozy")["expires_at"].clone();
+    let terminal = rig.open("work/dozy");
+    assert_eq!((terminal.ask("echo up"), &rig.listed("work/dozy")["expires_at"]), ("up".into(), &before));
+    rig.backend.sandbox("dozy").pause();
+    terminal.sees("paused").prefixed("x").sees("1 sandbox");
+    terminal.quit();
+    rig.home.ok(&["endpoints", "work/dozy"]);
+    assert_eq!(rig.backend.wakeups(), Some(0));
+    let exchanges = rig.backend.server.exchanges();
+    assert!(exchanges.iter().all(|exchange| !exchange.headers.contains_key("connect-timeout-ms")));
+    assert!(!rig.home.logs_and_state().contains("envd-secret"));
+}
+
+#[test]
+fn a_shell_outlives_a_pause_from_the_dashboard() {
+    let rig = rig();
+    let terminal = rig.open(&rig.create("napping", &[]));
+    let shell = terminal.ask("echo $$");
+    terminal
+        .prefixed("0")
+        .sees_row(&["napping", "running"])
+        .keys("p")
+        .sees_row(&["napping", "work", "paused"]);
+    terminal.keys("s").sees_row(&["napping", "work", "running"]).prefixed("1");
+    wait_until("the pane is back", || {
+        terminal.keys("\r");
+        rig.backend.server.count(Method::POST, "Process/Connect") > 0
+    });
+    assert_eq!(terminal.sees("missing").keys("\r").sees_prompt().ask("echo $$"), shell);
+}
+
+#[test]
+fn commands_pass_bytes_and_report_how_they_ended() {
+    let rig = rig();
+    let sandbox = rig.create("worker", &[]);
+    let input = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(700_000));
+    let copied =
+        rig.home.run_with_input(&["exec", &sandbox, "--", "sh", "-c", "cat; echo e >&2; exit 3"], &input);
+    assert!(copied.stdout_bytes == input && copied.stderr == "e\n" && copied.status == 3);
+    let ignored = rig.home.run_with_input(&["exec", &sandbox, "--", "head", "-c", "1"], &input);
+    assert_eq!((ignored.status, &ignored.stdout_bytes[..]), (0, &input[..1]));
+    assert_eq!(rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "kill $$"]).status, 143);
+    assert_eq!(rig.home.run(&["exec", &sandbox, "--", "nonesuch"]).status, 127);
+}
+
+#[test]
+fn a_port_has_a_host_of_its_own() {
+    let rig = rig();
+    let sandbox = rig.create("site", &[]);
+    let id = rig.backend.sandbox("site").id.clone();
+    rig.backend.sandbox("site").pages.insert(3000, "hello".into());
+    let listed: Value = serde_json::from_str(&rig.home.ok(&["endpoints", &sandbox, "--json"])).unwrap();
+    assert!(
+        listed.as_array().unwrap().len() == 1 && listed[0]["port"] == 3000 && listed[0]["public"] == true
+    );
+
+    // Asking for one URL sends nothing to it.
+    rig.home.configure(&format!("[accounts.work]\n{}domain = \"own.invalid\"", rig.backend.account()));
+    assert_eq!(rig.home.ok(&["endpoints", &sandbox, "80"]), format!("https://80-{id}.own.invalid/"));
+    rig.backend.cloud.lock().domain = Some("eu.invalid".into());
+    assert_eq!(rig.home.ok(&["endpoints", &sandbox, "80"]), format!("https://80-{id}.eu.invalid/"));
+    rig.backend.cloud.lock().domain = Some("eu.invalid@other.invalid".into());
+    rig.home.fails(&["endpoints", &sandbox, "80"], "no host name");
+}
+
+#[test]
+fn a_private_ports_token_costs_no_extension() {
+    let rig = rig();
+    let sandbox = rig.create("private", &["--option", "ports=private", "--ttl", "4m"]);
+    let before = (rig.backend.wakeups(), rig.listed(&sandbox)["expires_at"].clone());
+    let endpoint: Value =
+        serde_json::from_str(&rig.home.ok(&["endpoints", &sandbox, "80", "--json"])).unwrap();
+    let token = format!("traffic-secret-{}", rig.backend.sandbox("private").id);
+    assert!(endpoint["public"] == false && endpoint["headers"]["e2b-traffic-access-token"] == token);
+    assert_eq!((rig.backend.wakeups(), rig.listed(&sandbox)["expires_at"].clone()), before);
+}
+
+#[test]
+fn a_snapshot_replaces_nothing_and_seeds_a_new_sandbox() {
+    let rig = rig();
+    let sandbox = rig.create("source", &[]);
+    rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", "echo saved >note"]);
+    let id = rig.home.ok(&["snapshot", "take", &sandbox, "--name", "first"]);
+    for taken in ["first", "agent"] {
+        rig.home.fails(&["snapshot", "take", &sandbox, "--name", taken], "exists already");
+    }
+    rig.home.fails(&["snapshot", "take", &sandbox, "--name", "Capital"], "small letters");
+    let copy = rig.create("copy", &["--snapshot", &id]);
+    assert_eq!(rig.home.ok(&["exec", &copy, "--", "cat", "note"]), "saved");
+    assert!(rig.home.run(&["snapshot", "rm", &sandbox, "team/agent", "--yes"]).status != 0);
+    assert_eq!(rig.backend.server.count(Method::DELETE, "/templates"), 0);
+    rig.home.ok(&["snapshot", "rm", &sandbox, "first", "--yes"]);
+    assert_eq!(rig.home.ok(&["snapshot", "ls", &sandbox, "--json"]), "[]");
+}
+
+#[test]
+fn metrics_and_logs_come_from_the_control_api() {
+    let rig = rig();
+    let sandbox = rig.create("watched", &[]);
+    let metrics: Value = serde_json::from_str(&rig.home.ok(&["metrics", &sandbox, "--json"])).unwrap();
+    assert!(metrics["cpu_percent"] == 34.0 && metrics["memory_bytes"] == 128 << 20, "{metrics}");
+
+    rig.backend.sandbox("watched").log("second \x1b]52;c;aGk=\x07");
+    let logs = rig.home.ok(&["logs", &sandbox]);
+    assert!(
+        logs.lines().next().unwrap().ends_with("info Sandbox created") && !logs.contains('\x1b'),
+        "{logs}"
+    );
+    let following = rig.home.terminal(&["logs", "--follow", &sandbox]);
+    following.sees("second");
+    rig.backend.sandbox("watched").log("third");
+    assert_eq!(following.sees("third").text().matches("second").count(), 1);
+    assert!(rig.backend.server.exchanges().iter().all(|it| !it.headers.contains_key("e2b-sandbox-id")));
+}
+
+#[test]
+fn forward_reaches_a_private_port() {
+    let rig = rig();
+    let sandbox = rig.create("private", &["--option", "ports=private"]);
+    rig.backend.sandbox("private").pages.insert(8000, "members only".into());
+    let forwarding = rig.home.terminal(&["forward", &sandbox, "0:8000"]);
+    let port: u16 = forwarding.wait("a local address", |screen| {
+        let text = screen.contents();
+        let rest = text.split_once("127.0.0.1:")?.1;
+        rest[..rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len())]
+            .parse()
+            .ok()
+            .filter(|&it| it > 9999)
+    });
+    let (mut stream, mut page) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
+    write!(stream, "GET /page HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nConnection: close\r\n\r\n").unwrap();
+    stream.read_to_string(&mut page).unwrap();
+    assert!(page.contains("members only"), "{page}");
+}
