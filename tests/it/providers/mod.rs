@@ -1,4 +1,6 @@
 //! For each provider: its double, the behaviour suite run against that, and its own traps.
 
+mod cloudflare;
+mod e2b;
 mod local;
 pub mod pocketenv;
