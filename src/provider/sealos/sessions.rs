@@ -16,7 +16,8 @@ use crate::provider::{Attached, Command, Connection, End, ExecOutput, Execution,
 /// Devbox images take their working directory from this variable.
 pub const WORKDIR_VARIABLE: &str = "CODEX_GATEWAY_CWD";
 /// These describe the agent that told the variables, and not the user who logs in.
-const AGENTS_OWN: [&str; 9] = ["HOME", "USER", "LOGNAME", "SHELL", "PWD", "OLDPWD", "SHLVL", "TERM", "_"];
+const AGENTS_OWN: [&str; 10] =
+    ["HOME", "USER", "UID", "LOGNAME", "SHELL", "PWD", "OLDPWD", "SHLVL", "TERM", "_"];
 /// The whole line is one argument of the user's shell, which Linux caps at 128 KiB.
 const MAX_INHERITED_BYTES: usize = 64 * 1024;
 

@@ -166,7 +166,7 @@ async fn wake(State(org): State<Shared>, Path(path): Path<Words>, request: Reque
 async fn list(State(org): State<Shared>, Query(query): Query<Words>) -> Answer {
     let number =
         |name: &str, default| query.get(name).map_or(Some(default), |text| text.parse::<usize>().ok());
-    let size = number("max_results", 50).filter(|size| (1..=50).contains(size));
+    let size = number("max_results", 50).filter(|size| (1..=500).contains(size)).map(|size| size.min(50));
     let (size, start) = size.zip(number("continuation_token", 0)).ok_or(Refusal(400, "invalid paging"))?;
     let org = org.lock();
     let rows = org.sprites.iter().skip(start).take(size).map(|(name, sprite)| match org.has_bare_rows {
