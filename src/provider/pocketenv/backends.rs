@@ -40,6 +40,12 @@ pub fn hides_exits(backend: &str) -> bool {
     backend == "e2b"
 }
 
+/// On cloudflare a running command holds up all others, even the one that would end it. E2B's SDK gives up on
+/// one after a minute.
+pub fn needs_brief_commands(backend: &str) -> bool {
+    matches!(backend, DEFAULT | "e2b")
+}
+
 /// What stored variables and secrets reach, if anything.
 pub fn reach_of_variables(backend: &str) -> Option<&'static str> {
     match backend {
