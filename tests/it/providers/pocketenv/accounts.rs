@@ -16,9 +16,10 @@ fn the_vendors_login_is_found_and_its_variable_wins() {
     rig.home.write_config("");
     rig.home.set("POCKETENV_API_URL", &rig.backend.server.url);
     rig.home.write(".pocketenv/token.json", json!({ "token": login_token() }).to_string());
-    assert!(rig.home.find("pocketenv/cloudflare").is_some());
+    let list = ["ls", "--account", "pocketenv"];
+    assert!(rig.home.ok(&list).contains("cloudflare"));
     rig.home.set("POCKETENV_TOKEN", "wrongly.signed.token");
-    rig.home.fails(&["ls"], "token rejected (from POCKETENV_TOKEN)");
+    rig.home.fails(&list, "token rejected (from POCKETENV_TOKEN)");
 }
 
 #[test]

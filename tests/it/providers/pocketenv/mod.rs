@@ -4,6 +4,7 @@ mod accounts;
 mod creating;
 mod double;
 mod interop;
+mod logins;
 mod settings;
 mod working;
 

@@ -37,12 +37,24 @@ fn a_command_and_its_result_arrive_unchanged_on_every_backend() {
 }
 
 #[test]
-fn a_command_or_an_output_over_the_limit_is_an_error() {
+fn a_command_has_a_limit_and_its_output_has_none() {
     let rig = rig_with(&["cloudflare"]);
     rig.home.fails(&["exec", "work/cloudflare", "--", "echo", &"x".repeat(110_000)], "100 KiB");
-    let outcome =
-        rig.home.fails(&["exec", "work/cloudflare", "--", "head", "-c", "6000000", "/dev/zero"], "5 MiB");
-    assert_eq!((outcome.status, outcome.stdout_bytes.len()), (125, 0));
+    let outcome = rig.home.run(&["exec", "work/cloudflare", "--", "head", "-c", "6000000", "/dev/zero"]);
+    assert_eq!((outcome.status, outcome.stdout_bytes.len()), (0, 6_000_000));
+}
+
+#[test]
+fn a_long_command_holds_up_no_other() {
+    let rig = rig_with(&["cloudflare"]);
+    let shell = |script| rig.home.run(&["exec", "work/cloudflare", "--", "sh", "-c", script]);
+    std::thread::scope(|scope| {
+        let long =
+            scope.spawn(|| shell("touch begun; until [ -e go ]; do sleep 0.1; done; echo went; exit 4"));
+        crate::support::wait_until("it has begun", || shell("[ -e begun ] && touch go").status == 0);
+        let outcome = long.join().unwrap();
+        assert_eq!((outcome.status, &*outcome.stdout), (4, "went\n"));
+    });
 }
 
 #[test]

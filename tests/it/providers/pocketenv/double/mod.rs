@@ -73,6 +73,8 @@ pub struct Record {
     created_at: Timestamp,
     machine: Option<Arc<Machine>>,
     backups: Option<tempfile::TempDir>,
+    /// Held while the one shell that runs commands is busy.
+    command_shell: Arc<tokio::sync::Mutex<()>>,
     shells: HashMap<String, Arc<Shell>>,
     /// Cancelled when the machine goes.
     power: CancellationToken,

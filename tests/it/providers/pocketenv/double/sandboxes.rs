@@ -159,15 +159,16 @@ fn stop(record: &mut Record) -> Value {
 }
 
 pub async fn exec(world: &Shared, call: &Call) -> Answer {
-    let (backend, machine) = {
+    let (backend, machine, command_shell) = {
         let mut world = world.lock();
         world.wakeups += 1;
         let record = target(&mut world, call)?;
         if record.backend == "cloudflare" && record.status != "RUNNING" {
             return Err(internal());
         }
-        (record.backend.clone(), record.machine())
+        (record.backend.clone(), record.machine(), record.command_shell.clone())
     };
+    let _turn = if backend == "cloudflare" { Some(command_shell.lock().await) } else { None };
     let command = call.text("/command")?;
     let (shell, line) = match &*backend {
         "cloudflare" => ("bash", format!("{command}\nstatus=$?; printf . >&2; exit $status")),
