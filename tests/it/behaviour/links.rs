@@ -33,6 +33,12 @@ pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
                 terminal.sees("reconnecting").keys("unseen\r").sees("dropped what you typed");
                 all(Relay::heal);
             }
+            // A cut that sandbar noticed late would drop the keys that stop the counter.
+            _ if fault == FAULTS - 1 => {
+                all(Relay::go_down);
+                terminal.sees("reconnecting");
+                all(Relay::heal);
+            }
             (1, _) => all(Relay::mute),
             (_, 0) => {
                 all(Relay::stall);
