@@ -1,6 +1,5 @@
 //! One command: its output comes as lines of JSON, and its input goes in requests of its own.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,16 +13,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-use tokio_util::codec::{FramedRead, LinesCodec};
-use tokio_util::io::StreamReader;
 
 use super::client::Client;
 use super::wire::Complaint;
 use crate::model::{Error, Result};
-use crate::net::{Chunks, Request};
+use crate::net::{self, Chunks, Request};
 use crate::provider::{Command, ExecOutput, Execution};
 
-const MAX_LINE_BYTES: usize = 16 << 20;
 const INPUT_BATCH_BYTES: usize = 256 * 1024;
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Input is answered only once the command has read it.
@@ -87,8 +83,7 @@ pub async fn start(client: Arc<Client>, session: String, command: Command) -> Re
 }
 
 fn lines_of(chunks: Chunks) -> Lines {
-    let reader = StreamReader::new(chunks.map_err(io::Error::other));
-    FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_LINE_BYTES))
+    net::lines(chunks)
         .try_filter(|line| std::future::ready(!line.trim().is_empty()))
         .map(|line| line.ok().and_then(|line| serde_json::from_str(&line).ok()).ok_or(Error::OutcomeUnknown))
         .boxed()
