@@ -12,6 +12,7 @@ mod socket_pty;
 
 mod cloudflare;
 mod daytona;
+mod deno;
 mod docker;
 mod e2b;
 mod local;
@@ -19,6 +20,7 @@ mod opensandbox;
 mod pocketenv;
 mod sealos;
 mod sprites;
+mod vercel;
 
 use std::time::Duration;
 

@@ -22,6 +22,8 @@ pub const KINDS: &[Kind] = &[
     super::daytona::v2::KIND,
     super::sealos::KIND,
     super::sprites::KIND,
+    super::vercel::KIND,
+    super::deno::KIND,
 ];
 
 pub struct Kind {

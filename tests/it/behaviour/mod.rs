@@ -8,6 +8,7 @@ pub mod links;
 pub mod observe;
 pub mod ports;
 pub mod shells;
+pub mod snapshots;
 
 use serde_json::Value;
 
@@ -143,6 +144,7 @@ macro_rules! behaviour_suite {
             shells::a_pane_is_a_working_terminal
             shells::quitting_ends_nothing_and_closing_ends_the_shell
             shells::the_shell_command_passes_bytes_through
+            snapshots::a_snapshot_holds_files_and_says_what_it_costs
             links::output_survives_a_bad_network
         );
     };

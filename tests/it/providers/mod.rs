@@ -1,6 +1,8 @@
 //! For each provider: its double, the behaviour suite run against that, and its own traps.
 
 mod cloudflare;
+mod deno;
 mod e2b;
 mod local;
 pub mod pocketenv;
+mod vercel;
