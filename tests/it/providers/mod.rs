@@ -5,4 +5,6 @@ mod deno;
 mod e2b;
 mod local;
 pub mod pocketenv;
+mod sealos;
+mod sprites;
 mod vercel;
