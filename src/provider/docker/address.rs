@@ -24,6 +24,8 @@ const NO_CLIENT_CERTIFICATES: &str = "it asks for a client certificate, which sa
 
 pub enum Address {
     Socket(PathBuf),
+    Tcp(Url),
+    /// A reverse proxy in front of an engine.
     Web(Url),
 }
 
@@ -36,7 +38,7 @@ impl Address {
                 let has_port = place.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
                 let port = if has_port { "" } else { ":2375" };
                 web_url(&format!("http://{}{port}", place.trim_end_matches('/')))
-                    .map(Self::Web)
+                    .map(Self::Tcp)
                     .ok_or_else(unknown)
             }
             Some(("ssh", _)) => Err("sandbar does not reach an engine over ssh://; forward its socket with \
@@ -98,7 +100,7 @@ fn socket_place(shown: PathBuf) -> Place {
 /// What was meant for TLS must not be sent in the clear.
 fn parse_unless_certified(text: &str, wants_certificate: bool) -> Result<Address, String> {
     match Address::parse(text)? {
-        Address::Web(_) if wants_certificate => Err(NO_CLIENT_CERTIFICATES.into()),
+        Address::Tcp(_) | Address::Web(_) if wants_certificate => Err(NO_CLIENT_CERTIFICATES.into()),
         address => Ok(address),
     }
 }

@@ -43,13 +43,13 @@ impl Containers {
             .iter()
             .filter_map(|(summary, details)| Some((summary.id.clone(), details.clone()?)))
             .collect();
-        Ok(all.into_iter().map(|(summary, details)| summary.into_sandbox(details)).collect())
+        Ok(all.into_iter().map(|(summary, details)| summary.into_sandbox(engine, details)).collect())
     }
 }
 
 pub async fn get(engine: &Engine, id: &str) -> Result<Sandbox> {
     let details = inspect(engine, id).await?;
-    Ok(find(engine, id).await?.into_sandbox(Some(details)))
+    Ok(find(engine, id).await?.into_sandbox(engine, Some(details)))
 }
 
 pub async fn inspect(engine: &Engine, id: &str) -> Result<Details> {
@@ -156,9 +156,9 @@ impl Summary {
         }
     }
 
-    fn into_sandbox(self, details: Option<Details>) -> Sandbox {
+    fn into_sandbox(self, engine: &Engine, details: Option<Details>) -> Sandbox {
         let (state, is_inspected, details) = (self.state(), details.is_some(), details.unwrap_or_default());
-        let mut capabilities = details.capabilities();
+        let mut capabilities = details.capabilities(engine);
         if !is_inspected && state != State::Stopped {
             (capabilities.stop, capabilities.transfer) = (Some(Consequence::Unknown), false);
         }
@@ -207,7 +207,7 @@ impl Details {
         }
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self, engine: &Engine) -> Capabilities {
         let has_mount = |kind| self.mounts().any(|mount| mount.kind == kind);
         let removal =
             if has_mount("bind") { Consequence::LosesFilesButMount } else { Consequence::LosesFiles };
@@ -219,7 +219,7 @@ impl Details {
             pause: Some(Consequence::KeepsEverything),
             delete: Some(removal),
             shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
-            exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),
+            exec: Some(Exec { stdin: engine.ends_input, exact_output: true, touch: Touch::Free }),
             // An archive's files belong to root, and Docker unpacks them underneath a tmpfs, out of sight.
             transfer: is_root && !has_tmpfs,
             endpoints: true,

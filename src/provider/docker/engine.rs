@@ -19,6 +19,8 @@ pub struct Engine {
     /// An engine that was discovered and cannot be used fails its own account, and no other.
     api: Result<Api>,
     socket: Option<PathBuf>,
+    /// A command's input ends by closing half of its connection, which a proxy takes for closing all of it.
+    pub ends_input: bool,
 }
 
 impl Engine {
@@ -30,14 +32,16 @@ impl Engine {
         // An engine takes no key, but a proxy in front of one may.
         let credential = setup.credential.take().filter(|it| !matches!(it, Credential::Keyless { .. }));
         let api = |http, base| Api { http, base, token: credential.map(Token::new), key_header: None };
-        Ok(match address {
+        let ends_input = !matches!(address, Ok(Address::Web(_)));
+        let (api, socket) = match address {
             Ok(Address::Socket(socket)) => {
                 let base = Url::parse("http://engine").map_err(|error| ConfigError(error.to_string()))?;
-                Self { api: Ok(api(Arc::new(Http::over_socket(socket.clone())), base)), socket: Some(socket) }
+                (Ok(api(Arc::new(Http::over_socket(socket.clone())), base)), Some(socket))
             }
-            Ok(Address::Web(base)) => Self { api: Ok(api(setup.http.clone(), base)), socket: None },
-            Err(problem) => Self { api: Err(Error::Failed(problem)), socket: None },
-        })
+            Ok(Address::Tcp(base) | Address::Web(base)) => (Ok(api(setup.http.clone(), base)), None),
+            Err(problem) => (Err(Error::Failed(problem)), None),
+        };
+        Ok(Self { api, socket, ends_input })
     }
 
     pub fn api(&self) -> Result<&Api> {
@@ -90,7 +94,8 @@ impl Engine {
         let message = serde_json::from_slice::<serde_json::Value>(&response.body).unwrap_or_default();
         let message = message["message"].as_str().unwrap_or_default().to_lowercase();
         match &self.api {
-            _ if response.status == StatusCode::NOT_FOUND && message.contains("no such container") => {
+            // Podman says so under a status of 500 for one that went during the request.
+            _ if matches!(response.status.as_u16(), 404 | 500) && message.contains("no such container") => {
                 Error::NotFound
             }
             Ok(api) => api.refusal(response),

@@ -18,7 +18,7 @@ const CHANGES: [&str; 11] =
 /// One verb causes several events, and some come just before the change shows.
 const SETTLING: Duration = Duration::from_millis(150);
 /// In case the stream has died unnoticed.
-const LONGEST_QUIET: Duration = Duration::from_secs(60);
+const LONGEST_QUIET: Duration = Duration::from_secs(120);
 const POLL_WITHOUT_EVENTS: Duration = Duration::from_secs(3);
 
 /// The stream stays open while the list is read, so that no change falls in between.

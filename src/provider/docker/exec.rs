@@ -38,6 +38,21 @@ const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
 const STATUS_POLL: Duration = Duration::from_millis(25);
 const READ_BYTES: usize = 64 * 1024;
 
+/// Which of a process's streams its connection carries.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Streams {
+    Detached,
+    Output,
+    All,
+    Terminal(Size),
+}
+
+impl Streams {
+    fn size(self) -> Option<Size> {
+        if let Self::Terminal(size) = self { Some(size) } else { None }
+    }
+}
+
 pub struct Process {
     pub engine: Arc<Engine>,
     pub id: String,
@@ -55,10 +70,10 @@ impl Process {
         engine: &Arc<Engine>,
         container: &str,
         command: &Command,
-        terminal: Option<Size>,
+        streams: Streams,
     ) -> Result<(Self, Upgraded)> {
-        let id = define(engine, container, command, terminal, true).await?;
-        let body = json!({ "Detach": false, "Tty": terminal.is_some() });
+        let id = define(engine, container, command, streams).await?;
+        let body = json!({ "Detach": false, "Tty": streams.size().is_some() });
         let request =
             engine.request(Method::POST, &["exec", &id, "start"]).await?.json(body).timeout(START_TIMEOUT);
         let (_, link) =
@@ -81,34 +96,37 @@ impl Process {
 }
 
 /// Returns the id of a process that is yet to be started.
-async fn define(
-    engine: &Engine,
-    container: &str,
-    command: &Command,
-    terminal: Option<Size>,
-    is_attached: bool,
-) -> Result<String> {
+async fn define(engine: &Engine, container: &str, command: &Command, streams: Streams) -> Result<String> {
     let body = json!({
         "Cmd": command.argv,
         "Env": Vec::from_iter(command.env.iter().map(|(name, value)| format!("{name}={value}"))),
-        "Tty": terminal.is_some(),
-        "ConsoleSize": terminal.map(|size| [size.rows(), size.columns()]),
-        "AttachStdin": is_attached,
-        "AttachStdout": is_attached,
-        "AttachStderr": is_attached,
+        "Tty": streams.size().is_some(),
+        "ConsoleSize": streams.size().map(|size| [size.rows(), size.columns()]),
+        "AttachStdin": matches!(streams, Streams::All | Streams::Terminal(_)),
+        "AttachStdout": streams != Streams::Detached,
+        "AttachStderr": streams != Streams::Detached,
     });
     let request = engine.request(Method::POST, &["containers", container, "exec"]).await?.json(body);
     Ok(engine.send(&request).await?.json::<Created>()?.id)
 }
 
-pub async fn run(engine: &Arc<Engine>, container: &str, command: Command) -> Result<Execution> {
+pub async fn run(
+    engine: &Arc<Engine>,
+    container: &str,
+    command: Command,
+    takes_input: bool,
+) -> Result<Execution> {
     let directory = command.directory.as_deref().unwrap_or_default();
     let words = Vec::from_iter([directory].into_iter().chain(command.argv.iter().map(String::as_str)));
     let mut launch = Command { env: command.env.clone(), ..Command::script(LAUNCH, &words) };
     let mark = uuid::Uuid::new_v4().to_string();
     launch.env.insert(MARK.to_owned(), mark.clone());
-    let (process, link) = Process::start(engine, container, &launch, None).await?;
+    let streams = if takes_input { Streams::All } else { Streams::Output };
+    let (process, link) = Process::start(engine, container, &launch, streams).await?;
     let ((execution, mut stdin, output), container) = (Execution::pair(), container.to_owned());
+    if !takes_input {
+        stdin.close();
+    }
     tokio::spawn(async move {
         let (reader, mut writer) = tokio::io::split(link);
         let feeding = async {
@@ -116,7 +134,9 @@ pub async fn run(engine: &Arc<Engine>, container: &str, command: Command) -> Res
                 && writer.write_all(&bytes).await.is_ok()
             {}
             stdin.close();
-            let _ = writer.shutdown().await;
+            if takes_input {
+                let _ = writer.shutdown().await;
+            }
             std::future::pending().await
         };
         let status = tokio::select! {
@@ -158,7 +178,7 @@ async fn relay_output(
 
 async fn end_marked(engine: &Engine, container: &str, mark: &str) -> Result<()> {
     let command = Command::script(END_MARKED, &[&format!("{MARK}={mark}")]);
-    let id = define(engine, container, &command, None, false).await?;
+    let id = define(engine, container, &command, Streams::Detached).await?;
     let request = engine.request(Method::POST, &["exec", &id, "start"]).await?;
     engine.send(&request.json(json!({ "Detach": true, "Tty": false }))).await.map(drop)
 }

@@ -25,7 +25,9 @@ use self::events::Events;
 use super::registry::{Kind, Setup};
 use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest, lasting_shell};
 use crate::config::ConfigError;
-use crate::model::{Endpoint, Metrics, Offer, Result, Sandbox, Snapshot, Spec, State, Verb};
+use crate::model::{
+    Consequence, Endpoint, Error, Metrics, Offer, Result, Sandbox, Snapshot, Spec, State, Verb,
+};
 use crate::net::{Chunks, Duplex};
 
 pub const KIND: Kind = Kind { name: "docker", logins: address::logins, open };
@@ -83,7 +85,13 @@ impl Provider for Docker {
             self.apply(sandbox, Verb::Resume).await?;
         }
         let request = self.engine.request(Method::POST, &["containers", &sandbox.id, action]).await?;
-        self.engine.send(&request.timeout(VERB_TIMEOUT)).await.map(drop)
+        match self.engine.send(&request.timeout(VERB_TIMEOUT)).await {
+            // It may remove itself before the stop is answered.
+            Err(Error::NotFound) if verb.consequence(sandbox).is_some_and(Consequence::may_lose_files) => {
+                Ok(())
+            }
+            answer => answer.map(drop),
+        }
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
@@ -97,7 +105,7 @@ impl Provider for Docker {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        exec::run(&self.engine, &sandbox.id, command).await
+        exec::run(&self.engine, &sandbox.id, command, self.engine.ends_input).await
     }
 
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::containers;
 use super::engine::Engine;
-use super::exec::Process;
+use super::exec::{Process, Streams};
 use crate::model::{Result, Size, State};
 use crate::provider::{Attached, Command, Connection, End, Input, Output};
 
@@ -31,7 +31,7 @@ pub async fn open(
     mut size: Size,
     attached: Attached,
 ) -> Result<Connection> {
-    let (process, link) = Process::start(engine, container, &command, Some(size)).await?;
+    let (process, link) = Process::start(engine, container, &command, Streams::Terminal(size)).await?;
     let ((connection, mut input, output), container) = (Connection::pair(attached), container.to_owned());
     tokio::spawn(async move {
         let (reader, mut writer) = tokio::io::split(link);

@@ -30,7 +30,8 @@ printf +; exec nc 127.0.0.1 "$1"
 const MISSING: [i32; 2] = [126, 127];
 
 pub async fn open(engine: &Arc<Engine>, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
-    let mut execution = exec::run(engine, container, Command::script(CONNECT, &[&port.to_string()])).await?;
+    let mut execution =
+        exec::run(engine, container, Command::script(CONNECT, &[&port.to_string()]), true).await?;
     let mut complaint = None;
     loop {
         match execution.output.recv().await.ok_or(Error::Unreachable("the tunnel closed".into()))? {

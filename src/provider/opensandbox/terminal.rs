@@ -16,11 +16,12 @@ use crate::net::websocket::{Message, Socket};
 use crate::provider::socket_pty::{self, Framing};
 use crate::provider::{Attached, Connection, End, Output, SessionRequest};
 
-/// execd's own shell reads no profile and has no `TERM`. The pause is there because execd drops output
-/// that is still on its way when the shell ends.
+/// execd's own shell reads no profile, has no `TERM`, and may ignore Ctrl-C as a background job's children do.
+/// The pause is there because execd drops output that is still on its way when the shell ends.
 const LAUNCH: &str = r#"[ -x "$SHELL" ] || SHELL=$(command -v bash || echo /bin/sh)
 export SHELL TERM=xterm-256color COLORTERM=truecolor
-"$SHELL" -l; status=$?; sleep 0.2 2>/dev/null; exit $status"#;
+env --default-signal true 2>/dev/null && set -- env --default-signal
+"$@" "$SHELL" -l; status=$?; sleep 0.2 2>/dev/null; exit $status"#;
 
 /// The first byte of a binary frame.
 const INPUT: u8 = 0;

@@ -1,0 +1,157 @@
+//! Docker and Podman.
+
+mod discovery;
+mod double;
+pub mod engines;
+pub mod interop;
+
+use axum::http::Method;
+use serde_json::{Value, json};
+
+use self::double::Double;
+use crate::behaviour::Rig;
+use crate::support::{Fault, wait_until};
+
+/// The one image that every engine of the tests starts with.
+pub const IMAGE: &str = "localhost/sandbar-test:1";
+
+crate::behaviour_suite!(Double);
+engines::cases!(Double);
+
+fn last_create(rig: &Rig<Double>) -> Value {
+    let exchanges = rig.backend.server.exchanges();
+    serde_json::from_slice(&exchanges.iter().rfind(|it| it.uri.path() == "/containers/create").unwrap().body)
+        .unwrap()
+}
+
+#[test]
+fn a_missing_image_is_pulled_once_and_with_one_tag() {
+    let rig = Rig::<Double>::new();
+    let pulls = || rig.backend.server.count(Method::POST, "/images/create");
+    rig.home
+        .fails(&["create", "work", "--image", "registry:5000/tools", "--option", "pull=never"], "no image");
+    for (image, expected) in [("registry:5000/tools", 1), ("registry:5000/tools", 1), ("tools:2", 2)] {
+        rig.home.ok(&["create", "work", "--image", image]);
+        assert_eq!(pulls(), expected);
+    }
+    rig.home.ok(&["create", "work", "--image", "tools:2", "--option", "pull=always"]);
+    assert_eq!(pulls(), 3);
+}
+
+#[test]
+fn the_form_offers_the_engines_images() {
+    let rig = Rig::<Double>::new();
+    rig.create("first", &[]);
+    rig.home
+        .terminal(&[])
+        .sees("first")
+        .keys("n")
+        .sees("entrypoint")
+        .keys("\t")
+        .sees(&format!("right: {IMAGE}"));
+}
+
+#[test]
+fn a_pull_shows_its_progress() {
+    let rig = Rig::<Double>::new();
+    let is_check = |request: &axum::extract::Request| request.uri().path() == "/images/big/json";
+    rig.backend.server.fail(is_check, 1, Fault::Answer(404, Vec::new(), String::new()));
+    rig.backend.server.fail(is_check, 1, Fault::Hang);
+    rig.home.terminal(&["create", "work", "--image", "big"]).sees("pulling big: 4 MiB of 4 MiB");
+}
+
+#[test]
+fn a_pull_that_fails_under_a_status_of_200_creates_nothing() {
+    let rig = Rig::<Double>::new();
+    let refusal = rig.home.fails(&["create", "work", "--image", "private/tools"], "authentication required");
+    assert!(refusal.stderr.contains("docker pull") && !refusal.stderr.contains('\x1b'), "{refusal:?}");
+    assert_eq!(rig.home.list().len(), 0);
+}
+
+#[test]
+fn an_image_with_a_command_of_its_own_runs_it() {
+    let rig = Rig::<Double>::new();
+    rig.backend.engine.lock().images.insert("server:1".into(), json!({ "Cmd": ["sleep", "600"] }));
+    rig.home.ok(&["create", "work", "--image", "server:1"]);
+    assert_eq!(last_create(&rig)["Cmd"], Value::Null);
+    rig.create("idle", &[]);
+    assert_eq!(last_create(&rig)["Cmd"][0], "sh");
+}
+
+#[test]
+fn what_could_not_work_is_refused_before_anything_is_sent() {
+    let rig = Rig::<Double>::new();
+    rig.home.fails(&["create", "work", "--mount", "missing"], "is not a folder");
+    rig.home.fails(&["create", "work", "--network", "none", "--port", "80"], "private network");
+    rig.home.fails(&["create", "work", "--image", "a", "--snapshot", "b"], "not both");
+    rig.home.fails(&["create", "work", "--snapshot", "../../x"], "no snapshot");
+    rig.home.fails(&["create", "work", "--disk", "1g"], "cannot honour --disk");
+    assert_eq!(rig.backend.server.exchanges().len(), 0);
+}
+
+#[test]
+fn a_stop_is_confirmed_when_its_consequence_could_not_be_read() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("vague", &[]);
+    let is_inspection = |request: &axum::extract::Request| request.uri().query().is_none();
+    rig.backend.server.fail(is_inspection, usize::MAX, Fault::Answer(500, Vec::new(), String::new()));
+    assert!(rig.listed(&sandbox)["lossy"].as_array().unwrap().contains(&"stop".into()));
+}
+
+#[test]
+fn odd_rows_are_listed_as_they_are() {
+    let rig = Rig::<Double>::new();
+    let rows = json!([
+        { "Id": "a", "Names": ["/web/db", "/db"], "State": "hibernating", "Labels": null, "Ports": null, "Novel": 1 },
+        { "Id": "b", "Names": null, "State": "dead" },
+    ]);
+    let is_list = |request: &axum::extract::Request| request.uri().path() == "/containers/json";
+    rig.backend.server.fail(is_list, usize::MAX, Fault::Answer(200, Vec::new(), rows.to_string()));
+    let (linked, dead) = (rig.listed("work/db"), rig.listed("work/b"));
+    assert_eq!((&linked["state"], &linked["created_at"]), (&"unknown".into(), &Value::Null));
+    assert_eq!(dead["state"], "failed");
+}
+
+#[test]
+fn figures_come_from_two_samples_and_leave_out_the_cache() {
+    let rig = Rig::<Double>::new();
+    let metrics: Value =
+        serde_json::from_str(&rig.home.ok(&["metrics", &rig.create("busy", &[]), "--json"])).unwrap();
+    assert_eq!((&metrics["cpu_percent"], &metrics["memory_bytes"]), (&25.0.into(), &(20 << 20).into()));
+}
+
+#[test]
+fn a_cut_stream_of_events_is_opened_again() {
+    let rig = Rig::<Double>::new();
+    let (terminal, server) = (rig.home.terminal(&[]), &rig.backend.server);
+    wait_until("it follows events", || server.count(Method::GET, "/events") == 1);
+    server.relay.cut();
+    wait_until("it follows them again", || server.count(Method::GET, "/events") == 2);
+    rig.create("later", &[]);
+    terminal.sees_row(&["later", "running"]);
+}
+
+#[test]
+fn a_cut_link_comes_back_to_the_shell_in_tmux_and_else_leaves_no_orphan() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("cut", &[]);
+    let terminal = rig.open(&sandbox);
+    let (shell, has_tmux) = (terminal.ask("echo $$"), terminal.ask("echo ${TMUX:+yes}") == "yes");
+    rig.backend.server.relay.go_down();
+    terminal.sees("reconnecting");
+    rig.backend.server.relay.heal();
+    let is_alive = format!("grep -s '^State' /proc/{shell}/status | grep -vc zombie");
+    terminal.sees_no("reconnecting").sees_prompt();
+    assert_eq!(terminal.ask("echo $$") == shell, has_tmux);
+    assert_eq!(terminal.ask(&is_alive) == "1", has_tmux);
+}
+
+#[test]
+fn a_command_whose_link_is_cut_has_no_status() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("cut", &[]);
+    let mut terminal = rig.home.terminal(&["exec", &sandbox, "--", "sh", "-c", "echo begun; sleep 600"]);
+    terminal.sees("begun");
+    rig.backend.server.relay.cut();
+    assert_eq!(terminal.exit().code(), Some(125));
+}
