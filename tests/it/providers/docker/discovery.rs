@@ -74,6 +74,8 @@ fn each_place_wins_over_the_weaker_ones() {
 
     home.write_config(format!("[accounts.own]\n{}", desktop.account()));
     assert_eq!(listed(&home), ["own/desktop", "docker/named"]);
+    home.set("DOCKER_HOST", address(&desktop));
+    assert_eq!(listed(&home), ["own/desktop"]);
 }
 
 #[test]
