@@ -34,7 +34,7 @@ pub use ports::Listener;
 pub use reference::Found;
 pub use snapshots::SnapshotVerb;
 
-use crate::config::{Config, ConfigError, Credential, Folders, Table};
+use crate::config::{Config, ConfigError, Credential, Folders, Table, variable};
 use crate::model::{Error, Result, did_you_mean};
 use crate::net::Http;
 use crate::provider::registry::{KINDS, Kind, Setup};
@@ -64,6 +64,15 @@ impl Fleet {
             }
             let mut logins = (kind.logins)();
             let credential = if name == built_in.name { None } else { Credential::read(&mut settings)? };
+            // A server that was found is this account's only if its `url` names no other.
+            if let Ok(Some(url)) = settings.clone().text("url") {
+                logins.retain(|login| match login {
+                    Credential::Keyless { place, .. } => {
+                        url.contains(variable(place).as_ref().unwrap_or(place))
+                    }
+                    _ => true,
+                });
+            }
             // With no login present, the first one's absence becomes the account's error.
             logins.sort_by_key(|login| !login.is_present());
             let account = open(&name, kind, &mut settings, credential.or(logins.into_iter().next()))?;

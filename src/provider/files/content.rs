@@ -136,7 +136,7 @@ impl Remote {
     /// Like [`Self::read`], but a large file needs no room for a temporary twin.
     pub async fn download(&self, file: &Entry) -> Result<Chunks> {
         // One native transfer trims its path, and so would read another file.
-        let is_native = !self.exec.exact_output
+        let is_native = !(self.exec.exact_output && self.exec.stdin)
             && self.sandbox.capabilities.transfer
             && file.size > NATIVE_READ_BYTES
             && file.path.trim() == file.path;

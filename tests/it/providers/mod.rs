@@ -2,8 +2,10 @@
 
 mod cloudflare;
 mod deno;
+pub mod docker;
 mod e2b;
 mod local;
+mod opensandbox;
 pub mod pocketenv;
 mod sealos;
 mod sprites;
