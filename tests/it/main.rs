@@ -2,9 +2,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod behaviour;
+mod command_line;
+mod dashboard;
 mod egress;
 mod files;
 mod forward;
+mod isolation;
+mod network;
 mod observe;
 mod providers;
 mod support;

@@ -1,0 +1,92 @@
+//! Who is waiting.
+
+use super::{one_pane, one_pane_with};
+use crate::support::{Home, Terminal, wait_until};
+
+/// Runs `script` in the focused pane once the returned closure is called.
+fn later<'a>(home: &'a Home, terminal: &Terminal, script: &str) -> impl Fn() + use<'a> {
+    terminal.keys(format!(
+        "clear; echo $((6*7))set; until rm go 2>/dev/null; do sleep 0.05; done; clear; {script}\r"
+    ));
+    terminal.sees("42set");
+    || _ = home.ok(&["exec", "box", "--", "touch", "go"])
+}
+
+#[test]
+fn a_prompt_in_one_of_twenty_hidden_tabs_is_two_keys_away() {
+    let (home, terminal) = one_pane_with("[agents]\nnotify = ['bell', 'terminal']");
+    (2..=13).for_each(|number| _ = terminal.new_tab(number));
+    let ask = later(&home, &terminal, "read -p 'Overwrite it? [y/N] ' answer; echo said-$answer");
+    (14..=21).for_each(|number| _ = terminal.new_tab(number));
+    terminal.prefixed("1").sees_active_tab(1);
+    ask();
+    terminal
+        .sees("◆ 1 waiting")
+        .prefixed("0")
+        .sees_row(&["box", "running", "◆ waiting"])
+        .sees("Overwrite it?");
+    wait_until("the user is told", || terminal.written().contains("\x07\x1b]9;sandbar: box is waiting\x07"));
+    terminal.keys("W").sees("The rule yes-or-no fits").escape();
+    terminal.prefixed("a").sees_active_tab(13).keys("n\r").sees("said-n").sees_no("waiting");
+}
+
+#[test]
+fn an_agent_works_and_is_done_until_it_is_looked_at() {
+    let (home, terminal) = one_pane();
+    terminal.keys("printf '\\033]0;\u{2810} Refactor\\a'\r").sees("● working");
+    let finish = later(&home, &terminal, "printf '\\033]0;\u{2733} Refactor\\a'; read");
+    terminal.prefixed("0").sees_row(&["box", "● working"]);
+    finish();
+    terminal.sees("✓ 1 done").keys("a").sees_no("done").prefixed("0").sees_row(&["box", "○ quiet"]);
+}
+
+#[test]
+fn a_bell_or_a_notice_calls_until_it_is_looked_at() {
+    let (home, terminal) = one_pane();
+    for (sequence, reason) in [
+        (r"\a", "rang the bell"),
+        (r"\033]9;Build over\a", "Build over"),
+        (r"\033]777;notify;CI;red\a", "CI: red"),
+    ] {
+        let call = later(&home, &terminal, &format!("printf '{sequence}'"));
+        terminal.prefixed("0").sees("NAME");
+        call();
+        terminal
+            .sees("◆ 1 waiting")
+            .keys("W")
+            .sees(reason)
+            .escape()
+            .keys("\r")
+            .sees_no("waiting")
+            .sees_prompt();
+    }
+}
+
+#[test]
+fn the_users_rules_come_first_and_the_overview_shows_every_pane() {
+    let (_home, terminal) =
+        one_pane_with("[agents.rules.my-bot]\nstate = 'waiting'\nscreen = ['Your MOVE 42']");
+    terminal
+        .keys("echo your move $((6*7))\r")
+        .sees("◆ 1 waiting")
+        .new_tab(2)
+        .keys("echo other$((6*7))\r")
+        .sees("other42");
+    terminal.prefixed("O").sees_row(&["1 box ◆ waiting", "2 box"]).sees("your move 42").sees("other42");
+    terminal.keys("\x1b[D\r").sees_active_tab(1).prefixed("W").sees("The rule my-bot fits");
+}
+
+/// Each file is the text of a real program's screen, and is named after the rule that should fit it.
+#[test]
+fn the_first_screens_of_real_agents_count_as_waiting() {
+    let (home, terminal) = one_pane();
+    let screens =
+        Vec::from_iter(std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/agents")).unwrap());
+    assert!(screens.len() >= 2);
+    for path in screens.into_iter().map(|entry| entry.unwrap().path()) {
+        home.ok(&["cp", path.to_str().unwrap(), "box:screen"]);
+        terminal.keys("clear; cat screen; read; clear\r").sees("◆ 1 waiting").prefixed("W");
+        terminal.sees(&format!("The rule {} fits", path.file_stem().unwrap().display())).escape();
+        terminal.keys("\r").sees_no("waiting");
+    }
+}

@@ -1,0 +1,124 @@
+//! What programs and people expect of a terminal.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{one_pane, one_pane_with};
+use crate::support::{Terminal, wait_until};
+
+/// Has a program print `setup`, and returns the next `length` bytes that it reads, with ESC shown as `E`.
+fn program_reads(terminal: &Terminal, setup: &str, length: usize, act: impl FnOnce()) -> String {
+    let script =
+        format!("clear; stty raw -echo; printf '{setup}%s' $((6*7))go; head -c {length} >read; reset\r");
+    terminal.keys(script).wait("the program", |screen| (!screen.contents().contains("stty")).then_some(()));
+    if !setup.contains("[c") {
+        terminal.sees("42go");
+    }
+    act();
+    terminal.sees_no("42go").sees_prompt().ask(r"tr '\033\007\r' EBR <read")
+}
+
+fn copies(terminal: &Terminal, text: &str) {
+    let sequence = format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text));
+    wait_until("it is copied", || terminal.written().contains(&sequence));
+}
+
+#[test]
+fn keys_arrive_as_each_program_asked() {
+    let (_home, terminal) = one_pane();
+    let cases = [
+        ("", "\x1b[13;2u\x1b[A", "RE[A"),
+        (r"\033[?1h", "\x1b[A", "EOA"),
+        (r"\033[>1u", "\x1b[27;2;13~", "E[13;2u"),
+        (r"\033[>4;2m", "\x1b[13;2u", "E[27;2;13~"),
+        (r"\033[?1000h\033[?1006h", "\x1b[<0;7;5M", "E[<0;7;4M"),
+        (r"\033[?1004h", "\x1b[O\x1b[I", "E[OE[I"),
+        (r"\033[?2004h", "\x1b[200~a\x1b[31mb\x1b[201~", "E[200~a[31mbE[201~"),
+    ];
+    for (setup, typed, expected) in cases {
+        assert_eq!(program_reads(&terminal, setup, expected.len(), || _ = terminal.keys(typed)), expected);
+    }
+}
+
+#[test]
+fn a_hidden_pane_gets_answers_and_a_replay_gets_none() {
+    let (home, terminal) = one_pane();
+    let ask = r"until [ -e go ]; do sleep 0.05; done; stty raw -echo; printf '\033]11;?\a\033[18t'; head -c 35 >answer; stty sane";
+    terminal.keys(format!("{ask}\r")).new_tab(2).keys("touch go\r");
+    terminal
+        .hears(r"tr '\033\007' EB <answer", "E]11;rgb:fafa/fbfb/fcfcBE[8;28;100t")
+        .prefixed("1")
+        .sees_prompt();
+    terminal.quit();
+    let terminal = home.terminal(&[]);
+    assert_eq!(terminal.sees_prompt().ask("echo clean"), "clean");
+    assert!(!terminal.text().contains("rgb:"));
+}
+
+#[test]
+fn a_megabyte_is_pasted_whole() {
+    let (_home, terminal) = one_pane();
+    let text = String::from_iter((1..=170_000).map(|number| format!("{number}\n")));
+    terminal.keys(format!(
+        "stty raw -echo; echo $((6*7))go; head -c {} >pasted; stty sane; echo $((6*7))got\r",
+        text.len()
+    ));
+    terminal.sees("42go").paste(&text).sees("42got").sees_prompt();
+    assert_eq!(terminal.ask(r"seq 170000 | tr '\n' '\r' | cmp - pasted && echo same"), "same");
+}
+
+#[test]
+fn history_is_scrolled_searched_and_copied() {
+    let (_home, terminal) = one_pane();
+    terminal.keys("seq -f 'line %g end' 500\r").sees("line 500 end");
+    terminal
+        .keys("\x1b[<64;5;5M".repeat(20))
+        .sees("SCROLL")
+        .sees_no("line 500 end")
+        .keys("q")
+        .sees("line 500 end");
+    terminal.prefixed("[").keys("?line 77 ").sees("line 77 end").keys("\rVjy");
+    copies(&terminal, "line 77 end\nline 78 end\n");
+    terminal.keys("clear; echo drag over me\r").sees_no("line 500").sees("drag over me");
+    terminal.keys("\x1b[<0;6;2M\x1b[<32;9;2M\x1b[<0;9;2m");
+    copies(&terminal, "over");
+}
+
+#[test]
+fn a_wrapped_url_is_copied_whole() {
+    let (_home, terminal) = one_pane();
+    terminal.keys("clear; echo see https://example.com/$(seq -s- 90) now\r").sees("-90 now");
+    terminal.prefixed("u").sees("URLs on screen").keys("\t");
+    let numbers = Vec::from_iter((1..=90).map(|number| number.to_string()));
+    copies(&terminal, &format!("https://example.com/{}", numbers.join("-")));
+}
+
+#[test]
+fn a_program_may_write_the_clipboard_if_allowed_and_never_read_it() {
+    for allowed in [true, false] {
+        let (_home, terminal) = one_pane_with(&format!("[terminal]\nclipboard = {allowed}"));
+        terminal.keys("printf '\\033]52;c;?\\a\\033]52;c;aGk=\\a'\r");
+        assert_eq!(terminal.ask("echo clean"), "clean");
+        assert_eq!(terminal.written().contains("\x1b]52;c;aGk=\x07"), allowed);
+        assert!(!terminal.written().contains("\x1b]52;c;?"));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn hostile_output_stays_in_its_pane_and_reset_heals_it() {
+    let (_home, terminal) = one_pane();
+    let peak_mib = || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", terminal.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    };
+    let before = peak_mib();
+    let flood = r"printf '\033]0;'; head -c 100000000 /dev/zero | tr '\0' x; printf '\a\033P+q\033\\\033]1337;File=\a'; head -c 2000000 /dev/urandom";
+    terminal.keys(format!(
+        "stty -echo; {flood}; touch over; while read -t 0.3 -n 4096; do :; done; reset; echo $((6*7))well\r"
+    ));
+    terminal.new_tab(2).hears("ls", "over").prefixed("1").sees("42well").keys("\x03").sees_prompt();
+    assert_eq!(terminal.ask("echo healed"), "healed");
+    assert!(peak_mib() < before + 24, "{before} MiB became {}", peak_mib());
+    assert!(!terminal.written().contains("\x1bP") && !terminal.written().contains("\x1b]1337"));
+}
