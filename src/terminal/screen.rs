@@ -27,7 +27,7 @@ impl Screen {
     }
 
     /// Like [`Self::note_output`], for the rules that tell what a pane is doing.
-    pub(super) fn note_unexamined(&self) -> bool {
+    pub fn note_unexamined(&self) -> bool {
         !self.is_unexamined.swap(true, Ordering::Relaxed)
     }
 

@@ -1,1 +1,198 @@
+//! Each screen as text, from an app that is given only events.
 
+use jiff::{SignedDuration, Timestamp};
+use ratatui::layout::Rect;
+
+use super::{Canvas, draw};
+use crate::app::inventory::Feed;
+use crate::app::{App, Effect, Event};
+use crate::config::Config;
+use crate::fleet::Listing;
+use crate::model::{
+    Capabilities, Consequence, Deadline, Error, Field, Offer, Resources, Sandbox, SandboxKey, Shells,
+    Snapshot, Snapshots, State, Verb,
+};
+use crate::terminal::input::Decoder;
+use crate::terminal::session::{Down, Link, Report};
+
+const OFFERS: &[Offer] = &[
+    Offer::new(Field::Name, "Left empty, one is made up"),
+    Offer::new(Field::Image, "A template"),
+    Offer::one_of(Field::Network, &["private", "none"], "What it can reach"),
+];
+const QUESTION: &str = "\x1b]0;✳ Rename the client\x07Edit src/client.rs\r\n\r\nDo you want to make this edit?\r\n❯ 1. Yes\r\n  2. No";
+
+pub struct Scene {
+    pub app: App,
+    pub effects: Vec<Effect>,
+}
+
+fn now() -> Timestamp {
+    Timestamp::from_second(1_800_000_000).unwrap()
+}
+
+fn sandbox(name: &str, state: State, hours_old: i64) -> Sandbox {
+    let capabilities = Capabilities {
+        stop: Some(Consequence::LosesFiles),
+        pause: Some(Consequence::KeepsEverything),
+        delete: Some(Consequence::LosesFiles),
+        extend: true,
+        shells: Some(Shells::default()),
+        snapshots: Some(Snapshots { taking: "saves its files", interrupts: false, restores: true }),
+        ..Capabilities::default()
+    };
+    let created_at = Some(now() - SignedDuration::from_hours(hours_old));
+    Sandbox {
+        id: format!("id-{name}"),
+        name: name.into(),
+        state,
+        created_at,
+        capabilities,
+        ..Sandbox::default()
+    }
+}
+
+impl Scene {
+    fn empty() -> Self {
+        let feeds = ["home", "work", "far"].map(|account| Feed::new(account, "cloud", OFFERS)).into();
+        let app = App::new(Config::parse("", "", false).unwrap(), feeds, Rect::new(0, 0, 80, 24), now());
+        let mut scene = Self { app, effects: Vec::new() };
+        scene.app.missing_logins = vec![("other", vec!["OTHER_KEY".into(), "~/.other/key".into()])];
+        ["home", "work", "far"].into_iter().for_each(|account| scene.list(account, Vec::new()));
+        scene
+    }
+
+    /// Five sandboxes, with the first selected, and an account that fails.
+    pub fn listed() -> Self {
+        let mut scene = Self::empty();
+        let api = Sandbox {
+            image: Some("claude-code".into()),
+            deadline: Some(Deadline { at: now() + SignedDuration::from_mins(42), then: Verb::Pause }),
+            resources: Resources { cpus: Some(2.0), memory_bytes: Some(4 << 30), disk_bytes: None },
+            labels: [("team".into(), "core".into())].into(),
+            ..sandbox("api", State::Running, 2)
+        };
+        let scratch = Sandbox { caution: Some("unconfined"), ..sandbox("scratch", State::Running, 1) };
+        scene.list("home", vec![api, scratch]);
+        scene.list(
+            "work",
+            vec![sandbox("日本語-docs", State::Paused, 80), sandbox("nightly", State::Stopped, 220)],
+        );
+        scene.list("far", vec![sandbox("training", State::Pausing, 30)]);
+        let listing = Listing::Ended(Err(Error::Auth("token rejected (from FAR_KEY)".into())));
+        scene.send(Event::Listed { account: "far".into(), ticket: 0, listing });
+        scene
+    }
+
+    /// A split tab with a waiting agent and a shell, and a second tab whose shell has exited.
+    fn working() -> Self {
+        let mut scene = Self::listed();
+        scene.open("\r", QUESTION, Link::Live);
+        scene.open("\x1c|", "$ cargo run\r\nListening on https://example.com/app\r\n$ ", Link::Live);
+        scene.open("\x1c0j\r", "$ exit 3\r\n", Link::Down(Down::Exited(Some(3))));
+        scene.keys("\x1c0g\x1c1")
+    }
+
+    fn list(&mut self, account: &str, sandboxes: Vec<Sandbox>) {
+        for listing in [Listing::Began, Listing::Page(sandboxes), Listing::Ended(Ok(Vec::new()))] {
+            self.send(Event::Listed { account: account.into(), ticket: 0, listing });
+        }
+    }
+
+    fn open(&mut self, keys: &str, output: &str, link: Link) {
+        self.press(keys);
+        let connected = self.effects.drain(..).filter_map(|effect| match effect {
+            Effect::Connect { pane, plan } => Some((pane, plan.screen)),
+            _ => None,
+        });
+        let (pane, screen) = connected.last().unwrap();
+        screen.lock().feed_all(output.as_bytes());
+        screen.note_unexamined();
+        self.send(Event::Session { pane, report: Report::Link(link) });
+        self.send(Event::Examine);
+    }
+
+    pub fn send(&mut self, event: Event) {
+        self.effects.extend(self.app.update(event, now()));
+    }
+
+    fn press(&mut self, keys: &str) {
+        Decoder::default()
+            .decode(keys.as_bytes())
+            .into_iter()
+            .for_each(|input| self.send(Event::Input(input)));
+    }
+
+    pub fn keys(mut self, keys: &str) -> Self {
+        self.press(keys);
+        self
+    }
+
+    pub fn text(&mut self, columns: u16, rows: u16) -> String {
+        self.send(Event::Resized(Rect::new(0, 0, columns, rows)));
+        let mut canvas = Canvas::default();
+        draw(&self.app, &mut canvas);
+        let row = |cells: &[ratatui::buffer::Cell]| {
+            let text = String::from_iter(cells.iter().map(|cell| cell.symbol()));
+            text.replace("日 本 語 ", "日本語").trim_end().to_owned()
+        };
+        Vec::from_iter(canvas.buffer.content.chunks(columns.into()).map(row)).join("\n")
+    }
+}
+
+fn snapshots(keys: &str) -> Scene {
+    let mut scene = Scene::listed().keys("t");
+    let snapshot =
+        Snapshot { id: "s1".into(), name: Some("before".into()), created_at: Some(now()), size_bytes: None };
+    let key = SandboxKey { account: "home".into(), id: "id-api".into() };
+    scene.send(Event::Snapshots { key, result: Ok(vec![snapshot]) });
+    scene.keys(keys)
+}
+
+fn scenes() -> [(&'static str, Scene); 20] {
+    [
+        ("welcome", Scene::empty()),
+        ("list", Scene::listed()),
+        ("list_with_agents", Scene::working().keys("\x1c0")),
+        ("filter", Scene::listed().keys(" /state:running")),
+        ("confirm", Scene::listed().keys(" j jj x")),
+        ("create", Scene::listed().keys("n\x1b[C\x1b[C")),
+        ("create_mistake", Scene::listed().keys("n../x\r")),
+        ("account", Scene::listed().keys("A\t\t\tsecret")),
+        ("help", Scene::listed().keys("?")),
+        ("palette", Scene::listed().keys(":so")),
+        ("snapshots", snapshots("")),
+        ("confirm_snapshot", snapshots("restore\r")),
+        ("split", Scene::working().keys("\x1cb")),
+        ("exited", Scene::working().keys("\x1c2")),
+        ("scroll", Scene::working().keys("\x1c[?cargo")),
+        ("tabs", Scene::working().keys("\x1cw")),
+        ("urls", Scene::working().keys("\x1cu")),
+        ("rename", Scene::working().keys("\x1c,review")),
+        ("overview", Scene::working().keys("\x1cO")),
+        ("explain", Scene::working().keys("\x1ca\x1cW")),
+    ]
+}
+
+#[test]
+fn each_screen_looks_as_it_should() {
+    for (name, mut scene) in scenes() {
+        insta::assert_snapshot!(name, scene.text(80, 24));
+    }
+    insta::assert_snapshot!("list_wide", Scene::working().keys("\x1c0").text(160, 45));
+}
+
+#[test]
+fn each_screen_fills_any_window_exactly() {
+    for (name, mut scene) in scenes() {
+        for (columns, rows) in
+            [1, 2, 3, 5, 9, 20, 121].into_iter().flat_map(|x| [1, 2, 3, 4, 7, 23].map(|y| (x, y)))
+        {
+            assert_eq!(
+                scene.text(columns, rows).split('\n').count(),
+                rows.into(),
+                "{name} at {columns}x{rows}"
+            );
+        }
+    }
+}

@@ -1,0 +1,39 @@
+# Each target first installs what it lacks, and says so.
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+SANDBAR := $(TARGET)/release/sandbar
+# Most tests wait on other processes, so there can be more of them than cores.
+THREADS ?= 8
+# Set these to compare with other builds than the ones on the PATH.
+TMUX_BIN ?= $(shell command -v tmux)
+ZELLIJ_BIN ?= $(shell command -v zellij)
+
+.PHONY: run test test-interop lint bench release needs test-needs
+
+run: release
+	@$(SANDBAR)
+
+test: test-needs
+	cargo test --locked -- --test-threads=$(THREADS)
+
+test-interop: test-needs
+	for install in tests/interop/*/install; do $$install || exit; done
+	cargo test --locked --test it -- --ignored --test-threads=4
+
+lint:
+	scripts/lint
+
+bench: release
+	@scripts/need python3 python3 tmux tmux
+	python3 benches/panebench.py --sandbar $(SANDBAR) --tmux "$(or $(TMUX_BIN),$$(command -v tmux))" $(if $(ZELLIJ_BIN),--zellij "$(ZELLIJ_BIN)")
+	python3 benches/copybench.py --sandbar $(SANDBAR)
+	python3 benches/fleetbench.py --sandbar $(SANDBAR)
+
+release: needs
+	cargo build --locked --release
+
+needs:
+	@scripts/need cc gcc $(if $(filter Linux,$(shell uname)),bwrap bubblewrap)
+
+test-needs: needs
+	@scripts/need bash bash nano nano tmux tmux busybox busybox python3 python3 curl curl
