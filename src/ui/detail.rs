@@ -1,10 +1,10 @@
 //! The selected sandbox: its facts, its endpoints, and what each verb would cost.
 
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, findings, preview, text};
+use super::{Canvas, findings, text};
 use crate::app::App;
 use crate::app::inventory::Row;
 use crate::model::{Fact, Verb, clean};
@@ -35,7 +35,6 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
         row.sandbox.caution,
         area.width.saturating_sub(6),
     );
-    let area = draw_live_screen(app, area, canvas);
     canvas.render(text::panel(theme, title), area);
     let inside = area.inner(Margin::new(2, 1));
     // The most urgent first, since a low panel cuts off the rest.
@@ -49,16 +48,6 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let spacious = lines(app, row, &sections, Some(inside.width.saturating_sub(LABEL_WIDTH)));
     let fits = spacious.len() <= usize::from(inside.height);
     canvas.lines(if fits { spacious } else { lines(app, row, &sections, None) }, inside);
-}
-
-/// Returns what is left for the facts.
-fn draw_live_screen(app: &App, area: Rect, canvas: &mut Canvas) -> Rect {
-    let Some(pane) = app.pane_in_question() else { return area };
-    let halves = [Constraint::Fill(1); 2];
-    let [facts, live] =
-        if area.height >= 20 { Layout::vertical(halves) } else { Layout::horizontal(halves) }.areas(area);
-    preview::draw(app, pane, vec![Span::styled("live", app.theme.heading)], app.theme.border, live, canvas);
-    facts
 }
 
 /// With a width, values are wrapped and sections set apart.

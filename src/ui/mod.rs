@@ -39,10 +39,11 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
 
 fn draw_dashboard(app: &App, body: Rect, canvas: &mut Canvas) {
     let problems: Vec<_> = app.inventory.problems().collect();
-    let regions = Regions::of(body, problems.len());
+    let mut regions = Regions::of(body, problems.len());
     if app.inventory.is_empty() {
         welcome::draw(app, regions.list.union(regions.detail), canvas);
     } else {
+        preview::draw_live(app, &mut regions, canvas);
         list::draw(app, &regions, canvas);
         detail::draw(app, regions.detail, canvas);
     }

@@ -1,15 +1,38 @@
 //! A pane in a box smaller than itself: the bottom left of what it shows.
 
-use ratatui::layout::{Margin, Position, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Canvas, text};
 use crate::app::App;
+use crate::app::table::Regions;
 use crate::app::workspace::{Pane, PaneId};
 use crate::config::Theme;
 
-pub fn draw(app: &App, pane: &Pane, title: Vec<Span>, border: Style, area: Rect, canvas: &mut Canvas) {
+/// A live screen lower than this is better off in the detail panel's place.
+const LOWEST_BELOW_LIST: u16 = 10;
+/// The list's border and heading, and one row to spare.
+const AROUND_ROWS: usize = 4;
+
+/// Takes its room from below a short list, or else from the detail panel.
+pub fn draw_live(app: &App, regions: &mut Regions, canvas: &mut Canvas) {
+    let Some(pane) = app.pane_in_question() else { return };
+    let needed = u16::try_from(app.inventory.rows().len() + AROUND_ROWS).unwrap_or(u16::MAX);
+    let halves = [Constraint::Fill(1); 2];
+    let (region, layout) = match regions.detail.height {
+        _ if regions.list.height.saturating_sub(needed) >= LOWEST_BELOW_LIST => {
+            (&mut regions.list, Layout::vertical([Constraint::Length(needed), Constraint::Fill(1)]))
+        }
+        20.. => (&mut regions.detail, Layout::vertical(halves)),
+        _ => (&mut regions.detail, Layout::horizontal(halves)),
+    };
+    let [rest, live] = layout.areas(*region);
+    *region = rest;
+    draw(app, pane, vec![Span::styled("live", app.theme.heading)], app.theme.border, live, canvas);
+}
+
+fn draw(app: &App, pane: &Pane, title: Vec<Span>, border: Style, area: Rect, canvas: &mut Canvas) {
     let state = [" ".into(), text::activity(&app.theme, pane.watch.activity)];
     let theme = Theme { border, ..app.theme.clone() };
     canvas.render(text::panel(&theme, title.into_iter().chain(state).collect()), area);

@@ -128,3 +128,33 @@ pub fn looking_is_free<B: Backend>(rig: Rig<B>) {
     rig.home.run(&["endpoints", &resting]);
     assert_eq!((rig.backend.wakeups(), seen()), (wakeups, before));
 }
+
+pub fn the_manual_says_what_it_can_do<B: Backend>(rig: Rig<B>) {
+    let listed = rig.listed(&rig.create("documented", &[]));
+    let has = |list: &str, word: &str| listed[list].as_array().unwrap().contains(&word.into());
+    let verb = |verb| match (has("can", verb), has("lossy", verb)) {
+        (false, _) => "–",
+        (true, false) => "keeps files",
+        (true, true) => "loses files",
+    };
+    let shell = [("replay", "replays"), ("reattach", "continues"), ("shell", "needs tmux")];
+    let shell = shell.into_iter().find(|(word, _)| has("can", word)).map_or("–", |it| it.1);
+    let extras = [
+        "extend",
+        "stdin",
+        "endpoints",
+        "expose",
+        "code-server",
+        "tunnel",
+        "logs",
+        "snapshot",
+        "restore",
+        "settings",
+    ];
+    let extras = Vec::from_iter(extras.into_iter().filter(|word| has("can", word))).join(", ");
+    let backend = listed["backend"].as_str().map(|backend| format!(" on {backend}")).unwrap_or_default();
+    let provider = listed["provider"].as_str().unwrap();
+    let row = format!("| {provider}{backend} | {} | {} | {shell} | {extras} |", verb("stop"), verb("pause"));
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/providers.md")).unwrap();
+    assert!(manual.lines().any(|line| line == row), "docs/providers.md lacks the row\n{row}");
+}
