@@ -190,7 +190,7 @@ fn each_screen_fills_any_window_exactly() {
         {
             assert_eq!(
                 scene.text(columns, rows).split('\n').count(),
-                rows.into(),
+                usize::from(rows),
                 "{name} at {columns}x{rows}"
             );
         }
