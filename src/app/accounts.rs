@@ -12,7 +12,7 @@ use crate::fleet::providers;
 use crate::model::{Key, Result};
 
 pub const FIELDS: [(&str, &str); 4] = [
-    ("provider", "Left and right choose"),
+    ("provider", "Left and right choose, and so does its first letter"),
     ("name", "Left empty, it is named after the provider"),
     ("url", "Left empty, the vendor's usual address"),
     ("key", "Checked first, then saved in config.toml, which only you can read"),
@@ -58,6 +58,12 @@ impl App {
             _ if let Some(input) = form.focused_input() => edit(input, key),
             KeyCode::Left | KeyCode::Right | KeyCode::Char(' ') => {
                 form.provider = turn(form.provider, providers().count(), key.code != KeyCode::Left);
+            }
+            KeyCode::Char(letter) => {
+                let all = Vec::from_iter(providers().enumerate());
+                let (before, after) = all.split_at(form.provider + 1);
+                let next = after.iter().chain(before).find(|(_, name)| name.starts_with(letter));
+                form.provider = next.map_or(form.provider, |(index, _)| *index);
             }
             _ => {}
         }

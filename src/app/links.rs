@@ -140,7 +140,13 @@ impl App {
                     pane.detached_at = self.now;
                 }
                 pane.has_been_live |= link == Link::Live;
+                // The list may not know yet, and the pane's remedy depends on it.
+                let outdated =
+                    matches!(link, Link::Down(Down::NotRunning(_) | Down::Gone)).then(|| pane.key.clone());
                 (pane.link, pane.watch.prompted_at) = (link, self.now);
+                let is_listed_running =
+                    |key: &_| self.inventory.get(key).is_some_and(|row| row.sandbox.state == State::Running);
+                outdated.filter(is_listed_running).into_iter().for_each(|key| self.refresh(&key.account));
             }
             Report::NewShell => self.tell(format!("{name}: the old shell is gone, and this is a new one")),
             Report::Gap => self.tell(format!("{name}: reconnected; output from meanwhile may be missing")),

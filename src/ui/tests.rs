@@ -158,7 +158,7 @@ fn scenes() -> [(&'static str, Scene); 20] {
         ("confirm", Scene::listed().keys(" j jj x")),
         ("create", Scene::listed().keys("n\x1b[C\x1b[C")),
         ("create_mistake", Scene::listed().keys("n../x\r")),
-        ("account", Scene::listed().keys("A\t\t\tsecret")),
+        ("account", Scene::listed().keys("Ae\t\t\tsecret")),
         ("help", Scene::listed().keys("?")),
         ("palette", Scene::listed().keys(":so")),
         ("snapshots", snapshots("")),

@@ -39,7 +39,7 @@ fn at_its_deadline_a_sandbox_stops_and_keeps_its_files() {
     home.ok(&["create", "local/brief", "--ttl", "8s"]);
     home.ok(&["exec", "brief", "--", "touch", "kept"]);
     let terminal = home.terminal(&["open", "brief"]);
-    terminal.sees("the sandbox is stopped").keys("\r").sees_no("is stopped");
+    terminal.sees("the sandbox is stopped").sees("start it").keys("\r").sees("this is a new one");
     assert_eq!(home.ok(&["exec", "brief", "--", "ls"]), "kept");
 }
 

@@ -43,7 +43,8 @@ fn journey(home: &Home, form: impl Fn(&Terminal), stop_loses_files: bool, others
     }
     terminal.sees_row(&["first", "stopped"]).keys("d").sees("Delete 1 sandbox?").sees("/first").keys("y");
     terminal.sees("deleted first").sees_no("1 first").quit_from_list();
-    let names = Vec::from_iter(home.list().iter().map(|it| it["name"].as_str().unwrap().to_owned()));
+    let listed: Vec<serde_json::Value> = serde_json::from_str(&home.run(&["ls", "--json"]).stdout).unwrap();
+    let names = Vec::from_iter(listed.iter().map(|it| it["name"].as_str().unwrap().to_owned()));
     assert!(names.len() == others + 1 && names.contains(&"second".into()), "{names:?}");
 }
 

@@ -127,7 +127,7 @@ fn the_account_form_saves_only_a_key_that_works() {
     let (terminal, file) = (home.terminal(&[]), home.data().join("config.toml"));
     terminal
         .sees("No sandboxes yet")
-        .keys("A")
+        .keys("Ap")
         .sees("‹ pocketenv ›")
         .keys(format!("\tjob\t{}\twrong\r", double.server.url));
     terminal.sees("rejected");

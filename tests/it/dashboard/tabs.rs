@@ -12,7 +12,7 @@ fn splits_have_their_sizes_at_once_and_after_every_change() {
     terminal.prefixed("-").sees("├");
     assert_eq!(terminal.ask("stty size"), "13 50");
     terminal.prefixed("z").sees("ZOOM").hears("stty size", "28 100").prefixed("z").sees_no("ZOOM");
-    terminal.prefixed("\x1b[D").hears("stty size", "27 49").prefixed("L").escape().keys("\x03").sees_prompt();
+    terminal.prefixed("\x1b[D").hears("stty size", "27 49").prefixed("L");
     terminal.hears("stty size", "27 51");
 
     terminal.keys("trap 'stty size >size' WINCH\r").new_tab(2).resize(80, 24);

@@ -135,7 +135,7 @@ fn what_the_first_release_stored_still_opens() {
         std::process::Command::new("cp").args(["-R", stored]).arg(home.data()).status().unwrap().success()
     );
     let terminal = home.terminal(&[]);
-    terminal.sees("1 my tab").sees("┬").sees("the sandbox is stopped").keys("\r").sees_no("is stopped");
+    terminal.sees("1 my tab").sees("┬").sees("start it").keys("\r").sees("this is a new one");
     assert_eq!(home.ok(&["exec", "old", "--", "sh", "-c", "cat note; echo $GREETING"]), "kept\nhello");
     assert_eq!(home.find("local/old").unwrap()["labels"]["team"], "core");
 }

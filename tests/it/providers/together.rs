@@ -1,0 +1,48 @@
+//! Every provider in one table, with a shell open on each at once.
+
+use super::{cloudflare, daytona, deno, docker, e2b, local, opensandbox, pocketenv, sealos, sprites, vercel};
+use crate::behaviour::Backend;
+use crate::support::Home;
+
+#[derive(Default)]
+struct Accounts {
+    config: String,
+    creates: Vec<Vec<String>>,
+    backends: Vec<Box<dyn std::any::Any>>,
+}
+
+impl Accounts {
+    fn with<B: Backend + 'static>(mut self, name: &str) -> Self {
+        let backend = B::start();
+        self.config += &format!("[accounts.{name}]\n{}\n", backend.account());
+        let target = if backend.takes_names() { format!("{name}/on-{name}") } else { name.into() };
+        self.creates.push(["create".into(), target].into_iter().chain(backend.create_flags()).collect());
+        self.backends.push(Box::new(backend));
+        self
+    }
+}
+
+#[test]
+fn one_table_and_a_live_shell_on_each() {
+    let accounts = Accounts::default()
+@WITH@;
+    let home = Home::new();
+    home.configure(&accounts.config);
+    let create = |command: &Vec<String>| home.ok(&Vec::from_iter(command.iter().map(String::as_str)));
+    let count = accounts.creates.iter().map(create).count();
+    let listed = home.list();
+    let providers = std::collections::BTreeSet::from_iter(listed.iter().map(|it| it["provider"].as_str().unwrap()));
+    home.configure("[accounts.x]\nprovider = '?'");
+    let known = home.fails(&["ls"], "expected one of: ").stderr;
+    assert_eq!(providers, known.trim().rsplit(": ").next().unwrap().split(", ").collect());
+    home.configure(&accounts.config);
+
+    let terminal = home.terminal(&[]);
+    terminal.sees(&format!("{count} sandboxes · {count} running")).keys("*\r");
+    for tab in 1..=count {
+        terminal.sees_active_tab(tab).sees_prompt().keys(format!("TAB={tab}\r")).prefixed("n");
+    }
+    for tab in 1..=count {
+        assert_eq!(terminal.prefixed("n").sees_active_tab(tab).ask("echo $TAB"), tab.to_string());
+    }
+}
