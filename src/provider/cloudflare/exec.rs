@@ -1,9 +1,9 @@
 //! One command, whose output comes as text in server-sent events. It takes no input.
-
-use std::sync::Arc;
+//!
+//! No route interrupts one, so a command that is dropped runs on until another command ends it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::StreamExt;
 use reqwest::Method;
 use serde_json::{Value, json};
 use sse_stream::{Sse, SseByteStream};
@@ -12,32 +12,30 @@ use tokio::sync::mpsc;
 use super::bridge::Bridge;
 use crate::model::{Error, Result, clean, shorten};
 use crate::net::Chunks;
-use crate::provider::{Command, ExecOutput, Execution, marked_command};
+use crate::provider::{Command, ExecOutput, Execution};
 
 const MAX_QUOTED_CELLS: usize = 160;
 
-pub async fn start(bridge: &Arc<Bridge>, id: &str, mut command: Command) -> Result<Execution> {
-    let kill = marked_command::mark(&mut command);
-    let events = open(bridge, id, &command).await?;
+/// The route takes no variables, and no directory outside the workspace, so a shell sets both.
+pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execution> {
+    bridge.ledger.note_use(id).await?;
+    let request = bridge.request(Method::POST, id, &["exec"]).await?;
+    let request = request.json(json!({ "argv": ["sh", "-c", command.whole_line()] }));
+    let (_, events) = bridge.api.http.download(&request, |response| bridge.refusal(response)).await?;
     let (execution, _, output) = Execution::pair();
-    let (bridge, id) = (bridge.clone(), id.to_owned());
+    let (ledger, id) = (bridge.ledger.clone(), id.to_owned());
     tokio::spawn(async move {
         tokio::select! {
-            biased;
             () = output.closed() => {}
-            () = relay(events, &output) => return,
-            () = bridge.ledger.note_use_while(&id, || true) => return,
-        }
-        // The bridge lets a command run on when its stream is dropped.
-        if let Ok(events) = open(&bridge, &id, &kill).await {
-            let _ = events.try_for_each(async |_| Ok(())).await;
+            () = relay(events, &output) => {}
+            () = ledger.note_use_while(&id, || true) => {}
         }
     });
     Ok(execution)
 }
 
 /// Returns what a script of our own printed. If it fails, its complaint is the error.
-pub async fn run(bridge: &Arc<Bridge>, id: &str, command: Command) -> Result<Vec<u8>> {
+pub async fn run(bridge: &Bridge, id: &str, command: Command) -> Result<Vec<u8>> {
     let finished = start(bridge, id, command).await?.finish().await?;
     let complaint = shorten(clean(&String::from_utf8_lossy(&finished.stderr)).trim(), MAX_QUOTED_CELLS);
     match finished.status {
@@ -45,14 +43,6 @@ pub async fn run(bridge: &Arc<Bridge>, id: &str, command: Command) -> Result<Vec
         status if complaint.is_empty() => Err(Error::Failed(format!("a command ended with status {status}"))),
         _ => Err(Error::Failed(complaint)),
     }
-}
-
-/// The route takes no variables, and no directory outside the workspace, so a shell sets both.
-async fn open(bridge: &Bridge, id: &str, command: &Command) -> Result<Chunks> {
-    bridge.ledger.note_use(id).await?;
-    let request = bridge.request(Method::POST, id, &["exec"]).await?;
-    let request = request.json(json!({ "argv": ["sh", "-c", command.whole_line()] }));
-    Ok(bridge.api.http.download(&request, |response| bridge.refusal(response)).await?.1)
 }
 
 async fn relay(chunks: Chunks, output: &mpsc::Sender<ExecOutput>) {

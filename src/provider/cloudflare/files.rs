@@ -15,6 +15,7 @@ use super::exec;
 use crate::model::{Error, Result};
 use crate::net::{Chunks, Request};
 use crate::provider::Command;
+use crate::provider::files::TEMPORARY_PREFIX;
 
 /// The Worker holds a part in its memory several times over, and has 128 MB.
 const PART_BYTES: usize = 4 << 20;
@@ -42,7 +43,7 @@ pub async fn read(bridge: Arc<Bridge>, id: String, path: String) -> Result<Chunk
     Ok(stream::iter([Ok(first)]).chain(rest).boxed())
 }
 
-async fn read_part(bridge: &Arc<Bridge>, id: &str, path: &str, index: u64) -> Result<Bytes> {
+async fn read_part(bridge: &Bridge, id: &str, path: &str, index: u64) -> Result<Bytes> {
     // The container's own server needs bash, so every image has it.
     let argv = ["bash", "-c", READ_PART, "read", path, &PART_BYTES.to_string(), &index.to_string()];
     let command = Command { argv: argv.map(String::from).into(), ..Command::default() };
@@ -51,13 +52,7 @@ async fn read_part(bridge: &Arc<Bridge>, id: &str, path: &str, index: u64) -> Re
     BASE64_STANDARD.decode(text).map(Bytes::from).map_err(|_| Error::Failed("it arrived damaged".into()))
 }
 
-pub async fn write(
-    bridge: &Arc<Bridge>,
-    id: &str,
-    path: &str,
-    mut content: Chunks,
-    length: u64,
-) -> Result<()> {
+pub async fn write(bridge: &Bridge, id: &str, path: &str, mut content: Chunks, length: u64) -> Result<()> {
     let (mut waiting, mut written) = (BytesMut::new(), 0);
     while let Some(chunk) = content.try_next().await? {
         waiting.extend_from_slice(&chunk);
@@ -72,12 +67,12 @@ pub async fn write(
     write_part(bridge, id, path, waiting.freeze(), written).await
 }
 
-async fn write_part(bridge: &Arc<Bridge>, id: &str, path: &str, part: Bytes, offset: u64) -> Result<()> {
+async fn write_part(bridge: &Bridge, id: &str, path: &str, part: Bytes, offset: u64) -> Result<()> {
     if part.is_empty() {
         return exec::run(bridge, id, Command::script(r#": >"$1""#, &[path])).await.map(drop);
     }
     bridge.ledger.note_use(id).await?;
-    let name = format!(".sandbar-{}", uuid::Uuid::new_v4());
+    let name = format!("{TEMPORARY_PREFIX}{}", uuid::Uuid::new_v4());
     let request = bridge.request(Method::PUT, id, &["file", "workspace", &name]).await?;
     let request = Request { body: Some(part), ..request.header("content-type", "application/octet-stream")? };
     bridge.send(&request).await?;

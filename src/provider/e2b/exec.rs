@@ -7,14 +7,14 @@ use tokio::sync::mpsc;
 use super::envd::Envd;
 use super::events::{Event, Events};
 use crate::model::{Error, Result};
-use crate::provider::{Command, ExecOutput, Execution, marked_command};
+use crate::provider::{Command, ExecOutput, Execution};
 
 const MAX_INPUT_BYTES: usize = 1 << 20;
 /// envd would look for a relative directory in the home folder, which need not be where a shell starts.
 const ENTER: &str = r#"cd -- "$1" && shift && exec "$@""#;
 
-pub async fn start(envd: Envd, mut command: Command) -> Result<Execution> {
-    let (kill, takes_input) = (marked_command::mark(&mut command), envd.version.can_close_stdin());
+pub async fn start(envd: Envd, command: Command) -> Result<Execution> {
+    let takes_input = envd.version.can_close_stdin();
     let (pid, events) = envd.stream("Start", &start_message(command, takes_input)?).await?;
     let (execution, input, output) = Execution::pair();
     let input = takes_input.then_some(input);
@@ -31,7 +31,7 @@ pub async fn start(envd: Envd, mut command: Command) -> Result<Execution> {
             never = feeding => never,
         };
         if !has_ended && output.is_closed() {
-            let _ = run_to_end(&envd, kill).await;
+            let _ = envd.tell(pid, "SendSignal", json!({ "signal": "SIGNAL_SIGTERM" })).await;
         }
     });
     Ok(execution)
@@ -90,19 +90,4 @@ async fn feed(envd: &Envd, pid: u32, mut input: mpsc::Receiver<Bytes>) {
         Err(_) => _ = envd.tell(pid, "SendSignal", json!({ "signal": "SIGNAL_SIGKILL" })).await,
         Ok(()) => {}
     }
-}
-
-/// Returns what a command of our own printed, up to a limit.
-pub async fn run_to_end(envd: &Envd, command: Command) -> Result<Vec<u8>> {
-    const MAX_OUTPUT_BYTES: usize = 16 << 20;
-    let (_, mut events) = envd.stream("Start", &start_message(command, false)?).await?;
-    let mut printed = Vec::new();
-    while printed.len() < MAX_OUTPUT_BYTES {
-        match events.next().await? {
-            Event::Stdout(bytes) => printed.extend_from_slice(&bytes),
-            Event::Stderr(_) => {}
-            Event::Ended(_) => break,
-        }
-    }
-    Ok(printed)
 }

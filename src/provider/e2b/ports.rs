@@ -19,7 +19,7 @@ const LONGEST_TOKEN_TTL: SignedDuration = SignedDuration::from_mins(5);
 
 pub async fn listening(envd: Envd) -> Result<BTreeSet<u16>> {
     let argv = ["cat", "/proc/net/tcp", "/proc/net/tcp6"].map(String::from).into();
-    let table = exec::run_to_end(&envd, Command { argv, ..Command::default() }).await?;
+    let table = exec::start(envd, Command { argv, ..Command::default() }).await?.finish().await?.stdout;
     let port_of = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
         [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok(),
         _ => None,

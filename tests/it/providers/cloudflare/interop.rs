@@ -1,8 +1,12 @@
 //! The double, judged by the client that the vendor's examples use, and by the bridge's schema.
 
+use std::process::Command;
+
+use axum::http::Method;
+
 use super::rig;
 use crate::behaviour::TOKEN;
-use crate::providers::e2b::interop::{check_schema, run_python};
+use crate::support::{Schema, interop_folder, wait_until};
 
 #[test]
 #[ignore = "needs the OpenAI Agents SDK; run by make test-interop"]
@@ -13,22 +17,24 @@ fn a_real_client_accepts_the_double() {
         ("CLOUDFLARE_SANDBOX_API_KEY", TOKEN),
         ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
     ];
-    run_python("cloudflare", "cloudflare/drive.py", &[], &variables);
+    let mut python = Command::new(interop_folder("cloudflare").join("bin/python"));
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/cloudflare/drive.py"));
+    let output = python.env_clear().env("HOME", rig.home.path()).envs(variables).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert!(rig.boots() == 1 && rig.backend.worker.lock().containers.is_empty());
 }
 
 #[test]
-#[ignore = "needs the vendor's schema and a validator; run by make test-interop"]
+#[ignore = "needs the vendor's schema; run by make test-interop"]
 fn the_traffic_fits_the_vendors_schema() {
+    let Some(schema) = Schema::load("cloudflare/bridge-openapi.json") else { return };
     let rig = rig();
     let sandbox = rig.create("checked", &[]);
     let terminal = rig.open(&sandbox);
     terminal.prefixed("x").sees("1 sandbox");
-    crate::support::wait_until("the session ends", || {
-        rig.backend.server.count(axum::http::Method::DELETE, "/session/") > 0
-    });
+    wait_until("the session ends", || rig.backend.server.count(Method::DELETE, "/session/") > 0);
     for line in ["exec REF -- true", "expose REF 8080", "unexpose REF 8080", "rm REF --yes"] {
         rig.home.ok(&Vec::from_iter(line.replace("REF", &sandbox).split(' ')));
     }
-    check_schema("cloudflare", "bridge-openapi.json", &rig.backend.server.exchanges());
+    schema.check(&rig.backend.server.exchanges());
 }

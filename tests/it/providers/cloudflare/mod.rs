@@ -6,9 +6,11 @@ mod interop;
 
 use std::path::PathBuf;
 
+use axum::http::Method;
 use serde_json::{Value, json};
 
 use self::double::Cloudflare;
+use crate::behaviour::files::{AWKWARD, random_bytes};
 use crate::behaviour::{Backend, Rig, TOKEN};
 use crate::support::{Fault, Home, wait_until};
 
@@ -226,5 +228,29 @@ fn a_command_keeps_its_words_and_its_status() {
 
     let error = "event: error\ndata: {\"error\":\"exec failed: lost\",\"code\":\"exec_transport_error\"}\n\n";
     rig.backend.server.fail(|it| it.method() == "POST", 1, Fault::Answer(200, Vec::new(), error.into()));
-    assert_eq!(rig.home.fails(&["exec", &sandbox, "--", "true"], "exec failed: lost").status, 125);
+    assert_eq!(rig.home.fails(&["exec", &sandbox, "--", "true"], "status is unknown").status, 125);
+}
+
+#[test]
+fn a_file_of_several_parts_is_copied_both_ways() {
+    let rig = rig();
+    let (sandbox, content) = (rig.create("large", &[]), random_bytes((4 << 20) + 4321));
+    let remote = format!("{sandbox}:{AWKWARD}?#%41");
+    rig.home.write("blob", &content);
+    rig.home.ok(&["cp", "blob", &remote]);
+    rig.home.ok(&["cp", &remote, "back"]);
+    assert!(std::fs::read(rig.home.path().join("back")).unwrap() == content);
+    // Commands alone would need hundreds of requests.
+    assert!(rig.backend.server.count(Method::POST, "/exec") < 40);
+    assert!(!rig.home.ok(&["exec", &sandbox, "--", "ls", "-A"]).contains(".sandbar"));
+}
+
+#[test]
+fn the_dashboard_says_that_the_list_is_partial_and_touches_nothing() {
+    let rig = rig();
+    rig.create("watched", &[]);
+    let before = rig.backend.wakeups();
+    assert!(rig.home.run(&["ls"]).stderr.contains("the bridge has no list"));
+    rig.home.terminal(&[]).sees_row(&["watched", "running"]).sees("partial");
+    assert_eq!(rig.backend.wakeups(), before);
 }

@@ -1,39 +1,10 @@
 //! The double, judged by the vendor's SDK and schema.
 
-use std::path::Path;
 use std::process::Command;
-
-use serde_json::{Value, json};
 
 use super::rig;
 use crate::behaviour::TOKEN;
-use crate::support::{Exchange, Home, interop_folder};
-
-/// Runs one of the scripts in `tests/interop` with a provider's own Python, and no variables but these.
-pub fn run_python(provider: &str, script: &str, arguments: &[&Path], variables: &[(&str, &str)]) {
-    let (home, mut python) = (Home::new(), Command::new(interop_folder(provider).join("bin/python")));
-    python.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop").join(script)).args(arguments);
-    let output =
-        python.env_clear().env("HOME", home.path()).envs(variables.iter().copied()).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-}
-
-/// Checks both directions of the traffic against an OpenAPI file among the vendor's specs.
-pub fn check_schema(provider: &str, file: &str, exchanges: &[Exchange]) {
-    let spec = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/specs").join(provider).join(file);
-    if !spec.exists() {
-        return eprintln!("skipped: {} is absent", spec.display());
-    }
-    let body = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).ok();
-    let describe = |it: &Exchange| {
-        let (request, response) = (body(&it.body), body(&it.response_body));
-        let (method, uri, status) = (it.method.as_str(), it.uri.to_string(), it.status.as_u16());
-        json!({ "method": method, "uri": uri, "request": request, "status": status, "response": response })
-    };
-    let home = Home::new();
-    let traffic = home.write("traffic.json", Value::from_iter(exchanges.iter().map(describe)).to_string());
-    run_python(provider, "e2b/check_schema.py", &[&spec, &traffic], &[]);
-}
+use crate::support::{Schema, interop_folder};
 
 #[test]
 #[ignore = "needs the e2b SDK; run by make test-interop"]
@@ -48,14 +19,18 @@ fn the_vendors_sdk_accepts_the_double() {
         ("E2B_API_URL", url),
         ("E2B_SANDBOX_URL", url),
     ];
-    run_python("e2b", "e2b/drive.py", &[], &variables);
+    let mut python = Command::new(interop_folder("e2b").join("bin/python"));
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/e2b/drive.py"));
+    let output = python.env_clear().env("HOME", rig.home.path()).envs(variables).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert_eq!(rig.home.ok(&["exec", "work/theirs", "--", "cat", "note"]), "from the SDK");
     assert_eq!(rig.home.list().len(), 2);
 }
 
 #[test]
-#[ignore = "needs the vendor's schema and a validator; run by make test-interop"]
+#[ignore = "needs the vendor's schema; run by make test-interop"]
 fn the_traffic_fits_the_vendors_schema() {
+    let Some(schema) = Schema::load("e2b/openapi.yml") else { return };
     let rig = rig();
     let flags = "--env A=b --label c=d --volume cache:/cache --allow-host example.com --option ports=private";
     let sandbox = rig.create("checked", &Vec::from_iter(flags.split_whitespace()));
@@ -73,5 +48,5 @@ fn the_traffic_fits_the_vendors_schema() {
     ] {
         rig.home.ok(&Vec::from_iter(line.replace("REF", &sandbox).split(' ')));
     }
-    check_schema("e2b", "openapi.yml", &rig.backend.server.exchanges());
+    schema.check(&rig.backend.server.exchanges());
 }

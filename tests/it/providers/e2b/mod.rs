@@ -1,16 +1,15 @@
 //! E2B, against a double.
 
 mod double;
-pub mod interop;
-
-use std::io::{Read, Write};
-use std::net::TcpStream;
+mod interop;
 
 use axum::http::Method;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use self::double::E2b;
+use crate::behaviour::files::random_bytes;
+use crate::behaviour::ports::{Forwarded, free_port, start_site};
 use crate::behaviour::{Backend, Rig, TOKEN};
 use crate::support::{Fault, Home, wait_until};
 
@@ -92,6 +91,15 @@ fn a_self_hosted_server_and_an_old_agent_work() {
     rig.home.ok(&["resume", &sandbox]);
     assert!(!rig.listed(&sandbox)["can"].as_array().unwrap().contains(&json!("stdin")));
     assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", "cat; echo done"]), "done");
+
+    // With no stdin, a copy goes through the route for files.
+    let content = random_bytes(300_000);
+    rig.home.write("blob", &content);
+    rig.home.ok(&["cp", "blob", &format!("{sandbox}:copy")]);
+    assert!(rig.home.run(&["exec", &sandbox, "--", "cat", "copy"]).stdout_bytes == content);
+    let uploads =
+        Vec::from_iter(rig.backend.server.exchanges().into_iter().filter(|it| it.uri.path() == "/files"));
+    assert!(!uploads.is_empty() && uploads.iter().all(|upload| upload.status == 200), "{uploads:?}");
 }
 
 #[test]
@@ -184,7 +192,7 @@ fn a_shell_outlives_a_pause_from_the_dashboard() {
 fn commands_pass_bytes_and_report_how_they_ended() {
     let rig = rig();
     let sandbox = rig.create("worker", &[]);
-    let input = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(700_000));
+    let input = random_bytes(700_000);
     let copied =
         rig.home.run_with_input(&["exec", &sandbox, "--", "sh", "-c", "cat; echo e >&2; exit 3"], &input);
     assert!(copied.stdout_bytes == input && copied.stderr == "e\n" && copied.status == 3);
@@ -199,10 +207,13 @@ fn a_port_has_a_host_of_its_own() {
     let rig = rig();
     let sandbox = rig.create("site", &[]);
     let id = rig.backend.sandbox("site").id.clone();
-    rig.backend.sandbox("site").pages.insert(3000, "hello".into());
+    let port = free_port();
+    if !start_site(&rig.home, &sandbox, "127.0.0.1", port) {
+        return;
+    }
     let listed: Value = serde_json::from_str(&rig.home.ok(&["endpoints", &sandbox, "--json"])).unwrap();
     assert!(
-        listed.as_array().unwrap().len() == 1 && listed[0]["port"] == 3000 && listed[0]["public"] == true
+        listed.as_array().unwrap().len() == 1 && listed[0]["port"] == port && listed[0]["public"] == true
     );
 
     // Asking for one URL sends nothing to it.
@@ -268,18 +279,19 @@ fn metrics_and_logs_come_from_the_control_api() {
 fn forward_reaches_a_private_port() {
     let rig = rig();
     let sandbox = rig.create("private", &["--option", "ports=private"]);
-    rig.backend.sandbox("private").pages.insert(8000, "members only".into());
-    let forwarding = rig.home.terminal(&["forward", &sandbox, "0:8000"]);
-    let port: u16 = forwarding.wait("a local address", |screen| {
-        let text = screen.contents();
-        let rest = text.split_once("127.0.0.1:")?.1;
-        rest[..rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len())]
-            .parse()
-            .ok()
-            .filter(|&it| it > 9999)
-    });
-    let (mut stream, mut page) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-    write!(stream, "GET /page HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nConnection: close\r\n\r\n").unwrap();
-    stream.read_to_string(&mut page).unwrap();
-    assert!(page.contains("members only"), "{page}");
+    let port = free_port();
+    if start_site(&rig.home, &sandbox, "127.0.0.1", port) {
+        let forwarding = rig.home.terminal(&["forward", &sandbox, &format!("0:{port}")]);
+        assert!(Forwarded::shown_by(&forwarding).get("/page").contains("the site got /page"));
+    }
+}
+
+#[test]
+fn the_form_offers_the_templates_that_are_ready() {
+    let rig = rig();
+    rig.create("selected", &[]);
+    let terminal = rig.home.terminal(&[]);
+    terminal.sees_row(&["selected", "running"]).keys("n").sees("image").keys("\t");
+    terminal.sees("team/agent").sees("interpreter-v1");
+    assert!(!terminal.text().contains("broken"));
 }

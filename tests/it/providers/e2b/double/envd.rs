@@ -1,4 +1,4 @@
-//! The proxy in front of every sandbox, and envd's processes behind it.
+//! envd's processes.
 
 use std::convert::Infallible;
 use std::os::unix::process::ExitStatusExt;
@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
@@ -24,19 +24,9 @@ use tokio::process::ChildStdin;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
+use super::proxy::{self, Target, header, socket_table};
 use super::{Answer, Refusal, Shared, files, refuse};
-use crate::support::{Machine, Shell, ShellEvent};
-
-const ENVD_PORT: u16 = 49983;
-
-/// The sandbox that a request was routed to.
-#[derive(Clone)]
-pub struct Target {
-    id: String,
-    pub machine: Arc<Machine>,
-    pub has_default_user: bool,
-    can_close_stdin: bool,
-}
+use crate::support::{Shell, ShellEvent};
 
 pub struct Process {
     pid: u32,
@@ -88,7 +78,7 @@ impl Process {
         let (listener, events) = mpsc::channel(4);
         listener.try_send(json!({ "start": { "pid": self.pid } })).unwrap();
         self.listeners.lock().push(listener);
-        let interval = Duration::from_secs(number(headers, "keepalive-ping-interval").unwrap_or(90));
+        let interval = Duration::from_secs(header(headers, "keepalive-ping-interval").unwrap_or(90));
         let envelopes = stream::unfold(Some(events), move |events| async move {
             let mut events = events?;
             let event = timeout(interval, events.recv()).await.unwrap_or(Some(json!({ "keepalive": {} })))?;
@@ -122,61 +112,7 @@ pub fn routes(cloud: &Shared) -> Router<Shared> {
         .route("/files", get(files::download).post(files::upload))
         .route("/health", get(StatusCode::NO_CONTENT))
         .fallback(StatusCode::NOT_FOUND)
-        .layer(from_fn_with_state(cloud.clone(), proxy))
-}
-
-fn number<T: std::str::FromStr>(headers: &HeaderMap, name: &str) -> Option<T> {
-    headers.get(name)?.to_str().ok()?.parse().ok()
-}
-
-async fn proxy(State(cloud): State<Shared>, mut request: Request, next: Next) -> Answer {
-    match route(&cloud, &request)? {
-        Ok(target) => request.extensions_mut().insert(target),
-        Err(page) => return Ok(page.into_response()),
-    };
-    Ok(next.run(request).await)
-}
-
-/// Gives envd's sandbox, or what another port answers.
-fn route(cloud: &Shared, request: &Request) -> Result<Result<Target, String>, Refusal> {
-    let headers = request.headers();
-    assert!(!headers.contains_key("x-api-key") || !headers.contains_key("e2b-sandbox-id"), "the key leaked");
-    let (Some(id), Some(port)) =
-        (number::<String>(headers, "e2b-sandbox-id"), number(headers, "e2b-sandbox-port"))
-    else {
-        return refuse(404, "validation error: no matching operation was found");
-    };
-    let mut cloud = cloud.lock();
-    cloud.enforce_deadlines();
-    if let Ok(sandbox) = cloud.find(&id)
-        && sandbox.state == "paused"
-        && sandbox.spec["autoResume"]["enabled"] == true
-    {
-        sandbox.resume(300);
-        cloud.wakeups += 1;
-    }
-    let Some(sandbox) = cloud.find(&id).ok().filter(|sandbox| sandbox.state == "running") else {
-        return refuse(502, "The sandbox was not found");
-    };
-    let lacks = |name, token: Option<String>| token.is_some() && number(headers, name) != token;
-    match port {
-        ENVD_PORT if request.uri().path() != "/health" && lacks("x-access-token", sandbox.envd_token()) => {
-            refuse(401, "unauthorized access, please provide a valid access token")
-        }
-        ENVD_PORT => Ok(Ok(Target {
-            id,
-            machine: sandbox.machine(),
-            has_default_user: sandbox.has_envd([0, 4, 0]),
-            can_close_stdin: sandbox.has_envd([0, 5, 2]),
-        })),
-        _ if lacks("e2b-traffic-access-token", sandbox.traffic_token()) => {
-            refuse(403, "Sandbox is secured with traffic access token")
-        }
-        _ => match sandbox.pages.get(&port) {
-            Some(page) => Ok(Err(page.clone())),
-            None => refuse(502, "The sandbox is running but port is not open"),
-        },
-    }
+        .layer(from_fn_with_state(cloud.clone(), proxy::route))
 }
 
 fn envelope(flags: u8, message: &Value) -> Vec<u8> {
@@ -208,15 +144,6 @@ fn opened(headers: &HeaderMap, body: &[u8]) -> Result<Value, Refusal> {
     }
 }
 
-/// The machine shares this host's network, so its sockets are those that the test says it has.
-fn socket_table(cloud: &Shared, target: &Target) -> Result<String, Refusal> {
-    let ports = Vec::from_iter(cloud.lock().find(&target.id)?.pages.keys().copied().chain([22, ENVD_PORT]));
-    let rows =
-        ports.iter().map(|port| format!("   0: 00000000:{port:04X} 00000000:0000 0A 00000000:00000000\n"));
-    let outgoing = "   1: 0100007F:D431 0100007F:0050 01 00000000:00000000\n";
-    Ok(format!("  sl  local_address rem_address   st\n{}{outgoing}", String::from_iter(rows)))
-}
-
 async fn start(
     State(cloud): State<Shared>,
     Extension(target): Extension<Target>,
@@ -239,7 +166,7 @@ async fn start(
         ["sh", "-c", r#"cd "$0" && exec "$@""#, directory.to_str().unwrap()].map(String::from).to_vec();
     match config["args"].as_array() {
         Some(arguments) if config["cmd"] == "cat" && arguments.contains(&json!("/proc/net/tcp")) => {
-            argv.extend(["printf".into(), socket_table(&cloud, &target)?]);
+            argv.extend(["printf".into(), socket_table(&target.machine)]);
         }
         arguments => {
             argv.extend([&config["cmd"]].into_iter().chain(arguments.into_iter().flatten()).map(text))
@@ -282,7 +209,7 @@ async fn start(
         });
         (response, process)
     };
-    if let Some(milliseconds) = number(&headers, "connect-timeout-ms") {
+    if let Some(milliseconds) = header(&headers, "connect-timeout-ms") {
         let doomed = process.clone();
         tokio::spawn(async move {
             sleep(Duration::from_millis(milliseconds)).await;

@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use serde_json::json;
 
-use super::envd::Target;
+use super::proxy::Target;
 use super::{Answer, Refusal, refuse};
 
 fn path(target: &Target, query: &HashMap<String, String>) -> Result<PathBuf, Refusal> {

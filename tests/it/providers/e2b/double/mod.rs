@@ -3,6 +3,7 @@
 mod control;
 mod envd;
 mod files;
+mod proxy;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -53,8 +54,6 @@ pub struct Sandbox {
     pub envd_version: &'static str,
     machine: Option<Arc<Machine>>,
     processes: BTreeMap<u32, Arc<envd::Process>>,
-    /// What each listening port answers.
-    pub pages: BTreeMap<u16, String>,
     logs: Vec<(Timestamp, String)>,
 }
 
@@ -91,7 +90,6 @@ impl Cloud {
             spec,
             machine: None,
             processes: BTreeMap::new(),
-            pages: BTreeMap::new(),
             logs: vec![(now, "Sandbox created".into())],
         });
         self.sandboxes.last_mut().unwrap()
