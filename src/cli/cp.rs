@@ -30,6 +30,12 @@ pub struct Arguments {
     recursive: bool,
 }
 
+impl Arguments {
+    pub fn is_download(&self) -> bool {
+        split(&self.destination).is_none()
+    }
+}
+
 pub async fn run(Arguments { sources, mut destination, .. }: Arguments) -> Result<ExitCode> {
     if sources.iter().chain([&destination]).any(|path| path.as_os_str().is_empty()) {
         return Err(Usage("a path is empty".into()).into());

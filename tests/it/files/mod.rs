@@ -1,6 +1,7 @@
 //! Commands, files and copies, beyond what the behaviour suite asks of every provider.
 
 mod copying;
+mod dashboard;
 mod exec;
 mod hostile;
 
