@@ -2,6 +2,7 @@
 
 use super::endpoints::Purpose;
 use super::inspect::Inspection;
+use super::work::Chore;
 use crate::config::{Context, Keymap};
 use crate::model::{Key, Verb};
 
@@ -44,6 +45,7 @@ pub enum Action {
     Apply(Verb),
     Extend,
     Inspect(Inspection),
+    Work(Chore),
     Filter,
     Mark,
     MarkAll,
@@ -137,6 +139,11 @@ static ENTRIES: &[Entry] = {
         entry(Inspect(CopyPassword),                  "copy-password",   "code-server's password"),
         entry(Inspect(Probe),                         "probe",           "probe ports and usage"),
         entry(Inspect(Log),                           "logs",            "show its log"),
+        entry(Work(Chore::Browse),                    "files",           "browse its files"),
+        entry(Work(Chore::SaveFiles),                 "save-files",      "save its files here"),
+        entry(Work(Chore::SaveEndangered),            "save-expiring",   "save what expires next"),
+        entry(Work(Chore::RunCommand),                "run-command",     "run a command in marked"),
+        entry(Work(Chore::ShowCopy),                  "show-copy",       "show or cancel a copy"),
         entry(Filter,             "filter",         "filter"),
         entry(Mark,               "mark",           "mark or unmark"),
         entry(MarkAll,            "mark-all",       "mark all shown"),
@@ -199,8 +206,10 @@ impl Action {
     /// Whether `--read-only` removes it. A shell can change anything, so opening and closing one count.
     pub fn changes_things(self) -> bool {
         use Action::*;
-        matches!(self, New | Apply(_) | Extend | ExtendExpiring | Snapshots | AddAccount)
-            || matches!(self, Inspect(Inspection::Port(Purpose::Expose | Purpose::Unexpose)))
+        matches!(
+            self,
+            New | Apply(_) | Extend | ExtendExpiring | Snapshots | AddAccount | Work(Chore::RunCommand)
+        ) || matches!(self, Inspect(Inspection::Port(Purpose::Expose | Purpose::Unexpose)))
             || matches!(self, Tile | NewTab | Split(_) | SplitWith | ClosePane | Broadcast)
     }
 
@@ -237,6 +246,7 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
             (Apply(Verb::Delete), "delete"),
             (Extend, "extend"),
             (Inspect(Inspection::Port(Purpose::Open)), "open"),
+            (Work(Chore::Browse), "files"),
             (Filter, "filter"),
             (Inspect(Inspection::Log), "log"),
             (Clear, "clear"),

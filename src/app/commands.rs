@@ -54,6 +54,7 @@ impl App {
             }
             Action::Extend => self.check_targets("extend", |sandbox| sandbox.check_extend()),
             Action::Inspect(inspection) => self.check_inspection(inspection),
+            Action::Work(chore) => self.check_chore(chore),
             Action::Mark | Action::MarkAll | Action::Sort | Action::ReverseSort => {
                 require(self.table.selected().is_some(), "the list is empty")
             }
@@ -115,6 +116,7 @@ impl App {
             Action::Apply(verb) => self.propose(verb),
             Action::Extend => self.extend_targets(),
             Action::Inspect(inspection) => self.inspect(inspection),
+            Action::Work(chore) => self.do_chore(chore),
             Action::Filter => self.table.is_editing_filter = true,
             Action::Mark => self.table.toggle_mark(),
             Action::MarkAll => self.table.toggle_all_marks(),
@@ -183,7 +185,7 @@ impl App {
 
     /// A request that has not left yet would be lost, so the user gets to say that twice.
     fn quit(&mut self, insists: bool) {
-        let under_way = self.inventory.pending_count() + self.creations.len();
+        let under_way = self.inventory.pending_count() + self.creations.len() + self.work.under_way();
         if under_way == 0 || insists {
             return self.effects.push(Effect::Quit);
         }

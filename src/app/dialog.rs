@@ -35,6 +35,7 @@ pub enum Dialog {
     Explain(PaneId),
     Pick(Picker),
     Inspect(InspectDialog),
+    Work(Box<super::work::WorkDialog>),
     /// Names the tab that holds `pane`.
     Rename {
         pane: PaneId,
@@ -100,6 +101,9 @@ impl App {
                 if !self.on_inspect_key(dialog, key) {
                     return;
                 }
+            }
+            (Dialog::Work(_), _) | (Dialog::Confirm(_), KeyCode::Char('s')) => {
+                return self.on_work_key(dialog, key);
             }
             _ if is_cancel(key) => return,
             (Dialog::Explain(_), _) => return,

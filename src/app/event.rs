@@ -7,11 +7,11 @@ use ratatui::layout::Rect;
 use url::Url;
 
 use super::accounts::NewAccount;
-use super::inspect;
 use super::inventory::Feed;
 use super::saved::SavedWorkspace;
 use super::snapshots::SnapshotOrder;
 use super::workspace::PaneId;
+use super::{inspect, work};
 use crate::config::{Alert, Preset};
 use crate::fleet::{Listing, Ticket};
 use crate::model::{Deadline, Result, Sandbox, SandboxKey, Size, Snapshot, Spec, Verb};
@@ -67,6 +67,7 @@ pub enum Event {
         result: Result<Deadline>,
     },
     Inspected(inspect::Answer),
+    Worked(work::JobId, work::Answer),
     Session {
         pane: PaneId,
         report: Report,
@@ -87,6 +88,7 @@ pub enum Effect {
     Snapshot(Box<SnapshotOrder>),
     Extend { key: SandboxKey, name: String, by: SignedDuration },
     Inspect(inspect::Request),
+    Work(work::Request),
     Connect { pane: PaneId, plan: SessionPlan },
     Send { pane: PaneId, bytes: Vec<u8> },
     Resize { pane: PaneId, size: Size },

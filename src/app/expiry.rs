@@ -87,8 +87,12 @@ impl App {
         let Some(row) = self.expiry.near.first().cloned() else { return };
         let Some(deadline) = row.sandbox.deadline else { return };
         let warning = format!("{} expires in {}", row.sandbox.name, deadline.describe(self.now));
-        let remedies =
-            [(Action::ExtendExpiring, "extends")].into_iter().filter(|it| self.check(it.0).is_ok());
+        let remedies = [
+            (Action::ExtendExpiring, "extends"),
+            (Action::Work(super::work::Chore::SaveEndangered), "saves its files"),
+        ]
+        .into_iter()
+        .filter(|it| self.check(it.0).is_ok());
         let remedies = remedies.filter_map(|(action, does)| {
             Some(format!(" · {} {does}", action.shortcut(&self.keymap, Context::Prefixed)?))
         });

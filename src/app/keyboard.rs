@@ -104,6 +104,7 @@ impl App {
             (_, Some(Dialog::Pick(picker))) => picker.change_query(|query| dialog::paste(query, text)),
             (_, Some(Dialog::Rename { name, .. })) => dialog::paste(name, text),
             (_, Some(Dialog::Inspect(dialog))) => dialog.paste(text),
+            (_, Some(Dialog::Work(dialog))) => dialog.paste(text),
             (_, Some(_)) => {}
             (Some(Context::Dashboard), None) if self.table.is_editing_filter => {
                 dialog::paste(&mut self.table.filter, text)
@@ -113,7 +114,9 @@ impl App {
                 Some(scroll) => scroll.change_query(|query| dialog::paste(query, text)),
                 None => {
                     self.stop_scrolling();
-                    self.type_into_tab(|modes| encode_paste(text, modes));
+                    if !self.look_for_image(text) {
+                        self.type_into_tab(|modes| encode_paste(text, modes));
+                    }
                 }
             },
         }

@@ -29,6 +29,7 @@ pub mod search;
 pub mod snapshots;
 pub mod tab_bar;
 pub mod table;
+pub mod work;
 pub mod workspace;
 
 use jiff::{SignedDuration, Timestamp};
@@ -68,6 +69,7 @@ pub struct App {
     pub inventory: Inventory,
     pub table: Table,
     pub inspector: Inspector,
+    pub work: work::Work,
     pub workspace: Workspace,
     pub dialog: Option<Dialog>,
     pub notice: Option<Notice>,
@@ -116,6 +118,7 @@ impl App {
             inventory: Inventory::new(feeds),
             table: Table::default(),
             inspector: Inspector::default(),
+            work: work::Work::default(),
             workspace: Workspace::default(),
             dialog: None,
             notice: None,
@@ -153,6 +156,7 @@ impl App {
             Event::Created { creation, account, result } => self.on_created(creation, &account, result),
             Event::Extended { key, name, result } => self.on_extended(&key, &name, result),
             Event::Inspected(answer) => self.on_inspected(answer),
+            Event::Worked(job, answer) => self.on_worked(job, answer),
             Event::Session { pane, report } => self.on_session(pane, report),
             Event::Problem(text) => self.complain(text),
         }

@@ -127,6 +127,7 @@ impl Command {
                 use super::fs::Action::{Cat, Find, Ls, Stat};
                 matches!(action, Ls(_) | Stat(_) | Cat { .. } | Find { .. })
             }
+            Self::Cp(arguments) => arguments.is_download(),
             Self::Prune(arguments) => arguments.dry_run,
             Self::Daemon { action } => matches!(action, DaemonAction::Status),
             Self::Snapshot { action } => matches!(action, super::snapshot::Action::Ls { .. }),

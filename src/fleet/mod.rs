@@ -23,7 +23,7 @@ pub use account::Account;
 pub use copy::{Meter, Place, copy};
 pub use endpoints::{can_expose, is_free_to_probe};
 pub use exec::{Job, Outcome};
-pub use files::replace_text;
+pub use files::{replace_text, rewrite};
 pub use forward::{Forward, Mapping, Served};
 pub use login::{Login, providers};
 pub use logs::Log;

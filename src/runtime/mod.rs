@@ -10,6 +10,7 @@ mod painter;
 mod panics;
 mod requests;
 mod slot;
+mod work;
 
 use std::io;
 use std::sync::Arc;
@@ -84,6 +85,7 @@ async fn run_unguarded(
         pacer: Pacer::new(now),
         links: Links::new(fleet.clone(), events.clone()),
         inspections: Inspections::new(fleet.clone(), events.clone()),
+        jobs: work::Jobs::new(fleet.clone(), events.clone()),
         requests: Requests::new(fleet, folders.clone(), events.clone()),
         clipboard: watch::Sender::default(),
         slot,
@@ -108,11 +110,11 @@ async fn run_unguarded(
     ))?;
     let outcome = runtime.run(incoming, endings).await;
 
-    let Runtime { app, outer, links, slot, .. } = runtime;
+    let Runtime { app, outer, links, slot, jobs, .. } = runtime;
     drop(outer);
     slot.offer(app.saved());
     let written = slot.write();
-    let _ = timeout(DETACH_TIMEOUT, links.detach_all()).await;
+    let _ = tokio::join!(timeout(DETACH_TIMEOUT, links.detach_all()), jobs.end_all());
     outcome.and(written)
 }
 
@@ -124,6 +126,7 @@ struct Runtime {
     pacer: Pacer,
     links: Links,
     inspections: Inspections,
+    jobs: work::Jobs,
     requests: Requests,
     clipboard: watch::Sender<String>,
     slot: Slot,
@@ -174,6 +177,7 @@ impl Runtime {
                 Some(ended) = self.links.tasks.join_next() => panics::pass_on(ended),
                 Some(ended) = self.requests.tasks.join_next() => panics::pass_on(ended),
             }
+            self.edit_if_asked(&mut endings).await?;
         }
         Ok(())
     }
@@ -255,6 +259,10 @@ impl Runtime {
             Effect::Alert { alert, text } => self.alert(alert, &text)?,
             Effect::Extend { key, name, by } => self.requests.extend(key, name, by),
             Effect::Inspect(request) => self.inspections.perform(request, &mut self.requests.tasks),
+            Effect::Work(request) => self
+                .jobs
+                .perform(request, &mut self.requests.tasks)
+                .map_or(Ok(()), |event| self.update(event))?,
             Effect::Connect { pane, plan } => self.links.connect(pane, plan),
             Effect::Send { pane, bytes } => self.links.send(pane, provider::Input::Bytes(bytes.into())),
             Effect::Resize { pane, size } => self.links.send(pane, provider::Input::Resize(size)),

@@ -62,6 +62,16 @@ impl Outer {
         Ok(outer)
     }
 
+    /// Gives the terminal back for as long as another program needs it.
+    pub async fn lend<T>(&mut self, program: impl Future<Output = T>) -> io::Result<T> {
+        self.write([RESET_MODES, LEAVE].concat())?;
+        crossterm::terminal::disable_raw_mode()?;
+        let outcome = program.await;
+        crossterm::terminal::enable_raw_mode()?;
+        self.mouse_mode = None;
+        self.write(ENTER).map(|()| outcome)
+    }
+
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
         (&self.output).write_all(bytes.as_ref())
     }

@@ -30,11 +30,12 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
         Some(current) => tab::draw(app, current, canvas),
         None => draw_dashboard(app, body, canvas),
     }
-    status::draw(app, Rect { y: body.bottom(), height: app.area.bottom() - body.bottom(), ..body }, canvas);
     if let Some(dialog) = &app.dialog {
         canvas.cursor = None;
         dialogs::draw(app, dialog, canvas);
     }
+    // Last, since a long problem rises over whatever is above it.
+    status::draw(app, Rect { y: body.bottom(), height: app.area.bottom() - body.bottom(), ..body }, canvas);
 }
 
 fn draw_dashboard(app: &App, body: Rect, canvas: &mut Canvas) {

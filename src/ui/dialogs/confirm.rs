@@ -43,6 +43,9 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
             theme.muted,
         ));
     }
+    if targets.iter().any(|(row, _)| app.work.is_copying(&row.key)) {
+        lines.push(Line::styled("Files are still being copied.", theme.warning));
+    }
     lines.push(Line::default());
     let word = verb.to_string();
     let title = format!(
@@ -52,11 +55,9 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
         plural(targets.len(), "sandbox", "sandboxes")
     );
     let style = if confirmation.loses_files() { theme.danger } else { theme.accent };
-    let inside = Frame { title: &title, style, hints: &[("y", &word), ("n", "cancel")] }.draw(
-        app,
-        (WIDTH, lines.len()),
-        canvas,
-    );
+    let save = confirmation.savable().next().map(|_| ("s", "save files first"));
+    let hints = Vec::from_iter(save.into_iter().chain([("y", &*word), ("n", "cancel")]));
+    let inside = Frame { title: &title, style, hints: &hints }.draw(app, (WIDTH, lines.len()), canvas);
     canvas.lines(lines, inside);
 }
 

@@ -7,6 +7,7 @@ mod form;
 mod help;
 mod inspect;
 mod picker;
+mod work;
 
 use ratatui::layout::{Constraint, Margin, Rect};
 use ratatui::style::Style;
@@ -30,6 +31,7 @@ pub fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
         Dialog::Explain(pane) => explain::draw(app, *pane, canvas),
         Dialog::Pick(picker) => picker::draw(app, picker, canvas),
         Dialog::Inspect(dialog) => inspect::draw(app, dialog, canvas),
+        Dialog::Work(dialog) => work::draw(app, dialog, canvas),
         Dialog::Rename { name, .. } => {
             let hints = [("enter", "rename"), ("esc", "cancel")];
             let inside = Frame { title: "Name this tab", style: app.theme.accent, hints: &hints }.draw(
