@@ -52,13 +52,12 @@ watch() {
         exit
     done
 }
-{
-    feed | { (exec "$@") >"$spool/out" 2>"$spool/err"; echo $? >"$spool/status"; } &
-    echo $! >"$spool/runner"
-    watch &
-    echo $! >"$spool/watcher"
-} </dev/null >/dev/null 2>&1
 printf '\nsandbar:%s\n' "$spool"
+exec </dev/null >/dev/null 2>&1
+feed | { (exec "$@") >"$spool/out" 2>"$spool/err"; echo $? >"$spool/status"; } &
+echo $! >"$spool/runner"
+watch &
+echo $! >"$spool/watcher"
 "#;
 
 /// Waits a little for news. The status is read first, so that no output can follow it.
