@@ -1,0 +1,176 @@
+//! The older platform.
+
+pub mod double;
+mod toolbox;
+
+use axum::http::Method;
+use serde_json::json;
+
+use self::double::Double;
+use super::common::{check_commands_and_snapshots, last_posted, words};
+use crate::behaviour::files::random_bytes;
+use crate::behaviour::{Backend, Rig};
+use crate::support::{Fault, wait_until};
+
+crate::behaviour_suite!(Double);
+
+fn rig_with(name: &str, fields: serde_json::Value) -> Rig<Double> {
+    let rig = Rig::<Double>::new();
+    rig.backend.add(name, fields);
+    rig
+}
+
+#[test]
+fn a_stop_that_deletes_is_confirmed() {
+    let rig = rig_with("ephemeral", json!({ "autoDeleteInterval": 0 }));
+    rig.backend.add("gang", json!({ "gpu": 16, "nodeCount": 2 }));
+    rig.backend.add("countdown", json!({ "autoDeleteInterval": 5 }));
+    for (name, warning) in [("ephemeral", "are lost"), ("gang", "are lost"), ("countdown", "may be lost")] {
+        assert_eq!(rig.listed(&format!("work/{name}"))["lossy"], json!(["stop", "delete"]));
+        rig.home.fails(&["stop", name], warning);
+    }
+    assert_eq!(rig.backend.server.count(Method::POST, "/stop"), 0);
+    rig.home.ok(&["stop", "ephemeral", "--yes"]);
+    assert_eq!(rig.home.find("work/ephemeral"), None);
+}
+
+#[test]
+fn an_old_row_does_not_hide_that_stopping_deletes() {
+    let rig = rig_with("changed", json!({}));
+    rig.backend.freeze_list(usize::MAX);
+    rig.backend.with("changed", |sandbox| sandbox.record["autoDeleteInterval"] = 0.into());
+    rig.home.fails(&["stop", "changed"], "--yes");
+    rig.home.terminal(&[]).sees_row(&["changed", "running"]).keys("x").sees("may now delete it");
+    assert_eq!(rig.backend.server.count(Method::POST, "/stop"), 0);
+}
+
+#[test]
+fn a_list_that_lags_misleads_no_command() {
+    let rig = Rig::<Double>::new();
+    rig.backend.freeze_list(2);
+    let sandbox = rig.create("new", &[]);
+    rig.home.ok(&["exec", &sandbox, "--", "true"]);
+    rig.backend.freeze_list(usize::MAX);
+    rig.home.ok(&["stop", &sandbox]);
+    rig.home.ok(&["start", &sandbox]);
+    assert_eq!(rig.backend.record("new")["state"], "started");
+}
+
+#[test]
+fn a_virtual_machine_pauses_with_its_shell() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("vm", &["--image", "daytona-vm"]);
+    let terminal = rig.open(&sandbox);
+    let shell = terminal.ask("echo $$");
+    terminal.quit();
+    rig.home.ok(&["pause", &sandbox]);
+    assert_eq!(rig.listed(&sandbox)["state"], "paused");
+    rig.home.ok(&["resume", &sandbox]);
+    assert_eq!(rig.home.terminal(&[]).sees_prompt().ask("echo $$"), shell);
+    rig.home.ok(&["snapshot", "take", &sandbox]);
+}
+
+#[test]
+fn states_are_told_truly_and_an_odd_row_hides_no_other() {
+    let rig = rig_with("odd", json!({ "cpu": "many" }));
+    let cases = [
+        ("started", "stopped", "stopping"),
+        ("archived", "started", "starting"),
+        ("archived", "archived", "archived"),
+        ("pulling_snapshot", "started", "creating"),
+        ("build_failed", "started", "failed"),
+        ("stopped", "destroyed", "deleting"),
+        ("levitating", "started", "unknown"),
+    ];
+    for (state, desired, shown) in cases {
+        rig.backend.add(shown, json!({ "state": state, "desiredState": desired, "novelty": [1] }));
+    }
+    let listed = rig.home.fails(&["ls", "--json"], "has an unexpected shape").stdout;
+    let listed: Vec<serde_json::Value> = serde_json::from_str(&listed).unwrap();
+    assert!(listed.len() == cases.len() && listed.iter().all(|it| it["name"] == it["state"]), "{listed:?}");
+}
+
+#[test]
+fn create_sends_what_was_asked_and_refuses_the_rest() {
+    let rig = Rig::<Double>::new();
+    let flags = "--image registry.test:5000/app:1 --cpu 2 --memory 4g --ttl 90s --env A=b --label team=x \
+        --volume data:/data --allow-host *.a.test --allow-host b.test --option idle-stop=never --option region=eu";
+    let sandbox = rig.create("built", &words(flags));
+    let expected = json!({
+        "name": "built", "buildInfo": { "dockerfileContent": "FROM registry.test:5000/app:1\n" }, "cpu": 2,
+        "memory": 4, "ttlMinutes": 2, "env": { "A": "b" }, "labels": { "team": "x" }, "autoStopInterval": 0,
+        "volumes": [{ "volumeId": "data", "mountPath": "/data" }], "domainAllowList": "*.a.test,b.test", "target": "eu",
+    });
+    assert_eq!(last_posted(&rig.backend.server, "/api/sandbox"), expected);
+    assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "printenv", "A"]), "b");
+    rig.create("stock", &words("--image daytonaio/sandbox:0.5 --network none"));
+    let posted = last_posted(&rig.backend.server, "/api/sandbox");
+    assert_eq!(
+        (&posted["snapshot"], &posted["networkBlockAll"]),
+        (&json!("daytonaio/sandbox:0.5"), &json!(true))
+    );
+
+    for (flags, complaint) in [
+        ("--cpu 2", "need a registry image"),
+        ("--image alpine --memory 512m", "whole GiB"),
+        ("--image alpine\nRUN\tx", "neither"),
+        ("--image alpine --snapshot stock-1", "not both"),
+        ("--option idle-stop=soon", "not a duration"),
+    ] {
+        rig.home.fails(&words(&format!("create work/refused {flags}")), complaint);
+    }
+    assert_eq!(rig.home.list().len(), 2);
+}
+
+#[test]
+fn an_older_server_works_and_says_what_it_ignored() {
+    let rig = rig_with("old", json!({}));
+    rig.backend.cloud.lock().is_old = true;
+    let (file, content) = (rig.home.path().join("blob"), random_bytes(3 << 20));
+    std::fs::write(&file, &content).unwrap();
+    rig.home.ok(&["cp", "blob", "work/old:"]);
+    let inside = rig.backend.with("old", |sandbox| sandbox.inside.clone());
+    assert!(std::fs::read(inside.home().join("blob")).unwrap() == content);
+    rig.home.fails(&words("create work --ttl 1h"), "ignored --ttl");
+    rig.home.fails(&words("create work --allow-host a.test"), "ignored --allow-host");
+}
+
+#[test]
+fn only_a_missing_sandbox_is_gone_and_a_named_limit_gives_its_wait() {
+    let rig = rig_with("there", json!({}));
+    let server = &rig.backend.server;
+    let no_route = json!({ "statusCode": 404, "message": "Cannot DELETE /api/sandbox/1" }).to_string();
+    server.fail(|request| request.method() == "DELETE", 1, Fault::Answer(404, Vec::new(), no_route));
+    rig.home.fails(&words("rm there --yes"), "404");
+    server.fail_all(Fault::Answer(429, vec![("retry-after-sandbox-list", "42".into())], String::new()));
+    rig.home.fails(&["ls"], "in 42s");
+}
+
+#[test]
+fn a_link_never_carries_the_token_that_opens_the_toolbox() {
+    let rig = rig_with("private", json!({}));
+    rig.backend.add("public", json!({ "id": "p1", "public": true }));
+    let link = |suffix| rig.backend.cloud.lock().links.url(3000, suffix);
+    assert_eq!(rig.home.ok(&words("endpoints private 3000")), link("signed28800"));
+    assert_eq!(rig.home.ok(&words("endpoints public 3000")), link("p1"));
+    rig.home.fails(&words("endpoints private 22222"), "belongs to Daytona");
+    assert_eq!(rig.backend.wakeups(), Some(0));
+}
+
+#[test]
+fn a_paste_larger_than_one_message_arrives() {
+    let rig = rig_with("paste", json!({}));
+    let terminal = rig.open("work/paste");
+    terminal.keys("stty -echo; echo $((6*7))go; head -n 2000 | wc -c\r").sees("42go");
+    terminal.paste(&format!("{}\n", "x".repeat(99)).repeat(2000)).sees("200000");
+}
+
+#[test]
+fn commands_logs_and_snapshots_work_and_leave_nothing_behind() {
+    let rig = rig_with("busy", json!({}));
+    let inside = rig.backend.with("busy", |sandbox| sandbox.inside.clone());
+    check_commands_and_snapshots(&rig, &inside);
+    assert_eq!(rig.home.ok(&words("logs busy")), "booted\ncareful");
+    wait_until("no process is left", || inside.processes().is_empty());
+    assert_eq!(inside.home().with_file_name("tmp").read_dir().unwrap().count(), 0);
+}
