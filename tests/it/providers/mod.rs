@@ -1,6 +1,7 @@
 //! For each provider: its double, the behaviour suite run against that, and its own traps.
 
 mod cloudflare;
+mod daytona;
 mod deno;
 pub mod docker;
 mod e2b;
