@@ -2,20 +2,19 @@
 
 mod client;
 mod create;
-mod files;
 mod notes;
 mod process;
 mod rpc;
 mod terminal;
 mod wire;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::Method;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -23,17 +22,17 @@ use self::client::{Client, not_routed};
 use self::notes::Notes;
 use self::rpc::Rpc;
 use self::wire::Row;
+use super::paging::every_page;
 use super::registry::{Kind, Setup};
 use super::{
     Command, Connection, Execution, Page, Progress, Provider, SessionRequest, lasting_shell, unsupported,
 };
 use crate::config::{ConfigError, Credential};
 use crate::model::{Endpoint, Error, Offer, Result, Sandbox, Service, Spec, Verb, brief_duration, web_url};
-use crate::net::{Chunks, Request, Response};
+use crate::net::{Request, Response};
 
 pub const KIND: Kind = Kind { name: "deno", logins, open };
 
-const MAX_PAGES: usize = 1000;
 /// How long a region may take to learn of a new sandbox, in pauses between attempts.
 const ROUTING_DELAYS_MS: [u64; 8] = [250, 500, 1000, 2000, 4000, 6000, 8000, 8000];
 /// How long a new sandbox may be missing from the list without being gone.
@@ -56,17 +55,13 @@ struct Deno {
 }
 
 impl Deno {
+    async fn whole_list<T: DeserializeOwned>(&self, list: &str) -> Result<Vec<T>> {
+        every_page(|cursor| async move { self.client.page(list, cursor.as_deref()).await }).await
+    }
+
     /// There is no call for one sandbox.
     async fn find(&self, is_wanted: impl Fn(&Row) -> bool) -> Result<Option<Row>> {
-        let (mut cursor, mut cursors) = (None, HashSet::new());
-        while cursors.len() < MAX_PAGES && cursors.insert(cursor.clone()) {
-            let (rows, next) = self.client.page::<Row>("sandboxes", cursor.as_deref()).await?;
-            match rows.into_iter().find(&is_wanted) {
-                None if next.is_some() => cursor = next,
-                found => return Ok(found),
-            }
-        }
-        Err(Error::Failed("the list does not end".into()))
+        Ok(self.whole_list("sandboxes").await?.into_iter().find(is_wanted))
     }
 
     /// Only the list can tell a sandbox that is gone from one that its region has yet to learn of.
@@ -146,8 +141,8 @@ impl Provider for Deno {
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
-        let lists = ["snapshots", "volumes"].map(|list| self.client.page::<wire::Disk>(list, None));
-        let disks = futures_util::future::try_join_all(lists).await?.into_iter().flat_map(|(disks, _)| disks);
+        let lists = ["snapshots", "volumes"].map(|list| self.whole_list::<wire::Disk>(list));
+        let disks = futures_util::future::try_join_all(lists).await?.into_iter().flatten();
         Ok(disks.filter(|disk| disk.is_bootable).map(|disk| disk.slug).collect())
     }
 
@@ -191,14 +186,6 @@ impl Provider for Deno {
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
         process::run(self.dial(&sandbox.id).await?, command).await
-    }
-
-    async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
-        files::read(self.dial(&sandbox.id).await?, path).await
-    }
-
-    async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, _length: u64) -> Result<()> {
-        files::write(self.dial(&sandbox.id).await?, path, content).await
     }
 
     async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {

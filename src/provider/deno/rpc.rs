@@ -59,7 +59,7 @@ fn failure(error: &Value) -> Error {
     Error::Failed(shorten(&clean(error["message"].as_str().unwrap_or("it failed")), MAX_QUOTED_CELLS))
 }
 
-pub fn decode(data: &Value) -> Option<Bytes> {
+fn decode(data: &Value) -> Option<Bytes> {
     BASE64_STANDARD.decode(data.as_str()?).ok().map(Bytes::from)
 }
 
@@ -78,10 +78,6 @@ impl Outflow {
 
     pub fn end(self) -> Message {
         self.notify("end", json!({}))
-    }
-
-    pub fn abort(self) -> Message {
-        self.notify("error", json!({ "error": null }))
     }
 
     fn notify(self, what: &str, mut params: Value) -> Message {
@@ -127,7 +123,7 @@ impl Rpc {
         self.send(request(id, method, params)).await.map(|()| id)
     }
 
-    pub async fn answer<T: DeserializeOwned>(&mut self, id: u64) -> Result<T> {
+    async fn answer<T: DeserializeOwned>(&mut self, id: u64) -> Result<T> {
         let mut early_bytes = 0;
         while early_bytes < MAX_EARLY_BYTES {
             match self.receive().await? {

@@ -12,11 +12,14 @@ use crate::provider::{Attached, Command, Connection, End, ExecOutput, Output};
 
 /// When its input ends, as it may when the link drops, `script` types Ctrl-D, which would end a shell that
 /// tmux is keeping. So it is killed before it can see that end, and the terminal merely hangs up.
+/// What does the killing is orphaned first, because `script` never exits while it has a second child.
 const OPEN_TERMINAL: &str = r#"
 command -v script >/dev/null || { echo 'the sandbox lacks `script`, from util-linux'; exit 127; }
 export LANG="${LANG:-C.UTF-8}"
 exec 3<&0
-exec script -qfec "$1" /dev/null < <(exec 2>/dev/null; cat <&3; kill -KILL $$) 3<&-
+exec < <({ cat <&3; kill -KILL $$; } 2>/dev/null &)
+wait $!
+exec script -qfec "$1" /dev/null 3<&-
 "#;
 
 /// Names the device and waits for a line, so that nothing of the shell's follows the name.

@@ -51,7 +51,6 @@ impl Row {
                 extend: true,
                 shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
                 exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),
-                transfer: true,
                 endpoints: true,
                 expose: true,
                 ..Capabilities::default()

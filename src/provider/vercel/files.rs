@@ -69,3 +69,20 @@ fn pack(entry: &Path, content: impl Read, length: u64) -> io::Result<File> {
     archive.rewind()?;
     Ok(archive)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_archive_holds_the_whole_file_or_is_not_made() {
+        let name = "long-".repeat(40);
+        let entry = below_root(&format!("/tmp/a/../{name}"));
+        let archive = pack(&entry, &b"\xffbytes"[..], 6).unwrap();
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(archive));
+        let (mut file, mut content) = (archive.entries().unwrap().next().unwrap().unwrap(), Vec::new());
+        file.read_to_end(&mut content).unwrap();
+        assert_eq!((&*file.path().unwrap(), &*content), (&*Path::new("tmp").join(name), &b"\xffbytes"[..]));
+        assert!([5, 7].into_iter().all(|length| pack(&entry, &b"\xffbytes"[..], length).is_err()));
+    }
+}

@@ -1,6 +1,5 @@
 //! Snapshots. A stopped sandbox is nothing but its current one, and every stop takes another.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -9,24 +8,19 @@ use tokio::time::{sleep, timeout};
 
 use super::{SLOW_CALL, Vercel, wire};
 use crate::model::{Error, Result, Snapshot, State};
+use crate::provider::paging::every_page;
 
-const MAX_PAGES: usize = 200;
 const STOP_POLL: Duration = Duration::from_millis(500);
 
 impl Vercel {
     pub(super) async fn list_snapshots(&self, name: &str) -> Result<Vec<Snapshot>> {
-        let (mut snapshots, mut cursor, mut cursors) = (Vec::new(), None, HashSet::new());
-        while cursors.len() < MAX_PAGES && cursors.insert(cursor.clone()) {
+        let ask = |cursor: Option<String>| async move {
             let request =
                 self.client.page_request(&["v2", "sandboxes", "snapshots"], cursor.as_deref()).await?;
             let page: wire::SnapshotListing = self.client.send(&request.query("name", name)).await?.json()?;
-            snapshots.extend(page.snapshots.into_iter().filter_map(wire::Snapshot::into_model));
-            cursor = page.pagination.next;
-            if cursor.is_none() {
-                return Ok(snapshots);
-            }
-        }
-        Err(Error::Failed("the list of snapshots does not end".into()))
+            Ok((page.snapshots, page.pagination.next))
+        };
+        Ok(every_page(ask).await?.into_iter().filter_map(wire::Snapshot::into_model).collect())
     }
 
     pub(super) async fn snapshot_and_stop(&self, name: &str) -> Result<Snapshot> {

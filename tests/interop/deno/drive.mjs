@@ -35,11 +35,7 @@ const sleeper = await sandbox.spawn("sleep", { args: ["600"], stdout: "null", st
 await sleeper.kill();
 assert.equal((await sleeper.status).success, false);
 
-await sandbox.fs.writeFile("note", ReadableStream.from([bytes("from "), bytes("the SDK")]));
-const file = await sandbox.fs.open("note", { read: true });
-assert.equal(await file.read(new Uint8Array(64)), 12);
-assert.equal(await file.read(new Uint8Array(64)), null);
-await file.close();
+await sandbox.sh`printf "from the SDK" >note`;
 
 assert.match(await sandbox.exposeHttp({ port: 8000 }), /^https:\/\/\w+\.sandbox\./);
 assert.ok((await sandbox.extendTimeout("20m")) > Date.now() + 15 * 60_000);

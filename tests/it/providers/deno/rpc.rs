@@ -1,8 +1,7 @@
 //! The double's side of a sandbox's socket. When one closes, its processes run on, with their input ended.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,16 +20,12 @@ use super::double::Sandbox;
 /// Deno's JavaScript SDK keeps one table of streams for all of its sockets.
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
-/// `None` is the sender's report that the stream failed.
-type Piece = Option<Vec<u8>>;
-
 struct Link {
     sandbox: Arc<Sandbox>,
     outbox: Outbox,
-    inflows: HashMap<u64, mpsc::UnboundedSender<Piece>>,
-    unclaimed: HashMap<u64, mpsc::UnboundedReceiver<Piece>>,
+    inflows: HashMap<u64, mpsc::UnboundedSender<Vec<u8>>>,
+    unclaimed: HashMap<u64, mpsc::UnboundedReceiver<Vec<u8>>>,
     children: HashMap<u64, Child>,
-    files: HashMap<u64, File>,
 }
 
 #[derive(Clone)]
@@ -39,8 +34,8 @@ struct Outbox(mpsc::Sender<Message>);
 pub async fn serve(socket: WebSocket, sandbox: Arc<Sandbox>) {
     let ((mut sink, mut stream), (outbox, mut queued)) = (socket.split(), mpsc::channel(16));
     let (stopped, outbox) = (sandbox.stopped.clone(), Outbox(outbox));
-    let (inflows, unclaimed, children, files) = Default::default();
-    let mut link = Link { sandbox, outbox, inflows, unclaimed, children, files };
+    let (inflows, unclaimed, children) = Default::default();
+    let mut link = Link { sandbox, outbox, inflows, unclaimed, children };
     let reading = async {
         while let Some(Ok(message)) = stream.next().await {
             match message {
@@ -86,18 +81,6 @@ impl Link {
                     Ok(json!({ "success": status.success(), "code": code, "signal": null, "oom": null }))
                 });
             }
-            "writeFile" => {
-                let path = self.sandbox.machine.home().join(params["path"].as_str().unwrap());
-                let pieces = params["contentStreamId"].as_u64().map(|id| self.unclaimed.remove(&id).unwrap());
-                let whole = decode(&params["content"]);
-                return outbox.answer_later(id, async move {
-                    match pieces {
-                        Some(pieces) => drain(pieces, tokio::fs::File::create(path).await?).await?,
-                        None => std::fs::write(path, whole)?,
-                    }
-                    Ok(Value::Null)
-                });
-            }
             "spawn" => self.spawn(params),
             "processKill" => {
                 let pid = Pid::from_raw(number("pid") as i32)
@@ -117,23 +100,6 @@ impl Link {
                 }
                 None => Err(ErrorKind::NotFound.into()),
             },
-            "open" => {
-                File::open(self.sandbox.machine.home().join(params["path"].as_str().unwrap())).map(|file| {
-                    let handle = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-                    self.files.insert(handle, file);
-                    json!({ "fileHandleId": handle })
-                })
-            }
-            "fileRead" => {
-                let mut bytes = vec![0; number("length").min(100_000) as usize];
-                let length = (&self.files[&number("fileHandleId")]).read(&mut bytes);
-                length.map(|length| json!({ "data": (length > 0).then(|| BASE64_STANDARD.encode(&bytes[..length])) }))
-            }
-            "fileClose" => self
-                .files
-                .remove(&number("fileHandleId"))
-                .map(|_| Value::Null)
-                .ok_or(ErrorKind::NotFound.into()),
             _ => {
                 let refusal = json!({ "id": id, "error": { "code": -32601, "message": "Method not found" } });
                 return drop(tokio::spawn(async move { outbox.send(refusal).await }));
@@ -150,8 +116,9 @@ impl Link {
                 self.inflows.insert(stream, sender);
                 self.unclaimed.insert(stream, receiver);
             }
-            ("enqueue", Some(inflow)) => _ = inflow.send(Some(decode(&params["data"]))),
-            ("error", Some(inflow)) => _ = inflow.send(None),
+            ("enqueue", Some(inflow)) => {
+                _ = inflow.send(BASE64_STANDARD.decode(params["data"].as_str().unwrap()).unwrap())
+            }
             ("end", _) => _ = self.inflows.remove(&stream),
             _ => {}
         }
@@ -217,16 +184,12 @@ impl Outbox {
     }
 }
 
-fn decode(data: &Value) -> Vec<u8> {
-    BASE64_STANDARD.decode(data.as_str().unwrap_or_default()).unwrap()
-}
-
 async fn drain(
-    mut pieces: mpsc::UnboundedReceiver<Piece>,
+    mut pieces: mpsc::UnboundedReceiver<Vec<u8>>,
     mut to: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
     while let Some(piece) = pieces.recv().await {
-        to.write_all(&piece.ok_or(ErrorKind::Interrupted)?).await?;
+        to.write_all(&piece).await?;
     }
     to.flush().await
 }

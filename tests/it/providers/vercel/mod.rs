@@ -176,17 +176,16 @@ fn a_command_whose_stream_breaks_off_is_followed_and_not_run_again() {
     let rig = Rig::<Vercel>::new();
     let sandbox = rig.create("cut", &[]);
     rig.backend.cloud.lock().cuts_a_stream = true;
-    let outcome = rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "seq 50000; echo é >&2; exit 3"]);
+    let outcome =
+        rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "echo ran >>runs; seq 50000; echo é >&2; exit 3"]);
     let numbers = String::from_iter((1..=50_000).map(|number| format!("{number}\n")));
     assert!(
         outcome.stdout == numbers && outcome.stderr == "é\n" && outcome.status == 3,
         "{}",
         outcome.stderr
     );
-    assert_eq!(
-        (rig.backend.server.count(Method::POST, "/cmd?"), rig.backend.server.count(Method::GET, "/logs")),
-        (1, 1)
-    );
+    assert_eq!(rig.backend.server.count(Method::GET, "/logs"), 1);
+    assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "cat", "runs"]), "ran");
 }
 
 #[test]
@@ -229,4 +228,31 @@ fn snapshots_outlive_their_sandbox_unless_the_account_says_otherwise() {
         rig.home.ok(&["rm", &sandbox, "--yes"]);
         assert_eq!(rig.backend.cloud.lock().snapshot(&id).is_some(), survives);
     }
+}
+
+#[test]
+fn a_large_file_is_fetched_without_a_command_to_spoil_it() {
+    let rig = Rig::<Vercel>::new();
+    let (sandbox, content) =
+        (rig.create("stocked", &[]), Vec::from_iter((0..300_000).map(|_| fastrand::u8(..))));
+    let machine = rig.backend.cloud.lock().sandboxes["stocked"].machine();
+    std::fs::write(machine.home().join("blob"), &content).unwrap();
+    rig.home.ok(&["cp", &format!("{sandbox}:blob"), "copy"]);
+    assert!(std::fs::read(rig.home.path().join("copy")).unwrap() == content);
+    assert_eq!(rig.backend.server.count(Method::POST, "/fs/read"), 1);
+}
+
+#[test]
+fn every_page_of_snapshots_is_listed_and_a_repeating_cursor_ends() {
+    let rig = Rig::<Vercel>::new();
+    let sandbox = rig.create("hoard", &[]);
+    for _ in 0..51 {
+        let mut cloud = rig.backend.cloud.lock();
+        let session = cloud.sandboxes["hoard"].session.clone();
+        assert!(cloud.stop(&session, true).is_ok() && cloud.resume("hoard").is_ok());
+    }
+    assert_eq!(rig.home.ok(&["snapshot", "ls", &sandbox]).lines().skip(1).count(), 51);
+    let endless = json!({ "snapshots": [], "pagination": { "next": "again" } }).to_string();
+    rig.backend.server.fail(is_about("/snapshots"), usize::MAX, Fault::Answer(200, Vec::new(), endless));
+    rig.home.fails(&["snapshot", "ls", &sandbox], "does not end");
 }
