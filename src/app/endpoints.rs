@@ -4,6 +4,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::action::Action;
+use super::commands::READ_ONLY;
 use super::dialog::Dialog;
 use super::inspect::{InspectDialog, Inspection, Job, Task};
 use super::inventory::Row;
@@ -163,6 +164,9 @@ impl App {
     }
 
     fn propose_exposing(&mut self, key: &SandboxKey, service: Service) {
+        if self.is_read_only {
+            return self.tell(format!("{service} is not exposed, and {READ_ONLY}"));
+        }
         self.tell(format!("{service} is not exposed"));
         if let Some(row) = self.inventory.get(key) {
             self.ask_for_port(PortPrompt::for_exposing(row, service));

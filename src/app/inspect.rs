@@ -200,9 +200,7 @@ impl App {
     /// Returns whether the dialog stays open.
     pub(super) fn on_inspect_key(&mut self, dialog: &mut InspectDialog, key: Key) -> bool {
         match dialog {
-            InspectDialog::Log(view) => {
-                view.on_key(key, &self.keymap, LogView::rows(self.body()).height.into())
-            }
+            InspectDialog::Log(view) => view.on_key(key, &self.keymap, LogView::rows(self.body())),
             InspectDialog::Port(prompt) => self.on_prompt_key(prompt, key),
         }
     }

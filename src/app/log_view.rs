@@ -6,6 +6,8 @@ use std::ops::Range;
 use crossterm::event::KeyCode;
 use ratatui::layout::{Margin, Rect};
 use tui_input::Input;
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
 
 use super::action::{Action, Direction, Motion};
 use super::dialog;
@@ -14,7 +16,6 @@ use crate::config::{Context, Keymap};
 use crate::model::{Key, Result};
 
 const MAX_LINES: usize = 10_000;
-const PAN_CELLS: u16 = 20;
 
 #[derive(Default)]
 pub struct LogView {
@@ -24,7 +25,6 @@ pub struct LogView {
     pub end: Option<Result<()>>,
     /// The line at the top. `None` while the end is followed.
     top: Option<usize>,
-    pub panned: u16,
     pub query: Input,
     pub is_typing: bool,
     pub is_downward: bool,
@@ -47,9 +47,14 @@ impl LogView {
         self.top.is_none()
     }
 
-    pub fn visible(&self, height: usize) -> Range<usize> {
-        let top = self.top.unwrap_or(usize::MAX).min(self.lines.len().saturating_sub(height));
-        top..self.lines.len().min(top + height)
+    /// The lines that are shown whole.
+    pub fn visible(&self, area: Rect) -> Range<usize> {
+        let top = self.top.unwrap_or(usize::MAX).min(self.last_top(area));
+        top..top + fitting(self.lines.range(top..), area)
+    }
+
+    fn last_top(&self, area: Rect) -> usize {
+        self.lines.len() - fitting(self.lines.iter().rev(), area)
     }
 
     pub fn matches(&self, line: &str) -> Vec<Range<usize>> {
@@ -65,15 +70,15 @@ impl LogView {
     }
 
     /// Returns whether the view stays open.
-    pub(super) fn on_key(&mut self, key: Key, keymap: &Keymap, height: usize) -> bool {
-        let visible = self.visible(height);
+    pub(super) fn on_key(&mut self, key: Key, keymap: &Keymap, area: Rect) -> bool {
+        let visible = self.visible(area);
         match Action::of_key(keymap, Context::Scroll, key) {
             _ if self.is_typing && key.code == KeyCode::Enter => self.is_typing = false,
             _ if self.is_typing && dialog::is_cancel(key) => self.forget_search(),
             _ if self.is_typing => self.change_query(|query| dialog::edit(query, key)),
             Some(Action::Clear) if !self.query.value().is_empty() => self.forget_search(),
             Some(Action::Clear | Action::Leave) => return false,
-            Some(Action::Move(motion)) => self.scroll(motion, height),
+            Some(Action::Move(motion)) => self.scroll(motion, area),
             Some(Action::Search(direction)) => {
                 self.forget_search();
                 (self.is_typing, self.is_downward) = (true, direction == Direction::Down);
@@ -99,34 +104,55 @@ impl LogView {
         (self.query, self.is_typing, self.found) = (Input::default(), false, None);
     }
 
-    /// Wraps around, and leaves a few lines above the match.
+    /// Wraps around.
     fn find(&mut self, from: usize, skipped: usize, downward: bool) {
-        const LINES_ABOVE: usize = 3;
         let count = self.lines.len();
         let line_at = |distance| (from + if downward { distance } else { count - distance }) % count;
         self.found =
             (skipped..count + skipped).map(line_at).find(|&at| !self.matches(&self.lines[at]).is_empty());
-        self.top = self.found.map(|found| found.saturating_sub(LINES_ABOVE)).or(self.top);
+        self.top = self.found.or(self.top);
     }
 
-    fn scroll(&mut self, motion: Motion, height: usize) {
-        let (top, last_top) = (self.visible(height).start, self.lines.len().saturating_sub(height));
+    fn scroll(&mut self, motion: Motion, area: Rect) {
+        let (Range { start: top, end }, last_top) = (self.visible(area), self.last_top(area));
+        let page_above = fitting(self.lines.range(..top).rev(), area);
         let top = match motion {
-            Motion::Step(Direction::Left) => return self.panned = self.panned.saturating_sub(PAN_CELLS),
-            Motion::Step(Direction::Right) => return self.panned = self.panned.saturating_add(PAN_CELLS),
-            Motion::LineStart => return self.panned = 0,
             Motion::Step(Direction::Up) => top.saturating_sub(1),
             Motion::Step(Direction::Down) => top + 1,
-            Motion::HalfPageUp => top.saturating_sub(height / 2),
-            Motion::HalfPageDown => top + height / 2,
-            Motion::PageUp => top.saturating_sub(height),
-            Motion::PageDown => top + height,
+            Motion::HalfPageUp => top - page_above.div_ceil(2),
+            Motion::HalfPageDown => top + (end - top).div_ceil(2),
+            Motion::PageUp => top - page_above,
+            Motion::PageDown => end,
             Motion::Top => 0,
             Motion::Bottom => last_top,
-            Motion::WordForward | Motion::WordBack | Motion::WordEnd | Motion::LineEnd => return,
+            _ => return,
         };
         self.top = (top < last_top).then_some(top);
     }
+}
+
+/// The bytes of each row that a line takes on screen.
+pub fn wrap(line: &str, width: u16) -> Vec<Range<usize>> {
+    let (mut rows, mut start, mut used) = (Vec::new(), 0, 0);
+    for (at, grapheme) in line.grapheme_indices(true) {
+        if used + grapheme.width() > usize::from(width) && at > start {
+            rows.push(start..at);
+            (start, used) = (at, 0);
+        }
+        used += grapheme.width();
+    }
+    rows.push(start..line.len());
+    rows
+}
+
+/// How many of these lines fit. One that is too high alone still counts.
+fn fitting<'a>(lines: impl Iterator<Item = &'a String>, area: Rect) -> usize {
+    let mut used = 0;
+    let fits = |(index, line): &(usize, &String)| {
+        used += wrap(line, area.width).len();
+        *index == 0 || used <= usize::from(area.height)
+    };
+    lines.enumerate().take_while(fits).count()
 }
 
 #[cfg(test)]
@@ -135,14 +161,15 @@ mod tests {
 
     #[test]
     fn the_place_is_kept_while_old_lines_are_dropped() {
+        let area = Rect::new(0, 0, 20, 10);
         let numbered = |range: Range<usize>| Vec::from_iter(range.map(|number| number.to_string()));
-        let top_line = |view: &LogView| view.lines[view.visible(10).start].clone();
+        let top_line = |view: &LogView| view.lines[view.visible(area).start].clone();
         let mut view = LogView::default();
         view.append(numbered(0..MAX_LINES));
-        view.scroll(Motion::PageUp, 10);
+        view.scroll(Motion::PageUp, area);
         view.append(numbered(MAX_LINES..MAX_LINES + 500));
         assert_eq!((top_line(&view).as_str(), view.lines.len()), ("9980", MAX_LINES));
-        view.scroll(Motion::Bottom, 10);
+        view.scroll(Motion::Bottom, area);
         view.append(vec!["new".into()]);
         assert_eq!(top_line(&view), "10491");
     }

@@ -1,7 +1,7 @@
 //! A sandbox's URLs.
 
 use super::Account;
-use crate::model::{Endpoint, Error, Result, Sandbox, Service, Touch, clean};
+use crate::model::{Endpoint, Error, Result, Sandbox, Service, State, Touch, clean};
 
 impl Account {
     pub async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
@@ -57,9 +57,8 @@ pub fn is_free_to_probe(sandbox: &Sandbox, endpoint: &Endpoint) -> bool {
         .as_ref()
         .is_some_and(|url| matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")));
     is_here
-        && sandbox
-            .check_usable(sandbox.capabilities.exec.is_some_and(|exec| exec.touch == Touch::Free))
-            .is_ok()
+        && sandbox.state == State::Running
+        && sandbox.capabilities.exec.is_some_and(|exec| exec.touch == Touch::Free)
 }
 
 pub fn can_expose(sandbox: &Sandbox, service: Service) -> bool {

@@ -137,6 +137,21 @@ mod tests {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
+    fn the_script_works_with_gnu_and_busybox_tools() {
+        let busybox = r#"grep() { busybox grep "$@"; }; sleep() { busybox sleep "$@"; }"#;
+        for (shell, tools) in [(&["sh"][..], ""), (&["busybox", "sh"], busybox)] {
+            let mut command = std::process::Command::new(shell[0]);
+            let Ok(output) = command.args(&shell[1..]).args(["-c", &format!("{tools}{SCRIPT}")]).output()
+            else {
+                return eprintln!("skipped: {} is not installed", shell[0]);
+            };
+            let metrics = Counters(&String::from_utf8_lossy(&output.stdout)).metrics(None);
+            assert!(metrics.cpu_percent.is_some() && metrics.memory_bytes > Some(0), "{output:?}");
+        }
+    }
+
+    #[test]
     fn what_cannot_be_read_stays_unknown() {
         let metrics = Counters("/proc/uptime:NaN\n/proc/uptime:1\n/c/memory.current:lots\n").metrics(None);
         assert_eq!((metrics.cpu_percent, metrics.memory_bytes), (None, None));

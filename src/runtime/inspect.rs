@@ -23,8 +23,9 @@ const COMMAND_PAUSE: Duration = Duration::from_secs(5);
 /// A sandbox that does nothing is looked at this many times less often, in the end.
 const MOST_BACKOFF: u32 = 5;
 const LISTENERS_LIFETIME: Duration = Duration::from_secs(120);
-/// Less than this may be the cost of being looked at.
-const BUSY_PERCENT: f64 = 2.0;
+/// Less than these may be the cost of being looked at.
+const BUSY_PERCENT: f64 = 3.0;
+const BUSY_BYTES: u64 = 512 * 1024;
 /// A flood of lines is slowed to one batch in this time.
 const LOG_BATCH_TIME: Duration = Duration::from_millis(40);
 const LOG_BATCH_LINES: usize = 2000;
@@ -146,7 +147,7 @@ impl Subject {
         } else {
             COMMAND_PAUSE
         };
-        let (mut shown, mut backoff, mut listeners_due) = (None, 1, Instant::now());
+        let (mut shown, mut last_memory, mut backoff, mut listeners_due) = (None, None, 1, Instant::now());
         loop {
             // The list may be some seconds old, and a request could wake a sandbox that has paused since.
             if self.account.provider.get(&self.key.id).await.is_ok_and(|now| now.state == State::Running) {
@@ -157,12 +158,14 @@ impl Subject {
                 if measures {
                     let reading = self.account.metrics(&self.sandbox).await;
                     let is_busy = reading.as_ref().is_ok_and(|it| it.cpu_percent >= Some(BUSY_PERCENT));
-                    let before = shown.replace(as_shown(&reading));
+                    let memory = reading.as_ref().ok().and_then(|it| it.memory_bytes);
+                    let growth =
+                        std::mem::replace(&mut last_memory, memory).zip(memory).map(|(a, b)| a.abs_diff(b));
                     // No port starts or stops listening while nothing happens.
-                    if is_busy || (before.is_some() && before != shown) {
+                    if is_busy || growth >= Some(BUSY_BYTES) {
                         (backoff, listeners_due) = (1, Instant::now());
                     }
-                    if is_busy || before != shown {
+                    if shown.replace(as_shown(&reading)) != shown || is_busy {
                         self.tell(News::Metrics(reading));
                     }
                 }

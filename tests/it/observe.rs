@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::support::{Home, eventually};
+use crate::behaviour::ports::start_site;
+use crate::support::{Home, Terminal, eventually};
 
 #[test]
 fn metrics_count_the_sandboxs_own_processes() {
@@ -52,4 +53,39 @@ fn a_workdir_and_labels_last() {
     home.fails(&["create", "local", "--workdir", "/usr/nonesuch"], "cannot enter the workdir");
     home.fails(&["create", "local", "--workdir", "/srv/../usr"], "`..`");
     assert_eq!(home.list().len(), 2);
+}
+
+#[test]
+fn the_dashboard_shows_usage_and_ports_as_they_change() {
+    let home = Home::new();
+    let sandbox = home.ok(&["create", "local/watched"]);
+    let terminal = Terminal::start(&home, &[], 140, 40);
+    terminal.sees_row(&["memory", "▁ 0 B"]).sees_row(&["listening", "nothing"]);
+    assert!(start_site(&home, &sandbox, "127.0.0.1", 8000));
+    terminal.sees_row(&["memory", "█", "MiB"]).sees_row(&["listening", "8000 python3"]);
+    terminal.keys("x").sees("stopped").sees_no("8000 python3");
+}
+
+#[test]
+fn the_dashboard_follows_and_searches_a_log() {
+    let home = Home::new();
+    let sandbox = home.ok(&["create", "local/storied"]);
+    let terminal = home.terminal(&[]);
+    terminal.sees("storied").keys("l").sees("Log of local/storied · following").sees("Z started");
+    home.ok(&["pause", &sandbox]);
+    terminal.sees("Z paused").keys("/").paste("nonesuch").sees("no match");
+    terminal.keys("\x15paus\r").sees("line 2 of 2").keys("q").sees_no("Log of");
+}
+
+#[test]
+fn ports_are_listed_with_busybox_tools() {
+    let home = Home::new();
+    let sandbox = home.ok(&["create", "local/slim"]);
+    // This folder comes first in the sandbox's PATH.
+    let install = "mkdir -p .local/bin && busybox --install -s .local/bin";
+    if home.run(&["exec", &sandbox, "--", "sh", "-c", install]).status != 0 {
+        return eprintln!("skipped: busybox is not installed");
+    }
+    assert!(start_site(&home, &sandbox, "0.0.0.0", 8000));
+    assert_eq!(home.ok(&["ports", &sandbox]), "PORT  ADDRESS  PROGRAM\n8000  0.0.0.0  python3");
 }

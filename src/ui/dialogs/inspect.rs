@@ -1,28 +1,28 @@
 //! The log view, and the question of which port is meant.
 
+use std::ops::Range;
+
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
 
 use super::{Canvas, Frame, text};
-use crate::app::App;
 use crate::app::action::{Action, Direction, Motion};
 use crate::app::endpoints::Purpose;
 use crate::app::inspect::InspectDialog;
-use crate::app::log_view::LogView;
+use crate::app::log_view::{LogView, wrap};
 use crate::app::port_prompt::PortPrompt;
+use crate::app::{App, Prefix};
 use crate::config::Context;
 use crate::model::clean;
 
 const PROMPT_WIDTH: u16 = 64;
 const MOST_SUGGESTIONS: usize = 12;
-const LOG_HINTS: [(Action, &str); 5] = [
+const LOG_HINTS: [(Action, &str); 4] = [
     (Action::Leave, "close"),
     (Action::Search(Direction::Down), "search"),
     (Action::NextMatch, "next"),
     (Action::Move(Motion::Bottom), "follow"),
-    (Action::Move(Motion::Step(Direction::Right)), "pan"),
 ];
 
 pub fn draw(app: &App, dialog: &InspectDialog, canvas: &mut Canvas) {
@@ -63,7 +63,7 @@ fn draw_prompt(app: &App, prompt: &PortPrompt, canvas: &mut Canvas) {
 fn draw_log(app: &App, view: &LogView, canvas: &mut Canvas) {
     let (theme, body) = (&app.theme, app.body());
     let rows = LogView::rows(body);
-    let visible = view.visible(rows.height.into());
+    let visible = view.visible(rows);
     let state = match &view.end {
         Some(Err(error)) => Span::styled(clean(&error.to_string()), theme.danger),
         _ if !view.query.value().is_empty() && view.found.is_none() => {
@@ -79,27 +79,36 @@ fn draw_log(app: &App, view: &LogView, canvas: &mut Canvas) {
     if view.lines.is_empty() {
         canvas.line(Span::styled("No lines so far.", theme.muted), rows);
     }
-    let lines = Vec::from_iter(visible.map(|index| log_line(app, view, index)));
-    canvas.render(Paragraph::new(lines).scroll((0, view.panned)), rows);
+    canvas.lines(
+        (visible.start..view.lines.len()).flat_map(|index| log_rows(app, view, index, rows.width)),
+        rows,
+    );
 
     let status = Rect { x: 1, y: body.bottom(), height: 1, ..body }.intersection(app.area);
     if view.is_typing {
         canvas.clear(status);
         canvas.line(Span::styled(if view.is_downward { "/" } else { "?" }, theme.key), status);
         canvas.input(&view.query, Rect { x: status.x + 1, width: status.width.saturating_sub(1), ..status });
-    } else if app.notice.is_none() && app.prefix != crate::app::Prefix::Pressed {
+    } else if app.notice.is_none() && app.prefix != Prefix::Pressed {
         let hint = |(action, word): (Action, _)| Some((action.shortcut(&app.keymap, Context::Scroll)?, word));
         canvas.line(text::hints(theme, LOG_HINTS.into_iter().filter_map(hint), status.width), status);
     }
 }
 
-fn log_line<'a>(app: &App, view: &'a LogView, index: usize) -> Line<'a> {
-    let (text, mut spans, mut done) = (&view.lines[index], Vec::new(), 0);
-    for found in view.matches(text) {
-        spans.push(Span::raw(&text[done..found.start]));
-        done = found.end;
-        spans.push(Span::styled(&text[found], app.theme.search_match));
-    }
-    spans.push(Span::raw(&text[done..]));
-    Line::from(spans).style(if view.found == Some(index) { app.theme.heading } else { Style::new() })
+fn log_rows<'a>(app: &App, view: &'a LogView, index: usize, width: u16) -> Vec<Line<'a>> {
+    let text = &view.lines[index];
+    let matches = view.matches(text);
+    let row = |row: Range<usize>| {
+        let (mut spans, mut done) = (Vec::new(), row.start);
+        for found in
+            matches.iter().map(|it| it.start.max(row.start)..it.end.min(row.end)).filter(|it| !it.is_empty())
+        {
+            spans.push(Span::raw(&text[done..found.start]));
+            done = found.end;
+            spans.push(Span::styled(&text[found], app.theme.search_match));
+        }
+        spans.push(Span::raw(&text[done..row.end]));
+        Line::from(spans).style(if view.found == Some(index) { app.theme.heading } else { Style::new() })
+    };
+    wrap(text, width).into_iter().map(row).collect()
 }

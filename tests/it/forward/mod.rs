@@ -1,10 +1,13 @@
 //! `sandbar forward`, beyond what the behaviour suite asks of every provider.
 
-use std::io::{Read, Write};
+mod gateway;
+
+use std::io::{ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpListener};
+use std::os::unix::fs::PermissionsExt;
 
 use crate::behaviour::ports::{Forwarded, free_port, start_site};
-use crate::support::Home;
+use crate::support::{Home, eventually};
 
 #[test]
 fn a_tunnel_carries_any_protocol_and_either_side_may_finish_first() {
@@ -49,4 +52,43 @@ fn a_taken_port_is_an_error_only_if_it_was_asked_for() {
     for mapping in ["0", "70000", "x:80", "1:2:3", ""] {
         assert_eq!(home.fails(&["forward", &sandbox, mapping], "expected").status, 2);
     }
+}
+
+/// Gives a home a browser that writes down what it is asked to open.
+fn fake_browser(home: &mut Home) -> impl Fn() -> String + use<> {
+    let (script, opened) = (
+        home.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" >>\"$HOME/opened\"\n"),
+        home.path().join("opened"),
+    );
+    std::fs::set_permissions(&script, std::fs::Permissions::from_mode(0o755)).unwrap();
+    home.set("PATH", format!("{}:{}", script.parent().unwrap().display(), home.variables["PATH"]));
+    move || {
+        eventually("a page is opened", || {
+            std::fs::read_to_string(&opened).ok().filter(|it| it.ends_with('\n')).ok_or(())
+        })
+    }
+}
+
+#[test]
+fn the_dashboard_opens_a_port_through_a_forward_and_stops_it() {
+    let (mut home, port) = (Home::new(), free_port());
+    let (opened, sandbox) = (fake_browser(&mut home), home.ok(&["create", "local/site"]));
+    assert!(start_site(&home, &sandbox, "127.0.0.1", port));
+    let terminal = home.terminal(&[]);
+    terminal.sees("site").keys("o").sees_row(&["forward", &format!("to port {port}")]);
+    let forward = Forwarded::shown_by(&terminal);
+    assert_eq!(opened(), format!("http://127.0.0.1:{}/\n", forward.0));
+    assert!(forward.get("/").contains("the site got /"));
+    terminal.keys("y").sees(&format!("copied http://127.0.0.1:{}", forward.0));
+
+    let mut held = forward.connect();
+    terminal.keys(":stop-forwarding\r").sees("stopped forwarding");
+    assert!(matches!(
+        held.read(&mut [0]).map_err(|error| error.kind()),
+        Ok(0) | Err(ErrorKind::ConnectionReset)
+    ));
+
+    terminal.keys("F").sees("Forward which port of site?").keys("0:9\r").sees("forwarding port 9");
+    assert_eq!(Forwarded::shown_by(&terminal).get("/"), "");
+    terminal.sees("nothing listens on port 9");
 }
