@@ -25,6 +25,10 @@ pub async fn read(engine: &Engine, container: &str, path: &str) -> Result<Chunks
     let mut target = path.to_owned();
     // A link is archived as a link. A header says where it leads in the end.
     for _ in 0..2 {
+        // Podman would take it for a pattern, and might answer with another file.
+        if target.contains(['*', '?', '[', '\\']) {
+            return Err(Error::Invalid(format!("the engine cannot archive {}", clean(&target))));
+        }
         let request = request(engine, Method::GET, container, &target).await?;
         let (headers, body) = engine.download(&request).await.map_err(|error| match error {
             // Docker 20 says "No such container:path" for a missing file.

@@ -35,10 +35,7 @@ assert "listening" in sandbox.get_diagnostic_logs("container").content
 
 snapshot = sandbox.create_snapshot("first")
 assert manager.get_snapshot(snapshot.id).status.state == "Ready"
-assert (
-    len(manager.list_snapshots(SnapshotFilter(sandbox_id=sandbox.id)).snapshot_infos)
-    == 1
-)
+assert len(manager.list_snapshots(SnapshotFilter(sandbox_id=sandbox.id)).snapshot_infos) == 1
 manager.delete_snapshot(snapshot.id)
 
 sandbox.pause()

@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 
 use super::IMAGE;
-use crate::behaviour::files::copy_in_across_and_out;
+use crate::behaviour::files::{copy_in_across_and_out, random_bytes};
 use crate::behaviour::{Backend, Rig};
 use crate::support::{Server, eventually, runtime, wait_until};
 
@@ -203,6 +203,12 @@ pub fn behind_a_proxy_files_cross_as_archives<B: Backend>(rig: Rig<B>) {
     let (first, second) = (rig.create("first", &[]), rig.create("second", &[]));
     assert!(!rig.listed(&first)["can"].as_array().unwrap().contains(&"stdin".into()));
     copy_in_across_and_out(&rig.home, &first, &second);
+    let (name, content) = ("long".repeat(40), random_bytes(300_001));
+    rig.home.write(&name, &content);
+    rig.home.ok(&["cp", &name, &format!("{first}:")]);
+    rig.home.ok(&["exec", &first, "--", "ln", "-s", &name, "link"]);
+    rig.home.ok(&["cp", &format!("{first}:link"), "followed"]);
+    assert!(std::fs::read(rig.home.path().join("followed")).unwrap() == content);
     let exchanges = proxy.exchanges();
     let archives = Vec::from_iter(exchanges.iter().filter(|it| it.uri.path().ends_with("/archive")));
     assert!(archives.iter().all(|it| it.status == 200), "{archives:?}");
