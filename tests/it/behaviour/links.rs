@@ -7,8 +7,8 @@ use crate::support::{Relay, Terminal, eventually};
 
 const FAULTS: usize = 12;
 /// Counts until a key arrives. A line that is typed into it is printed, so that the test would see it.
-const COUNTER: &str = "clear; stty -echo; i=0; until read -t 0.03 typed && [ -n \"$typed\" ]; \
-    do i=$((i+1)); echo n$i.; done; stty echo; echo got-$typed-$i\r";
+const COUNTER: &str = "clear; stty -echo; i=0; until read -t 0 && read typed && [ -n \"$typed\" ]; \
+    do i=$((i+1)); echo n$i.; sleep 0.03; done; stty echo; echo got-$typed-$i\r";
 
 pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
     let (sandbox, relays) = (rig.create("counting", &[]), rig.backend.relays());
