@@ -199,3 +199,14 @@ fn a_read_only_dashboard_browses_and_saves_but_changes_nothing() {
     home.fails(&["--read-only", "fs", "rm", "box:file"], "--read-only");
     home.fails(&["--read-only", "cp", "copy", "box:other"], "--read-only");
 }
+
+#[test]
+fn a_warning_of_expiry_names_the_key_that_saves_the_files() {
+    let home = Home::new();
+    home.ok(&["create", "local/abiding"]);
+    home.ok(&["create", "local/brief", "--ttl", "4m"]);
+    home.ok(&["exec", "brief", "--", "touch", "result"]);
+    let terminal = home.terminal(&[]);
+    terminal.sees("s saves its files").prefixed("s").sees("Save the files of local/brief").keys("\r");
+    wait_until("the files are saved", || home.path().join("local-brief/result").exists());
+}
