@@ -6,7 +6,6 @@ mod command;
 mod connection;
 pub mod files;
 mod lasting_shell;
-mod marked_command;
 mod paging;
 pub mod registry;
 mod socket_pty;
