@@ -20,6 +20,7 @@ crate::behaviour_suite!(Double);
 fn a_login_is_discovered_only_with_its_server() {
     let mut rig = Rig::<Double>::new();
     rig.backend.seed(&["found".into()]);
+    rig.home.variables.remove("DOCKER_HOST");
     rig.home.write_config("");
     rig.home.set("AGENT_SANDBOX_SEALOS_TOKEN", TOKEN);
     assert_eq!(rig.home.list(), Vec::<Value>::new());

@@ -26,6 +26,7 @@ fn logins_are_discovered_where_the_vendors_tool_keeps_them() {
     let mut rig = Rig::<Double>::new();
     let url = rig.backend.server.url.clone();
     rig.backend.seed(&["found".into()]);
+    rig.home.variables.remove("DOCKER_HOST");
     rig.home.write_config("");
     let config = |org: Value| {
         let orgs = json!({ "other": { "api_token": "not-this-one" }, "acme": org });
