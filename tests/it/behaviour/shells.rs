@@ -80,5 +80,9 @@ pub fn the_shell_command_passes_bytes_through<B: Backend>(rig: Rig<B>) {
         assert_eq!(status, Some(0), "{}", terminal.text());
         terminal.sees("does not say with what status");
     }
-    assert!(terminal.written().contains("\x1b]777;through\x07") && terminal.is_cooked());
+    // The last output may still be on its way to the test.
+    eventually("the sequence arrives", || {
+        terminal.written().contains("\x1b]777;through\x07").then_some(()).ok_or_else(|| terminal.written())
+    });
+    assert!(terminal.is_cooked());
 }
