@@ -52,7 +52,8 @@ pub fn a_snapshot_holds_files_and_says_what_it_costs<B: Backend>(rig: Rig<B>) {
     rig.home.fails(&["snapshot", "rm", &sandbox, &id], "--yes");
     assert!(is_listed(&id));
     let deleted = rig.home.run(&["snapshot", "rm", &sandbox, &id, "--yes"]);
-    if deleted.stderr.contains("no way to delete a snapshot") {
+    if ["no way to delete", "expires by itself"].iter().any(|words| deleted.stderr.contains(words)) {
+        assert!(deleted.status == 1 && is_listed(&id), "{deleted:?}");
         return eprintln!("skipped: its snapshots cannot be deleted");
     }
     assert!(deleted.status == 0 && !is_listed(&id), "{deleted:?}");
