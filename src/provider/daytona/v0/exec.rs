@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::super::{toolbox, without_nulls};
+use super::super::{POLL, toolbox, without_nulls};
 use super::client::Client;
 use crate::model::{Error, Result, Sandbox, clean, shorten};
 use crate::net::Request;
@@ -73,7 +73,11 @@ out=$(tail -c "+$(($2 + 1))" out | head -c "$4" | base64) && err=$(tail -c "+$((
 printf '\nsandbar:%s:%s:%s\n' "$status" "$(printf %s "$out" | tr -d '\n')" "$(printf %s "$err" | tr -d '\n')"
 "#;
 
-const WRITE: &str = r#"base64 -d >"$1/piece" && mv "$1/piece" "$1/in$2" && printf '\nsandbar:\n'"#;
+/// Declines the piece while a few are unread, so that endless input cannot fill the disk.
+const WRITE: &str = r#"
+if [ -e "$1/in$(($2 - 4))" ]; then printf '\nsandbar:full\n'; exit; fi
+base64 -d >"$1/piece" && mv "$1/piece" "$1/in$2" && printf '\nsandbar:\n'
+"#;
 
 const KEEP: &str = r#": >"$1/heard""#;
 
@@ -165,7 +169,9 @@ impl Spool {
             let piece = toolbox::gather(&mut stdin, PIECE_BYTES / 2).await;
             let line = line(WRITE, &[&self.folder, &number.to_string()]);
             let command = format!("{line} <<'_END'\n{}\n_END\n", BASE64_STANDARD.encode(&piece));
-            self.run(json!({ "command": command }), true).await?;
+            while self.run(json!({ "command": command }), true).await? == "full" {
+                sleep(POLL).await;
+            }
             if piece.is_empty() {
                 break;
             }

@@ -267,7 +267,12 @@ async fn change(State(cloud): State<Shared>, Path((id, verb)): Path<(String, Str
         ("pause", "started") => "paused",
         _ => return Err(refusal(400, "Sandbox is not in a valid state")),
     };
-    answer(200, sandbox.head_for(desired)?)
+    sandbox.head_for(desired)?;
+    // The other verbs leave the state as it was for now.
+    if desired == "paused" {
+        sandbox.record["state"] = "pausing".into();
+    }
+    answer(200, sandbox.record.clone())
 }
 
 async fn delete(State(cloud): State<Shared>, Path(id): Path<String>) -> Answer {

@@ -10,7 +10,7 @@ use self::double::Double;
 use super::common::{check_commands_and_snapshots, last_posted, words};
 use crate::behaviour::files::random_bytes;
 use crate::behaviour::{Backend, Rig};
-use crate::support::{Fault, wait_until};
+use crate::support::{Exchange, Fault, wait_until};
 
 crate::behaviour_suite!(Double);
 
@@ -173,4 +173,28 @@ fn commands_logs_and_snapshots_work_and_leave_nothing_behind() {
     assert_eq!(rig.home.ok(&words("logs busy")), "booted\ncareful");
     wait_until("no process is left", || inside.processes().is_empty());
     assert_eq!(inside.home().with_file_name("tmp").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn input_that_is_not_read_yet_is_held_back() {
+    let rig = rig_with("slow", json!({}));
+    let inside = rig.backend.with("slow", |sandbox| sandbox.inside.clone());
+    let is_declined = |it: &Exchange| String::from_utf8_lossy(&it.response_body).contains("sandbar:full");
+    let script = "until [ -e go ]; do sleep 0.1; done; wc -c";
+    let outcome = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            wait_until("a piece is declined", || rig.backend.server.exchanges().iter().any(is_declined));
+            std::fs::write(inside.home().join("go"), "").unwrap();
+        });
+        rig.home.run_with_input(&["exec", "slow", "--", "sh", "-c", script], &vec![0; 4_000_000])
+    });
+    assert_eq!(outcome.stdout.trim(), "4000000", "{outcome:?}");
+}
+
+#[test]
+fn the_form_offers_every_page_of_snapshots() {
+    let rig = rig_with("selected", json!({}));
+    let terminal = rig.home.terminal(&[]);
+    terminal.sees_row(&["selected", "running"]).keys("n").sees("image").keys("\t").sees("stock-0, stock-1");
+    terminal.keys("\x1b[D").sees("daytona-vm");
 }

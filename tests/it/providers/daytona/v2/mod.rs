@@ -1,6 +1,7 @@
 //! The newer platform.
 
 pub mod double;
+mod resources;
 mod toolbox;
 
 use axum::Router;
@@ -183,4 +184,12 @@ fn commands_logs_and_snapshots_work() {
     assert_eq!(terminal.sees("third").text().matches("second").count(), 1);
     assert_eq!(rig.backend.wakeups(), Some(0));
     check_commands_and_snapshots(&rig, &rig.backend.with("busy", |sandbox| sandbox.inside.clone()));
+}
+
+#[test]
+fn the_form_offers_the_images_that_are_ready() {
+    let rig = rig_with("selected", json!({}));
+    let terminal = rig.home.terminal(&[]);
+    terminal.sees_row(&["selected", "running"]).keys("n").sees("image").keys("\t").sees("right: py312");
+    assert!(!terminal.text().contains("py-broken"));
 }
