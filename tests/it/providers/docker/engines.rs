@@ -178,8 +178,7 @@ pub fn a_snapshot_is_taken_used_and_deleted<B: Backend>(rig: Rig<B>) {
     assert_eq!((names(&sandbox), names(&other)), (r#""First.1" null"#.into(), String::new()));
 
     let child = rig.home.ok(&["create", "work/child", "--snapshot", &id]);
-    // The double's images hold no files.
-    assert!(rig.backend.server().is_some() || rig.home.ok(&["exec", &child, "--", "cat", "note"]) == "kept");
+    assert_eq!(rig.home.ok(&["exec", &child, "--", "cat", "note"]), "kept");
     rig.home.ok(&["snapshot", "rm", &sandbox, &unnamed, "--yes"]);
     assert_eq!(names(&sandbox), r#""First.1""#);
     rig.home.fails(&["create", "work/late", "--snapshot", &unnamed], "no snapshot");

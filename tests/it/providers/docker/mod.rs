@@ -4,6 +4,7 @@ mod discovery;
 mod double;
 pub mod engines;
 pub mod interop;
+pub mod layer;
 
 use axum::http::Method;
 use serde_json::{Value, json};

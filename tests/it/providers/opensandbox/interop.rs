@@ -64,6 +64,10 @@ impl Backend for Real {
         vec![format!("--image={IMAGE}")]
     }
 
+    fn runs_commands_inside(&self) -> bool {
+        false
+    }
+
     /// The server refuses the names that the suite seeds.
     fn seed(&self, _names: &[String]) -> bool {
         false

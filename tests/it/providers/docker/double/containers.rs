@@ -145,6 +145,10 @@ pub(super) async fn create(
     let container = Container::new(&name, config);
     let id = container.id.clone();
     engine.containers.push(container);
+    if let Some(layer) = engine.layers.get(&reference).cloned() {
+        let machine = engine.machine(&id)?;
+        layer.lay_on(&machine);
+    }
     engine.wakeups += 1;
     engine.announce(&id, &["create"]);
     Ok((StatusCode::CREATED, Json(json!({ "Id": id, "Warnings": [] }))).into_response())

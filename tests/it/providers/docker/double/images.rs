@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Answer, Parameters, Refusal, Shared, new_id};
+use crate::providers::docker::layer::Layer;
 
 pub fn tagged(reference: &str) -> String {
     let has_tag = reference.rsplit('/').next().unwrap().contains(':');
@@ -52,6 +53,9 @@ pub(super) async fn commit(State(engine): State<Shared>, parameters: Parameters)
     let mut engine = engine.lock();
     let config = &engine.container(&parameters["container"])?.config;
     let image = json!({ "Entrypoint": config["Entrypoint"], "Cmd": config["Cmd"] });
-    engine.images.insert(format!("{}:{}", parameters["repo"], parameters["tag"]), image);
+    let reference = format!("{}:{}", parameters["repo"], parameters["tag"]);
+    let machine = engine.machine(&parameters["container"])?;
+    engine.layers.insert(reference.clone(), Layer::of(&machine));
+    engine.images.insert(reference, image);
     Ok((StatusCode::CREATED, Json(json!({ "Id": new_id() }))).into_response())
 }

@@ -22,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::containers::Container;
 use super::IMAGE;
+use super::layer::Layer;
 use crate::behaviour::Backend;
 use crate::support::{Machine, Relay, Server, runtime};
 
@@ -40,6 +41,7 @@ pub struct Engine {
     containers: Vec<Container>,
     /// The config of each, by its tag.
     pub images: BTreeMap<String, Value>,
+    layers: HashMap<String, Layer>,
     processes: HashMap<String, processes::Process>,
     events: broadcast::Sender<Value>,
     wakeups: usize,
@@ -88,6 +90,7 @@ impl Backend for Double {
         let engine = Arc::new(Mutex::new(Engine {
             containers: Vec::new(),
             images: [(IMAGE.to_owned(), json!({ "Cmd": ["/bin/sh"] }))].into(),
+            layers: HashMap::new(),
             processes: HashMap::new(),
             events: broadcast::channel(1024).0,
             wakeups: 0,

@@ -164,6 +164,9 @@ pub(super) async fn create(State(cluster): State<Shared>, Json(spec): Json<Value
     }
     let state = if cluster.is_kubernetes { "Pending" } else { "Running" };
     let mut sandbox = Sandbox { state, is_booting: true, ..Sandbox::new(spec) };
+    if let Some(layer) = sandbox.spec["snapshotId"].as_str().and_then(|id| cluster.layers.get(id)) {
+        layer.lay_on(&sandbox.daemon().machine);
+    }
     let mut view = sandbox.look(cluster.is_kubernetes);
     view.as_object_mut().unwrap().retain(|field, _| field != "image" && field != "snapshotId");
     cluster.sandboxes.push(sandbox);

@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use self::execd::{Daemon, Proxied};
 use self::lifecycle::Sandbox;
 use crate::behaviour::{Backend, TOKEN};
+use crate::providers::docker::layer::Layer;
 use crate::support::Server;
 
 pub const KEY_HEADER: &str = "open-sandbox-api-key";
@@ -45,6 +46,7 @@ pub struct Cluster {
     authority: String,
     pub sandboxes: Vec<Sandbox>,
     snapshots: Vec<Value>,
+    layers: HashMap<String, Layer>,
     wakeups: usize,
 }
 

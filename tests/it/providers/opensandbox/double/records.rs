@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::lifecycle::page;
 use super::{ACCESS_HEADER, ACCESS_TOKEN, Answer, Parameters, Refusal, Shared};
+use crate::providers::docker::layer::Layer;
 
 /// The log is a window that moves on.
 const KEPT_LINES: usize = 3;
@@ -53,7 +54,7 @@ pub(super) async fn take_snapshot(
     body: Option<Json<Value>>,
 ) -> Answer {
     let (mut cluster, name) = (cluster.lock(), body.map(|body| body["name"].clone()).unwrap_or_default());
-    cluster.sandbox(&id)?;
+    let layer = Layer::of(&cluster.sandbox(&id)?.daemon().machine);
     let status = match name == "doomed" {
         true => json!({ "state": "Failed", "message": "no space left" }),
         false => json!({ "state": "Ready" }),
@@ -61,6 +62,7 @@ pub(super) async fn take_snapshot(
     let (own, now) = (uuid::Uuid::new_v4().to_string(), Timestamp::now());
     let mut snapshot =
         json!({ "id": own, "sandboxId": id, "name": name, "status": status, "createdAt": now });
+    cluster.layers.insert(own, layer);
     cluster.snapshots.push(snapshot.clone());
     snapshot["status"] = json!({ "state": "Creating" });
     Ok((StatusCode::ACCEPTED, Json(snapshot)).into_response())
