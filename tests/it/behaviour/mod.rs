@@ -46,6 +46,11 @@ pub trait Backend: Sized {
         true
     }
 
+    /// Whether what a command writes is part of the sandbox, and so of its snapshots.
+    fn runs_commands_inside(&self) -> bool {
+        true
+    }
+
     /// Adds running sandboxes as another tool would, and returns whether sandbar is able to list such.
     fn seed(&self, names: &[String]) -> bool;
 

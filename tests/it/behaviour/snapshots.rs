@@ -10,7 +10,10 @@ pub fn a_snapshot_holds_files_and_says_what_it_costs<B: Backend>(rig: Rig<B>) {
         rig.home.fails(&["snapshot", "take", &sandbox, "--yes"], "does not support");
         return assert_eq!(rig.listed(&sandbox)["state"], "running");
     }
-    let has_exec = rig.can(&sandbox, "exec");
+    let has_exec = rig.can(&sandbox, "exec") && rig.backend.runs_commands_inside();
+    if !has_exec {
+        eprintln!("skipped: no command can show what a snapshot holds");
+    }
     let write = |text: &str| {
         has_exec.then(|| rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", "echo $0 >note", text]));
     };
