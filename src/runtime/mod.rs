@@ -31,6 +31,7 @@ use self::painter::Painter;
 use self::requests::Requests;
 use self::slot::Slot;
 use crate::app::inventory::Feed;
+use crate::app::workspace::PaneId;
 use crate::app::{App, Effect, Event};
 use crate::config::{Alert, Config, Folders};
 use crate::fleet::{Fleet, Found};
@@ -38,6 +39,7 @@ use crate::provider;
 use crate::terminal::emulator::OuterColors;
 use crate::terminal::input::{Decoder, Input};
 use crate::terminal::session::Report;
+use crate::ui::Echo;
 
 /// How long a lone Esc waits for the rest of a sequence. Terminals send a sequence in one piece.
 const ESCAPE_TIMEOUT: Duration = Duration::from_millis(20);
@@ -96,6 +98,7 @@ async fn run_unguarded(
         examination_due: None,
         next_alert: now,
         next_bell: now,
+        needs_whole_frame: true,
         is_quitting: false,
     };
     runtime.requests.tasks.spawn(clipboard::serve(runtime.clipboard.subscribe()));
@@ -137,6 +140,8 @@ struct Runtime {
     examination_due: Option<Instant>,
     next_alert: Instant,
     next_bell: Instant,
+    /// Unless only the focused pane has printed.
+    needs_whole_frame: bool,
     is_quitting: bool,
 }
 
@@ -170,7 +175,7 @@ impl Runtime {
                 },
                 () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => self.on_time(Instant::now())?,
                 Some(event) = events.recv() => match event {
-                    Event::Session { report: Report::Output, .. } => self.pacer.note_change(),
+                    Event::Session { pane, report: Report::Output } => self.on_output(pane),
                     Event::Session { report: Report::Unexamined, .. } => self.examine_soon(),
                     event => self.update(event)?,
                 },
@@ -199,6 +204,11 @@ impl Runtime {
             _ => self.pacer.note_key(),
         }
         self.update(Event::Input(input))
+    }
+
+    fn on_output(&mut self, pane: PaneId) {
+        self.needs_whole_frame |= self.app.workspace.current().is_none_or(|tab| tab.focus != pane);
+        self.pacer.note_change();
     }
 
     fn examine_soon(&mut self) {
@@ -235,6 +245,7 @@ impl Runtime {
         self.requests.set_watched(self.app.is_list_watched());
         if self.app.take_needs_drawing() {
             self.pacer.note_change();
+            self.needs_whole_frame = true;
             self.slot.offer(self.app.saved());
             self.tick_due = self.app.next_tick().map(|wait| Instant::now() + wait.unsigned_abs());
         }
@@ -304,7 +315,10 @@ impl Runtime {
         if app.settings.mouse {
             self.outer.track_mouse(app.wants_mouse_motion())?;
         }
-        self.outer.write(self.painter.paint(|canvas| crate::ui::draw(app, canvas)))
+        self.outer.write(match (std::mem::take(&mut self.needs_whole_frame), Echo::take(app)) {
+            (false, Some(echo)) => self.painter.amend(echo.y(), |canvas| echo.draw(canvas)),
+            _ => self.painter.paint(|canvas| crate::ui::draw(app, canvas)),
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! ratatui's backends cannot write links, and trust the terminal to agree on every character's width.
 
 use std::io::Write as _;
+use std::ops::Range;
 
 use ratatui::buffer::{Cell, CellWidth};
 use ratatui::layout::Position;
@@ -28,13 +29,28 @@ impl Painter {
     /// Empty if nothing changed.
     pub fn paint(&mut self, draw: impl FnOnce(&mut Canvas)) -> Vec<u8> {
         draw(&mut self.spare);
+        let bytes = self.difference(0..self.spare.buffer.area.height);
+        std::mem::swap(&mut self.shown, &mut self.spare);
+        bytes
+    }
+
+    /// For a `draw` that changes row `y` of the last frame and no other.
+    pub fn amend(&mut self, y: u16, draw: impl FnOnce(&mut Canvas)) -> Vec<u8> {
+        self.spare.copy_row(&self.shown, y);
+        draw(&mut self.spare);
+        let bytes = self.difference(y..y + 1);
+        self.shown.copy_row(&self.spare, y);
+        bytes
+    }
+
+    fn difference(&mut self, rows: Range<u16>) -> Vec<u8> {
         let (old, new) = (&mut self.shown, &self.spare);
         let mut brush = Brush::default();
         if old.buffer.area != new.buffer.area {
             old.reset(new.buffer.area);
             brush.bytes.extend(ERASE_SCREEN);
         }
-        (0..new.buffer.area.height).for_each(|y| brush.paint_row(old, new, y));
+        rows.for_each(|y| brush.paint_row(old, new, y));
         brush.change_pen(Pen::default());
         let is_changed = !brush.bytes.is_empty() || old.cursor != new.cursor;
         if let Some(cursor) = new.cursor {
@@ -44,7 +60,6 @@ impl Painter {
             }
             brush.bytes.extend(SHOW_CURSOR);
         }
-        std::mem::swap(&mut self.shown, &mut self.spare);
         if is_changed { [BEGIN_UPDATE, HIDE_CURSOR, &brush.bytes, END_UPDATE].concat() } else { Vec::new() }
     }
 

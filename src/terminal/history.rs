@@ -1,8 +1,10 @@
 //! Lines that left the top of the screen, kept as encoded text and wrapped only when shown.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::block::Block;
 use super::line::Line;
 use super::scanner::{Scanner, Token};
 
@@ -14,19 +16,6 @@ const MAX_LINE_BYTES: usize = 64 * 1024;
 pub struct HistoryLimits {
     pub lines: usize,
     pub bytes: usize,
-}
-
-#[derive(Clone, Default)]
-struct Block {
-    bytes: Vec<u8>,
-    starts: Vec<u32>,
-}
-
-impl Block {
-    fn line(&self, index: usize) -> &[u8] {
-        let end = self.starts.get(index + 1).map_or(self.bytes.len(), |&start| start as usize);
-        &self.bytes[self.starts[index] as usize..end]
-    }
 }
 
 /// Clones share their blocks, so a snapshot costs next to nothing.
@@ -41,11 +30,21 @@ pub struct History {
     bytes: usize,
     /// The last line goes on in the top row of the screen.
     continues: bool,
+    /// The packed block that was read last, and its copy. Reading goes from one line to the next.
+    opened: RefCell<(Arc<Block>, Block)>,
 }
 
 impl History {
     pub fn new(limits: HistoryLimits) -> Self {
-        Self { limits, blocks: VecDeque::new(), forgotten: 0, len: 0, bytes: 0, continues: false }
+        Self {
+            limits,
+            blocks: VecDeque::new(),
+            forgotten: 0,
+            len: 0,
+            bytes: 0,
+            continues: false,
+            opened: RefCell::default(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -53,30 +52,60 @@ impl History {
     }
 
     pub fn line(&self, index: usize) -> Line {
-        Line::decode(self.encoded(index))
+        self.read(index, Line::decode)
     }
 
     /// Much cheaper than decoding the line.
     pub fn text(&self, index: usize) -> String {
-        let (mut bytes, mut scanner, mut text) = (self.encoded(index), Scanner::default(), String::new());
-        while let Some(token) = scanner.next(&mut bytes) {
-            match token {
-                Token::Ascii(run) => text.push_str(str::from_utf8(run).unwrap_or_default()),
-                Token::Char(character) => text.push(character),
-                _ => {}
+        self.read(index, |mut bytes| {
+            let (mut scanner, mut text) = (Scanner::default(), String::new());
+            while let Some(token) = scanner.next(&mut bytes) {
+                match token {
+                    Token::Ascii(run) => text.push_str(str::from_utf8(run).unwrap_or_default()),
+                    Token::Char(character) => text.push(character),
+                    _ => {}
+                }
             }
-        }
-        text
+            text
+        })
     }
 
-    fn encoded(&self, index: usize) -> &[u8] {
+    fn locate(&self, index: usize) -> (&Arc<Block>, usize) {
         let index = index + self.forgotten;
-        self.blocks[index / BLOCK_LINES].line(index % BLOCK_LINES)
+        (&self.blocks[index / BLOCK_LINES], index % BLOCK_LINES)
+    }
+
+    fn read<T>(&self, index: usize, decode: impl FnOnce(&[u8]) -> T) -> T {
+        let (block, index) = self.locate(index);
+        if !block.is_packed() {
+            return decode(&block.bytes[block.span(index)]);
+        }
+        let mut opened = self.opened.borrow_mut();
+        if !Arc::ptr_eq(&opened.0, block) {
+            *opened = (block.clone(), block.unpacked());
+        }
+        decode(&opened.1.bytes[block.span(index)])
+    }
+
+    fn encoded_length(&self, index: usize) -> usize {
+        let (block, index) = self.locate(index);
+        block.span(index).len()
+    }
+
+    pub fn can_be_packed(&self) -> bool {
+        self.blocks.iter().rev().nth(1).is_some_and(|block| !block.is_packed())
+    }
+
+    /// Compresses the oldest block that is not yet. The newest is still written to, and never is.
+    pub fn pack_some(&mut self) {
+        if let Some(block) = self.blocks.iter_mut().rev().skip(1).take_while(|it| !it.is_packed()).last() {
+            *block = Arc::new(block.packed());
+        }
     }
 
     /// Adds an encoded row. If it `wrapped`, it must end with the default pen.
     pub fn push(&mut self, row: &[u8], wrapped: bool) {
-        let joins = self.continues && self.len > 0 && self.encoded(self.len - 1).len() < MAX_LINE_BYTES;
+        let joins = self.continues && self.len > 0 && self.encoded_length(self.len - 1) < MAX_LINE_BYTES;
         if !joins && (self.forgotten + self.len).is_multiple_of(BLOCK_LINES) {
             self.start_block();
         }
@@ -100,13 +129,11 @@ impl History {
             full.bytes.shrink_to_fit();
             likely_bytes = full.bytes.len() * 9 / 8;
         }
-        let block =
-            Block { bytes: Vec::with_capacity(likely_bytes), starts: Vec::with_capacity(BLOCK_LINES) };
-        self.blocks.push_back(Arc::new(block));
+        self.blocks.push_back(Arc::new(Block::with_capacity(likely_bytes, BLOCK_LINES)));
     }
 
     fn forget_oldest(&mut self) {
-        self.bytes -= self.encoded(0).len();
+        self.bytes -= self.encoded_length(0);
         self.len -= 1;
         self.forgotten += 1;
         if self.forgotten == BLOCK_LINES {
@@ -118,12 +145,17 @@ impl History {
     pub fn pop(&mut self) -> Option<Line> {
         let last = self.len.checked_sub(1)?;
         let line = self.line(last);
-        self.bytes -= self.encoded(last).len();
+        self.bytes -= self.encoded_length(last);
         (self.len, self.continues) = (last, false);
         let block = Arc::make_mut(self.blocks.back_mut()?);
         block.bytes.truncate(block.starts.pop()? as usize);
         if block.starts.is_empty() {
             self.blocks.pop_back();
+            self.blocks
+                .back_mut()
+                .filter(|it| it.is_packed())
+                .into_iter()
+                .for_each(|it| *it = it.unpacked().into());
         }
         Some(line)
     }

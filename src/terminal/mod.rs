@@ -1,5 +1,6 @@
 //! Everything between a session's bytes and a pane's cells.
 
+mod block;
 mod cluster;
 mod csi;
 pub mod emulator;

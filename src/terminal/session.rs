@@ -27,6 +27,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 const STABLE_LINK: Duration = Duration::from_secs(10);
 /// For what was typed just before the pane closed.
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_millis(500);
+/// History is compressed only after this much silence, so that a flood pays nothing for it.
+const SILENCE_BEFORE_PACKING: Duration = Duration::from_millis(150);
 const AWAKE_CHECK: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -181,8 +183,10 @@ impl<R: Fn(Report)> Session<R> {
         // The size may have changed while connecting.
         queue.pieces.push_front(Input::Resize(self.screen.lock().size()));
         let (mut unread, mut awake_check) = (Bytes::new(), interval(AWAKE_CHECK));
+        let mut packing_due = Instant::now();
         loop {
             let held_until = self.screen.lock().held_until().map(Instant::from_std);
+            let can_pack = unread.is_empty() && self.screen.lock().history_can_be_packed();
             tokio::select! {
                 biased;
                 input = self.input.recv() => match input {
@@ -215,13 +219,17 @@ impl<R: Fn(Report)> Session<R> {
                 output = connection.output.next(), if unread.is_empty() => match output {
                     Output::Bytes(bytes) => {
                         seen.note(&bytes);
-                        unread = bytes;
+                        (unread, packing_due) = (bytes, Instant::now() + SILENCE_BEFORE_PACKING);
                     }
                     Output::End(end) => {
                         self.screen.lock().release_hold();
                         return end.into();
                     }
                 },
+                () = sleep_until(packing_due), if can_pack => {
+                    self.screen.lock().pack_some_history();
+                    tokio::task::yield_now().await;
+                }
             }
         }
     }

@@ -35,6 +35,17 @@ impl Canvas {
         self.cursor = None;
     }
 
+    /// Takes one row and the cursor from a canvas, and its size if that differs.
+    pub fn copy_row(&mut self, from: &Self, y: u16) {
+        if self.buffer.area != from.buffer.area {
+            self.reset(from.buffer.area);
+        }
+        let row = from.buffer.index_of(0, y)..usize::from(y + 1) * usize::from(from.buffer.area.width);
+        self.buffer.content[row.clone()].clone_from_slice(&from.buffer.content[row.clone()]);
+        self.links[row.clone()].clone_from_slice(&from.links[row]);
+        self.cursor = from.cursor;
+    }
+
     pub(super) fn render(&mut self, widget: impl Widget, area: Rect) {
         let area = area.intersection(self.buffer.area);
         if !area.is_empty() {

@@ -3,6 +3,7 @@
 mod canvas;
 mod detail;
 mod dialogs;
+mod echo;
 mod findings;
 mod list;
 mod pane;
@@ -16,6 +17,7 @@ mod text;
 mod welcome;
 
 pub use canvas::{Canvas, Cursor};
+pub use echo::Echo;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 

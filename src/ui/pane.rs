@@ -1,5 +1,7 @@
 //! A pane's cells: the live screen, or the view of scroll mode.
 
+use std::ops::Range;
+
 use ratatui::layout::{Position, Rect};
 
 use super::{Canvas, Cursor};
@@ -8,8 +10,8 @@ use crate::app::workspace::Pane;
 use crate::config::Theme;
 use crate::terminal::Place;
 
-/// Returns its cursor, if it shows one.
-pub fn draw(pane: &Pane, theme: &Theme, area: Rect, canvas: &mut Canvas) -> Option<Cursor> {
+/// Returns its cursor, if it shows one. Of the live screen, only `rows` are drawn.
+pub fn draw(pane: &Pane, theme: &Theme, area: Rect, rows: Range<u16>, canvas: &mut Canvas) -> Option<Cursor> {
     let (at, shape) = match &pane.scroll {
         Some(scroll) => {
             draw_scroll(scroll, theme, area, canvas);
@@ -17,7 +19,7 @@ pub fn draw(pane: &Pane, theme: &Theme, area: Rect, canvas: &mut Canvas) -> Opti
         }
         None => {
             let mut emulator = pane.screen.lock();
-            emulator.each_glyph(|at, glyph| canvas.glyph(area, at, glyph));
+            emulator.each_glyph_in(rows, |at, glyph| canvas.glyph(area, at, glyph));
             let (at, is_visible) = emulator.cursor();
             is_visible.then_some((at, emulator.modes().cursor_shape))?
         }

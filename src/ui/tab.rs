@@ -17,7 +17,7 @@ pub fn draw(app: &App, tab: &Tab, canvas: &mut Canvas) {
     let tiles = tab.visible_tiles(app.body());
     for &tile in &tiles {
         let Some(pane) = app.workspace.pane(tile.pane) else { continue };
-        let cursor = pane::draw(pane, &app.theme, tile.content, canvas);
+        let cursor = pane::draw(pane, &app.theme, tile.content, 0..tile.content.height, canvas);
         let has_banner = pane.scroll.is_none() && draw_banner(app, pane, tile.content, canvas);
         if pane.id == tab.focus && !has_banner {
             canvas.cursor = cursor;

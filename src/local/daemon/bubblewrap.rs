@@ -101,6 +101,28 @@ pub async fn command(record: &Record, folders: &Folders, init_program: &Path) ->
     Ok(walls.0)
 }
 
+/// Makes the namespaces and mounts that a sandbox needs, and runs nothing of note in them.
+pub async fn try_bubblewrap() -> Result<()> {
+    let mut command = Command::new(locate()?);
+    command.args([
+        "--unshare-all",
+        "--unshare-user",
+        "--ro-bind",
+        "/",
+        "/",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+        "true",
+    ]);
+    let output = command.output().await?;
+    match output.status.success() {
+        true => Ok(()),
+        false => Err(diagnose(String::from_utf8_lossy(&output.stderr).trim())),
+    }
+}
+
 /// Whether a path lies apart from all that a sandbox has anyway, so that a folder must be put there.
 fn is_vacant(path: &str, record: &Record) -> bool {
     let path = Path::new(path);

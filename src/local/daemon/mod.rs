@@ -24,6 +24,7 @@ pub use detach::detach;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use self::bubblewrap::try_bubblewrap;
 use self::sandboxes::Sandboxes;
 use super::Store;
 use super::protocol::SocketPath;

@@ -29,6 +29,11 @@ impl Replay {
             self.recent.drain(..cut);
             self.is_cut = true;
         }
+        // Doubling would overshoot what is ever kept.
+        if self.recent.len() + bytes.len() > self.recent.capacity().max(KEPT_BYTES / 4) {
+            self.recent
+                .reserve_exact(bytes.len().max((KEPT_BYTES + SLACK_BYTES).saturating_sub(self.recent.len())));
+        }
         self.recent.extend_from_slice(bytes);
     }
 

@@ -60,6 +60,10 @@ impl Provider for Docker {
         self.events.changed(&self.engine).await;
     }
 
+    fn announces_changes(&self) -> bool {
+        true
+    }
+
     fn offers(&self) -> &'static [Offer] {
         create::OFFERS
     }

@@ -70,6 +70,15 @@ impl Provider for Local {
         }
     }
 
+    fn announces_changes(&self) -> bool {
+        true
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.list(None).await?;
+        crate::local::daemon::try_bubblewrap().await
+    }
+
     fn offers(&self) -> &'static [Offer] {
         const OFFERS: &[Offer] = &[
             Offer::new(Field::Name, "Left empty, one is made up"),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::Write as _;
 use std::num::NonZeroU16;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use ratatui::layout::Position;
@@ -225,9 +226,9 @@ impl Grid {
         });
     }
 
-    pub fn each_shown_glyph(&self, mut visit: impl FnMut(Position, Glyph<'_>)) {
+    pub fn each_shown_glyph(&self, rows: Range<u16>, mut visit: impl FnMut(Position, Glyph<'_>)) {
         let screen = self.held.as_ref().map_or(self.parser.screen(), |held| &held.screen);
-        (0..self.size().rows()).for_each(|row| self.each_glyph_in_row(screen, row, &mut visit));
+        rows.for_each(|row| self.each_glyph_in_row(screen, row, &mut visit));
     }
 
     fn each_glyph_in_row(

@@ -21,6 +21,7 @@ mod tab_stops;
 #[cfg(test)]
 pub mod tests;
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -71,6 +72,7 @@ impl Emulator {
 
     pub fn resize(&mut self, size: Size) {
         self.contain(|_, stage| stage.resize(size));
+        self.stage.has_changed_widely = true;
         if self.size() != size {
             self.stage.rebuild(size);
         }
@@ -87,6 +89,7 @@ impl Emulator {
     pub fn start_afresh(&mut self) {
         self.scanner = Scanner::default();
         self.contain(|_, stage| stage.retire_screen());
+        self.stage.has_changed_widely = true;
     }
 
     /// Writes a line of our own between two parts of the output, except over a full-screen program.
@@ -151,11 +154,30 @@ impl Emulator {
     /// Shows the screen as it is now, even in the middle of a synchronized update.
     pub fn release_hold(&mut self) {
         self.stage.grid.release();
+        self.stage.has_changed_widely = true;
     }
 
     /// Visits every glyph to be shown, row by row. Cells that were never written are skipped.
     pub fn each_glyph(&mut self, visit: impl FnMut(Position, Glyph<'_>)) {
-        self.settled().grid.each_shown_glyph(visit);
+        self.each_glyph_in(0..self.size().rows(), visit);
+    }
+
+    pub fn each_glyph_in(&mut self, rows: Range<u16>, visit: impl FnMut(Position, Glyph<'_>)) {
+        self.settled().grid.each_shown_glyph(rows, visit);
+    }
+
+    /// Whether anything but the cursor's own row may look different since this was last asked.
+    pub fn take_has_changed_widely(&mut self) -> bool {
+        std::mem::take(&mut self.settled().has_changed_widely)
+    }
+
+    pub fn history_can_be_packed(&mut self) -> bool {
+        self.stage.grid.history().can_be_packed()
+    }
+
+    /// Takes about a millisecond.
+    pub fn pack_some_history(&mut self) {
+        self.stage.grid.history().pack_some();
     }
 
     /// Where the cursor is shown, and whether it is.

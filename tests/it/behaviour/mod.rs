@@ -132,6 +132,7 @@ macro_rules! behaviour_suite {
             lifecycle::what_cannot_be_honoured_is_refused
             lifecycle::every_page_is_listed_and_names_stay_text
             lifecycle::looking_is_free
+            lifecycle::the_manual_says_what_it_can_do
             exec::a_command_gets_its_words_and_gives_its_status
             exec::any_bytes_pass_through_a_command
             exec::a_command_that_is_given_up_ends

@@ -10,4 +10,5 @@ mod opensandbox;
 pub mod pocketenv;
 mod sealos;
 mod sprites;
+mod together;
 mod vercel;

@@ -25,13 +25,25 @@ impl Accounts {
 #[test]
 fn one_table_and_a_live_shell_on_each() {
     let accounts = Accounts::default()
-@WITH@;
+        .with::<local::Local>("local")
+        .with::<docker::Double>("docker")
+        .with::<opensandbox::double::Double<false>>("opensandbox")
+        .with::<pocketenv::Pocketenv>("pocketenv")
+        .with::<cloudflare::Cloudflare>("cloudflare")
+        .with::<e2b::E2b>("e2b")
+        .with::<daytona::v0::double::Double>("daytona")
+        .with::<daytona::v2::double::Double>("daytona2")
+        .with::<sealos::Double>("sealos")
+        .with::<sprites::Double>("sprites")
+        .with::<vercel::Vercel>("vercel")
+        .with::<deno::Deno>("deno");
     let home = Home::new();
     home.configure(&accounts.config);
     let create = |command: &Vec<String>| home.ok(&Vec::from_iter(command.iter().map(String::as_str)));
     let count = accounts.creates.iter().map(create).count();
     let listed = home.list();
-    let providers = std::collections::BTreeSet::from_iter(listed.iter().map(|it| it["provider"].as_str().unwrap()));
+    let providers =
+        std::collections::BTreeSet::from_iter(listed.iter().map(|it| it["provider"].as_str().unwrap()));
     home.configure("[accounts.x]\nprovider = '?'");
     let known = home.fails(&["ls"], "expected one of: ").stderr;
     assert_eq!(providers, known.trim().rsplit(": ").next().unwrap().split(", ").collect());

@@ -121,6 +121,40 @@ proptest! {
     }
 
     #[test]
+    fn an_echo_changes_no_other_row(bytes in output(), chunk in 1..9usize) {
+        let mut emulator = emulator(12, 5);
+        let others = |emulator: &mut Emulator| {
+            let (row, mut glyphs) = (emulator.cursor().0.y, Vec::new());
+            emulator.each_glyph(|at, it| glyphs.extend((at.y != row).then(|| (at, it.text.to_owned(), it.pen.clone()))));
+            (row, glyphs)
+        };
+        for bytes in bytes.chunks(chunk) {
+            let before = others(&mut emulator);
+            emulator.feed_all(bytes);
+            prop_assert!(emulator.take_has_changed_widely() || others(&mut emulator) == before);
+        }
+    }
+
+    #[test]
+    fn packing_history_changes_nothing(steps in prop::collection::vec((log_lines(), 1..300u16), 1..8)) {
+        let limits = HistoryLimits { lines: 500, bytes: 1 << 20 };
+        let [mut packed, mut plain] = [(); 2].map(|()| Emulator::new(Size::new(12, 3), limits));
+        for (bytes, rows) in steps {
+            packed.feed_all(&bytes);
+            plain.feed_all(&bytes);
+            while packed.history_can_be_packed() {
+                packed.pack_some_history();
+            }
+            // A taller screen takes lines back out of history.
+            for size in [Size::new(12, rows), Size::new(12, 3)].into_iter().filter(|_| rows > 250) {
+                packed.resize(size);
+                plain.resize(size);
+            }
+        }
+        prop_assert_eq!(observe(&mut packed), observe(&mut plain));
+    }
+
+    #[test]
     fn resizing_loses_no_text(
         printed in prop::collection::vec("[a-z漢😀][a-z漢😀 ]{0,25}[a-z]", 1..12),
         sizes in prop::collection::vec((2..30u16, 1..8u16), 1..6),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use axum::http::Method;
 use serde_json::{Value, json};
 
-use self::double::Cloudflare;
+pub use self::double::Cloudflare;
 use crate::behaviour::files::{AWKWARD, random_bytes};
 use crate::behaviour::{Backend, Rig, TOKEN};
 use crate::support::{Fault, Home, wait_until};

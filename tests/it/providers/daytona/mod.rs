@@ -3,5 +3,5 @@
 mod common;
 mod interop;
 mod logins;
-mod v0;
-mod v2;
+pub mod v0;
+pub mod v2;

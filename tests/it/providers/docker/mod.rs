@@ -9,7 +9,7 @@ pub mod layer;
 use axum::http::Method;
 use serde_json::{Value, json};
 
-use self::double::Double;
+pub use self::double::Double;
 use crate::behaviour::Rig;
 use crate::support::{Fault, wait_until};
 

@@ -7,7 +7,7 @@ use axum::http::Method;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use self::double::E2b;
+pub use self::double::E2b;
 use crate::behaviour::files::random_bytes;
 use crate::behaviour::ports::{Forwarded, free_port, start_site};
 use crate::behaviour::{Backend, Rig, TOKEN};
