@@ -36,4 +36,4 @@ needs:
 	@scripts/need cc gcc $(if $(filter Linux,$(shell uname)),bwrap bubblewrap)
 
 test-needs: needs
-	@scripts/need bash bash nano nano tmux tmux busybox busybox python3 python3 curl curl
+	@scripts/need bash bash nano nano tmux tmux busybox busybox python3 python3 curl curl perl perl

@@ -113,16 +113,12 @@ class Bench:
         for direction, measured in runs.items():
             seconds = statistics.median(seconds for seconds, _ in measured)
             memory = daemon_mb + max(memory for _, memory in measured)
-            results.append(
-                Result(shape, direction, seconds, tar, seconds / tar, memory)
-            )
+            results.append(Result(shape, direction, seconds, tar, seconds / tar, memory))
         return results
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sandbar", required=True, metavar="BIN", type=Path)
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
@@ -154,9 +150,7 @@ def main() -> int:
                 f"{it.shape + ' ' + it.direction:10} {it.seconds:8.2f} {it.tar_seconds:10.2f}"
                 f" {it.ratio:6.2f} {it.memory_mb:10.1f}"
             )
-    return int(
-        any(it.ratio > MAX_RATIO or it.memory_mb >= MAX_MEMORY_MB for it in results)
-    )
+    return int(any(it.ratio > MAX_RATIO or it.memory_mb >= MAX_MEMORY_MB for it in results))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 //! The control API: its paging, and what its refusals mean.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::SignedDuration;
@@ -12,11 +11,11 @@ use super::wire::{Detail, Handle, Refusal};
 use crate::model::{Error, Result};
 use crate::net::{Request, Response};
 use crate::provider::api::Api;
+use crate::provider::paging::every_page;
 
 /// A change blocks until it is done, and the server gives up after 70 seconds.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(80);
 const PAGE_SIZE: usize = 100;
-const MAX_PAGES: usize = 1000;
 /// How the server answers a path that it does not have, which is a 404 in JSON like any other.
 const UNKNOWN_ROUTE: &str = "no matching operation";
 const UNRESPONSIVE_GUEST: &str = "sandbox_snapshot_guest_agent_unresponsive";
@@ -89,15 +88,7 @@ impl Control {
     }
 
     pub async fn every_page<T: DeserializeOwned>(&self, request: Request) -> Result<Vec<T>> {
-        let (mut all, mut cursor, mut cursors) = (Vec::new(), None, HashSet::new());
-        loop {
-            let (rows, next) = self.page(request.clone(), cursor.as_deref()).await?;
-            all.extend(rows);
-            let Some(next) = next else { return Ok(all) };
-            if !cursors.insert(next.clone()) || cursors.len() > MAX_PAGES {
-                return Err(Error::Failed("the list does not end".into()));
-            }
-            cursor = Some(next);
-        }
+        let request = &request;
+        every_page(|cursor| async move { self.page(request.clone(), cursor.as_deref()).await }).await
     }
 }

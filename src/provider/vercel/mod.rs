@@ -156,10 +156,6 @@ impl Provider for Vercel {
         files::read(&self.client, &self.session_of(sandbox).await?.id, path).await
     }
 
-    async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {
-        files::write(&self.client, &self.session_of(sandbox).await?.id, path, content, length).await
-    }
-
     async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
         Ok(self.client.look_up(&sandbox.id).await?.endpoints())
     }

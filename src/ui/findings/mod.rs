@@ -1,5 +1,8 @@
 //! The detail panel's lines about a sandbox's inside.
 
+#[cfg(test)]
+mod tests;
+
 use ratatui::style::Style;
 
 use super::detail::Entry;

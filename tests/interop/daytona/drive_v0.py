@@ -17,9 +17,7 @@ assert [it.name for it in client.list(ListSandboxesQuery(limit=2))] == ["a", "b"
 assert client.snapshot.list(page=2, limit=200).items[-1].name == "daytona-vm"
 
 sandbox = client.create(
-    CreateSandboxFromSnapshotParams(
-        name="from-sdk", snapshot="daytona-vm", env_vars={"WORD": "set"}
-    )
+    CreateSandboxFromSnapshotParams(name="from-sdk", snapshot="daytona-vm", env_vars={"WORD": "set"})
 )
 ran = sandbox.process.exec("echo $WORD $HOME; exit 4")
 word, home = ran.result.split()[-2:]

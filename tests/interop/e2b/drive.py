@@ -18,9 +18,7 @@ def failure(kind, attempt):
 
 def check_commands(sandbox):
     assert sandbox.commands.run("echo $GREETING").stdout == "hello\n"
-    ended = failure(
-        CommandExitException, lambda: sandbox.commands.run("echo e >&2; exit 3")
-    )
+    ended = failure(CommandExitException, lambda: sandbox.commands.run("echo e >&2; exit 3"))
     assert (ended.exit_code, ended.stderr) == (3, "e\n")
     reader = sandbox.commands.run("cat", background=True, stdin=True)
     assert reader.pid in [process.pid for process in sandbox.commands.list()]
@@ -73,9 +71,7 @@ def check_paging():
     assert names == ["theirs", "ours"], names
 
 
-theirs = Sandbox.create(
-    timeout=600, metadata={"name": "theirs"}, envs={"GREETING": "hello"}
-)
+theirs = Sandbox.create(timeout=600, metadata={"name": "theirs"}, envs={"GREETING": "hello"})
 check_commands(theirs)
 check_terminal(theirs)
 check_files(theirs)

@@ -24,16 +24,12 @@ assert len(client.list_all_sprites()) == 122
 
 out, err, data = io.BytesIO(), io.BytesIO(), os.urandom(100_000)
 script = "cat; echo e >&2; exit 3"
-piped = sprite.command(
-    "sh", "-c", script, stdin=io.BytesIO(data), stdout=out, stderr=err
-)
+piped = sprite.command("sh", "-c", script, stdin=io.BytesIO(data), stdout=out, stderr=err)
 assert (run(piped), out.getvalue() == data, err.getvalue()) == (3, True, b"e\n")
 
 out = io.BytesIO()
 script = "stty size; exit 5"
-on_terminal = sprite.command(
-    "sh", "-c", script, stdout=out, tty=True, tty_rows=31, tty_cols=99
-)
+on_terminal = sprite.command("sh", "-c", script, stdout=out, tty=True, tty_rows=31, tty_cols=99)
 assert (run(on_terminal), out.getvalue()) == (5, b"31 99\r\n")
 
 assert [event.type for event in sprite.create_checkpoint("first")][-1] == "complete"

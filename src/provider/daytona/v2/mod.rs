@@ -17,8 +17,8 @@ use serde_json::json;
 use self::client::{Client, Toolbox};
 use self::wire::Listing;
 use super::{
-    CREATE_TIMEOUT, MAX_PAGES, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, log_by_polling,
-    login, page, poll, snapshot_name, timestamp, toolbox,
+    CREATE_TIMEOUT, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, log_by_polling, login,
+    page, poll, snapshot_name, timestamp, toolbox,
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
@@ -54,16 +54,12 @@ where
     T: DeserializeOwned,
     F: Future<Output = Result<Response>>,
 {
-    let (mut all, mut cursor) = (Vec::new(), None);
-    for _ in 0..MAX_PAGES {
+    let ask = &ask;
+    let page = |cursor| async move {
         let Listing { items, next_cursor } = ask(cursor).await?.json()?;
-        all.extend(items);
-        cursor = next_cursor.filter(|cursor| !cursor.is_empty());
-        if cursor.is_none() {
-            return Ok(all);
-        }
-    }
-    Err(Error::Failed("the list does not end".into()))
+        Ok((items, next_cursor.filter(|cursor| !cursor.is_empty())))
+    };
+    crate::provider::paging::every_page(page).await
 }
 
 impl V2 {

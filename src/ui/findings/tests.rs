@@ -1,0 +1,223 @@
+//! The screens about a sandbox's inside, and what their keys ask for.
+
+use jiff::Timestamp;
+use ratatui::layout::Rect;
+
+use crate::app::endpoints::{Purpose, Reached};
+use crate::app::inspect::{Answer, Job, News, Request, Task};
+use crate::app::inventory::Feed;
+use crate::app::{App, Effect, Event};
+use crate::config::Config;
+use crate::fleet::{Listener, Listing, Mapping};
+use crate::model::{
+    Capabilities, Endpoint, Error, Metrics, Sandbox, SandboxKey, Service, Setting, State, Touch,
+};
+use crate::terminal::input::Input;
+use crate::ui::{Canvas, draw};
+
+struct Dashboard {
+    app: App,
+    /// The last task that was started.
+    job: Job,
+}
+
+impl Dashboard {
+    fn new(width: u16, height: u16) -> Self {
+        let config = Config::parse("", "discover = false", false).unwrap();
+        let feeds = vec![Feed::new("work", "cloud", &[])];
+        let (area, now) = (Rect::new(0, 0, width, height), Timestamp::UNIX_EPOCH);
+        let mut dashboard = Self { app: App::new(config, feeds, area, now), job: 0 };
+        let capabilities = Capabilities {
+            endpoints: true,
+            expose: true,
+            code_server: true,
+            metrics: Some(Touch::KeepsAwake),
+            logs: Some(Touch::Free),
+            settings: true,
+            ..Capabilities::default()
+        };
+        let sandbox = Sandbox {
+            id: "1".into(),
+            name: "web".into(),
+            state: State::Running,
+            capabilities,
+            ..Sandbox::default()
+        };
+        for listing in [Listing::Page(vec![sandbox]), Listing::Ended(Ok(Vec::new()))] {
+            dashboard.update(Event::Listed { account: "work".into(), ticket: 0, listing });
+        }
+        dashboard
+    }
+
+    fn update(&mut self, event: Event) -> Vec<Effect> {
+        let effects = self.app.update(event, Timestamp::UNIX_EPOCH);
+        for effect in &effects {
+            if let Effect::Inspect(Request::Start { job, .. }) = effect {
+                self.job = *job;
+            }
+        }
+        effects
+    }
+
+    fn hear(&mut self, news: News) -> Vec<Effect> {
+        let key = SandboxKey { account: "work".into(), id: "1".into() };
+        self.update(Event::Inspected(Answer { job: self.job, key, news }))
+    }
+
+    fn press(&mut self, keys: &str) -> Vec<Effect> {
+        keys.split(' ').flat_map(|key| self.update(Event::Input(Input::Key(key.parse().unwrap())))).collect()
+    }
+
+    fn screen(&self) -> String {
+        let mut canvas = Canvas::default();
+        draw(&self.app, &mut canvas);
+        let rows = canvas.buffer.content.chunks(self.app.area.width.into());
+        let text = |row: &[ratatui::buffer::Cell]| String::from_iter(row.iter().map(|cell| cell.symbol()));
+        Vec::from_iter(rows.map(|row| text(row).trim_end().to_owned())).join("\n")
+    }
+
+    /// Without the rest of the screen, which has tests of its own.
+    fn panel(&self) -> String {
+        let lines = self.screen();
+        let from_title = lines.lines().skip_while(|line| !line.starts_with("╭─ web"));
+        Vec::from_iter(from_title.take_while(|line| line.starts_with(['╭', '│']))).join("\n")
+    }
+}
+
+fn endpoints() -> Vec<Endpoint> {
+    let at = |port, url: &str| Endpoint { port, url: url.parse().ok(), ..Endpoint::default() };
+    vec![
+        Endpoint { public: true, ..at(3000, "https://3000.box.test") },
+        Endpoint { signed: true, ..at(4000, "https://4000-hush.box.test") },
+        Endpoint {
+            label: Some("code-server".into()),
+            password: Some("hush".into()),
+            ..at(8080, "https://code.box.test")
+        },
+    ]
+}
+
+fn task(effects: &[Effect]) -> Option<Task> {
+    effects.iter().find_map(|effect| match effect {
+        Effect::Inspect(Request::Start { task, .. }) => Some(*task),
+        _ => None,
+    })
+}
+
+#[test]
+fn the_panel_shows_what_was_found_and_no_secret() {
+    let mut dashboard = Dashboard::new(80, 44);
+    assert!(dashboard.panel().contains("i reads it, which keeps it awake"));
+    assert!(matches!(task(&dashboard.press("i")), Some(Task::Probe)));
+    dashboard.hear(News::Endpoints(Ok(endpoints())));
+    dashboard.hear(News::Probed(3000, Ok(200)));
+    dashboard.hear(News::Probed(4000, Ok(502)));
+    for (cpu_percent, gibibytes) in [(Some(5.0), 1), (None, 2), (Some(100.0), 4), (Some(40.0), 3)] {
+        let (memory_bytes, memory_limit_bytes) = (Some(gibibytes << 30), Some(8 << 30));
+        dashboard.hear(News::Metrics(Ok(Metrics {
+            cpu_percent,
+            memory_bytes,
+            memory_limit_bytes,
+            of_host: true,
+        })));
+    }
+    let listener = Listener { port: 3000, address: [0, 0, 0, 0].into(), program: Some("node".into()) };
+    dashboard.hear(News::Listeners(Ok(vec![listener])));
+    dashboard.hear(News::Settings(Ok(vec![Setting {
+        kind: "variable",
+        name: "MODE".into(),
+        value: Some("d\x1bev".into()),
+    }])));
+    assert!(!dashboard.screen().contains("hush"));
+    insta::assert_snapshot!(dashboard.panel());
+}
+
+#[test]
+fn a_chosen_endpoint_is_fetched_afresh_and_its_signature_is_never_shown() {
+    let mut dashboard = Dashboard::new(80, 10);
+    assert!(matches!(task(&dashboard.press("y")), Some(Task::Offer(Purpose::Copy))));
+    dashboard.hear(News::Endpoints(Ok(endpoints())));
+    dashboard.hear(News::Offered(Purpose::Copy));
+    assert!(task(&dashboard.press("x enter")).is_none());
+    assert!(dashboard.screen().contains("expected a port"));
+    dashboard.press("down");
+    let screen = dashboard.screen();
+    insta::assert_snapshot!(Vec::from_iter(screen.lines().skip(1).take(8)).join("\n"));
+
+    let Some(Task::Reach(purpose, mapping)) = task(&dashboard.press("enter")) else {
+        panic!("nothing was asked")
+    };
+    assert_eq!(mapping.service, Service::Port(4000));
+    let effects =
+        dashboard.hear(News::Reached(purpose, mapping, Ok(Reached::Endpoint(endpoints().remove(1)))));
+    assert!(matches!(&effects[..], [Effect::Copy(url)] if url == "https://4000-hush.box.test/"));
+    assert!(dashboard.screen().contains("copied (a signed URL)"));
+}
+
+#[test]
+fn code_server_is_exposed_only_with_consent_and_its_password_is_copied_unseen() {
+    let mut dashboard = Dashboard::new(80, 24);
+    let reached = |purpose, what| News::Reached(purpose, Mapping::CODE_SERVER, Ok(what));
+    let found = || Reached::Endpoint(endpoints().remove(2));
+    dashboard.app.is_read_only = true;
+    dashboard.press("E C");
+    dashboard.hear(reached(Purpose::Open, Reached::Unexposed));
+    assert!(dashboard.app.dialog.is_none() && dashboard.screen().contains("is read-only"));
+    dashboard.app.is_read_only = false;
+    dashboard.press("C");
+    assert!(dashboard.hear(reached(Purpose::Open, Reached::Unexposed)).is_empty());
+    assert!(dashboard.screen().contains("may be open to anybody"));
+    assert!(matches!(
+        task(&dashboard.press("enter")),
+        Some(Task::Reach(Purpose::Expose, Mapping::CODE_SERVER))
+    ));
+    let next = task(&dashboard.hear(reached(Purpose::Expose, found())));
+    assert!(matches!(next, Some(Task::Reach(Purpose::Open, Mapping::CODE_SERVER))));
+    assert!(matches!(&dashboard.hear(reached(Purpose::Open, found()))[..], [Effect::Browse(_)]));
+    assert!(dashboard.screen().contains("Y copies its password"));
+    dashboard.press("Y");
+    assert!(
+        matches!(&dashboard.hear(reached(Purpose::CopyPassword, found()))[..], [Effect::Copy(it)] if it == "hush")
+    );
+    assert!(!dashboard.screen().contains("hush"));
+}
+
+#[test]
+fn the_log_wraps_follows_and_is_searched() {
+    let mut dashboard = Dashboard::new(50, 10);
+    dashboard.press("l");
+    let job = dashboard.job;
+    dashboard.hear(News::LogLines(Vec::from_iter((1..=30).map(|number| format!("Line {number}")))));
+    dashboard.hear(News::LogLines(vec!["long ".repeat(12) + "end"]));
+    let screen = dashboard.screen();
+    insta::assert_snapshot!(screen.split_once('\n').unwrap().1);
+
+    let top = |dashboard: &Dashboard| {
+        dashboard.screen().lines().nth(2).unwrap().trim_matches(['│', ' ']).to_owned()
+    };
+    dashboard.press("/ e space 1 enter");
+    dashboard.hear(News::LogLines(vec!["newest".into()]));
+    assert_eq!(top(&dashboard), "Line 1");
+    dashboard.press("n n N");
+    assert_eq!(top(&dashboard), "Line 10");
+    dashboard.press("G");
+    dashboard.hear(News::LogEnded(Err(Error::Failed("it broke off".into()))));
+    assert!(dashboard.screen().contains("newest") && dashboard.screen().contains("it broke off"));
+    let effects = dashboard.press("esc esc");
+    assert!(effects.iter().any(|it| matches!(it, Effect::Inspect(Request::Cancel(it)) if *it == job)));
+}
+
+#[test]
+fn any_size_shows_the_log_and_the_prompt_or_leaves_them_out() {
+    for (width, height) in [(1, 1), (2, 3), (5, 5), (7, 20), (30, 4)] {
+        for keys in ["l / a", "F 1"] {
+            let mut dashboard = Dashboard::new(width, height);
+            dashboard.press(keys);
+            dashboard.hear(News::LogLines(vec!["a語a".repeat(20)]));
+            dashboard.press("enter pageup n");
+            assert_eq!(dashboard.screen().split('\n').count(), usize::from(height));
+            dashboard.press(keys);
+            assert_eq!(dashboard.screen().split('\n').count(), usize::from(height));
+        }
+    }
+}
