@@ -2,6 +2,9 @@
 //!
 //! The command line is the interface. The library offers its entry point and nothing else.
 
+// A fuzzer needs the emulator alone, and builds far sooner without the rest.
+#![cfg_attr(fuzzing, allow(unused))]
+
 mod app;
 mod cli;
 mod config;
@@ -14,6 +17,7 @@ mod runtime;
 mod terminal;
 mod ui;
 
+#[cfg(not(fuzzing))]
 pub use cli::main;
 #[cfg(fuzzing)]
 pub use terminal::fuzz;

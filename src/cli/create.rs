@@ -69,7 +69,7 @@ pub struct Arguments {
     /// private, none, or host for all that this machine can reach
     #[arg(long)]
     network: Option<String>,
-    /// Let it reach these hosts and no others, such as pypi.org or *.github.com
+    /// Let it reach these hosts and no others, such as example.org or *.github.com
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
     allow_host: Vec<String>,
     /// Run with no isolation at all, where bubblewrap cannot
@@ -162,7 +162,7 @@ fn read_env_file(file: &Path, spec: &mut Spec) -> Result<()> {
     if file.metadata()?.len() > MAX_ENV_FILE_BYTES {
         bail!("it is larger than {} MiB", MAX_ENV_FILE_BYTES >> 20);
     }
-    let text = std::fs::read_to_string(file)?.replace("\r\n", "\n");
+    let text = std::fs::read_to_string(file)?.replace("\r\n", "\n").replace('\r', "\n");
     let text = text.trim_start_matches('\u{feff}');
     for entry in dotenvy::from_read_iter(text.as_bytes()) {
         match entry {

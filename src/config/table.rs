@@ -53,7 +53,11 @@ impl Table {
             let key =
                 text.lines().nth(line - 1).and_then(|line| line.split_once('=')).map(|(key, _)| key.trim());
             let key = key.filter(|key| key.len() < 24).map(|key| format!("`{key}`: ")).unwrap_or_default();
-            ConfigError(format!("{file}:{line}: {key}{}", error.message()))
+            let is_pasted =
+                text.lines().nth(line - 1).is_some_and(|it| it.contains(['\u{a0}', '“', '”', '‘', '’']));
+            let cause =
+                if is_pasted { "; the line has a no-break space or a curly quote, so retype it" } else { "" };
+            ConfigError(format!("{file}:{line}: {key}{}{cause}", error.message()))
         })?;
         Ok(Self {
             file: file.into(),

@@ -12,6 +12,8 @@ use crate::config::Theme;
 
 /// A live screen lower than this is better off in the detail panel's place.
 const LOWEST_BELOW_LIST: u16 = 10;
+/// What a verb keeps is said at the end of its line, which must not be cut off.
+const NARROWEST_FACTS: u16 = 44;
 /// The list's border and heading, and one row to spare.
 const AROUND_ROWS: usize = 4;
 
@@ -19,13 +21,15 @@ const AROUND_ROWS: usize = 4;
 pub fn draw_live(app: &App, regions: &mut Regions, canvas: &mut Canvas) {
     let Some(pane) = app.pane_in_question() else { return };
     let needed = u16::try_from(app.inventory.rows().len() + AROUND_ROWS).unwrap_or(u16::MAX);
-    let halves = [Constraint::Fill(1); 2];
     let (region, layout) = match regions.detail.height {
         _ if regions.list.height.saturating_sub(needed) >= LOWEST_BELOW_LIST => {
             (&mut regions.list, Layout::vertical([Constraint::Length(needed), Constraint::Fill(1)]))
         }
-        20.. => (&mut regions.detail, Layout::vertical(halves)),
-        _ => (&mut regions.detail, Layout::horizontal(halves)),
+        20.. => (&mut regions.detail, Layout::vertical([Constraint::Fill(1); 2])),
+        _ => {
+            let facts = Constraint::Length(NARROWEST_FACTS.max(regions.detail.width / 2));
+            (&mut regions.detail, Layout::horizontal([facts, Constraint::Fill(1)]))
+        }
     };
     let [rest, live] = layout.areas(*region);
     *region = rest;

@@ -23,6 +23,7 @@ fn a_config_error_names_the_file_line_and_key() {
         ),
         ("[accounts.a]\nprovider = 'e2b'\ntokn = 'hush'", "did you mean `token`?"),
         ("[accounts.a]\ntoken = hush", "config.toml:3: `token`"),
+        ("[terminal]\nmouse =\u{a0}true", "a no-break space"),
         ("[keys.dashboard]\nnew = 'd'", "config.toml:3: `keys.dashboard.new`"),
         ("[keys]\nprefix = 'ctrl-spcae'", "config.toml:3: `keys.prefix`"),
         (
@@ -78,7 +79,7 @@ fn an_env_file_is_read_as_people_save_it() {
     let home = Home::new();
     home.write(
         "a.env",
-        "\u{feff}# keys\r\nexport ONE=1\r\n\r\n TWO = \"two words\" # why\r\nTHREE='$kept'\r\nFOUR=file\r\n",
+        "\u{feff}# keys\r\nexport ONE=1\r\n\r\n TWO = \"two words\" # why\r\nTHREE='$kept'\rFOUR=file\r\n",
     );
     home.ok(&["create", "local/box", "--env-file", "a.env", "--env", "FOUR=flag"]);
     assert_eq!(

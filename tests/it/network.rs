@@ -19,11 +19,15 @@ const HOST: &str = "api.sandbar.invalid";
 fn tls_proxy(server: SocketAddr, targets: Arc<Mutex<Vec<String>>>) -> (SocketAddr, String) {
     let issued = rcgen::generate_simple_self_signed([HOST.to_owned()]).unwrap();
     #[expect(deprecated, reason = "it is the one that sandbar is built with")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let (chain, key) =
         (vec![issued.cert.der().clone()], PrivatePkcs8KeyDer::from(issued.signing_key.serialize_der()));
-    let config =
-        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key.into()).unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key.into())
+        .unwrap();
     let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
     let listener = runtime().block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let address = listener.local_addr().unwrap();

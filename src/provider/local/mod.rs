@@ -90,7 +90,7 @@ impl Provider for Local {
                 &["private", "none", "host"],
                 "private: the internet, by proxy. host: all that this machine can reach",
             ),
-            Offer::new(Field::AllowHost, "The only hosts that it may reach: pypi.org *.github.com"),
+            Offer::new(Field::AllowHost, "The only hosts that it may reach: example.org *.github.com"),
             Offer::new(Field::Workdir, "Where shells start. It is made if it is missing"),
             Offer::new(Field::Label, "NAME=VALUE, to find it by"),
             Offer::one_of(

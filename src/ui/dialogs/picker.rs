@@ -31,13 +31,13 @@ pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
     let hidden = (picker.selected + 1).saturating_sub(rows.height.into());
     for ((index, item), row) in picker.matches().enumerate().skip(hidden).zip(rows.rows()) {
         let is_selected = index == picker.selected;
-        let detail = Line::styled(
+        let detail = Span::styled(
             format!(" {} ", shorten(&clean(&item.detail), usize::from(row.width) / 2)),
             theme.muted,
         );
         let label = format!("{} {}", if is_selected { '▸' } else { ' ' }, item.label);
         canvas.line(label, Rect { width: row.width.saturating_sub(detail.width() as u16), ..row });
-        canvas.line(detail.right_aligned(), row);
+        canvas.line(Line::from(detail).right_aligned(), row);
         if is_selected {
             canvas.style(row, Style::reset().patch(theme.selected));
         }

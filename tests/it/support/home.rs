@@ -35,6 +35,7 @@ pub struct Outcome {
 impl Home {
     /// Discovery is off until a config says otherwise: it would find this machine's container engine.
     pub fn new() -> Self {
+        super::stop_ignoring_signals();
         // Short, because a socket's path is limited.
         let root = tempfile::Builder::new().prefix("sandbar-").tempdir_in("/tmp").unwrap();
         let below = |name: &str| {

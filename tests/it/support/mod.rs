@@ -17,7 +17,7 @@ pub use machine::{Machine, Shell, ShellEvent};
 pub use relay::Relay;
 pub use schema::Schema;
 pub use server::{Exchange, Fault, Server};
-pub use terminal::{PREFIX, Terminal};
+pub use terminal::Terminal;
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
@@ -27,6 +27,15 @@ pub fn runtime() -> &'static tokio::runtime::Runtime {
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
     });
     &RUNTIME
+}
+
+/// A shell starts a background job with these ignored. Every child would inherit that, and Ctrl-C would do nothing.
+#[allow(unsafe_code)]
+fn stop_ignoring_signals() {
+    for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+        // SAFETY: the default disposition runs none of our code.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
 }
 
 /// Returns the first `Ok`, or fails with the last `Err`.

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::{Home, PATIENCE, eventually};
 
 /// Ctrl and backslash.
-pub const PREFIX: &str = "\x1c";
+const PREFIX: &str = "\x1c";
 const QUESTIONS: [(&str, &str); 3] = [
     ("\x1b]10;?", "\x1b]10;rgb:1111/2222/3333\x1b\\"),
     ("\x1b]11;?", "\x1b]11;rgb:fafa/fbfb/fcfc\x1b\\"),

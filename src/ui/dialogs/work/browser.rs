@@ -72,7 +72,7 @@ fn draw_entries(app: &App, browser: &Browser, area: Rect, canvas: &mut Canvas) {
         let name = Span::styled(format!("{pointer} {}{suffix}", clean(entry.name())), style);
         canvas.line(name, Rect { width: row.width.saturating_sub(SIZE_WIDTH), ..row });
         if entry.kind == FileKind::File {
-            canvas.line(Line::styled(brief_bytes(entry.size), theme.muted).right_aligned(), row);
+            canvas.line(Line::from(Span::styled(brief_bytes(entry.size), theme.muted)).right_aligned(), row);
         }
         if index == browser.selected {
             canvas.style(row, Style::reset().patch(theme.selected));

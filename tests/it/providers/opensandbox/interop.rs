@@ -148,7 +148,7 @@ fn the_doubles_traffic_fits_the_vendors_schemas() {
     let [Some(server), Some(execd)] = schemas else { return };
     let rig = Rig::<OnKubernetes>::new();
     let flags =
-        "--ttl 1h --cpu 2 --volume cache:/cache --allow-host pypi.org -e A=b --label c=d --option gpu=1";
+        "--ttl 1h --cpu 2 --volume cache:/cache --allow-host example.org -e A=b --label c=d --option gpu=1";
     let sandbox = rig.create("checked", &Vec::from_iter(flags.split(' ')));
     rig.home.ok(&["create", "work", "--image", "tpl_built", "--ttl", "5m"]);
     rig.home.ok(&["create", "work", "--option", "pool=warm"]);

@@ -42,7 +42,7 @@ fn a_pause_says_what_its_runtime_keeps() {
 fn the_spec_is_sent_in_the_servers_terms() {
     let rig = Rig::<OnDocker>::new();
     let flags =
-        "--cpu 0.5 --memory 1.5g --ttl 1h --volume cache:/cache --allow-host *.pypi.org --label team=x";
+        "--cpu 0.5 --memory 1.5g --ttl 1h --volume cache:/cache --allow-host *.example.org --label team=x";
     let sandbox = rig.create("fitted", &Vec::from_iter(flags.split(' ')));
     let spec = rig.backend.cluster.lock().sandboxes[0].spec.clone();
     assert_eq!(
@@ -51,7 +51,7 @@ fn the_spec_is_sent_in_the_servers_terms() {
     );
     assert_eq!(
         spec["networkPolicy"],
-        json!({ "defaultAction": "deny", "egress": [{ "action": "allow", "target": "*.pypi.org" }] })
+        json!({ "defaultAction": "deny", "egress": [{ "action": "allow", "target": "*.example.org" }] })
     );
     assert_eq!(
         (&spec["volumes"][0]["pvc"]["claimName"], &spec["volumes"][0]["mountPath"]),

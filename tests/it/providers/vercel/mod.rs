@@ -87,12 +87,12 @@ fn the_default_project_is_made_by_a_create_and_not_by_a_list() {
 #[test]
 fn flags_reach_the_request_and_impossible_ones_are_refused() {
     let rig = Rig::<Vercel>::new();
-    let flags = "--cpu 4 --env K=v --label a=b --port 3000 --allow-host pypi.org --volume data:/data --ttl 10m \
+    let flags = "--cpu 4 --env K=v --label a=b --port 3000 --allow-host example.org --volume data:/data --ttl 10m \
         --repo https://example.test/r.git --option region=fra1 --option snapshotExpiration=never";
     let sandbox = rig.create("full", &Vec::from_iter(flags.split(' ')));
     let expected = json!({
         "projectId": PROJECT, "name": "full", "resources": { "vcpus": 4 }, "env": { "K": "v" }, "tags": { "a": "b" },
-        "ports": [3000], "networkPolicy": { "allow": ["pypi.org"] }, "timeout": 600_000, "region": "fra1",
+        "ports": [3000], "networkPolicy": { "allow": ["example.org"] }, "timeout": 600_000, "region": "fra1",
         "mounts": { "/data": { "drive": "data", "mode": "read-write" } }, "persistent": true,
         "source": { "type": "git", "url": "https://example.test/r.git" },
         "snapshotExpiration": 0, "keepLastSnapshots": { "count": 10, "deleteEvicted": false },
