@@ -201,7 +201,7 @@ impl Runtime {
             Input::DeviceAttributes => self.publish_colors(),
             // The user may have switched between light and dark while away.
             Input::Focus(true) => self.outer.write(ASK_COLORS)?,
-            _ => self.pacer.note_key(),
+            _ => self.pacer.note_key(Instant::now()),
         }
         self.update(Event::Input(input))
     }

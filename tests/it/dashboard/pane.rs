@@ -117,7 +117,7 @@ fn hostile_output_stays_in_its_pane_and_reset_heals_it() {
     terminal.keys(format!(
         "stty -echo; {flood}; touch over; while read -t 0.3 -n 4096; do :; done; reset; echo $((6*7))well\r"
     ));
-    terminal.new_tab(2).hears("ls", "over").prefixed("1").sees("42well").keys("\x03").sees_prompt();
+    terminal.new_tab(2).hears("ls", "over").prefixed("1").sees("42well").sees_prompt();
     assert_eq!(terminal.ask("echo healed"), "healed");
     assert!(peak_mib() < before + 24, "{before} MiB became {}", peak_mib());
     assert!(!terminal.written().contains("\x1bP") && !terminal.written().contains("\x1b]1337"));
