@@ -105,7 +105,7 @@ impl Scene {
             Effect::Connect { pane, plan } => Some((pane, plan.screen)),
             _ => None,
         });
-        let (pane, screen) = connected.last().unwrap();
+        let (pane, screen) = Vec::from_iter(connected).pop().unwrap();
         screen.lock().feed_all(output.as_bytes());
         screen.note_unexamined();
         self.send(Event::Session { pane, report: Report::Link(link) });

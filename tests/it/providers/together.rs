@@ -40,7 +40,7 @@ fn one_table_and_a_live_shell_on_each() {
     let home = Home::new();
     home.configure(&accounts.config);
     let create = |command: &Vec<String>| home.ok(&Vec::from_iter(command.iter().map(String::as_str)));
-    let count = accounts.creates.iter().map(create).count();
+    let count = Vec::from_iter(accounts.creates.iter().map(create)).len();
     let listed = home.list();
     let providers =
         std::collections::BTreeSet::from_iter(listed.iter().map(|it| it["provider"].as_str().unwrap()));
