@@ -128,6 +128,7 @@ impl Command {
                 matches!(action, Ls(_) | Stat(_) | Cat { .. } | Find { .. })
             }
             Self::Cp(arguments) => arguments.is_download(),
+            Self::Settings(arguments) => arguments.only_looks(),
             Self::Prune(arguments) => arguments.dry_run,
             Self::Daemon { action } => matches!(action, DaemonAction::Status),
             Self::Snapshot { action } => matches!(action, super::snapshot::Action::Ls { .. }),

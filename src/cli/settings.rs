@@ -23,6 +23,12 @@ pub struct Arguments {
     action: Option<Action>,
 }
 
+impl Arguments {
+    pub fn only_looks(&self) -> bool {
+        matches!(self.action, None | Some(Action::Ls { .. }))
+    }
+}
+
 #[derive(Subcommand)]
 enum Action {
     /// List them, without the values of secrets (the default)

@@ -139,3 +139,20 @@ fn what_the_first_release_stored_still_opens() {
     assert_eq!(home.ok(&["exec", "old", "--", "sh", "-c", "cat note; echo $GREETING"]), "kept\nhello");
     assert_eq!(home.find("local/old").unwrap()["labels"]["team"], "core");
 }
+
+#[test]
+fn the_daemon_and_its_shells_outlive_the_program_that_started_them() {
+    let mut home = Home::new();
+    let (newer, older) = (home.binary.clone(), home.path().join("older-sandbar"));
+    assert!(std::process::Command::new("cp").args([&newer, &older]).status().unwrap().success());
+    home.binary = older.clone();
+    home.ok(&["create", "local/box"]);
+    let terminal = home.terminal(&["open", "box"]);
+    let shell = terminal.sees_prompt().keys("KEPT=$$\r").ask("echo $$");
+    terminal.quit();
+
+    std::fs::remove_file(older).unwrap();
+    home.binary = newer;
+    assert_eq!(home.terminal(&[]).sees_prompt().ask("echo $KEPT"), shell);
+    home.ok(&["create", "local/another"]);
+}
