@@ -178,9 +178,18 @@ impl App {
         }
     }
 
-    /// Takes over new names, and connects panes whose sandbox has begun to run.
+    /// Takes over new names, connects panes whose sandbox has begun to run, and asks after those that left the list.
     pub(super) fn follow_sandboxes(&mut self) {
         let mut started = Vec::new();
+        let is_unlisted = |pane: &&Pane| {
+            let mut feeds = self.inventory.feeds().iter();
+            matches!(pane.link, Link::Down(Down::NotRunning(_)))
+                && self.inventory.get(&pane.key).is_none()
+                && feeds
+                    .any(|feed| feed.account == pane.key.account && feed.has_loaded && feed.failure.is_none())
+        };
+        let unlisted = Vec::from_iter(self.workspace.panes().filter(is_unlisted).map(|pane| pane.id));
+        unlisted.into_iter().for_each(|pane| self.connect(pane, false));
         for pane in self.workspace.panes_mut() {
             let Some(sandbox) = self.inventory.get(&pane.key).map(|row| &row.sandbox) else { continue };
             (pane.name, pane.caution) = (sandbox.name.clone(), sandbox.caution);

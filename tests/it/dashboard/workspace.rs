@@ -156,3 +156,12 @@ fn the_daemon_and_its_shells_outlive_the_program_that_started_them() {
     assert_eq!(home.terminal(&[]).sees_prompt().ask("echo $KEPT"), shell);
     home.ok(&["create", "local/another"]);
 }
+
+#[test]
+fn a_pane_follows_its_sandbox_from_stopped_to_deleted() {
+    let (home, terminal) = one_pane();
+    home.ok(&["stop", "box"]);
+    terminal.sees("the sandbox is stopped");
+    home.ok(&["rm", "box", "--yes"]);
+    terminal.sees("the sandbox no longer exists");
+}
