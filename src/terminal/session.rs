@@ -29,6 +29,7 @@ const STABLE_LINK: Duration = Duration::from_secs(10);
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_millis(500);
 /// History is compressed only after this much silence, so that a flood pays nothing for it.
 const SILENCE_BEFORE_PACKING: Duration = Duration::from_millis(150);
+const CAUSE_TIMEOUT: Duration = Duration::from_secs(2);
 const AWAKE_CHECK: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -118,12 +119,27 @@ impl<R: Fn(Report)> Session<R> {
                 Stop::Closed => return None,
                 Stop::Lost(reason) => (self.report)(Report::Link(Link::Reconnecting(reason))),
                 Stop::Down(down) => {
+                    let down = self.true_cause(down).await;
                     (self.report)(Report::Link(Link::Down(down)));
                     return None;
                 }
             }
             (queue, delay) = (None, retry.mul_f64(1.0 + fastrand::f64() / 4.0));
             retry = SLOWEST_RETRY.min(retry * 2);
+        }
+    }
+
+    /// A shell that goes down with its sandbox may be reported as having exited, by a signal or without a status.
+    async fn true_cause(&mut self, down: Down) -> Down {
+        if !matches!(down, Down::Exited(None | Some(129..))) {
+            return down;
+        }
+        match timeout(CAUSE_TIMEOUT, self.provider.get(&self.sandbox_id)).await {
+            Ok(Err(Error::NotFound)) => Down::Gone,
+            Ok(Ok(sandbox)) if sandbox.check_usable(true).is_err() => {
+                Down::NotRunning(sandbox.cleaned().state)
+            }
+            _ => down,
         }
     }
 
