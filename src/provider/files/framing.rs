@@ -63,28 +63,24 @@ impl Remote {
         printer: &Printer,
     ) -> Result<i32> {
         let (framed, mut frames) = mpsc::channel(2);
-        let running = self.run_plain(wrap(FRAME, &[&self.temporary_name()], command), input, framed);
+        let command = wrap(FRAME, &[&self.temporary_name()], command);
+        // What came before a failure is still passed on, since it may say why.
+        let running = async { Ok(self.run_plain(command, input, framed).await) };
         let decoding = async {
             let mut decoder = Decoder::default();
-            loop {
-                let next = frames.recv().await;
-                match &next {
-                    Some((Channel::Stdout, bytes)) => decoder.feed(bytes)?,
-                    Some((Channel::Stderr, bytes)) => decoder.tracks[1].decoded.extend_from_slice(bytes),
-                    None => decoder.feed(b"\n")?,
+            while let Some((channel, bytes)) = frames.recv().await {
+                match channel {
+                    Channel::Stdout => decoder.feed(&bytes)?,
+                    Channel::Stderr => decoder.tracks[1].decoded.extend_from_slice(&bytes),
                 }
-                for (track, (channel, _)) in decoder.tracks.iter_mut().zip(CHANNELS) {
-                    if !track.decoded.is_empty() {
-                        let bytes = std::mem::take(&mut track.decoded).into();
-                        printer.send((channel, bytes)).await.map_err(|_| cancelled())?;
-                    }
-                }
-                if next.is_none() {
-                    return Ok::<_, Error>(decoder);
-                }
+                decoder.print(printer).await?;
             }
+            Ok::<_, Error>(decoder)
         };
-        let (own_status, decoder) = tokio::try_join!(running, decoding)?;
+        let (outcome, mut decoder) = tokio::try_join!(running, decoding)?;
+        let own_status = outcome?;
+        decoder.feed(b"\n")?;
+        decoder.print(printer).await?;
         if !decoder.has_begun && own_status != 0 {
             return Ok(own_status);
         }
@@ -104,6 +100,16 @@ impl Remote {
 }
 
 impl Decoder {
+    async fn print(&mut self, printer: &Printer) -> Result<()> {
+        for (track, (channel, _)) in self.tracks.iter_mut().zip(CHANNELS) {
+            if !track.decoded.is_empty() {
+                let bytes = std::mem::take(&mut track.decoded).into();
+                printer.send((channel, bytes)).await.map_err(|_| cancelled())?;
+            }
+        }
+        Ok(())
+    }
+
     fn feed(&mut self, bytes: &[u8]) -> Result<()> {
         for part in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.line.extend_from_slice(part);

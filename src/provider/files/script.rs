@@ -54,8 +54,9 @@ impl Remote {
                 }
                 Ok(complaint)
             };
-            let outcome = tokio::try_join!(remote.run(command, None, Fidelity::Exact, printer), passing);
-            let remarks = outcome.and_then(|(status, complaint)| complaint.judge(status));
+            let running = async { Ok(remote.run(command, None, Fidelity::Exact, printer).await) };
+            let remarks =
+                tokio::try_join!(running, passing).and_then(|(outcome, complaint)| complaint.judge(outcome));
             let _ = sender.send(remarks.map(remark).map(|()| None)).await;
         };
         tokio::spawn(streaming);
@@ -90,8 +91,9 @@ pub async fn collect<F: Future<Output = Result<i32>>>(run: impl FnOnce(Printer) 
         }
         Ok((output, complaint))
     };
-    let (status, (output, complaint)) = tokio::try_join!(run(printer), collecting)?;
-    complaint.judge(status).map(|_| output)
+    let running = async { Ok(run(printer).await) };
+    let (outcome, (output, complaint)) = tokio::try_join!(running, collecting)?;
+    complaint.judge(outcome).map(|_| output)
 }
 
 #[derive(Default)]
@@ -102,12 +104,18 @@ impl Complaint {
         self.0.extend(bytes.iter().take(MAX_COMPLAINT_BYTES - self.0.len()));
     }
 
-    fn judge(self, status: i32) -> Result<String> {
+    fn judge(self, outcome: Result<i32>) -> Result<String> {
         let text = clean(&String::from_utf8_lossy(&self.0).trim().replace('\n', "; "));
-        match status {
-            0 => Ok(text),
-            _ if text.is_empty() => Err(Error::Failed(format!("a command failed with status {status}"))),
-            _ => Err(Error::Failed(text)),
+        match outcome {
+            Ok(0) => Ok(text),
+            Ok(status) if text.is_empty() => {
+                Err(Error::Failed(format!("a command failed with status {status}")))
+            }
+            Ok(_) => Err(Error::Failed(text)),
+            Err(Error::OutcomeUnknown) if !text.is_empty() => {
+                Err(Error::Failed(format!("{text}; the command's status is unknown")))
+            }
+            Err(error) => Err(error),
         }
     }
 }

@@ -225,10 +225,18 @@ fn a_command_keeps_its_words_and_its_status() {
     let (script, word) = (r#"printf %s "$1"; echo e >&2; exit 3"#, "it's $(not) `run`\n日");
     let outcome = rig.home.run(&["exec", &sandbox, "--", "sh", "-c", script, "sh", word]);
     assert_eq!((outcome.status, &*outcome.stdout, &*outcome.stderr), (3, word, "e\n"));
+}
 
+#[test]
+fn a_command_that_the_server_gives_up_on_shows_the_servers_words() {
+    let rig = rig();
+    let sandbox = rig.create("worker", &[]);
     let error = "event: error\ndata: {\"error\":\"exec failed: lost\",\"code\":\"exec_transport_error\"}\n\n";
-    rig.backend.server.fail(|it| it.method() == "POST", 1, Fault::Answer(200, Vec::new(), error.into()));
-    assert_eq!(rig.home.fails(&["exec", &sandbox, "--", "true"], "status is unknown").status, 125);
+    let fault = Fault::Answer(200, Vec::new(), error.into());
+    rig.backend.server.fail(|it| it.method() == "POST", usize::MAX, fault);
+    let outcome = rig.home.fails(&["exec", &sandbox, "--", "true"], "status is unknown");
+    assert_eq!((outcome.status, outcome.stderr.lines().next()), (125, Some("exec failed: lost")));
+    rig.home.fails(&["fs", "ls", &sandbox], "exec failed: lost; the command's status is unknown");
 }
 
 #[test]
