@@ -32,10 +32,12 @@ impl Response {
             }
             body.extend_from_slice(&chunk);
         }
-        if !response.status().is_success() {
-            body = request.redact(String::from_utf8_lossy(&body).into_owned()).into_bytes();
-        }
-        Ok(Self { status: response.status(), headers: response.headers().clone(), body })
+        let whole = Self { status: response.status(), headers: response.headers().clone(), body };
+        Ok(if whole.status.is_success() { whole } else { whole.redacted(request) })
+    }
+
+    pub(super) fn redacted(self, request: &Request) -> Self {
+        Self { body: request.redact(String::from_utf8_lossy(&self.body).into_owned()).into_bytes(), ..self }
     }
 
     /// The error gives a position and no content, which could be a secret.

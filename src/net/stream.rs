@@ -60,7 +60,8 @@ impl Http {
             let sent = builder.header(CONNECTION, "Upgrade").header(UPGRADE, protocol).send().await;
             let response = sent.map_err(|error| request.failure(&error))?;
             if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-                return Err(refusal(Response::read(response, request).await?));
+                // Here a success is a refusal too, and may be quoted.
+                return Err(refusal(Response::read(response, request).await?.redacted(request)));
             }
             Ok((
                 response.headers().clone(),

@@ -192,6 +192,15 @@ fn refusals_say_what_is_wrong() {
 }
 
 #[test]
+fn a_server_that_echoes_an_upgrade_does_not_put_the_token_in_the_error() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("echoed", &[]);
+    let echo = Fault::Answer(200, Vec::new(), format!("authorization: Bearer {TOKEN}"));
+    rig.backend.server.fail(|request| request.headers().contains_key("upgrade"), usize::MAX, echo);
+    rig.home.fails(&["exec", &sandbox, "--", "true"], "HTTP 200: authorization: Bearer …");
+}
+
+#[test]
 fn a_checkpoint_fails_inside_a_successful_answer() {
     let rig = Rig::<Double>::new();
     let sandbox = rig.create("saved", &[]);
