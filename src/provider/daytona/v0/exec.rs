@@ -74,9 +74,11 @@ printf '\nsandbar:%s:%s:%s\n' "$status" "$(printf %s "$out" | tr -d '\n')" "$(pr
 "#;
 
 /// Declines the piece while a few are unread, so that endless input cannot fill the disk.
+/// A piece that is sent again is dropped: nothing would read it, and it would count as unread for ever.
 const WRITE: &str = r#"
+if [ "$(cat "$1/last" 2>/dev/null)" = "$2" ]; then printf '\nsandbar:\n'; exit; fi
 if [ -e "$1/in$(($2 - 4))" ]; then printf '\nsandbar:full\n'; exit; fi
-base64 -d >"$1/piece" && mv "$1/piece" "$1/in$2" && printf '\nsandbar:\n'
+base64 -d >"$1/piece" && mv "$1/piece" "$1/in$2" && echo "$2" >"$1/last" && printf '\nsandbar:\n'
 "#;
 
 const KEEP: &str = r#": >"$1/heard""#;

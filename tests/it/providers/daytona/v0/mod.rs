@@ -3,6 +3,10 @@
 pub mod double;
 mod toolbox;
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use axum::extract::Request;
 use axum::http::Method;
 use serde_json::json;
 
@@ -189,6 +193,26 @@ fn input_that_is_not_read_yet_is_held_back() {
         rig.home.run_with_input(&["exec", "slow", "--", "sh", "-c", script], &vec![0; 4_000_000])
     });
     assert_eq!(outcome.stdout.trim(), "4000000", "{outcome:?}");
+}
+
+#[test]
+fn a_piece_of_input_whose_answer_is_lost_arrives_once_and_holds_up_no_other() {
+    const LINE_BYTES: usize = 8000;
+    let rig = rig_with("echo", json!({}));
+    let carries_a_line = |request: &Request| {
+        let length = request.headers().get("content-length").and_then(|it| it.to_str().ok()?.parse().ok());
+        length > Some(LINE_BYTES)
+    };
+    rig.backend.server.fail(carries_a_line, 2, Fault::CutBody);
+    let mut cat = rig.home.command(&words("exec echo --timeout 80s -- cat"));
+    let mut cat = cat.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut echoes = BufReader::new(cat.stdout.take().unwrap()).lines().map(Result::unwrap);
+    for letter in ["a", "b", "c", "d", "e", "f"] {
+        let line = letter.repeat(LINE_BYTES);
+        cat.stdin.as_ref().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        assert!(echoes.next() == Some(line), "the line of {letter} did not come back");
+    }
+    assert_eq!((cat.wait().unwrap().code(), echoes.next()), (Some(0), None));
 }
 
 #[test]
