@@ -8,6 +8,7 @@ pub mod files;
 mod lasting_shell;
 mod paging;
 pub mod registry;
+mod remembered;
 mod socket_pty;
 
 mod cloudflare;

@@ -1,7 +1,6 @@
 //! The sandboxes that sandbar remembers, and what it can tell of their state from its own use of them.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,23 +8,24 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::config::state_file::{self, Format};
-use crate::config::{Folders, create_private_folder};
+use crate::config::Folders;
+use crate::config::state_file::Format;
 use crate::model::{
     Capabilities, Consequence, Error, Exec, Fact, Reattach, Result, Sandbox, Shells, State, Touch,
     Unavailable, brief_duration,
 };
+use crate::provider::remembered;
 
 /// How often a use is written down, at most, within the time that a container stays awake.
 const NOTES_PER_SLEEP: i32 = 10;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Remembered {
+struct LedgerFile {
     /// By the bridge's URL, so that renaming an account loses nothing.
     bridges: BTreeMap<String, Records>,
 }
 
-impl Format for Remembered {
+impl Format for LedgerFile {
     const VERSION: u32 = 1;
 }
 
@@ -60,7 +60,7 @@ mod pairs {
 
 #[derive(Clone)]
 pub struct Ledger {
-    folder: PathBuf,
+    file: PathBuf,
     bridge: String,
     sleep_after: SignedDuration,
 }
@@ -68,19 +68,11 @@ pub struct Ledger {
 impl Ledger {
     pub fn new(folders: &Folders, bridge: &Url, sleep_after: SignedDuration) -> Self {
         let bridge = format!("{}{}", bridge.origin().ascii_serialization(), bridge.path());
-        Self { folder: folders.state(), bridge, sleep_after }
-    }
-
-    fn file(&self) -> PathBuf {
-        self.folder.join("cloudflare.json")
-    }
-
-    fn read(&self) -> Result<Remembered> {
-        Ok(state_file::read(&self.file()).map_err(Error::Failed)?.unwrap_or_default())
+        Self { file: folders.state().join("cloudflare.json"), bridge, sleep_after }
     }
 
     fn records(&self) -> Result<Records> {
-        Ok(self.read()?.bridges.remove(&self.bridge).unwrap_or_default())
+        Ok(remembered::read::<LedgerFile>(&self.file)?.bridges.remove(&self.bridge).unwrap_or_default())
     }
 
     pub fn record(&self, id: &str) -> Result<Record> {
@@ -95,19 +87,14 @@ impl Ledger {
         Ok(self.records()?.into_iter().map(|(id, record)| self.describe(id, record)).collect())
     }
 
-    /// Other processes wait their turn. Readers need not, as the file is replaced whole.
     async fn update(&self, edit: impl FnOnce(&mut Records) -> Result<()> + Send + 'static) -> Result<()> {
-        let ledger = self.clone();
-        let update = move || {
-            create_private_folder(&ledger.folder)?;
-            let turn = File::create(ledger.file().with_extension("lock"))?;
-            turn.lock()?;
-            let mut remembered = ledger.read()?;
-            edit(remembered.bridges.entry(ledger.bridge.clone()).or_default())?;
-            remembered.bridges.retain(|_, records| !records.is_empty());
-            Ok(state_file::write(&ledger.file(), &remembered)?)
+        let bridge = self.bridge.clone();
+        let change = move |file: &mut LedgerFile| {
+            edit(file.bridges.entry(bridge).or_default())?;
+            file.bridges.retain(|_, records| !records.is_empty());
+            Ok(())
         };
-        tokio::task::spawn_blocking(update).await.map_err(std::io::Error::from)?
+        remembered::update(self.file.clone(), change).await
     }
 
     pub async fn add(&self, id: &str, record: Record) -> Result<()> {

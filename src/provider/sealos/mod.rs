@@ -113,7 +113,7 @@ impl Provider for Sealos {
         let readying = async {
             let sandbox = self.await_state(name, |_| true).await?;
             if let Some(at) = order.pause_at {
-                self.deadlines.remember(&sandbox, at)?;
+                self.deadlines.remember(&sandbox, at).await?;
             }
             progress(&format!("waiting for the pod of {name}"));
             let sandbox = self.await_state(name, |state| !state.is_passing()).await?;
@@ -142,7 +142,7 @@ impl Provider for Sealos {
             Verb::Delete => {
                 self.server.change(Method::DELETE, &[id], None).await?;
                 // What is left behind cannot be taken for a later devbox's.
-                let _ = self.deadlines.forget(id);
+                let _ = self.deadlines.forget(id).await;
                 Ok(())
             }
             Verb::Pause | Verb::Resume => Err(super::unsupported("pause that keeps processes")),
@@ -152,7 +152,7 @@ impl Provider for Sealos {
     async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
         let body = json!({ "pauseAt": wire::time(to) });
         self.server.change(Method::POST, &[&sandbox.id, "pause", "refresh"], Some(body)).await?;
-        self.deadlines.remember(sandbox, to)
+        self.deadlines.remember(sandbox, to).await
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
@@ -267,7 +267,7 @@ impl Sealos {
                 None => Error::Unreachable("the server gives no SSH key for it yet".into()),
                 Some(login) => {
                     let stranger = ssh::connect(&login.host, login.port).await?;
-                    self.host_keys.check(&login.host, login.port, &stranger.fingerprint)?;
+                    self.host_keys.check(&login.host, login.port, &stranger.fingerprint).await?;
                     match stranger.log_in(&login.user, &login.key).await? {
                         None => Error::Failed("the SSH gateway refused the devbox's own key".into()),
                         Some(client) => match client.channel().await {

@@ -1,15 +1,15 @@
 //! What the server never tells, and sandbar therefore remembers: deadlines and SSH host keys.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::config::state_file::{self, Format};
-use crate::config::{Folders, create_private_folder};
+use crate::config::Folders;
+use crate::config::state_file::Format;
 use crate::model::{Deadline, Error, Result, Sandbox, Verb, clean};
+use crate::provider::remembered::{read, update};
 
 /// A devbox that would stop sooner than this after a start gets its whole lifetime again.
 const SHORTEST_RUN: SignedDuration = SignedDuration::from_mins(1);
@@ -66,17 +66,19 @@ impl Deadlines {
         }))
     }
 
-    pub fn remember(&self, sandbox: &Sandbox, pause_at: Timestamp) -> Result<()> {
-        update(&self.0, |file: &mut DeadlineFile| {
-            let left = pause_at.duration_since(Timestamp::now());
-            let lifetime = file.timer(sandbox).map_or(left, |timer| timer.lifetime);
-            file.devboxes
-                .insert(sandbox.id.clone(), Timer { created_at: sandbox.created_at, pause_at, lifetime });
-        })
+    pub async fn remember(&self, sandbox: &Sandbox, pause_at: Timestamp) -> Result<()> {
+        let (sandbox, left) = (sandbox.clone(), pause_at.duration_since(Timestamp::now()));
+        let change = move |file: &mut DeadlineFile| {
+            let lifetime = file.timer(&sandbox).map_or(left, |timer| timer.lifetime);
+            file.devboxes.insert(sandbox.id, Timer { created_at: sandbox.created_at, pause_at, lifetime });
+            Ok(())
+        };
+        update(self.0.clone(), change).await
     }
 
-    pub fn forget(&self, id: &str) -> Result<()> {
-        update(&self.0, |file: &mut DeadlineFile| _ = file.devboxes.remove(id))
+    pub async fn forget(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        update(self.0.clone(), move |file: &mut DeadlineFile| Ok(_ = file.devboxes.remove(&id))).await
     }
 }
 
@@ -98,13 +100,16 @@ impl HostKeys {
     }
 
     /// Trusts the first key that a host shows, and no other.
-    pub fn check(&self, host: &str, port: u16, fingerprint: &str) -> Result<()> {
+    pub async fn check(&self, host: &str, port: u16, fingerprint: &str) -> Result<()> {
         let address = format!("{}:{port}", clean(host).to_lowercase());
         let pinned = match read::<HostKeyFile>(&self.0)?.hosts.remove(&address) {
             Some(pinned) => pinned,
-            None => update(&self.0, |file: &mut HostKeyFile| {
-                file.hosts.entry(address.clone()).or_insert_with(|| fingerprint.to_owned()).clone()
-            })?,
+            None => {
+                let (address, shown) = (address.clone(), fingerprint.to_owned());
+                let pin =
+                    move |file: &mut HostKeyFile| Ok(file.hosts.entry(address).or_insert(shown).clone());
+                update(self.0.clone(), pin).await?
+            }
         };
         if pinned == fingerprint {
             return Ok(());
@@ -115,19 +120,4 @@ impl HostKeys {
             self.0.display()
         )))
     }
-}
-
-fn read<T: Format + Default>(path: &Path) -> Result<T> {
-    Ok(state_file::read(path).map_err(Error::Failed)?.unwrap_or_default())
-}
-
-/// Takes turns with other sandbars, so that neither loses the other's entry.
-fn update<T: Format + Default, R>(path: &Path, change: impl FnOnce(&mut T) -> R) -> Result<R> {
-    path.parent().map(create_private_folder).transpose()?;
-    let turn = File::create(path.with_extension("lock"))?;
-    turn.lock()?;
-    let mut content = read(path)?;
-    let result = change(&mut content);
-    state_file::write(path, &content)?;
-    Ok(result)
 }

@@ -148,6 +148,23 @@ fn a_deadline_that_is_not_ours_is_unknown_and_never_moved() {
 }
 
 #[test]
+fn the_screen_does_not_wait_for_a_file_that_another_sandbar_is_changing() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("patient", &[]);
+    let path = rig.home.data().join("state/ssh-host-keys.lock");
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    // Whoever asks for a turn empties the file first.
+    std::fs::write(&path, "held").unwrap();
+    let turn = std::fs::File::open(&path).unwrap();
+    turn.lock().unwrap();
+    let terminal = rig.home.terminal(&["open", &sandbox]);
+    wait_until("it asks for its turn", || turn.metadata().unwrap().len() == 0);
+    terminal.prefixed("0").sees_row(&["patient", "work", "running"]);
+    turn.unlock().unwrap();
+    assert_eq!(terminal.prefixed("1").sees_prompt().ask("echo in"), "in");
+}
+
+#[test]
 fn only_the_servers_own_404_means_gone() {
     let rig = Rig::<Double>::new();
     let sandbox = rig.create("there", &[]);
