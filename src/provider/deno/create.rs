@@ -79,7 +79,7 @@ impl Deno {
     }
 
     async fn furnish(&self, id: &str, rpc: Option<Rpc>, spec: &Spec, note: Note) -> Result<()> {
-        self.notes.change(id, |blank| *blank = note)?;
+        self.notes.change(id, move |blank| *blank = note).await?;
         let mut rpc = match rpc {
             Some(rpc) => rpc,
             None => self.dial(id).await?,

@@ -102,7 +102,8 @@ impl Deno {
         let url = web_url(&format!("https://{domain}"));
         let url = url.ok_or_else(|| Error::Failed("Deno gave the port no valid domain".into()))?;
         rpc.call::<Value>("exposeHttp", json!({ "domain": domain, "port": port })).await?;
-        let noted = self.notes.change(id, |note| note.urls.push((port, url.clone())));
+        let entry = (port, url.clone());
+        let noted = self.notes.change(id, move |note| note.urls.push(entry)).await;
         noted.map_err(|error| {
             Error::Failed(format!("it is public at {url}, but that is not saved: {error}"))
         })?;
@@ -167,7 +168,7 @@ impl Provider for Deno {
         let body = json!({ "stop_at_ms": to.as_millisecond() });
         let answer: wire::Granted = self.send(Method::PATCH, &sandbox.id, &[], Some(body)).await?.json()?;
         let granted = Timestamp::from_millisecond(answer.stop_at_ms).map_err(|_| Error::OutcomeUnknown)?;
-        self.notes.change(&sandbox.id, |note| note.stop_at = Some(granted))?;
+        self.notes.change(&sandbox.id, move |note| note.stop_at = Some(granted)).await?;
         if to.duration_since(granted) <= DEADLINE_TOLERANCE {
             return Ok(());
         }

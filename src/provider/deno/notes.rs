@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::client::region_of;
-use crate::config::{create_private_folder, state_file};
-use crate::model::{Error, Result};
+use crate::config::state_file::Format;
+use crate::model::Result;
+use crate::provider::remembered;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Note {
@@ -18,7 +19,7 @@ pub struct Note {
     pub urls: Vec<(u16, Url)>,
 }
 
-impl state_file::Format for Note {
+impl Format for Note {
     const VERSION: u32 = 1;
 }
 
@@ -32,17 +33,20 @@ impl Notes {
     }
 
     pub fn read(&self, id: &str) -> Result<Note> {
-        Ok(state_file::read(&self.path(id)?).map_err(Error::Failed)?.unwrap_or_default())
+        remembered::read(&self.path(id)?)
     }
 
-    pub fn change(&self, id: &str, change: impl FnOnce(&mut Note)) -> Result<()> {
-        let mut note = self.read(id)?;
-        change(&mut note);
-        create_private_folder(&self.folder)?;
-        Ok(state_file::write(&self.path(id)?, &note)?)
+    pub async fn change(&self, id: &str, change: impl FnOnce(&mut Note) + Send + 'static) -> Result<()> {
+        let change = move |note: &mut Note| {
+            change(note);
+            Ok(())
+        };
+        remembered::update(self.path(id)?, change).await
     }
 
     pub fn forget(&self, id: &str) {
-        let _ = self.path(id).map(std::fs::remove_file);
+        if let Ok(path) = self.path(id) {
+            remembered::remove(&path);
+        }
     }
 }

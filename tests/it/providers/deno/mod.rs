@@ -138,6 +138,24 @@ fn a_port_is_bound_once_and_its_url_remembered() {
 }
 
 #[test]
+fn processes_that_expose_at_once_lose_no_url() {
+    let rig = Rig::<Deno>::new();
+    let (sandbox, ports) = (rig.create("busy", &[]), 8000..8016);
+    std::thread::scope(|scope| {
+        for port in ports.clone() {
+            let (home, sandbox) = (&rig.home, &sandbox);
+            scope.spawn(move || home.ok(&["expose", sandbox, &port.to_string()]));
+        }
+    });
+    let listed: Vec<Value> = serde_json::from_str(&rig.home.ok(&["endpoints", &sandbox, "--json"])).unwrap();
+    let mut listed = Vec::from_iter(listed.iter().map(|it| it["port"].as_u64().unwrap()));
+    listed.sort();
+    assert_eq!(listed, Vec::from_iter(ports));
+    rig.home.ok(&["rm", &sandbox, "--yes"]);
+    assert_eq!(rig.home.data().join("state/deno").read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn a_damaged_note_hides_no_sandbox_and_is_left_alone() {
     let rig = Rig::<Deno>::new();
     let sandbox = rig.create("noted", &[]);
