@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::Account;
-use crate::model::{Result, Sandbox, clean};
+use crate::model::{ListeningSocket, Result, Sandbox, clean};
 
 /// Listening sockets, then each process's sockets, then each process's name. Few images have `ss`.
 const SCRIPT: &str = r#"
@@ -41,15 +41,9 @@ fn parse(text: &str) -> Vec<Listener> {
         }
     }
     let listener = |line: &str| {
-        let fields = Vec::from_iter(line.split_whitespace());
-        let [_, local, _, "0A", _, _, _, _, _, inode, ..] = fields[..] else { return None };
-        let (address, port) = local.split_once(':')?;
+        let ListeningSocket { address, port, inode } = ListeningSocket::parse(line)?;
         let program = owners.get(inode).and_then(|process| names.get(process)).map(|name| clean(name));
-        Some(Listener {
-            port: u16::from_str_radix(port, 16).ok()?,
-            address: parse_address(address)?,
-            program,
-        })
+        Some(Listener { port, address, program })
     };
     let mut by_port = BTreeMap::<u16, Listener>::new();
     for listener in text.lines().filter_map(listener).filter(|listener| !is_plumbing(listener.address)) {
@@ -66,14 +60,6 @@ fn parse(text: &str) -> Vec<Listener> {
 /// Resolvers and proxies that come with a sandbox sit on loopback addresses of their own.
 fn is_plumbing(address: IpAddr) -> bool {
     address.is_ipv4() && address.is_loopback() && address != Ipv4Addr::LOCALHOST
-}
-
-/// The kernel prints words of four bytes in its own byte order, which is little-endian wherever sandboxes run.
-fn parse_address(hex: &str) -> Option<IpAddr> {
-    let word = |at: usize| u32::from_str_radix(hex.get(at..at + 8)?, 16).ok().map(u32::to_le_bytes);
-    let bytes = (0..hex.len()).step_by(8).map(word).collect::<Option<Vec<_>>>()?.concat();
-    let long = <[u8; 16]>::try_from(&bytes[..]).map(|bytes| IpAddr::from(bytes).to_canonical());
-    long.or(<[u8; 4]>::try_from(&bytes[..]).map(IpAddr::from)).ok()
 }
 
 #[cfg(test)]

@@ -9,23 +9,19 @@ use super::envd::{ENVD_PORT, Envd};
 use super::exec;
 use super::hosts::Hosts;
 use super::wire::Detail;
-use crate::model::{Endpoint, Error, Result, State, Unavailable};
+use crate::model::{Endpoint, Error, ListeningSocket, Result, State, Unavailable};
 use crate::provider::Command;
 
 /// What the platform itself runs in a sandbox: SSH, DNS, the port mapper and envd.
 const PLATFORM_PORTS: [u16; 4] = [22, 53, 111, ENVD_PORT];
-const LISTENING: &str = "0A";
 const LONGEST_TOKEN_TTL: SignedDuration = SignedDuration::from_mins(5);
 
 pub async fn listening(envd: Envd) -> Result<BTreeSet<u16>> {
     let argv = ["cat", "/proc/net/tcp", "/proc/net/tcp6"].map(String::from).into();
     let table = exec::start(envd, Command { argv, ..Command::default() }).await?.finish().await?.stdout;
-    let port_of = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
-        [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok(),
-        _ => None,
-    };
     let table = String::from_utf8_lossy(&table);
-    Ok(table.lines().filter_map(port_of).filter(|port| !PLATFORM_PORTS.contains(port)).collect())
+    let ports = table.lines().filter_map(ListeningSocket::parse).map(|socket| socket.port);
+    Ok(ports.filter(|port| !PLATFORM_PORTS.contains(port)).collect())
 }
 
 /// Without the token that a private port needs.

@@ -84,7 +84,9 @@ pub fn socket_table(machine: &Machine) -> String {
     };
     let table = std::fs::read_to_string("/proc/net/tcp").unwrap();
     let rows = String::from_iter(table.split_inclusive('\n').filter(is_own));
-    format!("  sl  local_address rem_address   st\n{rows}   0: 00000000:{ENVD_PORT:04X} 00000000:0000 0A 0\n")
+    let envd =
+        format!("0: 00000000:{ENVD_PORT:04X} 00000000:0000 0A 00000000:00000000 00:00000000 0 0 0 1 1");
+    format!("  sl  local_address rem_address   st\n{rows}   {envd}\n")
 }
 
 async fn pass_on(mut request: Request, port: u16) -> Option<Response> {
