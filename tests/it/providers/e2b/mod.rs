@@ -100,6 +100,13 @@ fn a_self_hosted_server_and_an_old_agent_work() {
     let uploads =
         Vec::from_iter(rig.backend.server.exchanges().into_iter().filter(|it| it.uri.path() == "/files"));
     assert!(!uploads.is_empty() && uploads.iter().all(|upload| upload.status == 200), "{uploads:?}");
+
+    rig.home.ok(&["cp", &format!("{sandbox}:copy"), "back"]);
+    assert!(std::fs::read(rig.home.path().join("back")).unwrap() == content);
+    // A download that is refused would give way to a command.
+    let downloads = rig.backend.server.exchanges().into_iter();
+    let downloads = downloads.filter(|it| it.method == Method::GET && it.uri.path() == "/files");
+    assert_eq!(Vec::from_iter(downloads.map(|it| it.status.as_u16())), [200]);
 }
 
 #[test]
