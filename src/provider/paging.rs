@@ -1,15 +1,17 @@
 //! Reading a whole list from a server that gives it a page at a time.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 
 use crate::model::{Error, Result};
 
 const MAX_PAGES: usize = 1000;
 
-/// `ask` takes a cursor, and returns that page's items and the next cursor.
-pub async fn every_page<T, F>(ask: impl Fn(Option<String>) -> F) -> Result<Vec<T>>
+/// `ask` takes a cursor, which the first page lacks, and returns that page's items and the next cursor.
+pub async fn every_page<T, C, F>(ask: impl Fn(Option<C>) -> F) -> Result<Vec<T>>
 where
-    F: Future<Output = Result<(Vec<T>, Option<String>)>>,
+    C: Clone + Eq + Hash,
+    F: Future<Output = Result<(Vec<T>, Option<C>)>>,
 {
     let (mut all, mut cursor, mut cursors) = (Vec::new(), None, HashSet::new());
     while cursors.len() < MAX_PAGES && cursors.insert(cursor.clone()) {

@@ -20,8 +20,6 @@ use crate::model::{Error, Result, Sandbox, State, clean};
 use crate::net::Chunks;
 
 const PAGE_SIZE: usize = 200;
-/// Bounds the lists of images, snapshots and ports.
-const MAX_PAGES: usize = 100;
 const SIGNED_URL_SECONDS: u32 = 8 * 3600;
 const CREATE_TIMEOUT: Duration = Duration::from_secs(90);
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(1800);

@@ -56,7 +56,8 @@ struct Deno {
 
 impl Deno {
     async fn whole_list<T: DeserializeOwned>(&self, list: &str) -> Result<Vec<T>> {
-        every_page(|cursor| async move { self.client.page(list, cursor.as_deref()).await }).await
+        every_page(|cursor: Option<String>| async move { self.client.page(list, cursor.as_deref()).await })
+            .await
     }
 
     /// There is no call for one sandbox.

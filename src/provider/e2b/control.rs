@@ -89,6 +89,9 @@ impl Control {
 
     pub async fn every_page<T: DeserializeOwned>(&self, request: Request) -> Result<Vec<T>> {
         let request = &request;
-        every_page(|cursor| async move { self.page(request.clone(), cursor.as_deref()).await }).await
+        every_page(
+            |cursor: Option<String>| async move { self.page(request.clone(), cursor.as_deref()).await },
+        )
+        .await
     }
 }

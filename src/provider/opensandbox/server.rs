@@ -10,11 +10,11 @@ use super::wire;
 use crate::model::{Error, Result, Sandbox};
 use crate::net::{Request, Response};
 use crate::provider::api::Api;
+use crate::provider::paging::every_page;
 
 /// On Docker, a change is done before it is answered.
 pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(120);
 const PAGE_SIZE: usize = 200;
-const MAX_PAGES: usize = 500;
 
 pub struct Server {
     pub api: Api,
@@ -55,16 +55,13 @@ impl Server {
         collection: &str,
         filter: &[(&str, &str)],
     ) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        for number in 1..=MAX_PAGES {
-            let page = self.page(collection, filter, number).await?;
-            let has_next = page.has_next();
-            items.extend(page.items);
-            if !has_next {
-                return Ok(items);
-            }
-        }
-        Err(Error::Failed(format!("the list of {collection} does not end")))
+        let ask = |number: Option<usize>| async move {
+            let number = number.unwrap_or(1);
+            let page = self.page::<T>(collection, filter, number).await?;
+            let next = page.has_next().then_some(number + 1);
+            Ok((page.items, next))
+        };
+        every_page(ask).await
     }
 
     pub fn refusal(&self, mut response: Response) -> Error {

@@ -13,12 +13,12 @@ use super::wire::{Identity, Token};
 use crate::model::{Error, Result};
 use crate::net::{Request, Response, join_path};
 use crate::provider::api::Api;
+use crate::provider::paging::every_page;
 
 /// Procedures block on the backend, and the profile on the user's own data server.
 pub const SLOW_TIMEOUT: Duration = Duration::from_secs(130);
 pub const PAGE_SIZE: usize = 100;
 pub const MAX_BODY_BYTES: usize = 100 * 1024;
-const MAX_ITEMS: usize = 10_000;
 const TERMINAL_TOKEN: &str = "actor.getTerminalToken";
 
 pub type Parameters<'a> = &'a [(&'a str, &'a str)];
@@ -53,23 +53,20 @@ impl Xrpc {
         parameters: Parameters<'_>,
         key: &str,
     ) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        while items.len() < MAX_ITEMS {
+        let ask = |offset: Option<usize>| async move {
+            let offset = offset.unwrap_or(0);
             let request = self.request(Method::GET, method, parameters).await?;
-            let request = request.query("limit", PAGE_SIZE).query("offset", items.len());
+            let request = request.query("limit", PAGE_SIZE).query("offset", offset);
             let mut page: serde_json::Map<String, Value> = self.send(&request).await?.json()?;
             // An internal failure answers 200, with an empty list and no total.
             let total = page.get("total").and_then(Value::as_u64);
             let more = page.remove(key).and_then(|more| serde_json::from_value::<Vec<T>>(more).ok());
             let unreadable = || Error::Unreachable(format!("the service could not list the {key}"));
             let (total, more) = total.zip(more).ok_or_else(unreadable)?;
-            let is_last = more.is_empty() || (items.len() + more.len()) as u64 >= total;
-            items.extend(more);
-            if is_last {
-                return Ok(items);
-            }
-        }
-        Err(Error::Failed(format!("there are more than {MAX_ITEMS} {key}")))
+            let end = offset + more.len();
+            Ok((more, (end > offset && (end as u64) < total).then_some(end)))
+        };
+        every_page(ask).await
     }
 
     /// A procedure that takes a body is refused without one, and any other with one.

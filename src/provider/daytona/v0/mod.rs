@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use self::client::Client;
 use super::login::{self, Profile};
 use super::{
-    CREATE_TIMEOUT, LIST_LAG, MAX_PAGES, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed,
-    log_by_polling, page, poll, snapshot_name, toolbox,
+    CREATE_TIMEOUT, LIST_LAG, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, log_by_polling,
+    page, poll, snapshot_name, toolbox,
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
@@ -27,6 +27,7 @@ use crate::model::{
 };
 use crate::net::Chunks;
 use crate::provider::api::Api;
+use crate::provider::paging::every_page;
 use crate::provider::registry::{Kind, Setup};
 use crate::provider::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
 
@@ -72,18 +73,18 @@ impl V0 {
     async fn all_snapshots(&self, source: Option<&str>) -> Result<Vec<wire::Snapshot>> {
         let request = self.client.request(Method::GET, &["snapshots"]).await?.query("limit", PAGE_SIZE);
         let request = source.iter().fold(request, |request, id| request.query("sourceSandboxId", id));
-        let mut snapshots = Vec::new();
-        for number in 1..=MAX_PAGES {
-            let page: wire::SnapshotPage =
-                self.client.send(&request.clone().query("page", number)).await?.json()?;
-            snapshots.extend(page.items);
-            if number as f64 >= page.total_pages {
-                // An older server ignores the filter.
-                snapshots.retain(|it| source.is_none() || it.source_sandbox_id.as_deref() == source);
-                return Ok(snapshots);
+        let ask = |number: Option<u32>| {
+            let number = number.unwrap_or(1);
+            let request = request.clone().query("page", number);
+            async move {
+                let page: wire::SnapshotPage = self.client.send(&request).await?.json()?;
+                Ok((page.items, (f64::from(number) < page.total_pages).then_some(number + 1)))
             }
-        }
-        Err(Error::Failed("the list of snapshots does not end".into()))
+        };
+        let mut snapshots = every_page(ask).await?;
+        // An older server ignores the filter.
+        snapshots.retain(|it| source.is_none() || it.source_sandbox_id.as_deref() == source);
+        Ok(snapshots)
     }
 
     async fn find_snapshot(&self, name: &str) -> Result<Option<wire::Snapshot>> {
