@@ -60,6 +60,13 @@ impl Request {
         self
     }
 
+    pub fn optional_query(self, name: &str, value: Option<impl ToString>) -> Self {
+        match value {
+            Some(value) => self.query(name, value),
+            None => self,
+        }
+    }
+
     pub fn json(self, json: serde_json::Value) -> Self {
         Self { json: Some(json), ..self }
     }

@@ -78,7 +78,7 @@ impl Client {
         cursor: Option<&str>,
     ) -> Result<(Vec<T>, Option<String>)> {
         let request = self.request(Method::GET, &self.console, &["api", "v2", list]).await?;
-        let request = cursor.into_iter().fold(request, |request, cursor| request.query("cursor", cursor));
+        let request = request.optional_query("cursor", cursor);
         match self.http.send(&request).await? {
             response if response.status.is_success() => {
                 Ok((response.json()?, next_cursor(&response, &request.url)))

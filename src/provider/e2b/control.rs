@@ -80,7 +80,7 @@ impl Control {
         request: Request,
         cursor: Option<&str>,
     ) -> Result<(Vec<T>, Option<String>)> {
-        let request = cursor.into_iter().fold(request, |request, cursor| request.query("nextToken", cursor));
+        let request = request.optional_query("nextToken", cursor);
         let response = self.send(&request.query("limit", PAGE_SIZE)).await?;
         let next = response.headers.get("x-next-token").and_then(|next| next.to_str().ok());
         let rows: Option<Vec<T>> = response.json()?;

@@ -45,8 +45,7 @@ struct Sprites(Client);
 impl Provider for Sprites {
     async fn list(&self, cursor: Option<&str>) -> Result<Page> {
         let request = self.0.request(Method::GET, &[]).await?.query("max_results", PAGE_SIZE);
-        let request =
-            cursor.iter().fold(request, |request, cursor| request.query("continuation_token", cursor));
+        let request = request.optional_query("continuation_token", cursor);
         let listing: wire::Listing = self.0.send(&request).await?.json()?;
         let next = listing.next_continuation_token.filter(|token| !token.is_empty());
         let is_cut = listing.has_more == Some(true) && next.is_none();

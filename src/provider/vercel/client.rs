@@ -74,7 +74,7 @@ impl Client {
     pub async fn page_request(&self, path: &[&str], cursor: Option<&str>) -> Result<Request> {
         let request = self.request(Method::GET, path).await?;
         let request = request.query("project", self.project().await?).query("limit", PAGE_SIZE);
-        Ok(cursor.into_iter().fold(request, |request, cursor| request.query("cursor", cursor)))
+        Ok(request.optional_query("cursor", cursor))
     }
 
     pub async fn sandbox_request(&self, method: Method, name: &str) -> Result<Request> {

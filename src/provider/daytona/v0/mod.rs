@@ -72,7 +72,7 @@ impl V0 {
     /// All that can be booted, or those taken of one sandbox.
     async fn all_snapshots(&self, source: Option<&str>) -> Result<Vec<wire::Snapshot>> {
         let request = self.client.request(Method::GET, &["snapshots"]).await?.query("limit", PAGE_SIZE);
-        let request = source.iter().fold(request, |request, id| request.query("sourceSandboxId", id));
+        let request = request.optional_query("sourceSandboxId", source);
         let ask = |number: Option<u32>| {
             let number = number.unwrap_or(1);
             let request = request.clone().query("page", number);

@@ -207,7 +207,7 @@ impl Provider for V2 {
     async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
         let ask = |cursor: Option<String>| async {
             let request = self.client.request(Method::GET, &["sandboxes", &sandbox.id, "ports"]).await?;
-            let request = cursor.into_iter().fold(request, |request, cursor| request.query("cursor", cursor));
+            let request = request.optional_query("cursor", cursor);
             self.client.send_about_sandbox(&request).await
         };
         Ok(every_page::<wire::Port, _>(ask).await?.into_iter().map(Endpoint::from).collect())
