@@ -5,6 +5,7 @@ mod binary_pty;
 mod command;
 mod connection;
 pub mod files;
+mod json;
 mod lasting_shell;
 mod paging;
 pub mod registry;

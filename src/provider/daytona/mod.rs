@@ -48,14 +48,6 @@ fn timestamp(text: &Option<String>) -> Option<Timestamp> {
     text.as_ref()?.parse().ok()
 }
 
-/// Leaves out the fields that are null.
-fn without_nulls(mut body: Value) -> Value {
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    body
-}
-
 fn snapshot_name(sandbox: &Sandbox, name: Option<&str>) -> String {
     name.map_or_else(
         || format!("{}-{}", sandbox.name, Timestamp::now().strftime("%Y%m%d-%H%M%S")),

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use parking_lot::Mutex;
 use reqwest::Method;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -13,6 +12,7 @@ use super::wire::{Identity, Token};
 use crate::model::{Error, Result};
 use crate::net::{Request, Response, join_path};
 use crate::provider::api::Api;
+use crate::provider::json::claims;
 use crate::provider::paging::every_page;
 
 /// Procedures block on the backend, and the profile on the user's own data server.
@@ -156,6 +156,5 @@ pub fn error_name(response: &Response) -> Option<String> {
 }
 
 pub fn did_in(token: &SecretString) -> Option<String> {
-    let payload = BASE64_URL_SAFE_NO_PAD.decode(token.expose_secret().split('.').nth(1)?).ok()?;
-    serde_json::from_slice::<Identity>(&payload).ok()?.did
+    claims(token)["did"].as_str().map(String::from)
 }

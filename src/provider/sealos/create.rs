@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::sessions::WORKDIR_VARIABLE;
 use super::wire;
 use crate::model::{Error, Field, Offer, Result, Spec, parse_duration};
+use crate::provider::json::without_nulls;
 
 const UPSTREAM_ID: &str = "upstreamID";
 const KUBE_ACCESS: &str = "kubeAccess";
@@ -56,7 +57,7 @@ impl Order {
             Vec::from_iter(spec.labels.iter().map(|(key, value)| json!({ "key": key, "value": value })));
         let role = spec.option(KUBE_ACCESS).filter(|&role| role != "none");
         let mebibytes = |bytes: u64| format!("{}Mi", bytes.div_ceil(1 << 20));
-        let mut body = json!({
+        let body = json!({
             "name": name,
             "image": spec.image,
             "env": (!env.is_empty()).then_some(env),
@@ -73,10 +74,7 @@ impl Order {
             // Go's durations have no days.
             ARCHIVE_AFTER: archive_after.map(|after| format!("{}s", after.as_secs())),
         });
-        if let Some(fields) = body.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
-        }
-        Ok(Self { name, pause_at, body })
+        Ok(Self { name, pause_at, body: without_nulls(body) })
     }
 }
 

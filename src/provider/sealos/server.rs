@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use reqwest::Method;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -18,6 +16,7 @@ use crate::config::Token;
 use crate::model::{Error, Result};
 use crate::net::{Http, Request, Response};
 use crate::provider::api::Api;
+use crate::provider::json::claims;
 
 pub struct Server(Api);
 
@@ -100,6 +99,5 @@ fn is_enveloped(response: &Response) -> bool {
 }
 
 fn expiry(token: &SecretString) -> Option<Timestamp> {
-    let claims = URL_SAFE_NO_PAD.decode(token.expose_secret().split('.').nth(1)?).ok()?;
-    Timestamp::from_second(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_i64()?).ok()
+    Timestamp::from_second(claims(token)["exp"].as_i64()?).ok()
 }

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use crate::model::{Field, Network, Offer, Spec, parse_duration};
+use crate::provider::json::without_nulls;
 
 /// Vercel's own five minutes are too few for a person, and its smallest plan allows 45.
 const DEFAULT_TTL: SignedDuration = SignedDuration::from_mins(30);
@@ -63,10 +64,7 @@ pub fn body(spec: &Spec, project: &str) -> Result<Value, String> {
     for volume in &spec.volumes {
         body["mounts"][&volume.path] = json!({ "drive": volume.name, "mode": "read-write" });
     }
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    Ok(body)
+    Ok(without_nulls(body))
 }
 
 fn name(name: &str) -> Result<&str, String> {

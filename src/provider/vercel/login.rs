@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use directories::BaseDirs;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
+use serde_json::Value;
 
 use crate::config::{ConfigError, Credential, Table, json_text, variable};
+use crate::provider::json::claims;
 
 pub fn logins() -> Vec<Credential> {
     let variables = ["VERCEL_AUTH_TOKEN", "VERCEL_TOKEN", "VERCEL_OIDC_TOKEN"];
@@ -43,20 +43,16 @@ impl Choice {
 
     /// An OIDC token is good for one project, which it names.
     pub fn claimed_by(token: &SecretString) -> Self {
-        let payload = token.expose_secret().split('.').nth(1);
-        let payload = payload.and_then(|payload| BASE64_URL_SAFE_NO_PAD.decode(payload).ok());
-        Self::from_json(&String::from_utf8_lossy(&payload.unwrap_or_default()), "/owner_id", "/project_id")
+        Self::from_json(&claims(token), "owner_id", "project_id")
     }
 
     /// The variables, and then the project that the current folder is linked to.
     pub fn surrounding() -> Self {
         let team = variable("VERCEL_TEAM_ID").or_else(|| variable("VERCEL_ORG_ID"));
-        let link = std::fs::read_to_string(".vercel/project.json").unwrap_or_default();
-        Self { team, project: variable("VERCEL_PROJECT_ID") }.or(Self::from_json(
-            &link,
-            "/orgId",
-            "/projectId",
-        ))
+        let link = std::fs::read(".vercel/project.json").unwrap_or_default();
+        let linked =
+            Self::from_json(&serde_json::from_slice(&link).unwrap_or_default(), "orgId", "projectId");
+        Self { team, project: variable("VERCEL_PROJECT_ID") }.or(linked)
     }
 
     /// A project belongs to its team, so a choice for another team adds nothing.
@@ -67,7 +63,8 @@ impl Choice {
         }
     }
 
-    fn from_json(json: &str, team: &str, project: &str) -> Self {
-        Self { team: json_text(json, team), project: json_text(json, project) }
+    fn from_json(json: &Value, team: &str, project: &str) -> Self {
+        let text = |key: &str| json[key].as_str().map(String::from);
+        Self { team: text(team), project: text(project) }
     }
 }

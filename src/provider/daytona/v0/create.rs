@@ -3,9 +3,9 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::super::without_nulls;
 use super::wire::GIB;
 use crate::model::{Error, Field, Network, Offer, Result, Spec, parse_duration};
+use crate::provider::json::without_nulls;
 
 pub const OFFERS: &[Offer] = &[
     Offer::new(Field::Name, "Unique in the organization. Left empty, its id is its name"),

@@ -14,10 +14,11 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::super::{POLL, toolbox, without_nulls};
+use super::super::{POLL, toolbox};
 use super::client::Client;
 use crate::model::{Error, Result, Sandbox, clean, shorten};
 use crate::net::Request;
+use crate::provider::json::without_nulls;
 use crate::provider::{Command, ExecOutput, Execution};
 
 const PIECE_BYTES: usize = 1 << 20;

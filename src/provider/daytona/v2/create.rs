@@ -3,9 +3,9 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::super::without_nulls;
 use super::wire::CPUS_PER_CORE;
 use crate::model::{Error, Field, Network, Offer, Result, Spec, parse_duration};
+use crate::provider::json::without_nulls;
 
 /// The platform's own default, five minutes, is too short for a person at a shell.
 const DEFAULT_TTL: SignedDuration = SignedDuration::from_hours(1);

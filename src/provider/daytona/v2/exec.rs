@@ -11,10 +11,11 @@ use sse_stream::SseStream;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::super::{POLL, toolbox, without_nulls};
+use super::super::{POLL, toolbox};
 use super::client::{Toolbox, code};
 use super::wire::{Frame, Process};
 use crate::model::{Error, Result};
+use crate::provider::json::without_nulls;
 use crate::provider::{Command, ExecOutput, Execution};
 
 const INPUT_PIECE_BYTES: usize = 128 * 1024;
