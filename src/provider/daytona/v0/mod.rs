@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use self::client::Client;
 use super::login::{self, Profile};
 use super::{
-    CREATE_TIMEOUT, LIST_LAG, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, log_by_polling,
-    page, poll, snapshot_name, toolbox,
+    CREATE_TIMEOUT, LIST_LAG, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, logs, page,
+    poll, snapshot_name, toolbox,
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
@@ -230,7 +230,7 @@ impl Provider for V0 {
             let (client, request) = (client.clone(), request.clone());
             async move { Ok(entrypoint_log(&client.send(&request).await?.body)) }
         };
-        log_by_polling(follow, read).await
+        logs::by_polling(follow, read).await
     }
 
     async fn snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {

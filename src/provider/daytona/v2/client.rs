@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::super::login::{explain_rejection, is_sign_in_token};
-use super::super::{check_running, toolbox};
+use super::super::toolbox;
 use super::wire;
-use crate::model::{Error, Result, Sandbox};
+use crate::model::{Error, Result, Sandbox, State};
 use crate::net::{Request, Response};
 use crate::provider::api::Api;
 
@@ -153,6 +153,14 @@ impl Client {
         let request = self.request(Method::GET, &["sandboxes", id]).await?;
         self.send_about_sandbox(&request).await?.json::<wire::Sandbox>()?.convert().ok_or(Error::NotFound)
     }
+
+    async fn get_running(&self, id: &str) -> Result<Sandbox> {
+        let sandbox = self.get(id).await?;
+        match sandbox.state {
+            State::Running => Ok(sandbox),
+            state => Err(Error::Failed(format!("it is {state}"))),
+        }
+    }
 }
 
 /// The way into one sandbox. Any request to it may wake a sandbox that has come to rest.
@@ -166,7 +174,7 @@ pub struct Toolbox {
 impl Toolbox {
     /// Reads the state afresh, since a row of the list may be old.
     pub async fn open(client: &Arc<Client>, id: &str) -> Result<Self> {
-        Self::of_running(client, &check_running(client.get(id).await?)?)
+        Self::of_running(client, &client.get_running(id).await?)
     }
 
     pub fn of_running(client: &Arc<Client>, sandbox: &Sandbox) -> Result<Self> {
@@ -179,7 +187,7 @@ impl Toolbox {
 
     /// To be asked before any request that the user did not just cause.
     pub async fn check_running(&self) -> Result<()> {
-        check_running(self.client.get(&self.id).await?).map(drop)
+        self.client.get_running(&self.id).await.map(drop)
     }
 
     pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {

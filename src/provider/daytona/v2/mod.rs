@@ -17,8 +17,8 @@ use serde_json::json;
 use self::client::{Client, Toolbox};
 use self::wire::Listing;
 use super::{
-    CREATE_TIMEOUT, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, log_by_polling, login,
-    page, poll, snapshot_name, timestamp, toolbox,
+    CREATE_TIMEOUT, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, login, logs, page, poll,
+    snapshot_name, timestamp, toolbox,
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
@@ -247,7 +247,7 @@ impl Provider for V2 {
                 Ok(client.send(&request).await?.body.into())
             }
         };
-        log_by_polling(follow, read).await
+        logs::by_polling(follow, read).await
     }
 
     async fn snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
