@@ -5,6 +5,8 @@ use bytes::Bytes;
 use tokio::sync::mpsc;
 
 use crate::model::Size;
+use crate::net::websocket::{Message, Socket};
+use crate::provider::socket_pty::{self, Framing};
 use crate::provider::{Attached, Connection, End, Input, Output};
 
 /// The older platform drops a socket that sends more than 64 KiB at once.
@@ -12,6 +14,9 @@ const MAX_MESSAGE_BYTES: usize = 32 * 1024;
 
 #[async_trait]
 pub trait Remote: Send + Sync + 'static {
+    /// As [`Framing::output`].
+    fn output(message: Message) -> Option<Output>;
+
     /// A failure is not worth the shell, and the next change of size mends it.
     async fn resize(&self, size: Size);
 
@@ -21,28 +26,40 @@ pub trait Remote: Send + Sync + 'static {
     }
 }
 
+struct Frames(fn(Message) -> Option<Output>);
+
+impl Framing for Frames {
+    fn resize(&self, _size: Size) -> Option<Message> {
+        None
+    }
+
+    fn output(&self, message: Message) -> Option<Output> {
+        self.0(message)
+    }
+}
+
 /// `early` was printed before `socket` began. The size is set before any input is passed on.
-pub fn relay(
-    socket: Connection,
+pub fn relay<R: Remote>(
+    socket: Socket,
     attached: Attached,
     early: Bytes,
     size: Size,
-    remote: impl Remote,
+    remote: R,
 ) -> Connection {
     let (connection, from_user, to_user) = Connection::pair(attached);
-    let Connection { input, mut output, .. } = socket;
+    let Connection { input, mut output, .. } =
+        socket_pty::relay(socket, Attached::New, size, Frames(R::output));
+    output.begin_with(early);
     tokio::spawn(async move {
         let reading = async {
-            let mut next = if early.is_empty() { output.next().await } else { Output::Bytes(early) };
             loop {
-                match next {
+                match output.next().await {
                     Output::End(_) if to_user.is_closed() => return,
                     Output::End(end) => {
                         return drop(to_user.send(Output::End(remote.confirm(end).await)).await);
                     }
                     bytes => _ = to_user.send(bytes).await,
                 }
-                next = output.next().await;
             }
         };
         // Once the user's side is dropped, the socket sends what is queued and then ends the reader.

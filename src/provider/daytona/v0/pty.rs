@@ -15,7 +15,6 @@ use super::client::Client;
 use crate::model::{Error, Result, Sandbox, Size, clean};
 use crate::net::Request;
 use crate::net::websocket::{Message, Socket};
-use crate::provider::socket_pty::{self, Framing};
 use crate::provider::{Attached, Connection, End, Output, SessionRequest};
 
 const MAX_SIDE: u16 = 1000;
@@ -61,7 +60,6 @@ pub async fn connect(
         // A change of size makes a full-screen program draw again. The relay sets the true one.
         pty.resize(Size::new(columns, if rows > 1 { rows - 1 } else { 2 })).await;
     }
-    let socket = socket_pty::relay(socket, Attached::New, request.size, Frames);
     Ok(terminal::relay(socket, attached, early.into(), request.size, pty))
 }
 
@@ -95,14 +93,14 @@ async fn await_connected(socket: &mut Socket) -> Result<Vec<u8>> {
     Err(Error::Unreachable("the terminal closed before it was ready".into()))
 }
 
-struct Frames;
+struct Pty {
+    client: Arc<Client>,
+    resize: Request,
+}
 
-impl Framing for Frames {
-    fn resize(&self, _size: Size) -> Option<Message> {
-        None
-    }
-
-    fn output(&self, message: Message) -> Option<Output> {
+#[async_trait]
+impl Remote for Pty {
+    fn output(message: Message) -> Option<Output> {
         match message {
             Message::Binary(bytes) => Some(Output::Bytes(bytes)),
             // Any status but 0 comes with the code of an internal error, so only the reason counts.
@@ -113,15 +111,7 @@ impl Framing for Frames {
             _ => None,
         }
     }
-}
 
-struct Pty {
-    client: Arc<Client>,
-    resize: Request,
-}
-
-#[async_trait]
-impl Remote for Pty {
     async fn resize(&self, size: Size) {
         let (columns, rows) = sides(size);
         let _ = self.client.send(&self.resize.clone().json(json!({ "cols": columns, "rows": rows }))).await;

@@ -14,7 +14,6 @@ use super::wire::{Listing, LogPage, Process};
 use crate::model::{Error, Result, Size};
 use crate::net::Request;
 use crate::net::websocket::Message;
-use crate::provider::socket_pty::{self, Framing};
 use crate::provider::{Attached, Connection, End, Output, SessionRequest};
 
 const MAX_REPLAY_BYTES: usize = 4 << 20;
@@ -39,7 +38,6 @@ pub async fn connect(toolbox: Toolbox, request: &SessionRequest) -> Result<Conne
     // A new shell's first output is live: it may hold a query that waits for an answer.
     let (attached, early) =
         if is_new { (Attached::New, log.into()) } else { (Attached::Replay(log), Bytes::new()) };
-    let socket = socket_pty::relay(socket, Attached::New, request.size, Frames);
     Ok(terminal::relay(socket, attached, early, request.size, Pty { toolbox, id: process.id }))
 }
 
@@ -109,22 +107,6 @@ async fn read_log(toolbox: &Toolbox, process: &Process) -> Result<(Vec<u8>, Stri
     Ok((log, cursor))
 }
 
-struct Frames;
-
-impl Framing for Frames {
-    fn resize(&self, _size: Size) -> Option<Message> {
-        None
-    }
-
-    fn output(&self, message: Message) -> Option<Output> {
-        match message {
-            Message::Close(Some(frame)) if !matches!(frame.code.into(), 1000 | 1001_u16) => None,
-            Message::Close(_) => Some(Output::End(End::Exited(None))),
-            message => Some(Output::Bytes(message.into_data())),
-        }
-    }
-}
-
 struct Pty {
     toolbox: Toolbox,
     id: String,
@@ -147,6 +129,14 @@ impl Pty {
 
 #[async_trait]
 impl Remote for Pty {
+    fn output(message: Message) -> Option<Output> {
+        match message {
+            Message::Close(Some(frame)) if !matches!(frame.code.into(), 1000 | 1001_u16) => None,
+            Message::Close(_) => Some(Output::End(End::Exited(None))),
+            message => Some(Output::Bytes(message.into_data())),
+        }
+    }
+
     async fn resize(&self, size: Size) {
         if let Ok(request) = self.toolbox.request(Method::POST, &["processes", &self.id, "resize"]).await {
             let _ = self.toolbox.send(&Request { repeatable: true, ..request }.json(size_of(size))).await;
