@@ -1,23 +1,19 @@
 //! A sprite has no log of its own, but each of its services has one.
 
 use std::future::ready;
-use std::io;
 
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::Method;
 use serde::Deserialize;
-use tokio_util::codec::{FramedRead, LinesCodec};
-use tokio_util::io::StreamReader;
 
 use super::client::Client;
 use super::wire::Event;
-use crate::model::{Error, Result, clean};
-use crate::net::Chunks;
+use crate::model::{Result, clean};
+use crate::net::{self, Chunks};
 
 const RECENT_LINES: usize = 500;
-const MAX_LINE_BYTES: usize = 1 << 20;
 /// Following has to be given an end.
 const LONGEST_FOLLOW: &str = "24h";
 
@@ -49,9 +45,7 @@ async fn of_service(client: &Client, sprite: &str, service: String, follow: bool
     let request = client.request(Method::GET, &[sprite, "services", &service, "logs"]).await?;
     let request = request.query("lines", RECENT_LINES);
     let request = if follow { request.query("duration", LONGEST_FOLLOW) } else { request };
-    let body = StreamReader::new(client.download(&request).await?.map_err(io::Error::other));
-    let lines = FramedRead::new(body, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
-    let lines = lines.map_err(|error| Error::Unreachable(error.to_string()));
+    let lines = net::lines(client.download(&request).await?);
     Ok(lines.try_filter_map(move |line| ready(Ok(shown(&service, &line)))).boxed())
 }
 

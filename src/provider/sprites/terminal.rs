@@ -145,25 +145,15 @@ impl Opening {
 
     fn go_live(self, attached: Attached, size: Size) -> Connection {
         let Self { socket, early, exit } = self;
-        let live = socket_pty::relay(socket, attached, size, Frames);
-        if early.is_empty() && exit.is_none() {
-            return live;
+        let mut connection = socket_pty::relay(socket, attached, size, Frames);
+        if exit.is_some() {
+            // The socket has told of the exit already, and its close would pass for a lost link.
+            let (ended, _, to_user) = Connection::pair(Attached::New);
+            let _ = to_user.try_send(Output::End(End::Exited(exit)));
+            connection.output = ended.output;
         }
-        let (ahead, _, to_user) = Connection::pair(Attached::New);
-        let mut behind = live.output;
-        tokio::spawn(async move {
-            let _ = to_user.send(Output::Bytes(early.into())).await;
-            loop {
-                let next = match exit {
-                    Some(_) => Output::End(End::Exited(exit)),
-                    None => behind.next().await,
-                };
-                if matches!(next, Output::End(_)) | to_user.send(next).await.is_err() {
-                    break;
-                }
-            }
-        });
-        Connection { output: ahead.output, ..live }
+        connection.output.begin_with(early.into());
+        connection
     }
 }
 
