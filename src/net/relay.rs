@@ -1,4 +1,4 @@
-//! What both proxies are made of: accepting connections, serving HTTP on one, and passing messages on.
+//! What our own servers are made of: accepting connections, serving HTTP on one, and passing messages on.
 
 use std::convert::Infallible;
 use std::time::Duration;

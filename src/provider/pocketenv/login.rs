@@ -4,13 +4,11 @@ use std::convert::Infallible;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::{Bytes, Incoming};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
 use hyper::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue,
 };
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
 use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
@@ -21,6 +19,7 @@ use tokio::task::JoinSet;
 use super::wire::{Identity, Token};
 use super::xrpc::{SLOW_TIMEOUT, Xrpc, did_in};
 use crate::model::{Error, Result, clean, web_url};
+use crate::net::relay::{Reply, accept_each, serve_http};
 use crate::net::{Request, join_path};
 use crate::provider::Dialogue;
 
@@ -110,21 +109,15 @@ async fn check_owner(xrpc: &Xrpc, token: &SecretString, handle: &str, dialogue: 
     Err(Error::Auth(format!("the browser sent a token for {owner}, not for {handle}")))
 }
 
-async fn serve(listener: TcpListener, deliver: mpsc::Sender<SecretString>) {
-    let mut connections = JoinSet::new();
-    while let Ok((stream, _)) = listener.accept().await {
+async fn serve(listener: TcpListener, deliver: mpsc::Sender<SecretString>) -> Infallible {
+    let serve_one = move |client| {
         let deliver = deliver.clone();
-        let service = service_fn(move |request| answer(request, deliver.clone()));
-        connections.spawn(
-            hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service),
-        );
-    }
+        async move { serve_http(client, |request| answer(request, &deliver)).await }
+    };
+    accept_each(listener, serve_one).await
 }
 
-async fn answer(
-    request: hyper::Request<Incoming>,
-    deliver: mpsc::Sender<SecretString>,
-) -> Result<hyper::Response<Full<Bytes>>, Infallible> {
+async fn answer(request: hyper::Request<Incoming>, deliver: &mpsc::Sender<SecretString>) -> Reply {
     let status = match (request.method(), request.uri().path()) {
         (&Method::OPTIONS, "/token") => StatusCode::NO_CONTENT,
         (&Method::POST, "/token") => {
@@ -144,5 +137,5 @@ async fn answer(
     headers.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("POST"));
     headers.insert(ACCESS_CONTROL_ALLOW_HEADERS, HeaderValue::from_static("content-type"));
     headers.insert("access-control-allow-private-network", HeaderValue::from_static("true"));
-    Ok(response)
+    Reply { response, switch_to: None }
 }
