@@ -53,6 +53,12 @@ pub enum Fault {
     Hang,
 }
 
+impl Fault {
+    pub fn json(status: u16, body: serde_json::Value) -> Self {
+        Self::Answer(status, Vec::new(), body.to_string())
+    }
+}
+
 struct Rule {
     matches: Box<dyn Fn(&Request) -> bool + Send>,
     times: usize,

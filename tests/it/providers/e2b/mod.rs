@@ -19,10 +19,6 @@ fn rig() -> Rig<E2b> {
     Rig::new()
 }
 
-fn answer(status: u16, body: Value) -> Fault {
-    Fault::Answer(status, Vec::new(), body.to_string())
-}
-
 fn minutes_left(listed: &Value) -> i64 {
     let deadline: Timestamp = listed["expires_at"].as_str().unwrap().parse().unwrap();
     (deadline.duration_since(Timestamp::now()).as_secs() + 150) / 300 * 5
@@ -76,7 +72,7 @@ fn a_refused_create_says_why() {
     rig.home.fails(&["create", "work/a", "--label", "name=b"], "give one of them");
     rig.backend.cloud.lock().quota = Some(1);
     rig.home.fails(&["create", "work"], "maximum number of concurrent");
-    rig.backend.server.fail(|request| request.method() == "POST", 1, answer(504, json!({})));
+    rig.backend.server.fail(|request| request.method() == "POST", 1, Fault::json(504, json!({})));
     rig.home.fails(&["create", "work"], "whether it took effect");
     assert_eq!(rig.home.list().len(), 1);
 }
@@ -129,7 +125,7 @@ fn a_deadline_says_what_follows_it() {
     rig.backend.server.fail(
         |request| request.uri().path().starts_with("/sandboxes/"),
         2,
-        answer(500, json!({})),
+        Fault::json(500, json!({})),
     );
     let outcome = rig.home.fails(&["ls"], "is unknown: HTTP 500");
     assert!(outcome.stdout.contains("doomed") && !outcome.stdout.contains("then pause"), "{outcome:?}");
@@ -154,7 +150,7 @@ fn only_the_servers_own_not_found_means_gone() {
     let sandbox = rig.create("there", &[]);
     let unknown_route =
         json!({ "code": 404, "message": "validation error: no matching operation was found" });
-    rig.backend.server.fail(|request| request.method() == "DELETE", 1, answer(404, unknown_route));
+    rig.backend.server.fail(|request| request.method() == "DELETE", 1, Fault::json(404, unknown_route));
     rig.home.fails(&["rm", &sandbox, "--yes"], "HTTP 404");
     rig.backend.server.fail_all(Fault::Answer(200, vec![("x-next-token", "again".into())], "[]".into()));
     rig.home.fails(&["ls"], "does not end");

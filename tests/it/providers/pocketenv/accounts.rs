@@ -6,10 +6,6 @@ use super::double::login_token;
 use super::rig_with;
 use crate::support::Fault;
 
-fn answer(status: u16, body: serde_json::Value) -> Fault {
-    Fault::Answer(status, Vec::new(), body.to_string())
-}
-
 #[test]
 fn the_vendors_login_is_found_and_its_variable_wins() {
     let mut rig = rig_with(&["cloudflare"]);
@@ -25,7 +21,7 @@ fn the_vendors_login_is_found_and_its_variable_wins() {
 #[test]
 fn an_outage_is_not_blamed_on_the_token() {
     let rig = rig_with(&[]);
-    rig.backend.server.fail_all(answer(500, json!({ "error": "InternalServerError" })));
+    rig.backend.server.fail_all(Fault::json(500, json!({ "error": "InternalServerError" })));
     assert!(!rig.home.fails(&["ls"], "HTTP 500").stderr.contains("token"));
 }
 
@@ -47,7 +43,11 @@ fn listing_needs_no_profile_and_tolerates_what_is_new() {
 fn a_failed_listing_is_not_an_empty_one_and_an_odd_record_hides_no_other() {
     let rig = rig_with(&[]);
     let list_gives = |body| {
-        rig.backend.server.fail(|it| it.uri().path().ends_with("getActorSandboxes"), 1, answer(200, body));
+        rig.backend.server.fail(
+            |it| it.uri().path().ends_with("getActorSandboxes"),
+            1,
+            Fault::json(200, body),
+        );
     };
     list_gives(json!({ "sandboxes": [] }));
     rig.home.fails(&["ls"], "unexpected shape");
@@ -58,7 +58,7 @@ fn a_failed_listing_is_not_an_empty_one_and_an_odd_record_hides_no_other() {
 #[test]
 fn only_a_real_not_found_means_gone() {
     let rig = rig_with(&["cloudflare"]);
-    let wrong_url = answer(404, json!({ "error": "no such route" }));
+    let wrong_url = Fault::json(404, json!({ "error": "no such route" }));
     rig.backend.server.fail(|it| it.method() == "POST", 1, wrong_url);
     rig.home.fails(&["rm", "work/cloudflare", "--yes"], "HTTP 404");
     rig.backend.server.fail(|it| it.method() == "POST", 1, Fault::Answer(524, Vec::new(), "<html>".into()));

@@ -17,10 +17,6 @@ use crate::support::{Fault, wait_until};
 
 crate::behaviour_suite!(Double);
 
-fn answer(status: u16, body: Value) -> Fault {
-    Fault::Answer(status, Vec::new(), body.to_string())
-}
-
 #[test]
 fn logins_are_discovered_where_the_vendors_tool_keeps_them() {
     let mut rig = Rig::<Double>::new();
@@ -124,7 +120,7 @@ fn only_a_socket_to_a_sleeping_sprite_is_tried_again() {
     let sandbox = rig.create("groggy", &[]);
     let run = ["exec", &sandbox, "--", "sh", "-c", "echo ran >>runs; cat runs"];
     let drop_one =
-        || rig.backend.server.fail(|it| it.uri().path().ends_with("exec"), 1, answer(502, json!({})));
+        || rig.backend.server.fail(|it| it.uri().path().ends_with("exec"), 1, Fault::json(502, json!({})));
     drop_one();
     rig.home.fails(&run, "502");
     rig.backend.sprite("groggy", double::Sprite::go_cold);
@@ -172,7 +168,7 @@ fn refusals_say_what_is_wrong() {
     rig.home.fails(&["create", "work/taken"], "already exists");
     rig.home.fails(&["create", "work/Upper"], "lower-case");
     rig.home.fails(&["create", "work/new", "--image", "alpine"], "cannot honour --image");
-    let full = answer(429, json!({ "error": "concurrent_sprite_limit_exceeded", "limit": 3 }));
+    let full = Fault::json(429, json!({ "error": "concurrent_sprite_limit_exceeded", "limit": 3 }));
     rig.backend.server.fail(|request| request.method() == "POST", usize::MAX, full);
     rig.home.fails(&["create", "work/new"], "as many sprites as its plan allows");
     rig.backend.server.fail(
@@ -183,7 +179,7 @@ fn refusals_say_what_is_wrong() {
     rig.home.fails(&["rm", "work/taken", "--yes"], "404");
 
     let page = |next: Value| {
-        answer(200, json!({ "sprites": [], "has_more": true, "next_continuation_token": next }))
+        Fault::json(200, json!({ "sprites": [], "has_more": true, "next_continuation_token": next }))
     };
     rig.backend.server.fail_all(page(json!("again")));
     rig.home.fails(&["ls"], "does not end");
@@ -208,7 +204,7 @@ fn a_checkpoint_fails_inside_a_successful_answer() {
     let listed = rig.home.ok(&["snapshot", "ls", &sandbox]);
     assert!(listed.contains("first") && !listed.contains("Current"), "{listed}");
 
-    let stream = |line: Value| rig.backend.server.fail(|it| it.method() == "POST", 1, answer(200, line));
+    let stream = |line: Value| rig.backend.server.fail(|it| it.method() == "POST", 1, Fault::json(200, line));
     stream(json!({ "type": "error", "error": "no space left" }));
     rig.home.fails(&["snapshot", "take", &sandbox], "no space left");
     stream(json!({ "type": "info", "data": "Restoring..." }));
