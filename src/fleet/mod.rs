@@ -76,7 +76,7 @@ impl Fleet {
             // With no login present, the first one's absence becomes the account's error.
             logins.sort_by_key(|login| !login.is_present());
             let account = open(&name, kind, &mut settings, credential.or(logins.into_iter().next()))?;
-            accounts.extend((name != built_in.name).then_some(account));
+            if name == built_in.name { accounts[0] = account } else { accounts.push(account) }
         }
         // One login may serve two providers, unless the config has said what it is for.
         let claimed = Vec::from_iter(accounts.iter().filter_map(|account| account.source.clone()));

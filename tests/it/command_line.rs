@@ -75,6 +75,13 @@ fn one_failing_account_leaves_the_other_rows() {
 }
 
 #[test]
+fn the_local_account_takes_rates_too() {
+    let home = home_with(&["box"]);
+    home.configure("[accounts.local]\nprovider = 'local'\ncost_per_hour = 1.5");
+    assert_eq!(Vec::from_iter(home.list().iter().map(|it| it["estimated_cost_per_hour"].clone())), [1.5]);
+}
+
+#[test]
 fn an_env_file_is_read_as_people_save_it() {
     let home = Home::new();
     home.write(
