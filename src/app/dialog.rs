@@ -91,6 +91,11 @@ pub fn paste(input: &mut Input, text: &str) {
 }
 
 impl App {
+    /// Whether a late answer may open a dialog. If the user has moved on, it would take keys meant for something else.
+    pub(super) fn is_resting_on_list(&self) -> bool {
+        self.dialog.is_none() && self.workspace.current().is_none() && !self.table.is_editing_filter
+    }
+
     /// The dialog has been taken out, and is put back unless the key closes it.
     pub(super) fn on_dialog_key(&mut self, mut dialog: Dialog, key: Key) {
         match (&mut dialog, key.code) {

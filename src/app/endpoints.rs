@@ -92,9 +92,8 @@ impl App {
         }
     }
 
-    /// If the user has moved on, a dialog would take keys that are meant for something else.
     fn ask_for_port(&mut self, prompt: PortPrompt) {
-        if self.dialog.is_none() && self.workspace.current().is_none() && !self.table.is_editing_filter {
+        if self.is_resting_on_list() {
             self.dialog = Some(Dialog::Inspect(InspectDialog::Port(prompt)));
         }
     }

@@ -33,9 +33,8 @@ impl App {
         self.effects.push(Effect::ListSnapshots { key: row.key.clone(), sandbox: row.sandbox.clone() });
     }
 
-    /// The answer is dropped if the user has gone elsewhere, where it would catch their keys.
     pub(super) fn on_snapshots(&mut self, key: &SandboxKey, result: Result<Vec<Snapshot>>) {
-        let is_awaited = self.dialog.is_none() && self.workspace.current().is_none();
+        let is_awaited = self.is_resting_on_list();
         let Some(row) = self.table.selected().filter(|row| is_awaited && row.key == *key).cloned() else {
             return;
         };

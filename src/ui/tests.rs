@@ -140,13 +140,14 @@ impl Scene {
     }
 }
 
-fn snapshots(keys: &str) -> Scene {
-    let mut scene = Scene::listed().keys("t");
+/// With the keys that are pressed before and after the answer arrives.
+fn snapshots(before: &str, after: &str) -> Scene {
+    let mut scene = Scene::listed().keys("t").keys(before);
     let snapshot =
         Snapshot { id: "s1".into(), name: Some("before".into()), created_at: Some(now()), size_bytes: None };
     let key = SandboxKey { account: "home".into(), id: "id-api".into() };
     scene.send(Event::Snapshots { key, result: Ok(vec![snapshot]) });
-    scene.keys(keys)
+    scene.keys(after)
 }
 
 fn scenes() -> [(&'static str, Scene); 20] {
@@ -161,8 +162,8 @@ fn scenes() -> [(&'static str, Scene); 20] {
         ("account", Scene::listed().keys("Ae\t\t\tsecret")),
         ("help", Scene::listed().keys("?")),
         ("palette", Scene::listed().keys(":so")),
-        ("snapshots", snapshots("")),
-        ("confirm_snapshot", snapshots("restore\r")),
+        ("snapshots", snapshots("", "")),
+        ("confirm_snapshot", snapshots("", "restore\r")),
         ("split", Scene::working().keys("\x1cb")),
         ("exited", Scene::working().keys("\x1c2")),
         ("scroll", Scene::working().keys("\x1c[?cargo")),
@@ -195,4 +196,11 @@ fn each_screen_fills_any_window_exactly() {
             );
         }
     }
+}
+
+#[test]
+fn snapshots_that_arrive_late_take_no_keys_from_the_filter() {
+    let scene = snapshots("/a", "p\r");
+    assert_eq!(scene.app.table.filter.value(), "ap");
+    assert!(!scene.effects.iter().any(|effect| matches!(effect, Effect::Snapshot(_))));
 }
