@@ -38,7 +38,11 @@ fn sandbox(name: &str, state: State, hours_old: i64) -> Sandbox {
         delete: Some(Consequence::LosesFiles),
         extend: true,
         shells: Some(Shells::default()),
-        snapshots: Some(Snapshots { taking: "saves its files", interrupts: false, restores: true }),
+        snapshots: Some(Snapshots {
+            taking: "saves its files, and it keeps running",
+            interrupts: false,
+            restores: true,
+        }),
         ..Capabilities::default()
     };
     let created_at = Some(now() - SignedDuration::from_hours(hours_old));

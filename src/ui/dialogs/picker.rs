@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::{Canvas, Frame};
 use crate::app::App;
@@ -11,6 +12,8 @@ use crate::model::{clean, shorten};
 
 const WIDTH: u16 = 70;
 const MOST_ROWS: usize = 16;
+/// A space on either side.
+const AROUND_DETAIL: usize = 2;
 
 pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
     let theme = &app.theme;
@@ -31,11 +34,10 @@ pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
     let hidden = (picker.selected + 1).saturating_sub(rows.height.into());
     for ((index, item), row) in picker.matches().enumerate().skip(hidden).zip(rows.rows()) {
         let is_selected = index == picker.selected;
-        let detail = Span::styled(
-            format!(" {} ", shorten(&clean(&item.detail), usize::from(row.width) / 2)),
-            theme.muted,
-        );
         let label = format!("{} {}", if is_selected { '▸' } else { ' ' }, item.label);
+        let width = usize::from(row.width);
+        let room = width.saturating_sub(label.width() + AROUND_DETAIL).max(width / 2);
+        let detail = Span::styled(format!(" {} ", shorten(&clean(&item.detail), room)), theme.muted);
         canvas.line(label, Rect { width: row.width.saturating_sub(detail.width() as u16), ..row });
         canvas.line(Line::from(detail).right_aligned(), row);
         if is_selected {
