@@ -1,6 +1,10 @@
 //! A sandbox's log, as lines that are safe to show.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use futures_util::StreamExt;
+use regex_lite::Regex;
 
 use super::Account;
 use crate::model::{Result, Sandbox, Touch, Unavailable, clean};
@@ -12,7 +16,6 @@ const MAX_LINE_BYTES: usize = 16 * 1024;
 pub struct Log {
     chunks: Option<Chunks>,
     unfinished: Vec<u8>,
-    escapes: Option<regex_lite::Regex>,
 }
 
 impl Account {
@@ -32,8 +35,7 @@ impl Log {
     }
 
     fn new(chunks: Chunks) -> Self {
-        let escapes = regex_lite::Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))").ok();
-        Self { chunks: Some(chunks), unfinished: Vec::new(), escapes }
+        Self { chunks: Some(chunks), unfinished: Vec::new() }
     }
 
     /// The lines that came next, or `None` after the last.
@@ -58,15 +60,19 @@ impl Log {
         Ok(Some(lines))
     }
 
-    /// Colours go whole, rather than leaving their numbers behind.
     fn finish_line(&mut self) -> String {
         let bytes = std::mem::take(&mut self.unfinished);
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_end_matches('\r');
-        match self.escapes.as_ref().filter(|_| text.contains('\x1b')) {
-            Some(escapes) => clean(&escapes.replace_all(text, "")),
-            None => clean(text),
-        }
+        clean(&without_escapes(String::from_utf8_lossy(&bytes).trim_end_matches('\r')))
+    }
+}
+
+/// Takes colours and titles out whole, where cleaning alone would leave their numbers behind.
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
+    static ESCAPES: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))").ok());
+    match ESCAPES.as_ref().filter(|_| text.contains('\x1b')) {
+        Some(escapes) => escapes.replace_all(text, ""),
+        None => text.into(),
     }
 }
 

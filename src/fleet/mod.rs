@@ -26,7 +26,7 @@ pub use exec::{Job, Outcome};
 pub use files::{replace_text, rewrite};
 pub use forward::{Forward, Mapping, Served};
 pub use login::{Login, providers};
-pub use logs::Log;
+pub use logs::{Log, without_escapes};
 pub use metrics::metrics_touch;
 use parking_lot::RwLock;
 pub use poll::{Listing, Poller, Ticket};

@@ -53,7 +53,7 @@ impl Browser {
             Ok(bytes) if bytes.contains(&0) => Preview::Note("not text".into()),
             Ok(bytes) => {
                 let is_cut = self.entry().is_some_and(|entry| entry.size > bytes.len() as u64);
-                Preview::Text { lines: plain_lines(&bytes), is_cut }
+                Preview::Text { lines: plain_lines(&String::from_utf8_lossy(&bytes)), is_cut }
             }
             Err(error) => Preview::Note(clean(&error.to_string())),
         };

@@ -213,9 +213,9 @@ impl dialog::Confirmation {
 }
 
 /// Untrusted text as lines that are safe to draw.
-fn plain_lines(bytes: &[u8]) -> Vec<String> {
+fn plain_lines(text: &str) -> Vec<String> {
     // What follows a carriage return is what a terminal would have been left showing.
     let line =
         |line: &str| crate::model::clean(&line.rsplit('\r').next().unwrap_or(line).replace('\t', "    "));
-    String::from_utf8_lossy(bytes).lines().map(line).collect()
+    text.lines().map(line).collect()
 }

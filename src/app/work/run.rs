@@ -3,7 +3,7 @@
 use super::{JobId, Target, Task, WorkDialog, plain_lines};
 use crate::app::App;
 use crate::app::dialog::{Dialog, is_cancel};
-use crate::fleet::Outcome;
+use crate::fleet::{Outcome, without_escapes};
 use crate::model::Key;
 
 pub struct Run {
@@ -40,7 +40,9 @@ impl Run {
     }
 
     pub(super) fn on_printed(&mut self, job: JobId, output: &[u8]) {
-        self.result(job).into_iter().for_each(|result| result.lines = plain_lines(output));
+        if let Some(result) = self.result(job) {
+            result.lines = plain_lines(&without_escapes(&String::from_utf8_lossy(output)));
+        }
     }
 }
 

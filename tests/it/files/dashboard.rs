@@ -153,6 +153,9 @@ fn a_command_runs_on_all_marked_sandboxes() {
     terminal.keys("j").sees("▸ local/b");
     assert_dialog(&terminal, "results", "$ seq 3", "close");
 
+    terminal.escape().keys("!\x15printf 'is \\033[1;31m%s\\033[m now' red\r").sees("is red now");
+    terminal.sees("2 succeeded, 1 did not succeed");
+
     terminal.escape().keys("!\x15echo began; sleep 600\r").sees_row(&["local/b", "running", "began"]);
     terminal.keys("\r").sees_no("began").keys("!").sees("2 running").escape();
     terminal.sees_row(&["local/a", "interrupted"]).sees("3 did not succeed");
