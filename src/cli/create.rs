@@ -12,6 +12,7 @@ use crate::fleet::{Fleet, Found};
 use crate::model::{Field, Spec, did_you_mean};
 
 const MAX_ENV_FILE_BYTES: u64 = 1 << 20;
+const CURLY_QUOTES: [char; 4] = ['“', '”', '‘', '’'];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -167,14 +168,23 @@ fn read_env_file(file: &Path, spec: &mut Spec) -> Result<()> {
     for entry in dotenvy::from_read_iter(text.as_bytes()) {
         match entry {
             Ok((name, value)) => {
+                if value.starts_with(CURLY_QUOTES) && value.ends_with(CURLY_QUOTES) {
+                    warn(format_args!(
+                        "{}: curly quotes are kept as part of {name}; retype them",
+                        file.display()
+                    ));
+                }
                 spec.set(Field::Env, &format!("{name}={value}")).map_err(anyhow::Error::msg)?
             }
             Err(dotenvy::Error::LineParse(part, _)) => {
                 let part = part.lines().next().unwrap_or_default().trim();
                 let line = 1 + text.lines().position(|line| line.trim_end().ends_with(part)).unwrap_or(0);
-                bail!(
-                    "line {line} is not NAME=VALUE; a value with spaces needs quotes, and they must be closed"
-                )
+                let remedy = match part {
+                    _ if part.contains(CURLY_QUOTES) => "it has a curly quote, so retype it",
+                    _ if part.contains('\\') => "a value with a backslash needs single quotes",
+                    _ => "a value with spaces needs quotes, and they must be closed",
+                };
+                bail!("line {line} is not NAME=VALUE; {remedy}")
             }
             Err(error) => return Err(error.into()),
         }

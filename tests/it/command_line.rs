@@ -101,6 +101,24 @@ fn an_env_file_is_read_as_people_save_it() {
 }
 
 #[test]
+fn curly_quotes_and_backslashes_in_an_env_file_are_named() {
+    let (home, create) = (Home::new(), ["create", "local/box", "--env-file", "a.env"]);
+    for (line, cause) in
+        [("KEY=“hush now”", "curly quote"), (r"KEY=C:\hush", "a backslash needs single quotes")]
+    {
+        home.write("a.env", format!("GOOD=1\n{line}\n"));
+        let message = home.fails(&create, cause).stderr;
+        assert!(message.contains("a.env: line 2") && !message.contains("hush"), "{message}");
+    }
+    home.write("a.env", "KEY=“hush”\nNOTE=it’s\n");
+    assert_eq!(
+        home.run(&create).stderr,
+        "sandbar: a.env: curly quotes are kept as part of KEY; retype them\n"
+    );
+    assert_eq!(home.ok(&["exec", "box", "--", "printenv", "KEY", "NOTE"]), "“hush”\nit’s");
+}
+
+#[test]
 fn ls_and_prune_choose_alike_and_prune_asks_first() {
     let home = Home::new();
     for (name, label) in [("old", "team=a"), ("spared", "team=b")] {
