@@ -162,7 +162,11 @@ impl Account {
         verb.check(sandbox)?;
         let _turn = self.changes.acquire().await;
         match self.provider.apply(sandbox, verb).await {
-            Err(Error::NotFound) if verb == Verb::Delete => Ok(()),
+            Ok(()) | Err(Error::NotFound) if verb == Verb::Delete => {
+                // Where ids are names, the next sandbox of this name would run it.
+                self.take_launch(&sandbox.id);
+                Ok(())
+            }
             result => result,
         }
     }

@@ -58,6 +58,16 @@ fn a_preset_goes_from_the_list_to_a_running_program() {
 }
 
 #[test]
+fn a_launch_that_never_ran_is_deleted_with_its_sandbox() {
+    let home = Home::new();
+    home.configure("[presets.mine]\nlaunch = 'echo never-ran'");
+    home.ok(&["create", "local/unopened", "--preset", "mine"]);
+    assert!(home.logs_and_state().contains("never-ran"));
+    home.ok(&["rm", "unopened", "--yes"]);
+    assert!(!home.logs_and_state().contains("never-ran"));
+}
+
+#[test]
 fn read_only_changes_nothing() {
     let home = home_with(&["box"]);
     let terminal = home.terminal(&["open", "box"]);
