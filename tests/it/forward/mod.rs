@@ -1,5 +1,6 @@
 //! `sandbar forward`, beyond what the behaviour suite asks of every provider.
 
+mod exposing;
 mod gateway;
 
 use std::io::{ErrorKind, Read, Write};
