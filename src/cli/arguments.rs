@@ -77,11 +77,11 @@ pub enum Command {
     /// Take a port's URL away
     Unexpose(super::endpoints::Exposure),
     /// List the TCP ports that something listens on in a sandbox
-    Ports(super::ports::Arguments),
+    Ports(Query),
     /// Serve a sandbox's port on 127.0.0.1, and print the URL
     Forward(super::forward::Arguments),
     /// Print how much CPU and memory a sandbox uses
-    Metrics(super::metrics::Arguments),
+    Metrics(Query),
     /// Print a sandbox's log
     Logs(super::logs::Arguments),
     /// List or change the variables, secrets, files, volumes, services and keys stored for a sandbox
@@ -131,7 +131,7 @@ impl Command {
             Self::Settings(arguments) => arguments.only_looks(),
             Self::Prune(arguments) => arguments.dry_run,
             Self::Daemon { action } => matches!(action, DaemonAction::Status),
-            Self::Snapshot { action } => matches!(action, super::snapshot::Action::Ls { .. }),
+            Self::Snapshot { action } => matches!(action, super::snapshot::Action::Ls(_)),
             _ => false,
         }
     }
@@ -141,6 +141,15 @@ impl Command {
 pub struct References {
     #[arg(value_name = "REF", required = true)]
     pub references: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Query {
+    #[arg(value_name = "REF")]
+    pub reference: String,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

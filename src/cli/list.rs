@@ -7,12 +7,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::output::{say_json, say_table, tell, warn};
+use super::output::{UNKNOWN, say_json, say_table, since, tell, warn};
 use super::selection::Selection;
 use crate::fleet::{Fleet, Found};
-use crate::model::{Consequence, Resources, Totals, Verb, brief_duration};
-
-const UNKNOWN: &str = "-";
+use crate::model::{Consequence, Resources, Totals, Verb};
 
 /// Scripts rely on these names.
 #[derive(Serialize)]
@@ -79,10 +77,6 @@ fn add_up(of_one_account: &[Found]) -> [String; 2] {
     let mut totals = Totals::default();
     of_one_account.iter().for_each(|found| totals.add(&found.sandbox, found.account.rates));
     [of_one_account[0].account.name.clone(), totals.to_string()]
-}
-
-pub fn since(time: Option<Timestamp>, now: Timestamp) -> String {
-    time.map_or(UNKNOWN.into(), |time| brief_duration(now.duration_since(time)))
 }
 
 fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {

@@ -3,19 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::output::{say_json, say_table};
+use super::arguments::Query;
+use super::output::{UNKNOWN, say_json, say_table};
 use crate::model::{Metrics, brief_bytes};
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[arg(value_name = "REF")]
-    reference: String,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-pub async fn run(Arguments { reference, json }: Arguments) -> Result<()> {
+pub async fn run(Query { reference, json }: Query) -> Result<()> {
     let found = super::find(reference).await?;
     let measured = found.account.metrics(&found.sandbox).await;
     let Metrics { cpu_percent, memory_bytes, memory_limit_bytes, of_host } =
@@ -34,5 +26,5 @@ pub async fn run(Arguments { reference, json }: Arguments) -> Result<()> {
         memory_limit_bytes.map(brief_bytes),
         Some(if of_host { "its host" } else { "the sandbox" }.into()),
     ];
-    Ok(say_table(["CPU", "MEMORY", "LIMIT", "OF"], [cells.map(|cell| cell.unwrap_or("-".into()))])?)
+    Ok(say_table(["CPU", "MEMORY", "LIMIT", "OF"], [cells.map(|cell| cell.unwrap_or(UNKNOWN.into()))])?)
 }

@@ -5,9 +5,13 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish};
+use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::clean;
+use crate::model::{brief_duration, clean};
+
+/// In a cell of a table.
+pub const UNKNOWN: &str = "-";
 
 pub fn say(data: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{data}")
@@ -36,6 +40,10 @@ pub fn spinner(message: String) -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(120));
     spinner
+}
+
+pub fn since(time: Option<Timestamp>, now: Timestamp) -> String {
+    time.map_or(UNKNOWN.into(), |time| brief_duration(now.duration_since(time)))
 }
 
 pub fn say_table<const N: usize>(

@@ -2,24 +2,16 @@
 
 use anyhow::{Context, Result};
 
-use super::output::{say_json, say_table};
+use super::arguments::Query;
+use super::output::{UNKNOWN, say_json, say_table};
 use crate::fleet::Listener;
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[arg(value_name = "REF")]
-    reference: String,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-pub async fn run(Arguments { reference, json }: Arguments) -> Result<()> {
+pub async fn run(Query { reference, json }: Query) -> Result<()> {
     let found = super::find(reference).await?;
     let listed = found.account.listeners(&found.sandbox).await;
     let listeners = listed.with_context(|| format!("cannot list the ports of {}", found.reference()))?;
     let row = |Listener { port, address, program }: Listener| {
-        [port.to_string(), address.to_string(), program.unwrap_or("-".into())]
+        [port.to_string(), address.to_string(), program.unwrap_or(UNKNOWN.into())]
     };
     Ok(match json {
         true => say_json(&listeners),

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::output::{say_table, tell, warn};
+use super::output::{say_table, since, tell, warn};
 use super::selection::Selection;
-use super::{Usage, lifecycle, list};
+use super::{Usage, lifecycle};
 use crate::fleet::{Fleet, Found};
 use crate::model::{Verb, plural};
 
@@ -42,7 +42,7 @@ pub async fn run(fleet: &Fleet, Arguments { selection, stop, dry_run, yes }: Arg
         let Found { sandbox, .. } = found;
         let plan =
             verb.check(sandbox).map(|consequence| format!("{verb}: {consequence}")).unwrap_or_default();
-        let (age, idle) = (list::since(sandbox.created_at, now), list::since(sandbox.active_at, now));
+        let (age, idle) = (since(sandbox.created_at, now), since(sandbox.active_at, now));
         [found.reference(), sandbox.state.to_string(), age, idle, plan]
     };
     say_table(["SANDBOX", "STATE", "AGE", "IDLE", "PLAN"], targets.iter().map(row))?;

@@ -4,12 +4,11 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::arguments::Query;
 use super::lifecycle::ask_to_go_ahead;
-use super::output::{say, say_json, say_table, spinner, tell};
+use super::output::{UNKNOWN, say, say_json, say_table, spinner, tell};
 use crate::fleet::{Found, SnapshotVerb};
 use crate::model::{Snapshot, brief_bytes, brief_duration, check_name, clean};
-
-const UNKNOWN: &str = "-";
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -26,13 +25,7 @@ pub enum Action {
     },
     /// List a sandbox's snapshots, the newest first
     #[command(visible_alias = "list")]
-    Ls {
-        #[arg(value_name = "REF")]
-        reference: String,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Ls(Query),
     /// Delete a snapshot; asks first
     #[command(visible_alias = "delete")]
     Rm(Choice),
@@ -53,13 +46,13 @@ pub struct Choice {
 
 pub async fn run(action: Action) -> Result<()> {
     let (Action::Take { reference, .. }
-    | Action::Ls { reference, .. }
+    | Action::Ls(Query { reference, .. })
     | Action::Rm(Choice { reference, .. })
     | Action::Restore(Choice { reference, .. })) = &action;
     let found = super::find(reference.clone()).await?;
     let (outcome, aim) = match action {
         Action::Take { name, yes, .. } => (take(&found, name.as_deref(), yes).await, "take a snapshot"),
-        Action::Ls { json, .. } => (list(&found, json).await, "list the snapshots"),
+        Action::Ls(Query { json, .. }) => (list(&found, json).await, "list the snapshots"),
         Action::Rm(choice) => (delete(&found, choice).await, "delete a snapshot"),
         Action::Restore(choice) => (restore(&found, choice).await, "restore a snapshot"),
     };
