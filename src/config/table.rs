@@ -8,11 +8,17 @@ use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 use url::Url;
 
-use crate::model::{did_you_mean, web_url};
+use crate::model::{Error, did_you_mean, web_url};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(pub String);
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        Self::Invalid(error.0)
+    }
+}
 
 type Result<T> = std::result::Result<T, ConfigError>;
 

@@ -1,12 +1,12 @@
-//! Running the user's command in a sandbox, and saying truthfully how it ended.
+//! Running a command in a sandbox, and saying truthfully how it ended.
 
 use std::fmt;
 
 use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
-use super::Found;
-use crate::model::{Error, brief_duration};
+use super::{Account, Found};
+use crate::model::{Error, Result, Sandbox, brief_duration, clean};
 use crate::net::Chunks;
 use crate::provider::Command;
 use crate::provider::files::{Fidelity, Printer, wrap};
@@ -96,5 +96,20 @@ impl Found {
             Ok(Err(Error::OutcomeUnknown)) => Outcome::Unknown,
             Ok(Err(error)) => Outcome::Failed(error),
         }
+    }
+}
+
+impl Account {
+    /// What a script that only reads prints.
+    pub(super) async fn read_out(&self, sandbox: &Sandbox, script: &str) -> Result<String> {
+        let finished = self.provider.exec(sandbox, Command::script(script, &[])).await?.finish().await?;
+        if finished.status == 0 {
+            return Ok(String::from_utf8_lossy(&finished.stdout).into_owned());
+        }
+        let complaint = String::from_utf8_lossy(&finished.stderr);
+        Err(Error::Failed(match complaint.lines().next() {
+            Some(line) => clean(line),
+            None => format!("the command ended with status {}", finished.status),
+        }))
     }
 }

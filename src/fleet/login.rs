@@ -5,7 +5,7 @@ use std::sync::Arc;
 use secrecy::SecretString;
 
 use super::{Account, Fleet};
-use crate::config::{ConfigError, Draft, Folders};
+use crate::config::{Draft, Folders};
 use crate::model::{Error, Result, check_name, did_you_mean};
 use crate::provider::registry::KINDS;
 
@@ -62,11 +62,5 @@ impl Login {
         })?;
         self.draft.write()?;
         Ok(account)
-    }
-}
-
-impl From<ConfigError> for Error {
-    fn from(error: ConfigError) -> Self {
-        Self::Invalid(error.0)
     }
 }

@@ -1,8 +1,7 @@
 //! What a sandbox uses: by its provider's figures, or else by its kernel's.
 
 use super::Account;
-use crate::model::{Error, Metrics, Result, Sandbox, Touch, clean};
-use crate::provider::Command;
+use crate::model::{Error, Metrics, Result, Sandbox, Touch};
 
 /// Prints `FILE:LINE`, with the clock and the CPU counters twice. Each cgroup version lacks the other's files.
 const SCRIPT: &str = r#"
@@ -36,19 +35,6 @@ impl Account {
             return Err(Error::Failed("it has neither a cgroup nor /proc to read".into()));
         }
         Ok(metrics)
-    }
-
-    /// What a script that only reads prints.
-    pub(super) async fn read_out(&self, sandbox: &Sandbox, script: &str) -> Result<String> {
-        let finished = self.provider.exec(sandbox, Command::script(script, &[])).await?.finish().await?;
-        if finished.status == 0 {
-            return Ok(String::from_utf8_lossy(&finished.stdout).into_owned());
-        }
-        let complaint = String::from_utf8_lossy(&finished.stderr);
-        Err(Error::Failed(match complaint.lines().next() {
-            Some(line) => clean(line),
-            None => format!("the command ended with status {}", finished.status),
-        }))
     }
 }
 

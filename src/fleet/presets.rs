@@ -60,7 +60,7 @@ impl Account {
 
     async fn set_up(&self, sandbox: &Sandbox, script: &str) -> Result<()> {
         sandbox.check_usable(sandbox.capabilities.exec.is_some())?;
-        let command = Command { argv: ["sh", "-c", script].map(String::from).into(), ..Command::default() };
+        let command = Command::script(script, &[]);
         let running = async { self.provider.exec(sandbox, command).await?.finish().await };
         let finished = tokio::time::timeout(SETUP_TIMEOUT, running).await;
         let finished = finished.map_err(|_| Error::Failed("it took more than 15 minutes".into()))??;

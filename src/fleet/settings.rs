@@ -1,7 +1,7 @@
 //! What a provider stores for a sandbox. None of it wakes one that is stopped.
 
 use super::Account;
-use crate::model::{NewSetting, Result, Sandbox, ServiceAction, Setting, SettingKind, Unavailable};
+use crate::model::{NewSetting, Result, Sandbox, ServiceAction, Setting, SettingKind};
 
 impl Account {
     /// Names and values are as they were stored, so they have to be cleaned before they are shown.
@@ -29,11 +29,5 @@ impl Account {
     pub async fn control_service(&self, sandbox: &Sandbox, name: &str, action: ServiceAction) -> Result<()> {
         sandbox.check_usable(sandbox.capabilities.settings)?;
         self.provider.control_service(sandbox, name, action).await
-    }
-}
-
-impl Sandbox {
-    pub fn check_settings(&self) -> Result<(), Unavailable> {
-        if self.capabilities.settings { Ok(()) } else { Err(Unavailable::Unsupported) }
     }
 }

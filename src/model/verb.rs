@@ -139,6 +139,10 @@ impl Sandbox {
         }
     }
 
+    pub fn check_settings(&self) -> Result<(), Unavailable> {
+        if self.capabilities.settings { Ok(()) } else { Err(Unavailable::Unsupported) }
+    }
+
     pub fn check_extend(&self) -> Result<(), Unavailable> {
         self.deadline.ok_or(Unavailable::NoDeadline)?;
         if self.capabilities.extend { Ok(()) } else { Err(Unavailable::Unsupported) }
