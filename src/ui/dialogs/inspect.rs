@@ -6,7 +6,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, Frame, text};
+use super::{Canvas, Frame, draw_field, text};
 use crate::app::action::{Action, Direction, Motion};
 use crate::app::endpoints::Purpose;
 use crate::app::inspect::InspectDialog;
@@ -46,8 +46,7 @@ fn draw_prompt(app: &App, prompt: &PortPrompt, canvas: &mut Canvas) {
     let inside = Frame { title: &title, style: theme.accent, hints: &hints }.draw(app, size, canvas);
     let [field, rows, footer] =
         Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(inside);
-    canvas.line(Span::styled(">", theme.key), field);
-    canvas.input(&prompt.typed, Rect { x: field.x + 2, width: field.width.saturating_sub(2), ..field });
+    draw_field(app, &prompt.typed, field, canvas);
     let hidden = (prompt.selected + 1).saturating_sub(rows.height.into());
     for ((index, suggestion), row) in prompt.suggestions.iter().enumerate().skip(hidden).zip(rows.rows()) {
         let is_selected = index == prompt.selected && prompt.typed.value().trim().is_empty();

@@ -12,13 +12,17 @@ mod work;
 use ratatui::layout::{Constraint, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use tui_input::Input;
 
 use super::{Canvas, text};
 use crate::app::App;
 use crate::app::dialog::Dialog;
+use crate::model::{clean, shorten};
 
 /// The border, and a margin inside it.
 const MARGIN: Margin = Margin::new(2, 1);
+/// A corner, a dash and a space on either side.
+const AROUND_TITLE: u16 = 6;
 
 pub fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
     match dialog {
@@ -44,6 +48,12 @@ pub fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
     }
 }
 
+/// A field with a prompt before it, on the first row of `area`.
+fn draw_field(app: &App, input: &Input, area: Rect, canvas: &mut Canvas) {
+    canvas.line(Span::styled(">", app.theme.key), area);
+    canvas.input(input, Rect { x: area.x + 2, width: area.width.saturating_sub(2), ..area });
+}
+
 struct Frame<'a> {
     title: &'a str,
     style: Style,
@@ -67,7 +77,8 @@ impl Frame<'_> {
             [" ".into()].into_iter().chain(hints).chain([" ".into(), Span::styled("─", self.style)]),
         );
         let theme = crate::config::Theme { border: self.style, ..app.theme.clone() };
-        let block = text::panel(&theme, vec![Span::styled(self.title, theme.heading)]);
+        let title = shorten(&clean(self.title), area.width.saturating_sub(AROUND_TITLE).into());
+        let block = text::panel(&theme, vec![Span::styled(title, theme.heading)]);
         canvas.style(app.body(), theme.muted);
         canvas.clear(area);
         canvas.render(block.title_bottom(footer.style(Style::reset()).right_aligned()), area);

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Canvas, Frame};
+use super::{Canvas, Frame, draw_field};
 use crate::app::App;
 use crate::app::picker::{Choice, Picker};
 use crate::model::{clean, shorten};
@@ -25,8 +25,7 @@ pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
     // Its height follows all the items, so that it holds still while the query is typed.
     let size = (WIDTH, picker.item_count().clamp(1, MOST_ROWS) + 1);
     let inside = Frame { title: picker.title, style: theme.accent, hints }.draw(app, size, canvas);
-    canvas.line(Span::styled(">", theme.key), inside);
-    canvas.input(&picker.query, Rect { x: inside.x + 2, width: inside.width.saturating_sub(2), ..inside });
+    draw_field(app, &picker.query, inside, canvas);
     let rows = Rect { y: inside.y + 1, height: inside.height.saturating_sub(1), ..inside };
     if picker.choice().is_none() {
         canvas.line(Span::styled("  Nothing matches.", theme.muted), rows);

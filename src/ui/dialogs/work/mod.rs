@@ -6,13 +6,13 @@ mod results;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, Frame, text};
+use super::{Canvas, Frame, draw_field, text};
 use crate::app::App;
 use crate::app::dialog::Dialog;
 use crate::app::work::prompt::{Prompt, Question, name_all};
 use crate::app::work::transfer::Transfer;
 use crate::app::work::{Behind, ImageOffer, WorkDialog, check_reach};
-use crate::model::{brief_bytes, clean, shorten};
+use crate::model::{brief_bytes, clean};
 
 const WIDTH: u16 = 60;
 
@@ -43,8 +43,7 @@ fn draw_behind(app: &App, behind: &Behind, canvas: &mut Canvas) {
 /// A frame that takes all the room there is.
 fn fill(app: &App, title: &str, hints: &[(&str, &str)], canvas: &mut Canvas) -> Rect {
     let size = (Frame::width(app, u16::MAX), app.body().height.into());
-    let title = shorten(&clean(title), size.0.saturating_sub(2).into());
-    Frame { title: &title, style: app.theme.accent, hints }.draw(app, size, canvas)
+    Frame { title, style: app.theme.accent, hints }.draw(app, size, canvas)
 }
 
 fn draw_lines(
@@ -54,9 +53,7 @@ fn draw_lines(
     lines: Vec<Line<'_>>,
     canvas: &mut Canvas,
 ) -> Rect {
-    let title = shorten(&clean(title), Frame::width(app, WIDTH).saturating_sub(2).into());
-    let inside =
-        Frame { title: &title, style: app.theme.accent, hints }.draw(app, (WIDTH, lines.len()), canvas);
+    let inside = Frame { title, style: app.theme.accent, hints }.draw(app, (WIDTH, lines.len()), canvas);
     canvas.lines(lines, inside);
     inside
 }
@@ -88,14 +85,14 @@ fn draw_prompt(app: &App, prompt: &Prompt, canvas: &mut Canvas) {
         ),
     };
     let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
-    let mut lines = vec![Line::styled(">", theme.key), Line::default()];
+    let mut lines = vec![Line::default(); 2];
     lines.extend(text::wrap(&note, width).into_iter().map(|line| Line::styled(line, theme.muted)));
     lines.extend(targets.iter().filter_map(|target| {
         let reason = check_reach(&target.sandbox).err()?;
         Some(Line::styled(format!("Not {}: {reason}", target.reference()), theme.warning))
     }));
     let inside = draw_lines(app, &title, &[("enter", verb), ("esc", "cancel")], lines, canvas);
-    canvas.input(&prompt.input, Rect { x: inside.x + 2, width: inside.width.saturating_sub(2), ..inside });
+    draw_field(app, &prompt.input, inside, canvas);
 }
 
 fn draw_progress(app: &App, transfer: &Transfer, canvas: &mut Canvas) {
