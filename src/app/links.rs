@@ -134,7 +134,7 @@ impl App {
         let Some(pane) = self.workspace.pane_mut(id) else { return };
         let name = pane.name.clone();
         match report {
-            Report::Output | Report::Unexamined => {}
+            Report::Output | Report::Answered | Report::Unexamined => {}
             Report::Link(link) => {
                 if pane.link == Link::Live {
                     pane.detached_at = self.now;

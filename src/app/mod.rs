@@ -139,6 +139,7 @@ impl App {
         self.needs_drawing |= self.notice.take_if(|notice| notice.until <= now).is_some();
         // Input for a pane changes nothing until it is echoed, and drawing first would delay that.
         self.needs_drawing |= !matches!(event, Event::Input(_) | Event::Examine);
+        let is_key = matches!(event, Event::Input(Input::Key(_)));
         match event {
             Event::Input(input) => self.on_input(input),
             Event::Resized(area) => self.area = area,
@@ -160,16 +161,23 @@ impl App {
             Event::Session { pane, report } => self.on_session(pane, report),
             Event::Problem(text) => self.complain(text),
         }
+        // Typing costs the same however many panes and rows there are.
+        if !is_key || self.needs_drawing {
+            self.follow_changes();
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    fn follow_changes(&mut self) {
         let table_height = self.table_height();
         let has_list_changed = self.inventory.take_has_changed();
-        self.table.arrange(&self.inventory, has_list_changed, table_height, now);
+        self.table.arrange(&self.inventory, has_list_changed, table_height, self.now);
         self.judge_panes();
         self.watch_deadlines(has_list_changed);
         self.ask_for_catalogue();
         self.follow_selection();
         self.fit_panes();
         self.report_focus();
-        std::mem::take(&mut self.effects)
     }
 
     fn on_input(&mut self, input: Input) {

@@ -26,3 +26,11 @@ pub use stream::{Chunks, Duplex};
 pub const PING_INTERVAL: Duration = Duration::from_secs(10);
 /// A link that has answered no ping for this long is dead.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(25);
+
+/// Never returns without a moment.
+pub async fn until(moment: Option<tokio::time::Instant>) {
+    match moment {
+        Some(moment) => tokio::time::sleep_until(moment).await,
+        None => std::future::pending().await,
+    }
+}

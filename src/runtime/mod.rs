@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout};
 
 pub use self::desktop::browse;
 use self::inspect::Inspections;
@@ -35,11 +35,12 @@ use crate::app::workspace::PaneId;
 use crate::app::{App, Effect, Event};
 use crate::config::{Alert, Config, Folders};
 use crate::fleet::{Fleet, Found};
+use crate::net::until;
 use crate::provider;
 use crate::terminal::emulator::OuterColors;
 use crate::terminal::input::{Decoder, Input};
 use crate::terminal::session::Report;
-use crate::ui::Echo;
+use crate::ui::Patch;
 
 /// How long a lone Esc waits for the rest of a sequence. Terminals send a sequence in one piece.
 const ESCAPE_TIMEOUT: Duration = Duration::from_millis(20);
@@ -140,7 +141,7 @@ struct Runtime {
     examination_due: Option<Instant>,
     next_alert: Instant,
     next_bell: Instant,
-    /// Unless only the focused pane has printed.
+    /// Unless only panes in view have printed.
     needs_whole_frame: bool,
     is_quitting: bool,
 }
@@ -173,9 +174,10 @@ impl Runtime {
                     [] => break,
                     bytes => self.on_bytes(bytes)?,
                 },
-                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => self.on_time(Instant::now())?,
+                () = until(due) => self.on_time(Instant::now())?,
                 Some(event) = events.recv() => match event {
                     Event::Session { pane, report: Report::Output } => self.on_output(pane),
+                    Event::Session { report: Report::Answered, .. } => self.pacer.hurry(),
                     Event::Session { report: Report::Unexamined, .. } => self.examine_soon(),
                     event => self.update(event)?,
                 },
@@ -201,13 +203,14 @@ impl Runtime {
             Input::DeviceAttributes => self.publish_colors(),
             // The user may have switched between light and dark while away.
             Input::Focus(true) => self.outer.write(ASK_COLORS)?,
-            _ => self.pacer.note_key(Instant::now()),
+            _ => {}
         }
         self.update(Event::Input(input))
     }
 
     fn on_output(&mut self, pane: PaneId) {
-        self.needs_whole_frame |= self.app.workspace.current().is_none_or(|tab| tab.focus != pane);
+        let is_in_view = self.app.workspace.current().is_some_and(|tab| tab.layout.panes().contains(&pane));
+        self.needs_whole_frame |= !is_in_view;
         self.pacer.note_change();
     }
 
@@ -239,12 +242,16 @@ impl Runtime {
     }
 
     fn update(&mut self, event: Event) -> io::Result<()> {
+        let is_input = matches!(event, Event::Input(_));
         for effect in self.app.update(event, Timestamp::now()) {
             self.perform(effect)?;
         }
         self.requests.set_watched(self.app.is_list_watched());
         if self.app.take_needs_drawing() {
             self.pacer.note_change();
+            if is_input {
+                self.pacer.hurry();
+            }
             self.needs_whole_frame = true;
             self.slot.offer(self.app.saved());
             self.tick_due = self.app.next_tick().map(|wait| Instant::now() + wait.unsigned_abs());
@@ -315,8 +322,8 @@ impl Runtime {
         if app.settings.mouse {
             self.outer.track_mouse(app.wants_mouse_motion())?;
         }
-        self.outer.write(match (std::mem::take(&mut self.needs_whole_frame), Echo::take(app)) {
-            (false, Some(echo)) => self.painter.amend(echo.y(), |canvas| echo.draw(canvas)),
+        self.outer.write(match (std::mem::take(&mut self.needs_whole_frame), Patch::take_all(app)) {
+            (false, Some(patches)) => self.painter.amend(&patches),
             _ => self.painter.paint(|canvas| crate::ui::draw(app, canvas)),
         })
     }

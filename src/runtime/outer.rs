@@ -21,7 +21,6 @@ pub const RESET_MODES: &str = concat!(
 );
 /// The default colours, and then a question that every terminal answers.
 pub const ASK_COLORS: &str = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b[c";
-const READ_BYTES: usize = 64 * 1024;
 
 /// Keys come through unchanged for as long as this lives.
 pub struct RawMode(());
@@ -84,8 +83,8 @@ impl Outer {
             match rustix::io::ioctl_fionread(&self.input) {
                 Ok(0) if !ready.ready().is_read_closed() => ready.clear_ready(),
                 Ok(0) | Err(_) => break,
-                Ok(_) => {
-                    bytes.reserve(READ_BYTES);
+                Ok(length) => {
+                    bytes.reserve(length as usize);
                     let _ = rustix::io::read(&self.input, spare_capacity(&mut bytes));
                     break;
                 }

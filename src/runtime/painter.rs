@@ -3,19 +3,19 @@
 //! ratatui's backends cannot write links, and trust the terminal to agree on every character's width.
 
 use std::io::Write as _;
-use std::ops::Range;
 
 use ratatui::buffer::{Cell, CellWidth};
-use ratatui::layout::Position;
+use ratatui::layout::{Position, Rect};
 
 use crate::terminal::Pen;
-use crate::ui::Canvas;
+use crate::ui::{Canvas, Patch};
 
 const BEGIN_UPDATE: &[u8] = b"\x1b[?2026h";
 const END_UPDATE: &[u8] = b"\x1b[?2026l";
 const HIDE_CURSOR: &[u8] = b"\x1b[?25l";
 const SHOW_CURSOR: &[u8] = b"\x1b[?25h";
 const ERASE_SCREEN: &[u8] = b"\x1b[2J";
+const SCROLL_WHOLE_SCREEN: &[u8] = b"\x1b[r";
 const ERASE_REST_OF_ROW: &[u8] = b"\x1b[K";
 
 #[derive(Default)]
@@ -29,28 +29,42 @@ impl Painter {
     /// Empty if nothing changed.
     pub fn paint(&mut self, draw: impl FnOnce(&mut Canvas)) -> Vec<u8> {
         draw(&mut self.spare);
-        let bytes = self.difference(0..self.spare.buffer.area.height);
+        let (area, mut brush) = (self.spare.buffer.area, Brush::default());
+        if self.shown.buffer.area != area {
+            self.shown.reset(area);
+            brush.bytes.extend(ERASE_SCREEN);
+        }
+        area.rows().for_each(|row| brush.paint_row(&self.shown, &self.spare, row));
+        let bytes = self.finish(brush);
         std::mem::swap(&mut self.shown, &mut self.spare);
         bytes
     }
 
-    /// For a `draw` that changes row `y` of the last frame and no other.
-    pub fn amend(&mut self, y: u16, draw: impl FnOnce(&mut Canvas)) -> Vec<u8> {
-        self.spare.copy_row(&self.shown, y);
-        draw(&mut self.spare);
-        let bytes = self.difference(y..y + 1);
-        self.shown.copy_row(&self.spare, y);
+    /// Changes the last frame, and leaves the rest of it unread.
+    pub fn amend(&mut self, patches: &[Patch<'_>]) -> Vec<u8> {
+        let mut brush = Brush::default();
+        if self.spare.buffer.area != self.shown.buffer.area {
+            self.spare.reset(self.shown.buffer.area);
+        }
+        self.spare.cursor = self.shown.cursor;
+        for patch in patches {
+            if patch.scrolled > 0 {
+                brush.scroll(patch.content, patch.scrolled);
+                self.shown.scroll(patch.content, patch.scrolled);
+            }
+            patch.draw(&mut self.spare);
+            for row in patch.area().rows() {
+                brush.paint_row(&self.shown, &self.spare, row);
+                self.shown.swap_row(&mut self.spare, row);
+            }
+        }
+        let bytes = self.finish(brush);
+        self.shown.cursor = self.spare.cursor;
         bytes
     }
 
-    fn difference(&mut self, rows: Range<u16>) -> Vec<u8> {
-        let (old, new) = (&mut self.shown, &self.spare);
-        let mut brush = Brush::default();
-        if old.buffer.area != new.buffer.area {
-            old.reset(new.buffer.area);
-            brush.bytes.extend(ERASE_SCREEN);
-        }
-        rows.for_each(|y| brush.paint_row(old, new, y));
+    fn finish(&mut self, mut brush: Brush) -> Vec<u8> {
+        let (old, new) = (&self.shown, &self.spare);
         brush.change_pen(Pen::default());
         let is_changed = !brush.bytes.is_empty() || old.cursor != new.cursor;
         if let Some(cursor) = new.cursor {
@@ -78,24 +92,23 @@ struct Brush {
 }
 
 impl Brush {
-    fn paint_row(&mut self, old: &Canvas, new: &Canvas, y: u16) {
-        let width = usize::from(new.buffer.area.width);
-        let row = usize::from(y) * width..usize::from(y + 1) * width;
-        let (old_cells, cells) = (&old.buffer.content[row.clone()], &new.buffer.content[row.clone()]);
-        let (old_links, links) = (&old.links[row.clone()], &new.links[row]);
-        if cells == old_cells && links == old_links {
+    fn paint_row(&mut self, old: &Canvas, new: &Canvas, row: Rect) {
+        let ((old_cells, old_links), (cells, links)) = (old.row(row), new.row(row));
+        let is_changed = |x: usize| !looks_the_same(&cells[x], &old_cells[x]) || links[x] != old_links[x];
+        if !(0..cells.len()).any(is_changed) {
             return;
         }
-        let blank_from = cells.iter().rposition(|cell| *cell != Cell::EMPTY);
-        let blank_from = blank_from.map_or(0, |last| last + usize::from(cells[last].cell_width().max(1)));
+        let last = cells.iter().rposition(|cell| !looks_the_same(cell, &Cell::EMPTY));
+        let blank_from = last.map_or(0, |last| last + width_of(&cells[last]).max(1));
+        let reaches_the_edge = row.right() == new.buffer.area.right();
         // Writing over half of a wide character damages its other half.
         let (mut x, mut damaged_until) = (0, 0);
-        while x < width {
+        while x < cells.len() {
             let cell = &cells[x];
-            let end = width.min(x + usize::from(cell.cell_width().max(1)));
-            if x < damaged_until || *cell != old_cells[x] || links[x] != old_links[x] {
-                self.go_to(Position::new(x as u16, y));
-                if x >= blank_from {
+            let end = cells.len().min(x + width_of(cell).max(1));
+            if x < damaged_until || is_changed(x) {
+                self.go_to(Position::new(row.x + x as u16, row.y));
+                if x >= blank_from && reaches_the_edge {
                     self.change_pen(Pen::default());
                     return self.bytes.extend(ERASE_REST_OF_ROW);
                 }
@@ -106,10 +119,19 @@ impl Brush {
                     link: links[x].clone(),
                 });
                 self.write(cell, end - x);
-                damaged_until = end - 1 + usize::from(old_cells[end - 1].cell_width());
+                damaged_until = end - 1 + width_of(&old_cells[end - 1]);
             }
             x = end;
         }
+    }
+
+    /// `area` is as wide as the screen. Line feeds do it, since not every terminal has a command for it.
+    fn scroll(&mut self, area: Rect, count: u16) {
+        self.change_pen(Pen::default());
+        let _ = write!(self.bytes, "\x1b[{};{1}r\x1b[{1}H", area.y + 1, area.bottom());
+        self.bytes.extend(std::iter::repeat_n(b'\n', count.into()));
+        self.bytes.extend(SCROLL_WHOLE_SCREEN);
+        self.at = None;
     }
 
     fn write(&mut self, cell: &Cell, width: usize) {
@@ -122,7 +144,7 @@ impl Brush {
         }
         self.bytes.extend(symbol.as_bytes());
         let is_surely_narrow =
-            width == 1 && symbol.chars().all(|it| it.is_ascii() || ('─'..='▟').contains(&it));
+            symbol.len() == 1 || (width == 1 && symbol.chars().all(|it| ('─'..='▟').contains(&it)));
         self.at = self.at.filter(|_| is_surely_narrow).map(|at| Position { x: at.x + 1, ..at });
     }
 
@@ -132,16 +154,32 @@ impl Brush {
         }
     }
 
+    #[inline]
     fn change_pen(&mut self, pen: Pen) {
-        pen.write_change(&self.pen, &mut self.bytes);
-        self.pen = pen;
+        if pen != self.pen {
+            pen.write_change(&self.pen, &mut self.bytes);
+            self.pen = pen;
+        }
     }
+}
+
+/// Nearly every symbol is one byte, and the general comparison takes most of a frame's time.
+#[inline]
+fn looks_the_same(cell: &Cell, other: &Cell) -> bool {
+    match (cell.symbol().as_bytes(), other.symbol().as_bytes()) {
+        ([a], [b]) => a == b && (cell.fg, cell.bg, cell.modifier) == (other.fg, other.bg, other.modifier),
+        _ => cell == other,
+    }
+}
+
+#[inline]
+fn width_of(cell: &Cell) -> usize {
+    if cell.symbol().len() == 1 { 1 } else { cell.cell_width().into() }
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use ratatui::layout::Rect;
     use ratatui::style::{Color, Style};
 
     use super::*;

@@ -37,6 +37,16 @@ impl Csi {
         self.started = true;
     }
 
+    /// The usual start of a sequence, without a turn through the scanner for each byte. Returns the rest.
+    #[inline]
+    pub fn push_numbers<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [u8] {
+        while let [byte @ (b'0'..=b'9' | b';'), rest @ ..] = bytes {
+            self.push(*byte);
+            bytes = rest;
+        }
+        bytes
+    }
+
     /// Adds the final byte, and returns whether the sequence is well formed.
     pub fn finish(&mut self, action: u8) -> bool {
         self.action = action;
@@ -45,6 +55,10 @@ impl Csi {
 
     pub fn is_sgr(&self) -> bool {
         (self.private, self.intermediate, self.action) == (None, None, b'm')
+    }
+
+    pub fn erases_rest_of_row(&self) -> bool {
+        (self.private, self.intermediate, self.action, self.values[0]) == (None, None, b'K', 0)
     }
 
     /// Every value, an omitted one as zero.

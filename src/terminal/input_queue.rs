@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use tokio::sync::mpsc;
 
 use crate::provider::Input;
@@ -35,11 +35,42 @@ impl Queue {
         }
     }
 
+    /// Keys that have waited together leave together, since some transports make a request of each piece.
     pub fn pop(&mut self) -> Option<Input> {
-        let piece = self.pieces.pop_front()?;
-        if let Input::Bytes(bytes) = &piece {
-            self.bytes -= bytes.len();
+        let mut bytes = match self.pieces.pop_front()? {
+            Input::Bytes(bytes) => bytes,
+            resize => return Some(resize),
+        };
+        while let Some(Input::Bytes(next)) = self.pieces.front()
+            && bytes.len() + next.len() <= FRAME_BYTES
+        {
+            let mut joined = BytesMut::from(bytes);
+            joined.extend_from_slice(next);
+            bytes = joined.freeze();
+            self.pieces.pop_front();
         }
-        Some(piece)
+        self.bytes -= bytes.len();
+        Some(Input::Bytes(bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Size;
+
+    #[test]
+    fn waiting_keys_are_joined_but_never_past_a_resize_or_the_size_of_a_frame() {
+        let mut queue = Queue::default();
+        let push = |queue: &mut Queue, text: &str| assert!(queue.push(text.to_owned().into(), usize::MAX));
+        ["a", "b"].into_iter().for_each(|key| push(&mut queue, key));
+        queue.pieces.push_back(Input::Resize(Size::default()));
+        ["c", &"d".repeat(FRAME_BYTES + 1), "e"].into_iter().for_each(|key| push(&mut queue, key));
+        let sent = std::iter::from_fn(|| queue.pop()).map(|piece| match piece {
+            Input::Bytes(bytes) => String::from_utf8(bytes.into()).unwrap(),
+            Input::Resize(_) => "resize".into(),
+        });
+        assert_eq!(Vec::from_iter(sent), ["ab", "resize", "c", &"d".repeat(FRAME_BYTES), "de"]);
+        assert_eq!(queue.bytes, 0);
     }
 }

@@ -1,5 +1,6 @@
 //! Everything between a session's bytes and a pane's cells.
 
+mod answers;
 mod block;
 mod cluster;
 mod csi;

@@ -21,8 +21,10 @@ const ATTRIBUTES: [(Modifier, u8); 8] = [
 ];
 
 /// The target of a hyperlink: a web URL in printable ASCII, so it is safe to pass outward.
+///
+/// Every cell of a frame has room for one, so the pointer is a thin one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Hyperlink(Arc<str>);
+pub struct Hyperlink(Arc<String>);
 
 impl Hyperlink {
     /// Reads what follows `8;` in an OSC. Other schemes name things in the sandbox or start programs here.

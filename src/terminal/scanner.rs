@@ -69,7 +69,17 @@ impl Scanner {
                     *input = rest;
                     return Some(Token::Ascii(run));
                 }
-                (State::Ground, 0x80..) => self.start_holding(State::Utf8),
+                (State::Ground, 0x80..) => match whole_character(input) {
+                    Some(character) => {
+                        *input = &input[character.len_utf8()..];
+                        return Some(Token::Char(character));
+                    }
+                    None => self.start_holding(State::Utf8),
+                },
+                (State::Ground, ESC) if let [b'[', parameters @ ..] = rest => {
+                    (self.csi, self.state) = (Csi::default(), State::Csi);
+                    *input = self.csi.push_numbers(parameters);
+                }
                 (State::Utf8, _) => {
                     if let Some(character) = self.continue_character(input) {
                         return Some(Token::Char(character));
@@ -179,4 +189,10 @@ fn printable_prefix(bytes: &[u8]) -> usize {
     let whole =
         16 * blocks.take_while(|block| block.iter().fold(true, |all, byte| all & is_printable(byte))).count();
     whole + bytes[whole..].iter().take_while(|byte| is_printable(byte)).count()
+}
+
+#[inline]
+fn whole_character(bytes: &[u8]) -> Option<char> {
+    let length = bytes.first()?.leading_ones() as usize;
+    str::from_utf8(bytes.get(..length)?).ok()?.chars().next()
 }

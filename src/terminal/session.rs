@@ -8,13 +8,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
+use tokio::time::{Instant, interval, sleep, timeout};
 
 use super::Screen;
+use super::answers::Answers;
 use super::emulator::{OuterColors, Signals};
 use super::input_queue::Queue;
 use super::seen::{CatchUp, Seen};
 use crate::model::{Error, Reattach, State, Unavailable};
+use crate::net::until;
 use crate::provider::{Connection, End, Input, Output, Provider, SessionRequest};
 
 /// Input that a program is not reading waits here, up to two pastes of the largest size.
@@ -59,6 +61,8 @@ pub enum Down {
 #[derive(Debug)]
 pub enum Report {
     Output,
+    /// The user is probably waiting for the output so far.
+    Answered,
     Unexamined,
     Link(Link),
     /// The shell that was expected no longer exists, and this is another.
@@ -199,7 +203,7 @@ impl<R: Fn(Report)> Session<R> {
         // The size may have changed while connecting.
         queue.pieces.push_front(Input::Resize(self.screen.lock().size()));
         let (mut unread, mut awake_check) = (Bytes::new(), interval(AWAKE_CHECK));
-        let mut packing_due = Instant::now();
+        let (mut packing_due, mut answers) = (Instant::now(), Answers::new());
         loop {
             let held_until = self.screen.lock().held_until().map(Instant::from_std);
             let can_pack = unread.is_empty() && self.screen.lock().history_can_be_packed();
@@ -210,9 +214,12 @@ impl<R: Fn(Report)> Session<R> {
                         let _ = timeout(LAST_INPUT_TIMEOUT, queue.flush(&connection.input)).await;
                         return Stop::Closed;
                     }
-                    Some(Input::Bytes(bytes)) => if !queue.push(bytes, MAX_QUEUED_BYTES) {
-                        (self.report)(Report::InputRefused);
-                    },
+                    Some(Input::Bytes(bytes)) => {
+                        answers.note_key();
+                        if !queue.push(bytes, MAX_QUEUED_BYTES) {
+                            (self.report)(Report::InputRefused);
+                        }
+                    }
                     Some(resize) => queue.pieces.push_back(resize),
                 },
                 Ok(permit) = connection.input.reserve(), if !queue.pieces.is_empty() => {
@@ -220,7 +227,7 @@ impl<R: Fn(Report)> Session<R> {
                         permit.send(piece);
                     }
                 }
-                () = sleep_until(held_until.unwrap_or_else(Instant::now)), if held_until.is_some() => {
+                () = until(held_until) => {
                     self.screen.lock().release_hold();
                     self.announce_output();
                 }
@@ -230,11 +237,15 @@ impl<R: Fn(Report)> Session<R> {
                 }
                 () = std::future::ready(()), if !unread.is_empty() => {
                     unread = self.feed(unread, &mut queue);
+                    if unread.is_empty() && answers.note_shown(Instant::now()) {
+                        (self.report)(Report::Answered);
+                    }
                     tokio::task::yield_now().await;
                 }
                 output = connection.output.next(), if unread.is_empty() => match output {
                     Output::Bytes(bytes) => {
                         seen.note(&bytes);
+                        answers.note_piece(bytes.len());
                         (unread, packing_due) = (bytes, Instant::now() + SILENCE_BEFORE_PACKING);
                     }
                     Output::End(end) => {
@@ -242,7 +253,10 @@ impl<R: Fn(Report)> Session<R> {
                         return end.into();
                     }
                 },
-                () = sleep_until(packing_due), if can_pack => {
+                () = until(answers.due) => if answers.take() {
+                    (self.report)(Report::Answered);
+                },
+                () = until(can_pack.then_some(packing_due)) => {
                     self.screen.lock().pack_some_history();
                     tokio::task::yield_now().await;
                 }

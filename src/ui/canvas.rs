@@ -1,6 +1,7 @@
 //! One frame: ratatui's cells, and what ratatui has no place for.
 
 use std::num::NonZeroU16;
+use std::ops::Range;
 
 use ratatui::buffer::{Buffer, Cell, CellDiffOption, CellWidth};
 use ratatui::layout::{Position, Rect};
@@ -28,22 +29,36 @@ pub struct Canvas {
 
 impl Canvas {
     pub fn reset(&mut self, area: Rect) {
-        self.buffer.resize(area);
-        self.buffer.reset();
+        self.buffer.area = area;
+        self.buffer.content.clear();
+        self.buffer.content.resize_with(area.area() as usize, || Cell::EMPTY);
         self.links.clear();
-        self.links.resize(self.buffer.content.len(), None);
+        self.links.resize_with(area.area() as usize, || None);
         self.cursor = None;
     }
 
-    /// Takes one row and the cursor from a canvas, and its size if that differs.
-    pub fn copy_row(&mut self, from: &Self, y: u16) {
-        if self.buffer.area != from.buffer.area {
-            self.reset(from.buffer.area);
-        }
-        let row = from.buffer.index_of(0, y)..usize::from(y + 1) * usize::from(from.buffer.area.width);
-        self.buffer.content[row.clone()].clone_from_slice(&from.buffer.content[row.clone()]);
-        self.links[row.clone()].clone_from_slice(&from.links[row]);
-        self.cursor = from.cursor;
+    /// Of an area that is one row high, or as wide as the canvas.
+    fn indices(&self, area: Rect) -> Range<usize> {
+        let start = usize::from(area.y) * usize::from(self.buffer.area.width) + usize::from(area.x);
+        start..start + area.area() as usize
+    }
+
+    pub fn row(&self, row: Rect) -> (&[Cell], &[Option<Hyperlink>]) {
+        (&self.buffer.content[self.indices(row)], &self.links[self.indices(row)])
+    }
+
+    pub fn swap_row(&mut self, other: &mut Self, row: Rect) {
+        let cells = self.indices(row);
+        self.buffer.content[cells.clone()].swap_with_slice(&mut other.buffer.content[cells.clone()]);
+        self.links[cells.clone()].swap_with_slice(&mut other.links[cells]);
+    }
+
+    /// Moves whole rows up, and leaves blank ones below them.
+    pub fn scroll(&mut self, area: Rect, count: u16) {
+        let (cells, by) = (self.indices(area), usize::from(count) * usize::from(area.width));
+        self.buffer.content[cells.clone()].rotate_left(by);
+        self.links[cells].rotate_left(by);
+        self.clear(Rect { y: area.bottom() - count, height: count, ..area });
     }
 
     pub(super) fn render(&mut self, widget: impl Widget, area: Rect) {
@@ -106,8 +121,8 @@ impl Canvas {
             let start = self.buffer.index_of(row.x, row.y);
             let is_half_covered = row.x > 0 && self.buffer.content[start - 1].cell_width() > 1;
             let cells = start - usize::from(is_half_covered)..start + usize::from(row.width);
-            self.buffer.content[cells.clone()].fill(Cell::EMPTY);
-            self.links[cells].fill(None);
+            self.buffer.content[cells.clone()].fill_with(|| Cell::EMPTY);
+            self.links[cells].fill_with(|| None);
         }
     }
 }

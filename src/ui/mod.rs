@@ -3,10 +3,10 @@
 mod canvas;
 mod detail;
 mod dialogs;
-mod echo;
 mod findings;
 mod list;
 mod pane;
+mod patch;
 mod preview;
 mod status;
 mod tab;
@@ -17,7 +17,7 @@ mod text;
 mod welcome;
 
 pub use canvas::{Canvas, Cursor};
-pub use echo::Echo;
+pub use patch::Patch;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 

@@ -8,6 +8,8 @@ use super::pipe::Pipe;
 use crate::local::protocol::{ExecMessage, STDERR, STDOUT, Socket};
 use crate::net::websocket::{Message, send_json};
 
+const FRAME_BYTES: usize = 32 * 1024;
+
 /// A client that goes away takes its command with it.
 pub async fn relay(socket: Socket, mut process: Process) {
     let pipes: Vec<_> =
@@ -44,8 +46,8 @@ async fn drain(
     let mut is_open = [true; 2];
     let code = loop {
         let (index, bytes) = tokio::select! {
-            bytes = outputs[0].1.read(), if is_open[0] => (0, bytes),
-            bytes = outputs[1].1.read(), if is_open[1] => (1, bytes),
+            bytes = outputs[0].1.read(FRAME_BYTES), if is_open[0] => (0, bytes),
+            bytes = outputs[1].1.read(FRAME_BYTES), if is_open[1] => (1, bytes),
             code = &mut process.exit => break code.ok()?,
         };
         is_open[index] = !bytes.is_empty();

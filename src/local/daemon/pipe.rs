@@ -12,8 +12,6 @@ use tokio::io::unix::AsyncFd;
 use crate::model::Size;
 use crate::net::watch_descriptor;
 
-/// A PTY yields 4 KiB at a time, and sending each of those alone would cost more than reading it.
-const BATCH_BYTES: usize = 32 * 1024;
 /// The most that a pipe can hold, and so the most that a process can have left behind.
 const MAX_LEFTOVER_BYTES: usize = 1 << 20;
 
@@ -26,10 +24,10 @@ impl Pipe {
     }
 
     /// Waits for output, and takes what there is. Empty at the end. Safe to cancel.
-    pub async fn read(&self) -> Vec<u8> {
+    pub async fn read(&self, most: usize) -> Vec<u8> {
         loop {
             let Ok(mut ready) = self.0.readable().await else { return Vec::new() };
-            let (bytes, is_drained) = self.read_now(BATCH_BYTES);
+            let (bytes, is_drained) = self.read_now(most);
             if is_drained {
                 ready.clear_ready();
             }
@@ -45,7 +43,7 @@ impl Pipe {
     }
 
     /// Also returns whether it stopped because there was nothing more for now.
-    fn read_now(&self, most: usize) -> (Vec<u8>, bool) {
+    pub fn read_now(&self, most: usize) -> (Vec<u8>, bool) {
         let mut bytes = Vec::with_capacity(most);
         while bytes.len() < most {
             match rustix::io::read(&self.0, spare_capacity(&mut bytes)) {

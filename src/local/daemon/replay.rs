@@ -3,18 +3,22 @@
 //! An agent turns on bracketed paste once and then prints for hours. The daemon runs no emulator;
 //! it only picks such switches out of the bytes that it is about to forget.
 
-use memchr::{memchr2, memchr3_iter, memmem};
+use std::collections::VecDeque;
+
+use memchr::{memchr3_iter, memmem};
 
 const KEPT_BYTES: usize = 256 * 1024;
 /// Old output is dropped in pieces of about this size.
-const SLACK_BYTES: usize = 96 * 1024;
+const SLACK_BYTES: usize = 16 * 1024;
+/// How far a cut is moved on to find a good place.
+const CUT_SEARCH_BYTES: usize = 4096;
 const MAX_SWITCHES: usize = 64;
 const MAX_SWITCH_BYTES: usize = 64;
 const ALTERNATE_SCREENS: [&str; 3] = ["\x1b[?47h", "\x1b[?1047h", "\x1b[?1049h"];
 
 #[derive(Default)]
 pub struct Replay {
-    recent: Vec<u8>,
+    recent: VecDeque<u8>,
     earlier: Switches,
     is_cut: bool,
 }
@@ -24,8 +28,9 @@ impl Replay {
         if self.recent.len() + bytes.len() > KEPT_BYTES + SLACK_BYTES && self.recent.len() > KEPT_BYTES {
             let excess = self.recent.len() - KEPT_BYTES;
             // Before a line break or an escape, no character and no sequence is cut in two.
-            let cut = excess + memchr2(b'\r', 0x1b, &self.recent[excess..excess + 4096]).unwrap_or(0);
-            self.earlier.scan(&self.recent[..cut]);
+            let mut places = self.recent.range(excess..excess + CUT_SEARCH_BYTES);
+            let cut = excess + places.position(|byte| matches!(byte, b'\r' | 0x1b)).unwrap_or(0);
+            self.earlier.scan(&self.oldest(cut));
             self.recent.drain(..cut);
             self.is_cut = true;
         }
@@ -34,18 +39,23 @@ impl Replay {
             self.recent
                 .reserve_exact(bytes.len().max((KEPT_BYTES + SLACK_BYTES).saturating_sub(self.recent.len())));
         }
-        self.recent.extend_from_slice(bytes);
+        self.recent.extend(bytes);
+    }
+
+    fn oldest(&self, length: usize) -> Vec<u8> {
+        let (first, second) = self.recent.as_slices();
+        [&first[..length.min(first.len())], &second[..length.saturating_sub(first.len())]].concat()
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        [self.earlier.0.concat().as_bytes(), &self.recent].concat()
+        [self.earlier.0.concat().as_bytes(), &self.oldest(self.recent.len())].concat()
     }
 
     /// Whether a full-screen program is running that may have drawn parts of its screen too long ago.
     pub fn has_lost_the_screen(&self) -> bool {
         self.is_cut && {
             let mut now = self.earlier.clone();
-            now.scan(&self.recent);
+            now.scan(&self.oldest(self.recent.len()));
             now.0.iter().any(|switch| ALTERNATE_SCREENS.contains(&switch.as_str()))
         }
     }
@@ -115,7 +125,7 @@ mod tests {
             after_flood("\x1b[?1000h\x1bc\x1b[?1;2004h\x1b[>1u\x1b[>5u\x1b[<u\x1b[?1l\x1b[>4;2m\x1b[?u");
         let bytes = String::from_utf8(replay.bytes()).unwrap();
         assert!(bytes.starts_with("\x1b[?2004h\x1b[>1u\x1b[?1l\x1b[>4;2m\r\né line"), "{:?}", &bytes[..60]);
-        assert!((KEPT_BYTES - 4096..KEPT_BYTES + SLACK_BYTES).contains(&bytes.len()));
+        assert!((KEPT_BYTES - CUT_SEARCH_BYTES..KEPT_BYTES + SLACK_BYTES).contains(&bytes.len()));
     }
 
     #[test]

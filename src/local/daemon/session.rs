@@ -15,6 +15,10 @@ use crate::model::{Error, Result, Size};
 use crate::net::pty_messages::{FromClient, FromServer};
 use crate::net::websocket::{Message, send_json};
 
+/// A PTY yields 4 KiB at a time, and sending each of those alone would cost more than reading it.
+const BATCH_BYTES: usize = 4 * TURN_BYTES;
+/// A flood is always ready, and after this much it lets other shells' keys pass. It is two full reads on Linux.
+const TURN_BYTES: usize = 2 * 4095;
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(5);
 /// Long enough for a program to notice one size before it gets the next.
 const REDRAW_NUDGE: Duration = Duration::from_millis(60);
@@ -59,7 +63,7 @@ impl Shell {
     async fn next_output(&mut self, pty: &Pipe) -> Option<Vec<u8>> {
         while self.exit.is_none() {
             let bytes = tokio::select! {
-                bytes = pty.read(), if self.has_output => bytes,
+                bytes = pty.read(TURN_BYTES), if self.has_output => bytes,
                 exit = &mut self.process.exit, if !self.process.exit.is_terminated() => {
                     // Without a status the whole sandbox is ending, and this session is about to be dropped.
                     let Ok(code) = exit else { continue };
@@ -75,6 +79,21 @@ impl Shell {
             }
         }
         None
+    }
+
+    /// What it drops when cancelled is in the replay.
+    async fn next_batch(&mut self, pty: &Pipe) -> Option<Vec<u8>> {
+        let mut batch = self.next_output(pty).await?;
+        let mut has_more = batch.len() == TURN_BYTES;
+        while has_more && batch.len() < BATCH_BYTES {
+            tokio::task::yield_now().await;
+            let (bytes, _) = pty.read_now(TURN_BYTES);
+            self.replay.record(&bytes);
+            has_more = bytes.len() == TURN_BYTES;
+            batch.reserve(BATCH_BYTES - batch.len());
+            batch.extend(bytes);
+        }
+        Some(batch)
     }
 
     async fn run_unattended(&mut self, pty: &Pipe) -> ! {
@@ -120,9 +139,8 @@ async fn serve(client: &mut Socket, pty: &Pipe, shell: &mut Shell, is_new: bool)
     let needs_redraw = shell.replay.has_lost_the_screen();
     let (mut sink, stream) = client.split();
     let output = async {
-        while let Some(bytes) = shell.next_output(pty).await {
+        while let Some(bytes) = shell.next_batch(pty).await {
             sink.send(Message::binary(bytes)).await.ok()?;
-            // A flood is always ready, and must not keep other shells' keys waiting.
             tokio::task::yield_now().await;
         }
         send_json(&mut sink, &FromServer::Exit { code: shell.exit }).await.ok()

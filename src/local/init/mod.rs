@@ -17,10 +17,11 @@ use rustix::net::{AddressFamily, SocketType, socket};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use super::channel::Channel;
 use super::orders::{Order, PROXY_ADDRESS, Report, Ticket};
+use crate::net::until;
 
 /// How long a process has to save its work before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -55,7 +56,7 @@ pub async fn run() -> io::Result<()> {
                     let _ = channel.send(&report, &[]).await;
                 }
             }
-            () = sleep_until(next_kill.unwrap_or_else(Instant::now)), if next_kill.is_some() => {
+            () = until(next_kill) => {
                 let (_, process) = init.kills.remove(0);
                 init.signal(process, Signal::KILL);
             }

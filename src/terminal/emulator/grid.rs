@@ -1,4 +1,4 @@
-//! The only code that touches vt100. It is told nothing but text, pens and absolute positions.
+//! The only code that drives vt100. It is told nothing but text, pens and absolute positions.
 
 use std::fmt;
 use std::io::Write as _;
@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::Position;
 use ratatui::style::{Color, Modifier};
-use vt100::capture::{BasicFormattedCaptureState, RowContents};
 
+use super::damage::Damage;
+use super::overflow::Overflow;
 use super::stand_ins::{self, StandIns};
 use crate::model::Size;
 use crate::terminal::history::History;
@@ -48,15 +49,26 @@ pub struct Grid {
     /// Follows each character, for the parts of the pen that vt100 cannot hold.
     marker: Option<char>,
     held: Option<Held>,
+    margins: Range<u16>,
+    damage: Damage,
+    /// What was done before the hold began, and so may be shown during it.
+    damage_before_hold: Damage,
     scratch: Vec<u8>,
 }
 
 impl Grid {
     pub fn new(size: Size, history: History) -> Self {
-        let overflow = Overflow { history, stand_ins: StandIns::default(), row: String::new() };
         let (rows, columns) = dimensions(size);
-        let parser = vt100::Parser::new_with_callbacks(rows, columns, 0, overflow);
-        Self { parser, pen: Pen::default(), marker: None, held: None, scratch: Vec::new() }
+        Self {
+            parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Overflow::new(history)),
+            pen: Pen::default(),
+            marker: None,
+            held: None,
+            margins: 0..rows.get(),
+            damage: Damage { scrolled: 0, rows: 0..rows.get() },
+            damage_before_hold: Damage::default(),
+            scratch: Vec::new(),
+        }
     }
 
     pub fn size(&self) -> Size {
@@ -71,6 +83,9 @@ impl Grid {
         self.parser.screen_mut().clear_scrollback();
         let (rows, columns) = dimensions(size);
         self.parser.screen_mut().set_size(rows, columns);
+        self.margins = 0..rows.get();
+        self.damage = Damage { scrolled: 0, rows: 0..rows.get() };
+        self.damage_before_hold = Damage::default();
     }
 
     pub fn history(&mut self) -> &mut History {
@@ -96,22 +111,52 @@ impl Grid {
     }
 
     pub fn line_feed(&mut self) {
-        self.parser.process(b"\n");
+        self.write(b"\n");
+    }
+
+    /// For all that may wrap or scroll.
+    fn write(&mut self, bytes: &[u8]) {
+        let (first, height) = (self.cursor().y, self.size().rows());
+        self.parser.callbacks_mut().count = 0;
+        self.parser.process(bytes);
+        let (last, scrolled) = (self.cursor().y, self.parser.callbacks().count);
+        if self.margins == (0..height) {
+            self.damage.scroll(scrolled, height);
+        } else if last + 1 == self.margins.end {
+            self.damage.mark(self.margins.clone());
+        }
+        self.damage.mark(first.saturating_sub(scrolled)..last + 1);
+    }
+
+    pub fn take_damage(&mut self) -> Damage {
+        let mut damage = std::mem::take(&mut self.damage_before_hold);
+        if self.held.is_none() {
+            damage.add(std::mem::take(&mut self.damage), self.size().rows());
+        }
+        damage
     }
 
     /// Erased cells take the background of `pen`; inserted and scrolled-in ones do not.
     pub fn edit(&mut self, edit: Edit, parameter: u16, pen: &Pen) {
+        let (row, height) = (self.cursor().y, self.size().rows());
+        self.damage.mark(match (edit, parameter) {
+            (Edit::InsertCells | Edit::DeleteCells | Edit::EraseCells | Edit::EraseInRow, _) => row..row + 1,
+            (Edit::EraseInScreen, 0) | (Edit::InsertRows | Edit::DeleteRows, _) => row..height,
+            (Edit::EraseInScreen | Edit::ScrollUp | Edit::ScrollDown, _) => 0..height,
+        });
         self.use_pen(&pen.eraser());
         self.send(format_args!("\x1b[{parameter}{}", char::from(edit as u8)));
     }
 
     /// Leaves the cursor anywhere.
     pub fn set_margins(&mut self, top: u16, bottom: u16) {
+        self.margins = top..bottom + 1;
         self.send(format_args!("\x1b[{};{}r", top + 1, bottom + 1));
     }
 
     /// Each screen keeps its own cursor and margins.
     pub fn show_alternate(&mut self, alternate: bool) {
+        self.damage.mark(0..self.size().rows());
         self.parser.process(if alternate { b"\x1b[?47h" } else { b"\x1b[?47l" });
     }
 
@@ -139,7 +184,7 @@ impl Grid {
     pub fn put_ascii(&mut self, text: &[u8], pen: &Pen) {
         self.use_pen(pen);
         match self.marker {
-            None => self.parser.process(text),
+            None => self.write(text),
             Some(_) => text.iter().for_each(|&byte| self.put_raw(byte.into())),
         }
     }
@@ -160,7 +205,7 @@ impl Grid {
     /// Adds a zero-width character to the cell before the cursor.
     pub fn put_mark(&mut self, mark: char) {
         if stand_ins::is_harmless_mark(mark) {
-            self.parser.process(mark.encode_utf8(&mut [0; 4]).as_bytes());
+            self.write(mark.encode_utf8(&mut [0; 4]).as_bytes());
         }
     }
 
@@ -172,7 +217,7 @@ impl Grid {
 
     fn put_raw(&mut self, character: char) {
         for character in std::iter::once(character).chain(self.marker) {
-            self.parser.process(character.encode_utf8(&mut [0; 4]).as_bytes());
+            self.write(character.encode_utf8(&mut [0; 4]).as_bytes());
         }
     }
 
@@ -269,6 +314,7 @@ impl Grid {
 
     pub fn hold(&mut self, cursor_visible: bool) {
         if self.held.is_none() {
+            self.damage_before_hold = self.take_damage();
             let (screen, until) = (self.parser.screen().clone(), Instant::now() + MAX_HOLD);
             self.held = Some(Held { screen, cursor: self.cursor(), cursor_visible, until });
         }
@@ -297,43 +343,4 @@ fn pen_of(cell: &vt100::Cell) -> Pen {
     attributes.set(Modifier::UNDERLINED, cell.underline());
     attributes.set(Modifier::REVERSED, cell.inverse());
     Pen { foreground: color(cell.fgcolor()), background: color(cell.bgcolor()), attributes, link: None }
-}
-
-/// Receives the rows that scroll off the top.
-struct Overflow {
-    history: History,
-    stand_ins: StandIns,
-    row: String,
-}
-
-impl vt100::Callbacks for Overflow {
-    fn on_scroll(&mut self, contents: RowContents<'_>, alternate_screen: bool) {
-        if alternate_screen {
-            return;
-        }
-        let mut state = BasicFormattedCaptureState::new();
-        self.row.clear();
-        let _ = contents.write_formatted_basic(&mut self.row, &mut state);
-        // vt100 has no accessor for the wrap flag, but it starts the next row with a newline unless it is set.
-        let mut next = FirstCharacter(None);
-        let _ = contents.write_formatted_basic(&mut next, &mut state);
-        let wrapped = next.0 != Some('\n');
-        if stand_ins::may_hold_stand_in(&self.row) {
-            return self.history.push(&self.stand_ins.reveal_row(&self.row), wrapped);
-        }
-        if wrapped && self.row.contains('\x1b') {
-            self.row += "\x1b[m";
-        }
-        self.history.push(self.row.as_bytes(), wrapped);
-    }
-}
-
-/// Refuses to be written to, after noting how the text began.
-struct FirstCharacter(Option<char>);
-
-impl fmt::Write for FirstCharacter {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0 = text.chars().next();
-        Err(fmt::Error)
-    }
 }

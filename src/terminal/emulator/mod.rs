@@ -5,11 +5,13 @@
 
 mod backlog;
 mod charsets;
+mod damage;
 mod editing;
 mod grid;
 mod keyboard;
 mod movement;
 mod osc;
+mod overflow;
 mod printing;
 mod queries;
 mod reflow;
@@ -27,6 +29,7 @@ use std::time::Instant;
 
 use ratatui::layout::Position;
 
+pub use self::damage::Damage;
 pub use self::osc::Signals;
 pub use self::queries::OuterColors;
 use self::stage::Stage;
@@ -72,7 +75,6 @@ impl Emulator {
 
     pub fn resize(&mut self, size: Size) {
         self.contain(|_, stage| stage.resize(size));
-        self.stage.has_changed_widely = true;
         if self.size() != size {
             self.stage.rebuild(size);
         }
@@ -89,7 +91,6 @@ impl Emulator {
     pub fn start_afresh(&mut self) {
         self.scanner = Scanner::default();
         self.contain(|_, stage| stage.retire_screen());
-        self.stage.has_changed_widely = true;
     }
 
     /// Writes a line of our own between two parts of the output, except over a full-screen program.
@@ -154,7 +155,6 @@ impl Emulator {
     /// Shows the screen as it is now, even in the middle of a synchronized update.
     pub fn release_hold(&mut self) {
         self.stage.grid.release();
-        self.stage.has_changed_widely = true;
     }
 
     /// Visits every glyph to be shown, row by row. Cells that were never written are skipped.
@@ -166,9 +166,13 @@ impl Emulator {
         self.settled().grid.each_shown_glyph(rows, visit);
     }
 
-    /// Whether anything but the cursor's own row may look different since this was last asked.
-    pub fn take_has_changed_widely(&mut self) -> bool {
-        std::mem::take(&mut self.settled().has_changed_widely)
+    /// What may look different since this was last asked.
+    pub fn take_damage(&mut self) -> Damage {
+        self.settled().grid.take_damage()
+    }
+
+    pub fn take_is_retitled(&mut self) -> bool {
+        self.stage.titles.take_is_new()
     }
 
     pub fn history_can_be_packed(&mut self) -> bool {

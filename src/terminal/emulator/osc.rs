@@ -23,11 +23,21 @@ pub struct Signals {
 pub struct Titles {
     current: String,
     pushed: Vec<String>,
+    /// `None` after a reset, which forgets it.
+    shown: Option<String>,
 }
 
 impl Titles {
     pub fn current(&self) -> &str {
         &self.current
+    }
+
+    pub fn take_is_new(&mut self) -> bool {
+        let is_new = self.shown.as_ref() != Some(&self.current);
+        if is_new {
+            self.shown = Some(self.current.clone());
+        }
+        is_new
     }
 
     pub fn push(&mut self) {

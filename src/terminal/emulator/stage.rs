@@ -38,8 +38,6 @@ pub struct Stage {
     pub signals: Signals,
     /// Grows with the effort spent, roughly in cells written.
     pub work: usize,
-    /// Whether anything but the cursor's own row may look different since this was last cleared.
-    pub has_changed_widely: bool,
     /// The last token's last character, if it was text.
     last_printed: Option<char>,
 }
@@ -61,7 +59,6 @@ impl Stage {
             replies: Vec::new(),
             signals: Signals::default(),
             work: 0,
-            has_changed_widely: true,
             last_printed: None,
         }
     }
@@ -86,22 +83,7 @@ impl Stage {
         self.work += 1;
         if !self.defer(token) {
             self.settle();
-            self.has_changed_widely = self.has_changed_widely || !self.stays_in_row(token);
             self.interpret(token, previous);
-        }
-    }
-
-    /// Covers what a line editor sends to echo a key.
-    fn stays_in_row(&self, token: Token<'_>) -> bool {
-        let (column, columns) = (usize::from(self.grid.write_column()), self.grid.size().columns().into());
-        match token {
-            Token::Ascii(run) => column + run.len() <= columns,
-            Token::Char(_) => column > 0 && column + 2 <= columns,
-            Token::Control(byte) => matches!(byte, BACKSPACE | b'\r'),
-            Token::Csi(csi) => {
-                (csi.private, csi.intermediate) == (None, None) && b"mCDGKPX@".contains(&csi.action)
-            }
-            _ => false,
         }
     }
 

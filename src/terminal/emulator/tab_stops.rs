@@ -16,6 +16,15 @@ impl TabStops {
         self.changed.insert(column, is_stop);
     }
 
+    /// The last column serves when there are too few.
+    pub fn after(&self, column: u16, count: u16, columns: u16) -> u16 {
+        self.among(column + 1..columns, count).unwrap_or(columns - 1)
+    }
+
+    fn among(&self, columns: impl Iterator<Item = u16>, count: u16) -> Option<u16> {
+        columns.filter(|&column| self.is_stop(column)).nth(usize::from(count) - 1)
+    }
+
     fn is_stop(&self, column: u16) -> bool {
         self.changed.get(&column).copied().unwrap_or(!self.usual_cleared && column.is_multiple_of(8))
     }
@@ -24,20 +33,16 @@ impl TabStops {
 impl Stage {
     pub fn tab_forward(&mut self, count: u16) {
         let (column, columns) = (self.grid.write_column(), self.grid.size().columns());
+        self.work += 8;
         // A tab leaves a pending wrap alone.
         if column < columns {
-            self.move_to_stop(column + 1..columns, count, columns - 1);
+            self.move_to_column(self.tab_stops.after(column, count, columns));
         }
     }
 
     pub fn tab_backward(&mut self, count: u16) {
-        self.move_to_stop((0..self.grid.cursor().x).rev(), count, 0);
-    }
-
-    fn move_to_stop(&mut self, columns: impl Iterator<Item = u16>, count: u16, edge: u16) {
         self.work += 8;
-        let stop = columns.filter(|&column| self.tab_stops.is_stop(column)).nth(usize::from(count) - 1);
-        self.move_to_column(stop.unwrap_or(edge));
+        self.move_to_column(self.tab_stops.among((0..self.grid.cursor().x).rev(), count).unwrap_or(0));
     }
 
     pub fn clear_tab_stops(&mut self, which: u16) {

@@ -69,7 +69,7 @@ fn output() -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn log_lines() -> impl Strategy<Value = Vec<u8>> {
-    let piece = prop_oneof![60 => Just("\r\n".to_owned()), 60 => "[a-z ─]{1,14}", 20 => sgr(), 1 => text(), 1 => sequence()];
+    let piece = prop_oneof![60 => Just("\r\n".to_owned()), 60 => "[a-z ─]{1,14}", 20 => sgr(), 20 => "[\t\t漢😀]|\x1b\\[K", 1 => text(), 1 => sequence()];
     prop::collection::vec(piece, 0..300).prop_map(|all| all.concat().into_bytes())
 }
 
@@ -121,17 +121,20 @@ proptest! {
     }
 
     #[test]
-    fn an_echo_changes_no_other_row(bytes in output(), chunk in 1..9usize) {
+    fn nothing_changes_outside_the_damage(bytes in prop_oneof![output(), log_lines()], chunk in 1..60usize) {
         let mut emulator = emulator(12, 5);
-        let others = |emulator: &mut Emulator| {
-            let (row, mut glyphs) = (emulator.cursor().0.y, Vec::new());
-            emulator.each_glyph(|at, it| glyphs.extend((at.y != row).then(|| (at, it.text.to_owned(), it.pen.clone()))));
-            (row, glyphs)
+        let look = |emulator: &mut Emulator| {
+            let mut rows = vec![Vec::new(); 5];
+            emulator.each_glyph(|at, it| rows[usize::from(at.y)].push((at.x, it.text.to_owned(), it.pen.clone())));
+            rows
         };
+        let mut shown = look(&mut emulator);
         for bytes in bytes.chunks(chunk) {
-            let before = others(&mut emulator);
             emulator.feed_all(bytes);
-            prop_assert!(emulator.take_has_changed_widely() || others(&mut emulator) == before);
+            let (damage, now) = (emulator.take_damage(), look(&mut emulator));
+            shown.rotate_left(damage.scrolled.into());
+            damage.rows.map(usize::from).for_each(|row| shown[row].clone_from(&now[row]));
+            prop_assert_eq!(&shown, &now);
         }
     }
 

@@ -1,0 +1,69 @@
+//! Which output the user is waiting for: what follows a key, once it has paused.
+//!
+//! After Ctrl-C the rest of a flood comes first, and drawing that would only delay the prompt.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// An answer often comes in pieces: the echo, a new line, a prompt.
+const PIECES_PER_KEY: u8 = 8;
+/// More is likely to follow a piece of this size.
+const BULK_BYTES: usize = 1024;
+const PAUSE_AFTER_BULK: Duration = Duration::from_millis(1);
+
+pub struct Answers {
+    pieces_left: u8,
+    is_bulk: bool,
+    /// When the last piece counts as an answer, unless another comes first.
+    pub due: Option<Instant>,
+}
+
+impl Answers {
+    /// A shell's first prompt is awaited too.
+    pub fn new() -> Self {
+        Self { pieces_left: PIECES_PER_KEY, is_bulk: false, due: None }
+    }
+
+    pub fn note_key(&mut self) {
+        self.pieces_left = PIECES_PER_KEY;
+    }
+
+    pub fn note_piece(&mut self, length: usize) {
+        (self.is_bulk, self.due) = (length >= BULK_BYTES, None);
+    }
+
+    /// All of the last piece is on the screen. Returns whether it is an answer.
+    pub fn note_shown(&mut self, now: Instant) -> bool {
+        self.due = (self.is_bulk && self.pieces_left > 0).then(|| now + PAUSE_AFTER_BULK);
+        !self.is_bulk && self.take()
+    }
+
+    pub fn take(&mut self) -> bool {
+        let is_awaited = self.pieces_left > 0;
+        (self.pieces_left, self.due) = (self.pieces_left.saturating_sub(1), None);
+        is_awaited
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_does_not_use_up_the_answers_to_a_key() {
+        let (mut answers, now) = (Answers::new(), Instant::now());
+        let count = |answers: &mut Answers, length| {
+            let answers = |_: &u8| {
+                answers.note_piece(length);
+                answers.note_shown(now)
+            };
+            (0..100).filter(answers).count()
+        };
+        assert_eq!((count(&mut answers, BULK_BYTES), answers.due), (0, Some(now + PAUSE_AFTER_BULK)));
+        assert_eq!(count(&mut answers, 1), PIECES_PER_KEY.into());
+        assert_eq!((count(&mut answers, BULK_BYTES), answers.due), (0, None));
+        answers.note_key();
+        assert_eq!(count(&mut answers, 1), PIECES_PER_KEY.into());
+    }
+}

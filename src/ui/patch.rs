@@ -1,0 +1,58 @@
+//! The short way to the screen when only panes have printed: redrawing the rows that they changed.
+
+use std::ops::Range;
+
+use ratatui::layout::Rect;
+
+use super::{Canvas, pane};
+use crate::app::App;
+use crate::app::workspace::{Pane, Tile};
+use crate::terminal::session::Link;
+
+pub struct Patch<'a> {
+    app: &'a App,
+    pane: &'a Pane,
+    /// All of the pane's cells.
+    pub content: Rect,
+    /// How far they move up before anything is drawn.
+    pub scrolled: u16,
+    rows: Range<u16>,
+}
+
+impl<'a> Patch<'a> {
+    /// One for each pane in view. `None` if something lies over one, or shows its new title.
+    pub fn take_all(app: &'a App) -> Option<Vec<Self>> {
+        let tiles = app.workspace.current()?.visible_tiles(app.body());
+        // Every pane's damage is taken, since a whole frame mends it too.
+        let patches: Vec<_> = tiles.into_iter().map(|tile| Self::take(app, tile)).collect();
+        let is_bare = app.dialog.is_none() && app.notice.as_ref().is_none_or(|notice| !notice.is_problem);
+        patches.into_iter().collect::<Option<_>>().filter(|_| is_bare)
+    }
+
+    fn take(app: &'a App, Tile { pane, content, .. }: Tile) -> Option<Self> {
+        let pane = app.workspace.pane(pane)?;
+        let mut emulator = pane.screen.lock();
+        let (damage, is_retitled) = (emulator.take_damage(), emulator.take_is_retitled());
+        let is_bare = pane.scroll.is_none() && pane.link == Link::Live && app.outage(pane).is_none();
+        // Few terminals can scroll a part of a row.
+        let is_spoilt = damage.scrolled > 0 && content.width < app.area.width;
+        let (scrolled, rows) = match damage.rows {
+            rows if !is_spoilt && rows.len() < content.height.into() => (damage.scrolled, rows),
+            _ => (0, 0..content.height),
+        };
+        (is_bare && !is_retitled).then_some(Self { app, pane, content, scrolled, rows })
+    }
+
+    /// The cells that [`Self::draw`] replaces.
+    pub fn area(&self) -> Rect {
+        Rect { y: self.content.y + self.rows.start, height: self.rows.len() as u16, ..self.content }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas) {
+        canvas.clear(self.area());
+        let cursor = pane::draw(self.pane, &self.app.theme, self.content, self.rows.clone(), canvas);
+        if self.app.workspace.current().is_some_and(|tab| tab.focus == self.pane.id) {
+            canvas.cursor = cursor;
+        }
+    }
+}
