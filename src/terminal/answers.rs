@@ -61,9 +61,9 @@ mod tests {
             (0..100).filter(answers).count()
         };
         assert_eq!((count(&mut answers, BULK_BYTES), answers.due), (0, Some(now + PAUSE_AFTER_BULK)));
-        assert_eq!(count(&mut answers, 1), PIECES_PER_KEY.into());
+        assert_eq!(count(&mut answers, 1), usize::from(PIECES_PER_KEY));
         assert_eq!((count(&mut answers, BULK_BYTES), answers.due), (0, None));
         answers.note_key();
-        assert_eq!(count(&mut answers, 1), PIECES_PER_KEY.into());
+        assert_eq!(count(&mut answers, 1), usize::from(PIECES_PER_KEY));
     }
 }

@@ -10,7 +10,7 @@ use ratatui::layout::Position;
 use ratatui::style::{Color, Modifier};
 
 use super::damage::Damage;
-use super::overflow::Overflow;
+use super::overflow::{Overflow, marked_eraser};
 use super::stand_ins::{self, StandIns};
 use crate::model::Size;
 use crate::terminal::history::History;
@@ -144,7 +144,7 @@ impl Grid {
             (Edit::EraseInScreen, 0) | (Edit::InsertRows | Edit::DeleteRows, _) => row..height,
             (Edit::EraseInScreen | Edit::ScrollUp | Edit::ScrollDown, _) => 0..height,
         });
-        self.use_pen(&pen.eraser());
+        self.use_pen(&marked_eraser(pen));
         self.send(format_args!("\x1b[{parameter}{}", char::from(edit as u8)));
     }
 
@@ -264,7 +264,7 @@ impl Grid {
     /// Adds the glyphs of a row to `line`, up to its last written cell.
     pub fn append_row(&self, row: u16, line: &mut Line) {
         let mut next_column = 0;
-        self.each_glyph_in_row(self.parser.screen(), row, |position, glyph| {
+        self.each_glyph_in_row(row, |position, glyph| {
             (next_column..position.x).for_each(|_| line.push_blank());
             next_column = position.x + glyph.width;
             line.push(glyph);
@@ -273,15 +273,14 @@ impl Grid {
 
     pub fn each_shown_glyph(&self, rows: Range<u16>, mut visit: impl FnMut(Position, Glyph<'_>)) {
         let screen = self.held.as_ref().map_or(self.parser.screen(), |held| &held.screen);
-        rows.for_each(|row| self.each_glyph_in_row(screen, row, &mut visit));
+        rows.for_each(|row| self.visit_row(screen, row, &mut visit));
     }
 
-    fn each_glyph_in_row(
-        &self,
-        screen: &vt100::Screen,
-        row: u16,
-        mut visit: impl FnMut(Position, Glyph<'_>),
-    ) {
+    pub fn each_glyph_in_row(&self, row: u16, visit: impl FnMut(Position, Glyph<'_>)) {
+        self.visit_row(self.parser.screen(), row, visit);
+    }
+
+    fn visit_row(&self, screen: &vt100::Screen, row: u16, mut visit: impl FnMut(Position, Glyph<'_>)) {
         let mut revealed = String::new();
         for column in 0..self.size().columns() {
             let Some(cell) = screen.cell(row, column) else { break };

@@ -197,9 +197,14 @@ impl Emulator {
     pub fn rows(&mut self) -> Vec<String> {
         let grid = &self.settled().grid;
         let row_text = |row| {
-            let mut line = super::line::Line::default();
-            grid.append_row(row, &mut line);
-            line.text().trim_end_matches(' ').to_owned()
+            let (mut text, mut next_column) = (String::new(), 0);
+            grid.each_glyph_in_row(row, |at, glyph| {
+                text.extend((next_column..at.x).map(|_| ' '));
+                text.push_str(glyph.text);
+                next_column = at.x + glyph.width;
+            });
+            text.truncate(text.trim_end_matches(' ').len());
+            text
         };
         (0..grid.size().rows()).map(row_text).collect()
     }

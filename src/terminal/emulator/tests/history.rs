@@ -89,3 +89,40 @@ fn a_new_shell_starts_below_the_old_output_with_plain_modes() {
         (vec!["old".into(), "new".into()], Default::default())
     );
 }
+
+#[test]
+fn a_gap_stays_bare_in_history_and_an_erased_cell_keeps_its_background() {
+    let blue = Pen { background: ratatui::style::Color::Indexed(4), ..Pen::default() };
+    for (row, expected) in [
+        ("\x1b[4;44ma\tb", &Pen::default()),
+        ("\x1b[44ma\x1b[Cb", &Pen::default()),
+        ("\x1b[44ma\x1b[K", &blue),
+    ] {
+        let transcript = after(10, 2, &format!("{row}\x1b[m\r\n\r\n")).transcript();
+        assert_eq!(transcript.top.line, 1);
+        assert_eq!(transcript.line(0).glyphs(1..2).next().unwrap().pen, expected, "{row:?}");
+    }
+}
+
+#[test]
+fn a_line_at_the_bottom_or_a_spinner_damages_little() {
+    let mut emulator = after(10, 6, &numbered(9));
+    emulator.take_damage();
+    for (output, scrolled, rows) in
+        [("a", 0, 5..6), ("\r\nb\r\n", 2, 3..6), ("\x1b[?2026h\x1b[2A\x1b[2Kc\x1b[?2026l", 0, 3..4)]
+    {
+        emulator.feed_all(output.as_bytes());
+        assert_eq!(
+            emulator.take_damage(),
+            crate::terminal::emulator::Damage { scrolled, rows },
+            "{output:?}"
+        );
+    }
+}
+
+#[test]
+fn bold_after_dim_is_only_bold_in_history() {
+    let transcript = after(10, 2, "\x1b[2ma\x1b[0;1mb\r\n\r\n").transcript();
+    let pens = Vec::from_iter(transcript.line(0).glyphs(0..2).map(|glyph| glyph.pen.attributes));
+    assert_eq!(pens, [ratatui::style::Modifier::DIM, ratatui::style::Modifier::BOLD]);
+}
