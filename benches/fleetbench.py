@@ -5,7 +5,7 @@
 
 fleet   1,000 and 10,000 sandboxes over 10 Pocketenv doubles with 200 ms of latency, beside one that hangs
 panes   200 local shells in tabs
-soak    floods, cut links and churn, with the use of memory, descriptors and threads every minute
+soak    floods, cut links and churn, with the use of memory, descriptors, threads and tasks every minute
 """
 
 import argparse
@@ -13,7 +13,9 @@ import base64
 import contextlib
 import json
 import os
+import re
 import select
+import signal
 import socket
 import statistics
 import tempfile
@@ -124,6 +126,14 @@ class Dashboard(Pane):
     def count(self, entries: str) -> int:
         return sum(len(list(process.glob(f"{entries}/*"))) for process in self.processes())
 
+    def tasks(self) -> int:
+        """Those of the dashboard and the daemon, which each log their count when asked."""
+        for process in self.processes():
+            os.kill(int(process.name), signal.SIGURG)
+        self.watch(None, 0.5)
+        logs = [Path(self.folder.name, "logs", f"{name}.log").read_text() for name in ("dashboard", "daemon")]
+        return sum(int(re.findall(r"(\d+) tasks", log)[-1]) for log in logs)
+
 
 def configure(home: Path, accounts: str) -> None:
     (home / "config.toml").write_text(f'discover = false\n[keys]\nprefix = "ctrl-b"\n{accounts}')
@@ -233,7 +243,7 @@ def soak(binary: str, work: Path, minutes: int) -> None:
         for _ in range(4):
             os.write(dashboard.fd, b"while head -c 2000000 color.txt; do sleep 0.5; done\r")
             dashboard.new_tab()
-        print(f"{'minute':>8}{'rounds':>8}{'MB':>8}{'fds':>8}{'threads':>8}")
+        print(f"{'minute':>8}{'rounds':>8}{'MB':>8}{'fds':>8}{'threads':>8}{'tasks':>8}")
         with cuttable(Path(dashboard.folder.name, "run/daemon.sock")) as cut:
             began, rounds = time.perf_counter(), 0
             for minute in range(1, minutes + 1):
@@ -249,7 +259,7 @@ def soak(binary: str, work: Path, minutes: int) -> None:
                     os.write(dashboard.fd, PREFIX + b"1")
                     dashboard.watch(None, 11)
                 use = f"{dashboard.memory_mb():8.1f}{dashboard.count('fd'):8}{dashboard.count('task'):8}"
-                print(f"{minute:8}{rounds:8}{use}", flush=True)
+                print(f"{minute:8}{rounds:8}{use}{dashboard.tasks():8}", flush=True)
 
 
 def main() -> None:

@@ -9,8 +9,8 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Usage;
-use super::exec::{INTERRUPTED, cancel_on_signal};
 use super::output::warn;
+use super::stdio::{INTERRUPTED, cancel_on_signal};
 use crate::fleet::{Meter, Place, copy};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);

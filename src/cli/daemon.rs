@@ -33,5 +33,7 @@ pub async fn run(action: DaemonAction) -> Result<()> {
 /// Whoever starts it points its stderr at the log.
 pub async fn serve() -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-    Ok(crate::local::daemon::run(Folders::locate()?).await?)
+    let folders = Folders::locate()?;
+    super::tasks::log_on_signal(&folders, "daemon")?;
+    Ok(crate::local::daemon::run(folders).await?)
 }

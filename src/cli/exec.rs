@@ -5,30 +5,26 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use jiff::SignedDuration;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
 use super::output::{say_json, tell, warn};
+use super::stdio::{INTERRUPTED, cancel_on_signal, pass, pass_to_stdout, stdin_chunks, without_controls};
 use super::{OWN_FAILURE, Usage};
 use crate::fleet::{Found, Job, Outcome};
-use crate::model::{Field, Spec, clean, parse_duration};
+use crate::model::{Field, Spec, parse_duration};
 use crate::net::Chunks;
 use crate::provider::Command;
 use crate::provider::files::{Channel, Fidelity};
-use crate::runtime::outer::Endings;
 
-const READ_BYTES: usize = 64 * 1024;
 const MAX_LINE_BYTES: usize = 64 * 1024;
 const MAX_JSON_OUTPUT_BYTES: usize = 16 << 20;
 const QUIET_INPUT_NOTICE: Duration = Duration::from_secs(5);
 /// As timeout(1) has it.
 const TIMED_OUT: u8 = 124;
-pub const INTERRUPTED: u8 = 128 + libc::SIGINT as u8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -176,18 +172,6 @@ impl Display {
     }
 }
 
-/// A reader that has stalled must not keep a timeout or Ctrl-C from being noticed.
-pub async fn pass(channel: Channel, bytes: &[u8]) -> io::Result<()> {
-    async fn write(mut to: impl AsyncWriteExt + Unpin, bytes: &[u8]) -> io::Result<()> {
-        to.write_all(bytes).await?;
-        to.flush().await
-    }
-    match channel {
-        Channel::Stdout => write(tokio::io::stdout(), bytes).await,
-        Channel::Stderr => write(tokio::io::stderr(), bytes).await,
-    }
-}
-
 /// Cleaned, so that one sandbox cannot pose as another.
 fn pass_labelled(channel: Channel, label: &str, lines: &[u8]) -> io::Result<()> {
     let line = |line: &str| format!("{label} | {}\n", without_controls(line));
@@ -196,12 +180,6 @@ fn pass_labelled(channel: Channel, label: &str, lines: &[u8]) -> io::Result<()> 
         Channel::Stdout => pass_to_stdout(text.as_bytes()),
         Channel::Stderr => io::stderr().write_all(text.as_bytes()),
     }
-}
-
-/// Keeps tabs and line breaks.
-pub fn without_controls(text: &str) -> String {
-    let line = |line: &str| Vec::from_iter(line.split('\t').map(clean)).join("\t");
-    Vec::from_iter(text.split('\n').map(line)).join("\n")
 }
 
 /// Every sandbox gets all of it. One that takes input only in advance gets none from a terminal.
@@ -238,33 +216,4 @@ fn share_stdin(targets: &[Found], is_wanted: bool) -> Vec<Option<Chunks>> {
         }
     });
     inputs
-}
-
-/// The first signal cancels, which leaves time to clean up. A second one does not wait for that.
-pub fn cancel_on_signal() -> io::Result<CancellationToken> {
-    let (mut endings, cancel) = (Endings::catch()?, CancellationToken::new());
-    let token = cancel.clone();
-    tokio::spawn(async move {
-        endings.next().await;
-        cancel.cancel();
-        endings.next().await;
-        std::process::exit(INTERRUPTED.into());
-    });
-    Ok(token)
-}
-
-pub fn stdin_chunks() -> Chunks {
-    let chunks = tokio_util::io::ReaderStream::with_capacity(tokio::io::stdin(), READ_BYTES);
-    chunks.map(|read| Ok(read?)).boxed()
-}
-
-/// `None` at its end.
-pub async fn read_stdin() -> Option<Bytes> {
-    let mut bytes = BytesMut::with_capacity(READ_BYTES);
-    tokio::io::stdin().read_buf(&mut bytes).await.ok().filter(|&length| length > 0).map(|_| bytes.freeze())
-}
-
-pub fn pass_to_stdout(bytes: &[u8]) -> io::Result<()> {
-    io::stdout().write_all(bytes)?;
-    io::stdout().flush()
 }

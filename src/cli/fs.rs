@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
 
-use super::exec::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
 use super::output::{say, say_json, say_table, tell};
+use super::stdio::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
 use crate::fleet::replace_text;
 use crate::model::{clean, plural};
 use crate::provider::files::{Channel, Destination, Entry, FileKind, Range, Remote, unless_cancelled};

@@ -23,6 +23,8 @@ mod selection;
 mod settings;
 mod shell;
 mod snapshot;
+mod stdio;
+mod tasks;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -126,6 +128,7 @@ async fn dashboard(references: &[String], read_only: bool) -> Result<ExitCode> {
     let opened = resolve(&fleet, references).await?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     ensure!(has_terminal, "the dashboard needs a terminal; `sandbar ls` lists sandboxes without one");
+    tasks::log_on_signal(&folders, "dashboard")?;
     crate::runtime::run(config, &folders, fleet, opened, read_only).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use super::exec::{pass_to_stdout, read_stdin};
 use super::output::warn;
+use super::stdio::{pass_to_stdout, read_stdin};
 use crate::fleet::Found;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 use crate::runtime::outer::{self, Endings, RESET_MODES, RawMode};

@@ -1,0 +1,63 @@
+//! The streams and signals of a command that passes a sandbox's bytes through.
+
+use std::io::{self, Write};
+
+use bytes::{Bytes, BytesMut};
+use futures_util::StreamExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_util::sync::CancellationToken;
+
+use crate::model::clean;
+use crate::net::Chunks;
+use crate::provider::files::Channel;
+use crate::runtime::outer::Endings;
+
+const READ_BYTES: usize = 64 * 1024;
+pub const INTERRUPTED: u8 = 128 + libc::SIGINT as u8;
+
+/// A reader that has stalled must not keep a timeout or Ctrl-C from being noticed.
+pub async fn pass(channel: Channel, bytes: &[u8]) -> io::Result<()> {
+    async fn write(mut to: impl AsyncWriteExt + Unpin, bytes: &[u8]) -> io::Result<()> {
+        to.write_all(bytes).await?;
+        to.flush().await
+    }
+    match channel {
+        Channel::Stdout => write(tokio::io::stdout(), bytes).await,
+        Channel::Stderr => write(tokio::io::stderr(), bytes).await,
+    }
+}
+
+/// Keeps tabs and line breaks.
+pub fn without_controls(text: &str) -> String {
+    let line = |line: &str| Vec::from_iter(line.split('\t').map(clean)).join("\t");
+    Vec::from_iter(text.split('\n').map(line)).join("\n")
+}
+
+/// The first signal cancels, which leaves time to clean up. A second one does not wait for that.
+pub fn cancel_on_signal() -> io::Result<CancellationToken> {
+    let (mut endings, cancel) = (Endings::catch()?, CancellationToken::new());
+    let token = cancel.clone();
+    tokio::spawn(async move {
+        endings.next().await;
+        cancel.cancel();
+        endings.next().await;
+        std::process::exit(INTERRUPTED.into());
+    });
+    Ok(token)
+}
+
+pub fn stdin_chunks() -> Chunks {
+    let chunks = tokio_util::io::ReaderStream::with_capacity(tokio::io::stdin(), READ_BYTES);
+    chunks.map(|read| Ok(read?)).boxed()
+}
+
+/// `None` at its end.
+pub async fn read_stdin() -> Option<Bytes> {
+    let mut bytes = BytesMut::with_capacity(READ_BYTES);
+    tokio::io::stdin().read_buf(&mut bytes).await.ok().filter(|&length| length > 0).map(|_| bytes.freeze())
+}
+
+pub fn pass_to_stdout(bytes: &[u8]) -> io::Result<()> {
+    io::stdout().write_all(bytes)?;
+    io::stdout().flush()
+}
