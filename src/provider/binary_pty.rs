@@ -10,7 +10,7 @@ use super::socket_pty::{self, Framing, Liveness};
 use super::{Attached, Connection, End, Output};
 use crate::model::{Error, Result, Size, clean};
 use crate::net::Duplex;
-use crate::net::pty_messages::{FromClient, FromServer, INVALID_CONTROL_MESSAGE};
+use crate::net::pty_messages::{FromServer, INVALID_CONTROL_MESSAGE};
 use crate::net::websocket::Message;
 
 /// A cold container takes this long at worst.
@@ -53,11 +53,6 @@ async fn await_ready<S: Duplex>(socket: &mut WebSocketStream<S>) -> Result<Optio
 struct Binary(Liveness);
 
 impl Framing for Binary {
-    fn resize(&self, size: Size) -> Option<Message> {
-        let resize = FromClient::Resize { cols: size.columns(), rows: size.rows() };
-        serde_json::to_string(&resize).ok().map(Message::text)
-    }
-
     fn output(&self, message: Message) -> Option<Output> {
         let end = match message {
             Message::Binary(bytes) => return Some(Output::Bytes(bytes)),

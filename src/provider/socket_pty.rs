@@ -11,6 +11,7 @@ use tokio_tungstenite::WebSocketStream;
 
 use super::{Attached, Connection, End, Input, Output};
 use crate::model::Size;
+use crate::net::pty_messages::FromClient;
 use crate::net::websocket::Message;
 use crate::net::{Duplex, PING_INTERVAL, SILENCE_LIMIT};
 
@@ -22,7 +23,10 @@ pub trait Framing: Send + Sync + 'static {
     }
 
     /// `None` if the size travels another way.
-    fn resize(&self, size: Size) -> Option<Message>;
+    fn resize(&self, size: Size) -> Option<Message> {
+        let resize = FromClient::Resize { cols: size.columns(), rows: size.rows() };
+        serde_json::to_string(&resize).ok().map(Message::text)
+    }
 
     /// Sees text, binary and close frames. A close that it passes over is a lost link, never an exit,
     /// because proxies turn a cut into a normal close.

@@ -96,7 +96,6 @@ impl<'a> Stage<'a> {
         if self.route == Route::Base64 || matches!(error, Error::Auth(_) | Error::RateLimited { .. }) {
             return Err(error);
         }
-        tracing::debug!("a native transfer failed: {error}");
         if self.route == Route::Native
             && let Ok(folder) = self.remote.ask(MOVE_TO_START, &[&self.folder]).await
         {

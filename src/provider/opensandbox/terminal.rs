@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::execd::Execd;
-use crate::model::{Error, Result, Size, clean};
+use crate::model::{Error, Result, clean};
 use crate::net::Response;
 use crate::net::websocket::{Message, Socket};
 use crate::provider::socket_pty::{self, Framing};
@@ -147,12 +147,6 @@ struct Frames;
 impl Framing for Frames {
     fn input(&self, bytes: Bytes) -> Message {
         Message::binary([&[INPUT], &bytes[..]].concat())
-    }
-
-    fn resize(&self, size: Size) -> Option<Message> {
-        Some(Message::text(
-            json!({ "type": "resize", "cols": size.columns(), "rows": size.rows() }).to_string(),
-        ))
     }
 
     fn output(&self, message: Message) -> Option<Output> {

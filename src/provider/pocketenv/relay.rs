@@ -32,11 +32,6 @@ impl Framing for Encoding {
         Message::text(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    fn resize(&self, size: Size) -> Option<Message> {
-        let resize = FromClient::Resize { cols: size.columns(), rows: size.rows() };
-        serde_json::to_string(&resize).ok().map(Message::text)
-    }
-
     fn output(&self, message: Message) -> Option<Output> {
         match (message, self) {
             (Message::Text(text), Self::Base64) => {

@@ -249,10 +249,7 @@ impl Sealos {
 
     /// Returns a channel, and the line that runs the command on it as if the pod had.
     async fn prepare(&self, id: &str, command: Command) -> Result<(ssh::Client, ssh::Channel, String)> {
-        let environment = async {
-            let told = self.environment(id, ENVIRONMENT_ATTEMPTS).await;
-            Ok(told.inspect_err(|error| tracing::warn!("no variables for {id}: {error}")).unwrap_or_default())
-        };
+        let environment = async { Ok(self.environment(id, ENVIRONMENT_ATTEMPTS).await.unwrap_or_default()) };
         let ((client, channel), environment) = tokio::try_join!(self.enter(id), environment)?;
         Ok((client, channel, sessions::line(command, environment)))
     }

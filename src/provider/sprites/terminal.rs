@@ -7,7 +7,7 @@ use futures_util::{SinkExt, StreamExt};
 use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::{Client, WAKE_TIMEOUT};
@@ -160,12 +160,6 @@ impl Opening {
 struct Frames;
 
 impl Framing for Frames {
-    fn resize(&self, size: Size) -> Option<Message> {
-        Some(Message::text(
-            json!({ "type": "resize", "cols": size.columns(), "rows": size.rows() }).to_string(),
-        ))
-    }
-
     fn output(&self, message: Message) -> Option<Output> {
         match message {
             Message::Binary(bytes) => Some(Output::Bytes(bytes)),

@@ -82,12 +82,6 @@ async fn await_health(http: &Http, url: &Url) {
 struct Interactive;
 
 impl Framing for Interactive {
-    fn resize(&self, size: Size) -> Option<Message> {
-        Some(Message::text(
-            json!({ "type": "resize", "cols": size.columns(), "rows": size.rows() }).to_string(),
-        ))
-    }
-
     fn output(&self, message: Message) -> Option<Output> {
         if let Message::Text(text) = &message
             && let Ok(control) = serde_json::from_str::<Value>(text)
