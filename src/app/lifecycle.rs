@@ -79,7 +79,7 @@ impl App {
         }
         self.follow_sandboxes();
         // One failure among many successes must stay readable.
-        if self.notice.as_ref().is_none_or(|notice| !notice.is_problem) {
+        if !self.shows_problem() {
             self.tell(verb.report(name, before));
         }
     }

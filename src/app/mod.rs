@@ -96,9 +96,15 @@ pub enum Prefix {
 
 pub struct Notice {
     pub text: String,
-    pub is_problem: bool,
-    pub is_warning: bool,
+    pub tone: Tone,
     until: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tone {
+    Plain,
+    Warning,
+    Problem,
 }
 
 impl App {
@@ -224,29 +230,23 @@ impl App {
         table::Regions::of(self.body(), self.inventory.problems().count()).rows().height.into()
     }
 
+    pub fn shows_problem(&self) -> bool {
+        self.notice.as_ref().is_some_and(|notice| notice.tone == Tone::Problem)
+    }
+
     fn tell(&mut self, text: impl Into<String>) {
-        self.notice = Some(Notice {
-            text: text.into(),
-            is_problem: false,
-            is_warning: false,
-            until: self.now + NOTICE_TIME,
-        });
-        self.needs_drawing = true;
+        self.show_notice(text.into(), Tone::Plain, NOTICE_TIME);
     }
 
     fn warn(&mut self, text: String) {
-        self.notice =
-            Some(Notice { text, is_problem: false, is_warning: true, until: self.now + WARNING_TIME });
-        self.needs_drawing = true;
+        self.show_notice(text, Tone::Warning, WARNING_TIME);
     }
 
     fn complain(&mut self, text: impl Into<String>) {
-        self.notice = Some(Notice {
-            text: text.into(),
-            is_problem: true,
-            is_warning: false,
-            until: self.now + PROBLEM_TIME,
-        });
-        self.needs_drawing = true;
+        self.show_notice(text.into(), Tone::Problem, PROBLEM_TIME);
+    }
+
+    fn show_notice(&mut self, text: String, tone: Tone, time: SignedDuration) {
+        (self.notice, self.needs_drawing) = (Some(Notice { text, tone, until: self.now + time }), true);
     }
 }

@@ -25,7 +25,7 @@ impl<'a> Patch<'a> {
         let tiles = app.workspace.current()?.visible_tiles(app.body());
         // Every pane's damage is taken, since a whole frame mends it too.
         let patches: Vec<_> = tiles.into_iter().map(|tile| Self::take(app, tile)).collect();
-        let is_bare = app.dialog.is_none() && app.notice.as_ref().is_none_or(|notice| !notice.is_problem);
+        let is_bare = app.dialog.is_none() && !app.shows_problem();
         patches.into_iter().collect::<Option<_>>().filter(|_| is_bare)
     }
 

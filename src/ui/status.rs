@@ -9,7 +9,7 @@ use super::{Canvas, text};
 use crate::app::action::Action;
 use crate::app::attention::Activity;
 use crate::app::workspace::Pane;
-use crate::app::{App, Notice, Prefix};
+use crate::app::{App, Notice, Prefix, Tone};
 use crate::config::Context;
 use crate::model::clean;
 
@@ -75,8 +75,12 @@ fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
 
 /// A problem often ends with its remedy, so a long one takes as many rows as it needs.
 fn draw_notice(app: &App, notice: &Notice, area: Rect, canvas: &mut Canvas) {
-    if !notice.is_problem {
-        let style = if notice.is_warning { app.theme.warning.patch(app.theme.heading) } else { Style::new() };
+    if notice.tone != Tone::Problem {
+        let style = if notice.tone == Tone::Warning {
+            app.theme.warning.patch(app.theme.heading)
+        } else {
+            Style::new()
+        };
         return canvas.line(Span::styled(clean(&notice.text), style), area);
     }
     let lines = text::wrap(&format!("✗ {}", clean(&notice.text)), area.width);
