@@ -122,3 +122,41 @@ fn hostile_output_stays_in_its_pane_and_reset_heals_it() {
     assert!(peak_mib() < before + 24, "{before} MiB became {}", peak_mib());
     assert!(!terminal.written().contains("\x1bP") && !terminal.written().contains("\x1b]1337"));
 }
+
+#[test]
+fn a_screen_patched_line_by_line_equals_one_drawn_afresh() {
+    let (_home, terminal) = one_pane();
+    let cells = |screen: &vt100::Screen| {
+        let places = (1..29).flat_map(|row| (0..100).map(move |column| (row, column)));
+        let cells = places.filter_map(|(row, column)| screen.cell(row, column));
+        Vec::from_iter(cells.map(|cell| (cell.contents().trim().to_owned(), cell.bgcolor())))
+    };
+    let script = r#"while read -r n; do printf '\033[4%dm日本%*s\033[m\tline %s.\n' $((n % 7)) $((n * 7 % 130)) x $n; done"#;
+    // Alone and stacked, a pane scrolls the outer terminal. Side by side, it cannot.
+    for (split, first) in [(None, 0), (Some("-"), 40), (Some("|"), 80)] {
+        if let Some(key) = split {
+            terminal.prefixed(key);
+        }
+        terminal.keys(format!("echo go$(({first} + 1)); {script}\r")).sees(&format!("go{}", first + 1));
+        for number in first..first + 40 {
+            terminal.keys(format!("{number}\r")).wait("the line", |screen| {
+                let text = screen.contents().replace(['\n', '│', ' '], "");
+                text.contains(&format!("{number}.")).then_some(())
+            });
+        }
+        let mark = format!("end{first}");
+        let patched = terminal.keys(&mark).sees(&mark).wait("the cells", |screen| Some(cells(screen)));
+        terminal.prefixed("0").sees("ACCOUNT").prefixed("1");
+        terminal.wait("the same cells", |screen| (cells(screen) == patched).then_some(()));
+        terminal.keys("\x15");
+    }
+    assert!(terminal.written().contains("\x1b[2;29r"));
+}
+
+#[test]
+fn tasks_are_counted_on_request() {
+    let (home, terminal) = one_pane();
+    terminal.signal(rustix::process::Signal::URG);
+    wait_until("the count is logged", || home.logs_and_state().contains(" tasks\n"));
+    terminal.hears("echo alive", "alive");
+}
