@@ -128,8 +128,9 @@ class Dashboard(Pane):
 
     def tasks(self) -> int:
         """Those of the dashboard and the daemon, which each log their count when asked."""
-        for process in self.processes():
-            os.kill(int(process.name), signal.SIGURG)
+        daemon = re.findall(rb"pid (\d+)", self.run("daemon", "status").stdout)[0]
+        for pid in self.child.pid, int(daemon):
+            os.kill(pid, signal.SIGURG)
         self.watch(None, 0.5)
         logs = [Path(self.folder.name, "logs", f"{name}.log").read_text() for name in ("dashboard", "daemon")]
         return sum(int(re.findall(r"(\d+) tasks", log)[-1]) for log in logs)
