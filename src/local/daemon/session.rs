@@ -20,7 +20,7 @@ const BATCH_BYTES: usize = 4 * TURN_BYTES;
 /// A flood is always ready, and after this much it lets other shells' keys pass. It is two full reads on Linux.
 const TURN_BYTES: usize = 2 * 4095;
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(5);
-/// Long enough for a program to notice one size before it gets the next.
+/// Long enough for a program to notice one size before it gets the next, or a key: nano drops one that comes with it.
 const REDRAW_NUDGE: Duration = Duration::from_millis(60);
 
 /// The shell ends when the last clone is dropped.
@@ -161,8 +161,10 @@ async fn relay_input(mut stream: SplitStream<&mut Socket>, pty: &Pipe, mut needs
             {
                 // Programs redraw when their size changes, and some only then.
                 if std::mem::take(&mut needs_redraw) {
-                    pty.resize(Size::new(cols.saturating_sub(1), rows));
-                    sleep(REDRAW_NUDGE).await;
+                    for columns in [cols.saturating_sub(1), cols] {
+                        pty.resize(Size::new(columns, rows));
+                        sleep(REDRAW_NUDGE).await;
+                    }
                 }
                 pty.resize(Size::new(cols, rows));
             }
