@@ -109,7 +109,7 @@ fn the_last_list_is_drawn_before_any_answer_and_takes_no_verb() {
     rig.backend.seed(&["remembered".into()]);
     let terminal = rig.home.terminal(&[]);
     terminal.sees("remembered");
-    wait_until("the list is saved", || rig.home.logs_and_state().contains("remembered"));
+    wait_until("the list is saved", || rig.home.has_saved("remembered"));
     terminal.quit();
 
     rig.backend.server.fail_all(Fault::Hang);

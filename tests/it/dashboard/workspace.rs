@@ -21,7 +21,7 @@ fn after_a_kill_splits_names_and_a_full_screen_program_return() {
     terminal.keys("seq 100000; nano draft\r").sees("GNU nano").keys("unsaved words").sees("unsaved words");
     let shell = terminal.prefixed("|").sees("┬").ask("echo $$");
     terminal.prefixed(",").keys("editing\r");
-    wait_until("the name is saved", || home.logs_and_state().contains("editing"));
+    wait_until("the name is saved", || home.has_saved("editing"));
     terminal.signal(Signal::KILL);
     terminal.exit();
 

@@ -178,6 +178,16 @@ impl Home {
         Terminal::start(self, arguments, 100, 30)
     }
 
+    /// A file that is still being written has another name, and would not survive a kill.
+    pub fn has_saved(&self, text: &str) -> bool {
+        let mut grep = Command::new("grep");
+        grep.args(["-rqsF", "--include=*.json", text, "state"])
+            .current_dir(self.data())
+            .status()
+            .unwrap()
+            .success()
+    }
+
     /// Everything that sandbar has written, apart from the config and sandboxes' own files.
     pub fn logs_and_state(&self) -> String {
         let mut grep = Command::new("grep");
