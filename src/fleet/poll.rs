@@ -40,7 +40,7 @@ pub struct Poller<'a, R> {
 struct Memory {
     cached: Vec<cache::Row>,
     cache_problem: Option<String>,
-    /// Not even the user's refresh comes before the time that a rate limit named.
+    /// Not even the user's refresh comes before the time that the server named.
     limited_until: Option<Instant>,
 }
 
@@ -91,7 +91,9 @@ impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
                     retry = FIRST_RETRY;
                     self.pause(began.elapsed(), is_changing).await;
                 }
-                Err(Error::RateLimited { retry_after: Some(wait) }) => {
+                Err(
+                    Error::RateLimited { retry_after: Some(wait) } | Error::Busy { retry_after: wait, .. },
+                ) => {
                     memory.limited_until = Some(Instant::now() + wait.max(retry));
                 }
                 Err(Error::Auth(_)) => sleep(SLOWEST_RETRY).await,

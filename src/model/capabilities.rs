@@ -60,12 +60,15 @@ impl Capabilities {
     }
 }
 
-/// What using something does to a running sandbox's idle clock.
+/// What using something leaves behind. Unless that is nothing, it happens only when the user asks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Touch {
     Free,
-    /// So it happens only when the user asks.
+    /// It resets the sandbox's idle clock.
     KeepsAwake,
+    /// It is billed, or written to a log or a history.
+    #[allow(dead_code)]
+    Recorded,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

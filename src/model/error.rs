@@ -17,6 +17,9 @@ pub enum Error {
     NotFound,
     #[error("rate limited; try again {}", retry_after.map_or("later".into(), |wait| format!("in {}s", wait.as_secs())))]
     RateLimited { retry_after: Option<Duration> },
+    /// The server is down or overloaded, and has said for how long.
+    #[error("{reason}; try again in {}s", retry_after.as_secs())]
+    Busy { reason: String, retry_after: Duration },
     /// Nothing was changed, and trying again may work.
     #[error("{0}")]
     Unreachable(String),
@@ -31,7 +34,19 @@ pub enum Error {
 
 impl Error {
     pub fn is_temporary(&self) -> bool {
-        matches!(self, Self::RateLimited { .. } | Self::Unreachable(_) | Self::OutcomeUnknown)
+        matches!(
+            self,
+            Self::RateLimited { .. } | Self::Busy { .. } | Self::Unreachable(_) | Self::OutcomeUnknown
+        )
+    }
+
+    /// How long the server has asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::RateLimited { retry_after } => *retry_after,
+            Self::Busy { retry_after, .. } => Some(*retry_after),
+            _ => None,
+        }
     }
 }
 

@@ -32,6 +32,6 @@ pub use size::Size;
 pub use socket::ListeningSocket;
 pub use spec::{Network, Spec, check_name};
 pub use stored::{Setting, Snapshot};
-pub use text::{clean, did_you_mean, plural, shorten};
+pub use text::{abridge, clean, did_you_mean, plural, shorten};
 pub use time::{brief_duration, parse_duration};
 pub use verb::{Consequence, Unavailable, Verb};

@@ -3,6 +3,9 @@
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+const ABRIDGED_START: usize = 120;
+const ABRIDGED_END: usize = 280;
+
 /// Makes untrusted text safe to show on one line: no controls, and nothing that reorders what follows.
 pub fn clean(text: &str) -> String {
     let reorders = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -10,6 +13,17 @@ pub fn clean(text: &str) -> String {
         .map(|character| if character.is_whitespace() && character.is_control() { ' ' } else { character })
         .filter(|&character| !character.is_control() && !reorders(character))
         .collect()
+}
+
+/// Cleans a server's message. A long one loses its middle, because the cause usually comes last.
+pub fn abridge(text: &str) -> String {
+    let characters: Vec<char> = clean(text.trim()).chars().collect();
+    if characters.len() <= ABRIDGED_START + ABRIDGED_END {
+        return characters.into_iter().collect();
+    }
+    let start: String = characters[..ABRIDGED_START].iter().collect();
+    let end: String = characters[characters.len() - ABRIDGED_END..].iter().collect();
+    format!("{start} … {end}")
 }
 
 /// The end of a message about an unknown word: the nearest valid one, or else all of them.

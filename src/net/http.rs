@@ -6,7 +6,8 @@ use std::time::Duration;
 use reqwest::{Certificate, Client, StatusCode, redirect};
 use tokio::sync::OnceCell;
 
-use super::{Request, Response};
+use super::outage::with_jitter;
+use super::{PING_INTERVAL, Request, Response, SILENCE_LIMIT};
 use crate::model::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,7 +40,16 @@ impl Route {
         let mut builder = Client::builder()
             .user_agent(concat!("sandbar/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
+            // Otherwise a connection that died in silence would be reused for ever.
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .http2_keep_alive_timeout(SILENCE_LIMIT - PING_INTERVAL)
+            .http2_keep_alive_while_idle(true)
             .redirect(redirect::Policy::custom(follow_within_origin));
+        // This timeout also counts a closed window, so it would cut off a command that leaves its input unread.
+        #[cfg(target_os = "linux")]
+        {
+            builder = builder.tcp_user_timeout(None);
+        }
         if self.leaves_redirects {
             builder = builder.redirect(redirect::Policy::none());
         }
@@ -95,14 +105,16 @@ impl Http {
                 Ok(response) if response.status == StatusCode::TOO_MANY_REQUESTS => {
                     response.retry_after().unwrap_or(delay)
                 }
-                Ok(response) if request.repeatable && matches!(response.status.as_u16(), 502..=504) => delay,
+                Ok(response) if request.repeatable && matches!(response.status.as_u16(), 502..=504) => {
+                    response.retry_after().unwrap_or(delay)
+                }
                 Err(Error::Unreachable(_)) if started.elapsed() < MAX_INLINE_WAIT => delay,
                 _ => return result,
             };
             if wait > MAX_INLINE_WAIT {
                 return result;
             }
-            tokio::time::sleep(wait.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+            tokio::time::sleep(with_jitter(wait)).await;
         }
         self.send_once(request).await
     }

@@ -3,6 +3,7 @@
 mod descriptor;
 mod http;
 mod lines;
+mod outage;
 pub mod pty_messages;
 pub mod relay;
 mod request;
@@ -17,6 +18,8 @@ use std::time::Duration;
 pub use descriptor::watch_descriptor;
 pub use http::Http;
 pub use lines::lines;
+#[allow(unused_imports)]
+pub use outage::{Outage, ride_out};
 pub use request::{Request, join_path};
 pub use response::Response;
 pub use reverse_proxy::own_origin;

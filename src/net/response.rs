@@ -7,17 +7,18 @@ use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde::de::DeserializeOwned;
 
 use super::Request;
-use crate::model::{Error, Result, clean};
+use crate::model::{Error, Result, abridge};
 
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const MAX_RETRY_AFTER_SECONDS: u64 = 3600;
-const MAX_QUOTED_CHARACTERS: usize = 160;
 
 pub struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// With the request's secrets taken out, unless the status is a success.
     pub body: Vec<u8>,
+    /// Whether its request may be sent again.
+    repeatable: bool,
 }
 
 impl Response {
@@ -32,7 +33,8 @@ impl Response {
             }
             body.extend_from_slice(&chunk);
         }
-        let whole = Self { status: response.status(), headers: response.headers().clone(), body };
+        let headers = response.headers().clone();
+        let whole = Self { status: response.status(), headers, body, repeatable: request.repeatable };
         Ok(if whole.status.is_success() { whole } else { whole.redacted(request) })
     }
 
@@ -59,7 +61,7 @@ impl Response {
             }
             Err(_) => String::from_utf8_lossy(&self.body).into_owned(),
         };
-        let text: String = clean(text.trim()).chars().take(MAX_QUOTED_CHARACTERS).collect();
+        let text = abridge(&text);
         (!text.is_empty() && !text.starts_with('<')).then_some(text)
     }
 
@@ -72,6 +74,16 @@ impl Response {
         match self.status.as_u16() {
             429 => Error::RateLimited { retry_after: self.retry_after() },
             400 | 413 | 422 => Error::Invalid(message),
+            503 => match self.retry_after() {
+                Some(retry_after) => Error::Busy { reason: message, retry_after },
+                None => Error::Unreachable(message),
+            },
+            501 => Error::Failed(message),
+            500.. if self.repeatable => Error::Unreachable(message),
+            // These come from a gateway, which cannot know what the server behind it did.
+            502 | 504 | 520..=524 => {
+                Error::Failed(format!("{message}; it may have taken effect all the same"))
+            }
             _ => Error::Failed(message),
         }
     }

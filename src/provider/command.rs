@@ -47,14 +47,18 @@ fn quote(word: &str) -> String {
 pub struct Execution {
     /// Closed from the start where the sandbox's commands take no input.
     pub stdin: mpsc::Sender<Bytes>,
-    /// Closes without an exit if the status is unknown.
+    /// Closes without an exit or a failure only if the link was lost.
     pub output: mpsc::Receiver<ExecOutput>,
 }
 
 pub enum ExecOutput {
     Stdout(Bytes),
     Stderr(Bytes),
+    /// A signal gives 128 plus its number.
     Exit(i32),
+    /// Why no status will come, such as a server's error or the end of the sandbox.
+    #[allow(dead_code)]
+    Failed(Error),
 }
 
 #[derive(Default)]
@@ -81,6 +85,7 @@ impl Execution {
                 ExecOutput::Stdout(bytes) => finished.stdout.extend_from_slice(&bytes),
                 ExecOutput::Stderr(bytes) => finished.stderr.extend_from_slice(&bytes),
                 ExecOutput::Exit(status) => return Ok(Finished { status, ..finished }),
+                ExecOutput::Failed(error) => return Err(error),
             }
             if finished.stdout.len() + finished.stderr.len() > MAX_COLLECTED_BYTES {
                 return Err(Error::Failed(format!("it printed more than {} MiB", MAX_COLLECTED_BYTES >> 20)));

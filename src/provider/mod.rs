@@ -7,10 +7,12 @@ mod connection;
 pub mod files;
 mod json;
 mod lasting_shell;
+mod log;
 mod paging;
 pub mod registry;
 mod remembered;
 mod socket_pty;
+pub mod waiting;
 
 mod cloudflare;
 mod daytona;

@@ -1,7 +1,6 @@
 //! Daytona runs two platforms, with separate sandboxes and unrelated protocols. One key usually opens both.
 
 mod login;
-mod logs;
 mod terminal;
 mod toolbox;
 pub mod v0;
@@ -12,8 +11,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
 
+use super::waiting::wait_until;
 use super::{Page, Progress};
 use crate::model::{Result, Sandbox, clean};
 
@@ -52,23 +51,6 @@ fn snapshot_name(sandbox: &Sandbox, name: Option<&str>) -> String {
     )
 }
 
-/// Asks until there is an answer. `None` if there was none in time.
-async fn poll<T, F: Future<Output = Result<Option<T>>>>(
-    limit: Duration,
-    ask: impl Fn() -> F,
-) -> Result<Option<T>> {
-    let asking = async {
-        loop {
-            match ask().await {
-                Ok(Some(answer)) => return Ok(answer),
-                Err(error) if !error.is_temporary() => return Err(error),
-                _ => sleep(POLL).await,
-            }
-        }
-    };
-    timeout(limit, asking).await.ok().transpose()
-}
-
 /// Lists lag, and the next command will look for a new sandbox there.
 async fn await_listed<F: Future<Output = Result<Page>>>(
     id: &str,
@@ -78,5 +60,5 @@ async fn await_listed<F: Future<Output = Result<Page>>>(
     progress("waiting for it to be listed");
     let find = || async { Ok(list().await?.sandboxes.iter().any(|it| it.id == id).then_some(())) };
     // The sandbox exists whatever the list says.
-    let _ = poll(LIST_LAG, find).await;
+    let _ = wait_until(LIST_LAG, find).await;
 }

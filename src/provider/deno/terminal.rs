@@ -49,6 +49,7 @@ async fn read_device(rpc: &mut Rpc, watch: &mut Watch) -> Result<String> {
         match watch.note(rpc.next_event().await?)? {
             Some(ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes)) => printed.extend_from_slice(&bytes),
             Some(ExecOutput::Exit(_)) => break,
+            Some(ExecOutput::Failed(error)) => return Err(error),
             None => {}
         }
         // Warnings, such as one about the locale, may come first.
@@ -81,6 +82,7 @@ impl Framing for Script {
         Some(match self.watch.lock().note(Event::read(&message)?).transpose()? {
             Ok(ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes)) => Output::Bytes(bytes),
             Ok(ExecOutput::Exit(status)) => Output::End(End::Exited(Some(status))),
+            Ok(ExecOutput::Failed(error)) => Output::End(End::Lost(error.to_string())),
             Err(_) => Output::End(End::Lost("the terminal's output broke off".into())),
         })
     }

@@ -42,6 +42,7 @@ pub async fn open(engine: &Arc<Engine>, container: &str, port: u16) -> Result<Bo
             ExecOutput::Exit(status) if MISSING.contains(&status) => {
                 return published(engine, container, port).await;
             }
+            ExecOutput::Failed(error) => return Err(error),
             ExecOutput::Exit(_) => {
                 let complaint = String::from_utf8_lossy(complaint.as_deref().unwrap_or(b"the tunnel closed"));
                 return Err(Error::Unreachable(clean(complaint.trim())));

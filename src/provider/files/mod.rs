@@ -141,6 +141,7 @@ impl Remote {
                         self.traces.lock().unfinished_commands -= 1;
                         return Ok(status);
                     }
+                    ExecOutput::Failed(error) => return Err(error),
                 };
                 printer.send(printed).await.map_err(|_| cancelled())?;
             }

@@ -52,10 +52,13 @@ pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
         (Some(problem), _) => vec![Entry::new("usage", format!("unknown: {}", clean(problem)), theme.muted)],
         (None, Some(latest)) => gauges(row, findings, latest),
         (None, None)
-            if metrics_touch(&row.sandbox) == Some(Touch::KeepsAwake) && app.check(probe).is_ok() =>
+            if metrics_touch(&row.sandbox).is_some_and(|touch| touch != Touch::Free)
+                && app.check(probe).is_ok() =>
         {
             let key = probe.shortcut(&app.keymap, Context::Dashboard).unwrap_or("probing".into());
-            vec![Entry::new("usage", format!("{key} reads it, which keeps it awake"), theme.muted)]
+            let keeps_awake = metrics_touch(&row.sandbox) == Some(Touch::KeepsAwake);
+            let effect = if keeps_awake { "keeps it awake" } else { "runs a command in it" };
+            vec![Entry::new("usage", format!("{key} reads it, which {effect}"), theme.muted)]
         }
         (None, None) => Vec::new(),
     };

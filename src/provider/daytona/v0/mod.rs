@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use self::client::Client;
 use super::login::{self, Profile};
 use super::{
-    CREATE_TIMEOUT, LIST_LAG, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, logs, page,
-    poll, snapshot_name, toolbox,
+    CREATE_TIMEOUT, LIST_LAG, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, page,
+    snapshot_name, toolbox,
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
@@ -27,8 +27,10 @@ use crate::model::{
 };
 use crate::net::Chunks;
 use crate::provider::api::Api;
+use crate::provider::log::follow_log;
 use crate::provider::paging::every_page;
 use crate::provider::registry::{Kind, Setup};
+use crate::provider::waiting::wait_until;
 use crate::provider::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
 
 pub const KIND: Kind = Kind { name: "daytona", logins: login::v0_logins, open };
@@ -230,7 +232,7 @@ impl Provider for V0 {
             let (client, request) = (client.clone(), request.clone());
             async move { Ok(entrypoint_log(&client.send(&request).await?.body)) }
         };
-        logs::by_polling(follow, read).await
+        follow_log(follow, read).await
     }
 
     async fn snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
@@ -251,8 +253,8 @@ impl Provider for V0 {
             let state = self.get(&sandbox.id).await?.state;
             Ok((state.own_word() != Some("snapshotting")).then_some(()))
         };
-        poll(SNAPSHOT_TIMEOUT, is_over).await?.ok_or(Error::OutcomeUnknown)?;
-        match poll(LIST_LAG, || self.find_snapshot(&name)).await? {
+        wait_until(SNAPSHOT_TIMEOUT, is_over).await?.ok_or(Error::OutcomeUnknown)?;
+        match wait_until(LIST_LAG, || self.find_snapshot(&name)).await? {
             Some(wire::Snapshot { error_reason: Some(reason), .. }) => Err(Error::Failed(clean(&reason))),
             Some(snapshot) => Ok(snapshot.into()),
             None => Err(Error::Failed("that was accepted, but no snapshot came of it".into())),

@@ -17,7 +17,7 @@ use serde_json::json;
 use self::client::{Client, Toolbox};
 use self::wire::Listing;
 use super::{
-    CREATE_TIMEOUT, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, login, logs, page, poll,
+    CREATE_TIMEOUT, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, login, page,
     snapshot_name, timestamp, toolbox,
 };
 use crate::config::{ConfigError, variable};
@@ -27,7 +27,9 @@ use crate::model::{
 };
 use crate::net::{Chunks, Request, Response};
 use crate::provider::api::Api;
+use crate::provider::log::follow_log;
 use crate::provider::registry::{Kind, Setup};
+use crate::provider::waiting::wait_until;
 use crate::provider::{
     Command, Connection, Execution, Page, Progress, Provider, SessionRequest, unsupported,
 };
@@ -247,7 +249,7 @@ impl Provider for V2 {
                 Ok(client.send(&request).await?.body.into())
             }
         };
-        logs::by_polling(follow, read).await
+        follow_log(follow, read).await
     }
 
     async fn snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
@@ -275,7 +277,7 @@ impl Provider for V2 {
                 _ => Ok(None),
             }
         };
-        poll(SNAPSHOT_TIMEOUT, settled).await?.ok_or(Error::OutcomeUnknown)
+        wait_until(SNAPSHOT_TIMEOUT, settled).await?.ok_or(Error::OutcomeUnknown)
     }
 
     async fn delete_snapshot(&self, _sandbox: &Sandbox, id: &str) -> Result<()> {

@@ -7,13 +7,13 @@ use bytes::Bytes;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::super::poll;
 use super::super::terminal::{self, Remote};
 use super::client::{Toolbox, code};
 use super::wire::{Listing, LogPage, Process};
 use crate::model::{Error, Result, Size};
 use crate::net::Request;
 use crate::net::websocket::Message;
+use crate::provider::waiting::wait_until;
 use crate::provider::{Attached, Connection, End, Output, SessionRequest};
 
 const MAX_REPLAY_BYTES: usize = 4 << 20;
@@ -148,7 +148,7 @@ impl Remote for Pty {
         if end != End::Exited(None) {
             return end;
         }
-        let exit = poll(EXIT_TIMEOUT, || self.exit()).await;
+        let exit = wait_until(EXIT_TIMEOUT, || self.exit()).await;
         exit.ok().flatten().unwrap_or_else(|| End::Lost("the connection closed".into()))
     }
 }

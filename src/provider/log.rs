@@ -7,18 +7,18 @@ use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
 
 use crate::model::Result;
-use crate::net::Chunks;
+use crate::net::{Chunks, ride_out};
 
 const POLL: Duration = Duration::from_secs(2);
 
-pub async fn by_polling<F>(follow: bool, read: impl Fn() -> F + Send + Sync + 'static) -> Result<Chunks>
+pub async fn follow_log<F>(follow: bool, read: impl Fn() -> F + Send + Sync + 'static) -> Result<Chunks>
 where
     F: Future<Output = Result<Bytes>> + Send,
 {
     let first = read().await?;
     let later = stream::try_unfold((first.clone(), read), |(shown, read)| async move {
         sleep(POLL).await;
-        let log = read().await?;
+        let log = ride_out(&read).await?;
         Ok(Some((log.slice(overlap(&shown, &log)..), (log, read))))
     });
     let first = stream::iter([Ok(first)]);
