@@ -61,8 +61,8 @@ pub struct Arguments {
     /// Share a folder at /workspace, where shells then start
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     mount: Option<String>,
-    /// Attach one of the provider's volumes
-    #[arg(long, value_name = "NAME:/PATH")]
+    /// Attach a volume: NAME, NAME/FOLDER for a part of it, or /PATH on the provider's host
+    #[arg(long, value_name = "SOURCE:/PATH[:ro]")]
     volume: Vec<String>,
     /// Give a port an endpoint from the start
     #[arg(long)]
@@ -79,6 +79,9 @@ pub struct Arguments {
     /// Set one of the provider's own options
     #[arg(long, value_name = "NAME=VALUE")]
     option: Vec<String>,
+    /// Pass on a setting that the provider's server defines
+    #[arg(long, value_name = "NAME=VALUE")]
+    extension: Vec<String>,
 }
 
 impl Arguments {
@@ -107,6 +110,7 @@ impl Arguments {
             (Field::Port, &self.port),
             (Field::Network, self.network.as_slice()),
             (Field::AllowHost, &self.allow_host),
+            (Field::Extension, &self.extension),
         ];
         for (field, texts) in fields {
             texts.iter().try_for_each(|text| spec.set(field, text)).map_err(Usage)?;

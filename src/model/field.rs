@@ -1,5 +1,7 @@
 //! The parts of a [`Spec`](super::Spec), and which of them a provider takes.
 
+use super::VolumeFeature;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Name,
@@ -20,6 +22,7 @@ pub enum Field {
     Network,
     AllowHost,
     Unconfined,
+    Extension,
     /// One provider's own, given as `--option NAME=VALUE`.
     Option(&'static str),
 }
@@ -46,13 +49,17 @@ impl Field {
             Self::Network => "network",
             Self::AllowHost => "allow-host",
             Self::Unconfined => "unconfined",
+            Self::Extension => "extension",
             Self::Option(name) => name,
         }
     }
 
     /// Whether it takes any number of values, one at a time.
     pub fn is_list(self) -> bool {
-        matches!(self, Self::Env | Self::Label | Self::Volume | Self::Port | Self::AllowHost)
+        matches!(
+            self,
+            Self::Env | Self::Label | Self::Volume | Self::Port | Self::AllowHost | Self::Extension
+        )
     }
 }
 
@@ -63,14 +70,20 @@ pub struct Offer {
     pub help: &'static str,
     /// If there are any, no other value is taken. The default comes first.
     pub choices: &'static [&'static str],
+    /// For [`Field::Volume`], what is honoured beyond `NAME:/PATH`.
+    pub volume_features: &'static [VolumeFeature],
 }
 
 impl Offer {
     pub const fn new(field: Field, help: &'static str) -> Self {
-        Self { field, help, choices: &[] }
+        Self { field, help, choices: &[], volume_features: &[] }
     }
 
     pub const fn one_of(field: Field, choices: &'static [&'static str], help: &'static str) -> Self {
-        Self { field, help, choices }
+        Self { choices, ..Self::new(field, help) }
+    }
+
+    pub const fn volumes(volume_features: &'static [VolumeFeature], help: &'static str) -> Self {
+        Self { volume_features, ..Self::new(Field::Volume, help) }
     }
 }

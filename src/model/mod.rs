@@ -17,6 +17,7 @@ mod stored;
 mod text;
 mod time;
 mod verb;
+mod volume;
 
 pub use capabilities::{Capabilities, Exec, Reattach, Shells, Snapshots, Touch};
 pub use cost::{Rates, Totals};
@@ -35,3 +36,4 @@ pub use stored::{Setting, Snapshot};
 pub use text::{abridge, clean, did_you_mean, plural, shorten};
 pub use time::{brief_duration, parse_duration};
 pub use verb::{Consequence, Unavailable, Verb};
+pub use volume::{Volume, VolumeFeature};

@@ -6,7 +6,10 @@ use std::path::PathBuf;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{Field, Offer, Resources, Service, did_you_mean, parse_bytes, parse_cpus, parse_duration};
+use super::{
+    Field, Offer, Resources, Service, Volume, VolumeFeature, did_you_mean, parse_bytes, parse_cpus,
+    parse_duration,
+};
 
 /// A name must also serve as a host name.
 const MAX_NAME_LENGTH: usize = 63;
@@ -32,14 +35,9 @@ pub struct Spec {
     /// If there are any, it reaches no others. Each may start with `*.`.
     pub allowed_hosts: Vec<String>,
     pub unconfined: bool,
+    /// Settings that the provider's server defines, and that are passed to it unread.
+    pub extensions: BTreeMap<String, String>,
     pub options: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Volume {
-    pub name: String,
-    /// Where it appears in the sandbox.
-    pub path: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,12 +83,7 @@ impl Spec {
                 _ => return Err(format!("`{text}` is not a label; write NAME=VALUE")),
             },
             Field::Mount => self.mount = Some(text.into()),
-            Field::Volume => match text.split_once(":/") {
-                Some((name, path)) => {
-                    self.volumes.push(Volume { name: check_name(name)?.into(), path: format!("/{path}") })
-                }
-                None => return Err(format!("`{text}` is not a volume; write NAME:/PATH")),
-            },
+            Field::Volume => self.volumes.push(text.parse()?),
             Field::Port => match text.parse() {
                 Ok(Service::Port(port)) => self.ports.push(port),
                 _ => return Err(format!("`{text}` is not a port from 1 to 65535")),
@@ -100,6 +93,12 @@ impl Spec {
             }
             Field::AllowHost => self.allowed_hosts.push(host_pattern(text)?),
             Field::Unconfined => self.unconfined = choose(field, text, &["no", "yes"])? == 1,
+            Field::Extension => match text.split_once('=') {
+                Some((name, value)) if !name.is_empty() => {
+                    self.extensions.insert(name.into(), value.into());
+                }
+                _ => return Err("an extension is written NAME=VALUE".into()),
+            },
             Field::Option(name) => _ = self.options.insert(name.to_owned(), text.to_owned()),
         }
         Ok(())
@@ -140,6 +139,12 @@ impl Spec {
         {
             return Err(format!("{provider} cannot honour --network {}", network.as_str()));
         }
+        for feature in VolumeFeature::ALL {
+            let is_offered = offer(Field::Volume).is_some_and(|it| it.volume_features.contains(feature));
+            if !is_offered && self.volumes.iter().any(|volume| volume.uses(*feature)) {
+                return Err(format!("{provider} cannot honour {} in --volume", feature.describe()));
+            }
+        }
         if !self.allowed_hosts.is_empty() && self.network.is_some_and(|network| network != Network::Private) {
             return Err("--allow-host narrows a private network, and no other".into());
         }
@@ -176,6 +181,7 @@ impl Spec {
             (Field::Network, self.network.is_some()),
             (Field::AllowHost, !self.allowed_hosts.is_empty()),
             (Field::Unconfined, self.unconfined),
+            (Field::Extension, !self.extensions.is_empty()),
         ];
         fields.into_iter().filter_map(|(field, in_use)| in_use.then_some(field))
     }

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::engine::Engine;
-use super::{VERB_TIMEOUT, containers, images};
-use crate::model::{Error, Field, Network, Offer, Result, Spec};
+use super::{VERB_TIMEOUT, containers, images, volumes};
+use crate::model::{Error, Field, Network, Offer, Result, Spec, VolumeFeature};
 use crate::provider::Progress;
 
 pub const OFFERS: &[Offer] = &[
@@ -20,7 +20,7 @@ pub const OFFERS: &[Offer] = &[
     Offer::new(Field::Env, "NAME=VALUE"),
     Offer::new(Field::Label, "NAME=VALUE"),
     Offer::new(Field::Mount, "A folder to share at /workspace, where shells then start"),
-    Offer::new(Field::Volume, "NAME:/PATH. A missing volume is made, and outlives the sandbox"),
+    Offer::volumes(VolumeFeature::ALL, "NAME:/PATH, /HOST:/PATH, or with :ro. It outlives the sandbox"),
     Offer::new(Field::Port, "Published on a free port of 127.0.0.1"),
     Offer::one_of(
         Field::Network,
@@ -34,7 +34,7 @@ pub const OFFERS: &[Offer] = &[
 
 const DEFAULT_IMAGE: &str = "ubuntu:24.04";
 const WORKSPACE: &str = "/workspace";
-/// As an image's whole command, each would end at once for want of input.
+/// As an image's whole command, each only waits for input, and would make a stop wait for its kill.
 const PROMPTS: [&str; 10] =
     ["sh", "ash", "bash", "dash", "zsh", "python", "python3", "node", "irb", "jshell"];
 /// As the first process, it also reaps orphans, and lets a stop finish at once.
@@ -49,6 +49,7 @@ pub struct Created {
 /// Returns the container's id.
 pub async fn create(engine: &Engine, spec: &Spec, progress: Progress<'_>) -> Result<String> {
     check(engine, spec)?;
+    volumes::check(engine, &spec.volumes).await?;
     let (reference, image) = obtain_image(engine, spec, progress).await?;
     let mut request = engine.request(Method::POST, &["containers", "create"]).await?.timeout(VERB_TIMEOUT);
     if let Some(name) = &spec.name {
@@ -108,14 +109,15 @@ fn body(spec: &Spec, reference: &str, image: &images::Config) -> Value {
         |value: Value| Map::from_iter(spec.ports.iter().map(|port| (format!("{port}/tcp"), value.clone())));
     let shared =
         spec.mount.iter().map(|folder| json!({ "Type": "bind", "Source": folder, "Target": WORKSPACE }));
-    let volumes =
-        spec.volumes.iter().map(|it| json!({ "Type": "volume", "Source": it.name, "Target": it.path }));
+    let volumes = spec.volumes.iter().map(volumes::mount);
     let mut body = json!({
         "Image": reference,
         "Env": Vec::from_iter(spec.env.iter().map(|(name, value)| format!("{name}={value}"))),
         "Labels": spec.labels,
         "WorkingDir": spec.workdir.as_deref().or(spec.mount.as_ref().map(|_| WORKSPACE)),
         "User": spec.option("user"),
+        // A shell that is the image's command, in whichever form, exits at the end of its input.
+        "OpenStdin": true,
         "ExposedPorts": each_port(json!({})),
         "HostConfig": {
             "NanoCpus": spec.resources.cpus.map(|cpus| (cpus * 1e9).round() as u64),

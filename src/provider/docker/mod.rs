@@ -12,6 +12,7 @@ mod images;
 mod readings;
 mod terminal;
 mod tunnel;
+mod volumes;
 
 use std::sync::Arc;
 use std::time::Duration;
