@@ -32,6 +32,9 @@ for signal in TERM KILL; do
     sleep 2
 done
 "#;
+/// The engine hangs up on these keys, and holds the first back until it sees the next. They cannot be turned
+/// off, and by default start with Ctrl-P. Podman looks for them even in the input of a command.
+const DETACH_KEYS: &str = "ctrl-^,ctrl-],ctrl-_,q,ctrl-@,7,ctrl-],Z,ctrl-_,k,ctrl-@,3,ctrl-],X,ctrl-_,j";
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The status is recorded a little after the output ends.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -102,6 +105,7 @@ async fn define(engine: &Engine, container: &str, command: &Command, streams: St
         "Env": Vec::from_iter(command.env.iter().map(|(name, value)| format!("{name}={value}"))),
         "Tty": streams.size().is_some(),
         "ConsoleSize": streams.size().map(|size| [size.rows(), size.columns()]),
+        "DetachKeys": DETACH_KEYS,
         "AttachStdin": matches!(streams, Streams::All | Streams::Terminal(_)),
         "AttachStdout": streams != Streams::Detached,
         "AttachStderr": streams != Streams::Detached,

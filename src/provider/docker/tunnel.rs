@@ -16,15 +16,21 @@ use crate::net::Duplex;
 use crate::provider::{Command, ExecOutput, Execution};
 
 /// Debian's and Ubuntu's images have perl, and Alpine's have nc. One byte says that the link is up.
+/// A server that binds `localhost` may have got `::1` alone, which the kernel's tables show.
 const CONNECT: &str = r#"
-command -v perl >/dev/null && perl -MIO::Socket::INET -e 1 2>/dev/null && exec perl -MIO::Socket::INET -e '
-    $link = IO::Socket::INET->new("127.0.0.1:$ARGV[0]") or die "nothing listens on its port $ARGV[0]\n";
+listens() { grep -qs ":$(printf %04X "$1") 0*:0000 0A" "/proc/net/$2"; }
+host=127.0.0.1
+if ! listens "$1" tcp && listens "$1" tcp6 && grep -qs '^0*1 ' /proc/net/if_inet6; then host=::1; fi
+command -v perl >/dev/null && perl -MSocket=getaddrinfo -e 1 2>/dev/null && exec perl -MSocket=getaddrinfo,SOCK_STREAM -e '
+    (undef, $place) = getaddrinfo(@ARGV, { socktype => SOCK_STREAM });
+    socket(LINK, $place->{family}, SOCK_STREAM, 0) and connect(LINK, $place->{addr})
+        or die "nothing listens on its port $ARGV[1]\n";
     sub pass { my ($from, $to) = @_; while (sysread $from, $bytes, 65536) { print $to $bytes or last } }
-    $| = 1; print "+";
-    if ($sender = fork) { pass $link, \*STDOUT; kill 9, $sender } else { pass \*STDIN, $link; shutdown $link, 1 }
-' "$1"
+    select LINK; $| = 1; select STDOUT; $| = 1; print "+";
+    if ($sender = fork) { pass \*LINK, \*STDOUT; kill 9, $sender } else { pass \*STDIN, \*LINK; shutdown LINK, 1 }
+' "$host" "$1"
 command -v nc >/dev/null || exit 127
-printf +; exec nc 127.0.0.1 "$1"
+printf +; exec nc "$host" "$1"
 "#;
 /// The statuses of a program that is missing, which may be `sh` itself.
 const MISSING: [i32; 2] = [126, 127];

@@ -30,6 +30,9 @@ macro_rules! cases {
             a_snapshot_is_taken_used_and_deleted
             a_pane_says_that_its_container_stopped
             behind_a_proxy_files_cross_as_archives
+            the_default_detach_keys_reach_a_pane_and_a_command
+            a_pane_keeps_the_path_that_a_profile_drops
+            a_shell_in_any_form_keeps_its_container_up
         );
     };
     (@each $backend:ty, $attributes:tt, $($case:ident)*) => {
@@ -190,6 +193,32 @@ pub fn a_pane_says_that_its_container_stopped<B: Backend>(rig: Rig<B>) {
     rig.home.ok(&["stop", &sandbox]);
     terminal.sees("stopped");
     assert_eq!(rig.listed(&sandbox)["state"], "stopped");
+}
+
+pub fn the_default_detach_keys_reach_a_pane_and_a_command<B: Backend>(rig: Rig<B>) {
+    let sandbox = rig.create("keyed", &[]);
+    let input = b"a\x10\x11z\x1e";
+    assert_eq!(rig.home.run_with_input(&["exec", &sandbox, "--", "cat"], input).stdout_bytes, input);
+    let terminal = rig.open(&sandbox);
+    terminal.keys("stty raw -echo; echo $((6*7))go; echo key$(dd bs=1 count=1 2>/dev/null | od -An -tx1)\r");
+    terminal.sees("42go").keys("\x10").sees("key 10");
+}
+
+pub fn a_pane_keeps_the_path_that_a_profile_drops<B: Backend>(rig: Rig<B>) {
+    let sandbox = rig.create("tooled", &["-e", "PATH=/opt/my tools:/usr/bin:/bin"]);
+    let profile = "echo 'export PATH=/from-profile:/usr/bin:/bin' | tee -a ~/.profile ~/.bash_profile";
+    rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", profile]);
+    assert_eq!(rig.open(&sandbox).ask("echo $PATH"), "/opt/my tools:/from-profile:/usr/bin:/bin");
+}
+
+pub fn a_shell_in_any_form_keeps_its_container_up<B: Backend>(rig: Rig<B>) {
+    let sandbox = rig.create("waiting", &["--entrypoint", "sh -c 'echo $$ >first; exec sh -l'"]);
+    let is_reading = r#"grep -qs '^State:.S' "/proc/$(cat first)/status""#;
+    wait_until("its shell waits for input", || {
+        rig.home.run(&["exec", &sandbox, "--", "sh", "-c", is_reading]).status == 0
+    });
+    assert_eq!(rig.listed(&sandbox)["state"], "running");
+    rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", is_reading]);
 }
 
 pub fn behind_a_proxy_files_cross_as_archives<B: Backend>(rig: Rig<B>) {

@@ -92,11 +92,17 @@ fn check_isolation<B: Backend>(rig: Rig<B>) {
     let next = rig
         .create("next", &["--volume", "cache:/cache", "--workdir", "/cache", "--option", "user=1000:1000"]);
     assert_eq!(rig.home.ok(&["exec", &next, "--", "sh", "-c", "cat note; id -u"]), "kept\n1000");
+
+    let flags = ["--volume", "cache:/cache:ro", "--volume", &format!("{shared}:/host:ro")];
+    let script = "cat /cache/note /host/reply; touch /cache/new || touch /host/new";
+    let outcome = rig.home.run(&["exec", &rig.create("reader", &flags), "--", "sh", "-c", script]);
+    assert_eq!((&*outcome.stdout, outcome.stderr.matches("Read-only").count()), ("kept\ninside\n", 2));
 }
 
-fn check_tunnel<B: Backend>(rig: Rig<B>) {
-    let server = "sh -c 'mkdir /www; echo served >/www/index.html; exec httpd -f -p 127.0.0.1:8000 -h /www'";
-    let sandbox = rig.create("site", &["--entrypoint", server]);
+fn check_tunnel<B: Backend>(rig: Rig<B>, address: &str, network: &str) {
+    let server =
+        format!("sh -c 'mkdir /www; echo served >/www/index.html; exec httpd -f -p {address}:8000 -h /www'");
+    let sandbox = rig.create("site", &["--entrypoint", &server, "--network", network]);
     let terminal = rig.home.terminal(&["forward", &sandbox, "0:8000"]);
     let forward = Forwarded::shown_by(&terminal);
     eventually("the page comes", || {
@@ -121,7 +127,9 @@ macro_rules! against {
             #[test]
             #[ignore = "needs a container engine; run by make test-interop"]
             fn an_unpublished_port_is_forwarded_through_busybox() {
-                check_tunnel(Rig::<$backend>::new());
+                check_tunnel(Rig::<$backend>::new(), "127.0.0.1", "private");
+                // Docker before 26 turns IPv6 off on its bridge. The host here is the engine's own namespace.
+                check_tunnel(Rig::<$backend>::new(), "[::1]", "host");
             }
         }
     };

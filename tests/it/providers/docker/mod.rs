@@ -6,11 +6,14 @@ pub mod engines;
 pub mod interop;
 pub mod layer;
 
+use std::io::{Read, Write};
+
 use axum::http::Method;
 use serde_json::{Value, json};
 
 pub use self::double::Double;
 use crate::behaviour::Rig;
+use crate::behaviour::ports::Forwarded;
 use crate::support::{Fault, wait_until};
 
 /// The one image that every engine of the tests starts with.
@@ -91,6 +94,64 @@ fn what_could_not_work_is_refused_before_anything_is_sent() {
 }
 
 #[test]
+fn a_volume_may_be_read_only_a_host_path_or_on_a_new_engine_a_sub_path() {
+    let rig = Rig::<Double>::new();
+    let create = |volume| ["create", "work", "--image", IMAGE, "--volume", volume];
+    rig.home.fails(&create("cache/npm:/npm"), "needs Docker 26");
+    rig.home.fails(&create("cache/../other:/npm"), "`..`");
+    rig.home.fails(&create("./here:/npm"), "starts with /");
+    rig.home.fails(&create("cache:/npm:ro,z"), "write :ro or :rw");
+    rig.home.fails(&["create", "work", "--extension", "a=b"], "cannot honour --extension");
+    assert_eq!(rig.home.list().len(), 0);
+    rig.backend.engine.lock().api_version = "1.45";
+    let mounts = [
+        ("cache:/a:b", json!({ "Type": "volume", "Source": "cache", "Target": "/a:b", "ReadOnly": false })),
+        ("/srv/x:/x:ro", json!({ "Type": "bind", "Source": "/srv/x", "Target": "/x", "ReadOnly": true })),
+        (
+            "cache/npm/v1/:/npm:rw",
+            json!({
+                "Type": "volume", "Source": "cache", "Target": "/npm", "ReadOnly": false,
+                "VolumeOptions": { "Subpath": "npm/v1" },
+            }),
+        ),
+    ];
+    for (volume, mount) in mounts {
+        rig.home.ok(&create(volume));
+        assert_eq!(last_create(&rig)["HostConfig"]["Mounts"], json!([mount]));
+    }
+}
+
+#[test]
+fn a_server_on_the_ipv6_loopback_alone_is_reached() {
+    let Ok(listener) = std::net::TcpListener::bind("[::1]:0") else {
+        return eprintln!("skipped: this machine has no ::1");
+    };
+    let rig = Rig::<Double>::new();
+    let mapping = format!("0:{}", listener.local_addr().unwrap().port());
+    let terminal = rig.home.terminal(&["forward", &rig.create("six", &[]), &mapping]);
+    std::thread::spawn(move || listener.accept().unwrap().0.write_all(b"page"));
+    let mut page = String::new();
+    Forwarded::shown_by(&terminal).connect().read_to_string(&mut page).unwrap();
+    assert_eq!(page, "page");
+}
+
+#[test]
+fn without_tmux_a_program_outlives_a_cut_link_and_ends_with_its_pane() {
+    let rig = Rig::<Double>::new();
+    // tmux cannot start where it has no place for its socket.
+    let terminal = rig.open(&rig.create("plain", &["-e", "TMUX_TMPDIR=/nonesuch"]));
+    let pid_file = format!("{}/pid", terminal.ask("pwd"));
+    terminal.keys("sh -c 'echo $$ >pid; echo $((6*7))go; exec sleep 600'\r").sees("42go");
+    let status_file = format!("/proc/{}/status", std::fs::read_to_string(pid_file).unwrap().trim());
+    let is_alive = || std::fs::read_to_string(&status_file).is_ok_and(|status| !status.contains("zombie"));
+    rig.backend.server.relay.cut();
+    terminal.sees("this is a new one").sees_prompt();
+    assert!(is_alive());
+    terminal.prefixed("x");
+    wait_until("it has ended", || !is_alive());
+}
+
+#[test]
 fn a_stop_is_confirmed_when_its_consequence_could_not_be_read() {
     let rig = Rig::<Double>::new();
     let sandbox = rig.create("vague", &[]);
@@ -155,4 +216,18 @@ fn a_command_whose_link_is_cut_has_no_status() {
     terminal.sees("begun");
     rig.backend.server.relay.cut();
     assert_eq!(terminal.exit().code(), Some(125));
+}
+
+#[test]
+fn a_provider_with_plain_volumes_refuses_the_other_forms_by_name() {
+    let rig = Rig::<Double>::new();
+    let url = &rig.backend.server.url;
+    rig.home.configure(&format!("[accounts.plain]\nprovider = 'e2b'\ntoken = 'unused'\nurl = '{url}'"));
+    for (volume, feature) in
+        [("/srv:/a", "a host path"), ("cache/a:/a", "a sub-path"), ("cache:/a:ro", "`:ro`")]
+    {
+        rig.home
+            .fails(&["create", "plain", "--volume", volume], &format!("cannot honour {feature} in --volume"));
+    }
+    assert_eq!(rig.backend.server.exchanges().len(), 0);
 }

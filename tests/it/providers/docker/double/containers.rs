@@ -79,7 +79,9 @@ impl Engine {
         // Docker picks other ports of the host at each start.
         container.host_port += 100;
         let log = container.log.clone();
+        let stdin = child.stdin.take().filter(|_| container.config["OpenStdin"] == true);
         tokio::spawn(async move {
+            let _open_until_it_ends = stdin;
             let pass = |stream, bytes: &[u8]| log.send_modify(|log| log.push(frame(stream, bytes).into()));
             let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
             tokio::join!(

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
@@ -45,6 +46,7 @@ pub struct Engine {
     processes: HashMap<String, processes::Process>,
     events: broadcast::Sender<Value>,
     wakeups: usize,
+    pub api_version: &'static str,
 }
 
 struct Refusal(u16, String);
@@ -64,6 +66,10 @@ impl Engine {
     fn machine(&mut self, id: &str) -> Result<Arc<Machine>, Refusal> {
         Ok(self.container(id)?.machine.get_or_insert_with(|| Arc::new(Machine::new())).clone())
     }
+}
+
+async fn version(State(engine): State<Shared>) -> Json<Value> {
+    Json(json!({ "ApiVersion": engine.lock().api_version }))
 }
 
 fn new_id() -> String {
@@ -94,8 +100,10 @@ impl Backend for Double {
             processes: HashMap::new(),
             events: broadcast::channel(1024).0,
             wakeups: 0,
+            api_version: "1.41",
         }));
         let router = Router::new()
+            .route("/version", get(version))
             .route("/events", get(containers::events))
             .route("/containers/json", get(containers::list))
             .route("/containers/create", post(containers::create))

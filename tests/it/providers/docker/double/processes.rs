@@ -71,7 +71,10 @@ pub(super) async fn start(
         // Older engines ignore `ConsoleSize`.
         let shell = machine.on_terminal(&words("Cmd"), &variables, 0, 0);
         engine.process(&id)?.shell = Some(shell.clone());
-        tokio::spawn(async move { Some(serve_terminal(TokioIo::new(upgrade.await.ok()?), &shell).await) });
+        let detach_key = first_detach_key(&config);
+        tokio::spawn(async move {
+            Some(serve_terminal(TokioIo::new(upgrade.await.ok()?), &shell, detach_key).await)
+        });
     } else {
         let (mut child, shared) =
             (machine.command(&words("Cmd")).envs(variables).spawn().unwrap(), shared.clone());
@@ -96,15 +99,29 @@ pub(super) async fn start(
     })
 }
 
-async fn serve_terminal(link: Link, shell: &Shell) -> std::io::Result<()> {
+fn first_detach_key(config: &Value) -> u8 {
+    let keys = config["DetachKeys"].as_str().filter(|keys| !keys.is_empty()).unwrap_or("ctrl-p,ctrl-q");
+    match keys.strip_prefix("ctrl-") {
+        Some(rest) => rest.as_bytes()[0] & 0x1f,
+        None => keys.as_bytes()[0],
+    }
+}
+
+/// The first detach key is held back until the next key comes.
+async fn serve_terminal(link: Link, shell: &Shell, detach_key: u8) -> std::io::Result<()> {
     let ((mut reader, mut writer), (printed, mut events)) = (tokio::io::split(link), shell.attach());
     let mut buffer = vec![0; 4096];
+    let mut held = Vec::new();
     writer.write_all(&printed).await?;
     loop {
         tokio::select! {
             length = reader.read(&mut buffer) => match length? {
                 0 => return Ok(()),
-                length => shell.write(&buffer[..length]),
+                length => {
+                    held.extend_from_slice(&buffer[..length]);
+                    let passed = held.len() - usize::from(held.ends_with(&[detach_key]));
+                    shell.write(held.drain(..passed).as_slice());
+                }
             },
             event = events.recv() => match event {
                 Some(ShellEvent::Output(bytes)) => writer.write_all(&bytes).await?,
