@@ -185,7 +185,10 @@ impl App {
 
     /// A request that has not left yet would be lost, so the user gets to say that twice.
     fn quit(&mut self, insists: bool) {
-        let under_way = self.inventory.pending_count() + self.creations.len() + self.work.under_way();
+        let under_way = self.inventory.pending_count()
+            + self.creations.len()
+            + self.snapshot_orders
+            + self.work.under_way();
         if under_way == 0 || insists {
             return self.effects.push(Effect::Quit);
         }

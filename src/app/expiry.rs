@@ -30,6 +30,8 @@ pub struct Expiry {
     pub next: Option<Timestamp>,
     /// How much each was extended automatically, and when last.
     extended: HashMap<SandboxKey, (SignedDuration, Timestamp)>,
+    /// The automatic extensions that have no answer yet. One that fails is taken off the total again.
+    unanswered: HashMap<SandboxKey, SignedDuration>,
 }
 
 fn deadline(row: &Row) -> Option<Deadline> {
@@ -115,7 +117,9 @@ impl App {
             let (total, last) = self.expiry.extended.entry(row.key.clone()).or_default();
             let by = AUTOMATIC_EXTENSION.min(cap - *total);
             if by.is_positive() && self.now >= *last + PAUSE_BETWEEN_EXTENSIONS {
-                (*total, *last) = (*total + by, self.now);
+                *total += by;
+                *last = self.now;
+                self.expiry.unanswered.insert(row.key.clone(), by);
                 self.extend(&row, by);
             }
         }
@@ -136,6 +140,12 @@ impl App {
 
     pub(super) fn on_extended(&mut self, key: &SandboxKey, name: &str, result: Result<Deadline>) {
         self.refresh(&key.account);
+        if let Some(by) = self.expiry.unanswered.remove(key)
+            && let Some((total, _)) = self.expiry.extended.get_mut(key)
+            && result.is_err()
+        {
+            *total -= by;
+        }
         match result {
             Ok(deadline) => self.tell(format!("extended {name}: {}", deadline.describe(self.now))),
             Err(error) => self.complain(format!("cannot extend {name}: {error}")),

@@ -80,6 +80,8 @@ pub struct App {
     told_of_focus: Option<PaneId>,
     creations: Vec<u64>,
     last_creation: u64,
+    /// How many snapshots are being taken, restored or deleted.
+    snapshot_orders: usize,
     /// Quitting was refused once, because something was still under way.
     insists_on_quitting: bool,
     effects: Vec<Effect>,
@@ -134,6 +136,7 @@ impl App {
             told_of_focus: None,
             creations: Vec::new(),
             last_creation: 0,
+            snapshot_orders: 0,
             insists_on_quitting: false,
             effects: Vec::new(),
             needs_drawing: true,

@@ -72,10 +72,12 @@ impl App {
 
     pub(super) fn carry_out_snapshot(&mut self, order: Box<SnapshotOrder>) {
         self.tell(format!("{}: asked to {}", order.sandbox.name, order.describe()));
+        self.snapshot_orders += 1;
         self.effects.push(Effect::Snapshot(order));
     }
 
     pub(super) fn on_snapshot_done(&mut self, order: &SnapshotOrder, result: Result<()>) {
+        self.snapshot_orders -= 1;
         self.refresh(&order.key.account);
         match result {
             Ok(()) => self.tell(format!("{}: {}: done", order.sandbox.name, order.describe())),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use jiff::SignedDuration;
 
+use crate::fleet::Access;
 use crate::local::{DAEMON_COMMAND, INIT_COMMAND};
 use crate::model::{Size, parse_duration};
 
@@ -88,6 +89,8 @@ pub enum Command {
     Settings(super::settings::Arguments),
     /// Check a key, from a prompt or stdin, and save it in the config
     Login(super::login::Arguments),
+    /// Remove the key that login saved for an account
+    Logout { account: String },
     /// Show each account, where its key comes from, and whether it works
     Doctor,
     /// Look at or stop the daemon that runs local sandboxes
@@ -123,15 +126,12 @@ impl Command {
             Self::Ls(_) | Self::Endpoints(_) | Self::Doctor | Self::Replay { .. } => true,
             Self::Completions { .. } | Self::Man => true,
             Self::Ports(_) | Self::Metrics(_) | Self::Logs(_) | Self::Forward(_) => true,
-            Self::Fs { action } => {
-                use super::fs::Action::{Cat, Find, Ls, Stat};
-                matches!(action, Ls(_) | Stat(_) | Cat { .. } | Find { .. })
-            }
+            Self::Fs { action } => action.access() == Access::Looks,
             Self::Cp(arguments) => arguments.is_download(),
-            Self::Settings(arguments) => arguments.only_looks(),
+            Self::Settings(arguments) => arguments.access() == Access::Looks,
             Self::Prune(arguments) => arguments.dry_run,
             Self::Daemon { action } => matches!(action, DaemonAction::Status),
-            Self::Snapshot { action } => matches!(action, super::snapshot::Action::Ls(_)),
+            Self::Snapshot { action } => action.access() == Access::Looks,
             _ => false,
         }
     }
@@ -159,6 +159,9 @@ pub struct Change {
     /// Do not ask, even if files are lost
     #[arg(long, short)]
     pub yes: bool,
+    /// How long to wait for the outcome, such as 30s or 20m. Then the status is 124
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub wait: Option<SignedDuration>,
 }
 
 #[derive(Subcommand)]

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::Usage;
 use super::output::warn;
 use super::stdio::{INTERRUPTED, cancel_on_signal};
-use crate::fleet::{Meter, Place, copy};
+use crate::fleet::{Access, Meter, Place, copy};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const WITH_TOTAL: &str = "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
@@ -48,9 +48,9 @@ pub async fn run(Arguments { sources, mut destination, .. }: Arguments) -> Resul
         let is_bare = split(&destination).is_some_and(|(_, path)| path.is_empty());
         destination.as_mut_os_string().push(if is_bare { "" } else { "/." });
     }
-    let (to, mut places) = (locate(&destination).await?, Vec::new());
+    let (to, mut places) = (locate(&destination, Access::Changes).await?, Vec::new());
     for source in &sources {
-        places.push(locate(source).await?);
+        places.push(locate(source, Access::Looks).await?);
     }
     let (cancel, mut succeeded) = (cancel_on_signal()?, true);
     for (source, from) in sources.iter().zip(&places) {
@@ -78,9 +78,11 @@ pub fn split(argument: &Path) -> Option<(&str, &str)> {
     })
 }
 
-async fn locate(argument: &Path) -> Result<Place> {
+async fn locate(argument: &Path, access: Access) -> Result<Place> {
     Ok(match split(argument) {
-        Some((reference, path)) => Place::Remote(super::find(reference.into()).await?.into(), path.into()),
+        Some((reference, path)) => {
+            Place::Remote(super::find(reference.into(), access).await?.into(), path.into())
+        }
         None => Place::Local(argument.into()),
     })
 }

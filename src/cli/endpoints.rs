@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::output::{say, say_json, say_table, tell};
-use crate::fleet::Found;
+use crate::fleet::{Access, Found};
 use crate::model::{Endpoint, Service};
 
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub struct Exposure {
 }
 
 pub async fn run(Arguments { reference, service, json }: Arguments) -> Result<()> {
-    let found = super::find(reference).await?;
+    let found = super::find(reference, Access::Looks).await?;
     let (Found { account, sandbox }, reference) = (&found, found.reference());
     let Some(service) = service else {
         let listed = account.endpoints(sandbox).await;
@@ -52,7 +52,7 @@ pub async fn run(Arguments { reference, service, json }: Arguments) -> Result<()
 }
 
 pub async fn expose(Exposure { reference, service }: Exposure) -> Result<()> {
-    let found = super::find(reference).await?;
+    let found = super::find(reference, Access::Changes).await?;
     let exposed = found.account.expose(&found.sandbox, service).await;
     let endpoint = exposed.with_context(|| format!("cannot expose {service} of {}", found.reference()))?;
     if endpoint.public {
@@ -62,7 +62,7 @@ pub async fn expose(Exposure { reference, service }: Exposure) -> Result<()> {
 }
 
 pub async fn unexpose(Exposure { reference, service }: Exposure) -> Result<()> {
-    let found = super::find(reference).await?;
+    let found = super::find(reference, Access::Changes).await?;
     let withdrawn = found.account.unexpose(&found.sandbox, service).await;
     withdrawn.with_context(|| format!("cannot unexpose {service} of {}", found.reference()))?;
     tell(format_args!("{service} of {} is no longer exposed", found.reference()));

@@ -12,19 +12,17 @@ use jiff::SignedDuration;
 use tokio::sync::mpsc;
 
 use super::output::{say_json, tell, warn};
+use super::output_cap::{MAX_KEPT_BYTES, parse_cap, pass_tail};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, pass_to_stdout, stdin_chunks, without_controls};
-use super::{OWN_FAILURE, Usage};
-use crate::fleet::{Found, Job, Outcome};
+use super::{OWN_FAILURE, TIMED_OUT, Usage};
+use crate::fleet::{Access, Found, Job, Outcome};
 use crate::model::{Field, Spec, parse_duration};
 use crate::net::Chunks;
 use crate::provider::Command;
 use crate::provider::files::{Channel, Fidelity};
 
 const MAX_LINE_BYTES: usize = 64 * 1024;
-const MAX_JSON_OUTPUT_BYTES: usize = 16 << 20;
 const QUIET_INPUT_NOTICE: Duration = Duration::from_secs(5);
-/// As timeout(1) has it.
-const TIMED_OUT: u8 = 124;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,6 +41,9 @@ pub struct Arguments {
     /// Leave it running, and print its process id and the file that gets its output
     #[arg(long, conflicts_with = "timeout")]
     background: bool,
+    /// Print only the last SIZE of stdout and of stderr, such as 64k, once it has ended
+    #[arg(long, value_name = "SIZE", value_parser = parse_cap)]
+    max_output: Option<usize>,
     /// Give it no input
     #[arg(long, short)]
     no_stdin: bool,
@@ -68,11 +69,14 @@ struct Report {
     error: Option<String>,
     stdout: String,
     stderr: String,
+    /// Only with `--max-output`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<bool>,
 }
 
 pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let job = arguments.job()?;
-    let targets = super::resolve(&super::fleet()?, &arguments.references).await?;
+    let targets = super::resolve(&super::fleet()?, &arguments.references, Access::Changes).await?;
     let (cancel, is_alone) = (cancel_on_signal()?, arguments.references.len() == 1);
     let inputs = share_stdin(&targets, !arguments.no_stdin && !arguments.background);
     let runs = targets.iter().zip(inputs).map(async |(found, input)| {
@@ -82,16 +86,32 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
             (false, false) => Display::Labelled(found.reference(), Default::default()),
         };
         let (printer, printed) = mpsc::channel(2);
-        let (outcome, shown) = tokio::join!(found.run(&job, input, printer, &cancel), async {
-            cancel.run_until_cancelled(display.show(printed)).await.unwrap_or(Ok(()))
-        });
-        shown.map(|()| (found.reference(), outcome, display))
+        let (onward, to_show) = mpsc::channel(2);
+        let showing = async {
+            // What a cap has held back is still shown after Ctrl-C.
+            if arguments.max_output.is_some() {
+                return display.show(to_show).await;
+            }
+            cancel.run_until_cancelled(display.show(to_show)).await.unwrap_or(Ok(()))
+        };
+        let running = found.run(&job, input, printer, &cancel);
+        let (outcome, dropped, shown) =
+            tokio::join!(running, pass_tail(arguments.max_output, printed, onward), showing);
+        shown.map(|()| (found.reference(), outcome, display, dropped))
     });
     let results = join_all(runs).await.into_iter().collect::<io::Result<Vec<_>>>()?;
     let mut reports = Vec::new();
-    for (reference, outcome, display) in &results {
+    for (reference, outcome, display, dropped) in &results {
+        for (channel, bytes) in ["stdout", "stderr"].into_iter().zip(dropped) {
+            if *bytes > 0 && !arguments.json {
+                warn(format_args!(
+                    "{reference}: {channel} was truncated; its first {bytes} bytes are left out"
+                ));
+            }
+        }
+        let truncated = arguments.max_output.map(|_| *dropped != [0, 0]);
         match (display, outcome) {
-            (Display::Kept(output), _) => reports.push(Report::new(reference, outcome, output)),
+            (Display::Kept(output), _) => reports.push(Report::new(reference, outcome, output, truncated)),
             (Display::Untouched, Outcome::Exited(_)) => {}
             (Display::Untouched, _) => warn(format_args!("{reference}: {outcome}")),
             (Display::Labelled(..), _) => tell(format_args!("{reference}: {outcome}")),
@@ -100,7 +120,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
     if arguments.json {
         say_json(&reports)?;
     }
-    Ok(results.iter().map(|(_, outcome, _)| status_of(outcome)).max().unwrap_or_default().into())
+    Ok(results.iter().map(|(_, outcome, ..)| status_of(outcome)).max().unwrap_or_default().into())
 }
 
 impl Arguments {
@@ -130,16 +150,16 @@ fn status_of(outcome: &Outcome) -> u8 {
         Outcome::Exited(status) => u8::try_from(*status).unwrap_or(u8::MAX),
         Outcome::TimedOut { .. } => TIMED_OUT,
         Outcome::Interrupted { .. } => INTERRUPTED,
-        Outcome::Unknown | Outcome::Failed(_) => OWN_FAILURE,
+        Outcome::Unknown(_) | Outcome::Failed(_) => OWN_FAILURE,
     }
 }
 
 impl Report {
-    fn new(reference: &str, outcome: &Outcome, output: &[Vec<u8>; 2]) -> Self {
+    fn new(reference: &str, outcome: &Outcome, output: &[Vec<u8>; 2], truncated: Option<bool>) -> Self {
         let [stdout, stderr] = output.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let status = if let Outcome::Exited(status) = outcome { Some(*status) } else { None };
         let error = status.is_none().then(|| outcome.to_string());
-        Self { sandbox: reference.to_owned(), status, error, stdout, stderr }
+        Self { sandbox: reference.to_owned(), status, error, stdout, stderr, truncated }
     }
 }
 
@@ -157,9 +177,11 @@ impl Display {
                     };
                     pass_labelled(channel, label, pending.drain(..whole).as_slice())?;
                 }
-                Self::Kept(kept) if kept[channel as usize].len() + bytes.len() > MAX_JSON_OUTPUT_BYTES => {
-                    let most = MAX_JSON_OUTPUT_BYTES >> 20;
-                    return Err(io::Error::other(format!("--json holds at most {most} MiB of output")));
+                Self::Kept(kept) if kept[channel as usize].len() + bytes.len() > MAX_KEPT_BYTES => {
+                    let most = MAX_KEPT_BYTES >> 20;
+                    return Err(io::Error::other(format!(
+                        "--json holds at most {most} MiB of output; --max-output keeps its end"
+                    )));
                 }
                 Self::Kept(kept) => kept[channel as usize].extend_from_slice(&bytes),
             }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::output::{say, tell, warn};
-use crate::fleet::{Forward, Mapping};
+use crate::fleet::{Access, Forward, Mapping};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,7 +15,7 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { reference, mapping }: Arguments) -> Result<()> {
-    let found = super::find(reference).await?;
+    let found = super::find(reference, Access::Looks).await?;
     let (service, reference) = (mapping.service, found.reference());
     let opened = Forward::open(found.account, found.sandbox, mapping).await;
     let forward = opened.with_context(|| format!("cannot forward {service} of {reference}"))?;

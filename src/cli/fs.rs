@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::output::{say, say_json, say_table, tell};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
-use crate::fleet::replace_text;
+use crate::fleet::{Access, replace_text};
 use crate::model::{clean, plural};
 use crate::provider::files::{Channel, Destination, Entry, FileKind, Range, Remote, unless_cancelled};
 
@@ -132,7 +132,7 @@ struct Row<'a> {
 
 pub async fn run(action: Action) -> Result<ExitCode> {
     let (verb, At { location: Location { reference, path } }) = action.subject();
-    let found = super::find(reference.clone()).await?;
+    let found = super::find(reference.clone(), action.access()).await?;
     let (cancel, action) = (&cancel_on_signal()?, &action);
     // The inner result keeps the kind of a failure to print, which decides the exit status.
     let done = found.with_files(cancel, |remote| async move {
@@ -150,6 +150,13 @@ pub async fn run(action: Action) -> Result<ExitCode> {
 }
 
 impl Action {
+    pub fn access(&self) -> Access {
+        match self {
+            Self::Ls(_) | Self::Stat(_) | Self::Cat { .. } | Self::Find { .. } => Access::Looks,
+            _ => Access::Changes,
+        }
+    }
+
     fn subject(&self) -> (&'static str, &At) {
         match self {
             Self::Ls(folder) => ("list", &folder.at),

@@ -9,20 +9,31 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::arguments::Change;
 use super::output::{tell, warn};
-use crate::fleet::{Fleet, Found};
-use crate::model::Verb;
+use crate::config::{Config, Folders};
+use crate::fleet::{Access, Fleet, Found};
+use crate::model::{Error, Verb};
 
-pub async fn apply(fleet: &Fleet, verb: Verb, Change { targets, yes }: Change) -> Result<ExitCode> {
-    let targets = super::resolve(fleet, &targets.references).await?;
+pub async fn apply(verb: Verb, Change { targets, yes, wait }: Change) -> Result<ExitCode> {
+    let folders = Folders::locate()?;
+    let fleet = Fleet::with_wait_limit(&Config::load(&folders.config_file)?, &folders, wait);
+    let targets = super::resolve(&fleet, &targets.references, Access::Changes).await?;
     if !yes {
         confirm(verb, &targets)?;
     }
-    Ok(super::status_of(apply_to_all(&targets, verb).await))
+    let errors = apply_to_all(&targets, verb).await;
+    if errors.iter().any(|error| matches!(error, Error::TimedOut(_))) {
+        return Ok(super::TIMED_OUT.into());
+    }
+    Ok(super::status_of(errors.is_empty()))
 }
 
-/// Returns whether it worked for each.
-pub async fn apply_to_all(targets: &[Found], verb: Verb) -> bool {
-    join_all(targets.iter().map(|found| apply_to(found, verb))).await.into_iter().all(|succeeded| succeeded)
+/// Returns the failures, which have been reported.
+pub async fn apply_to_all(targets: &[Found], verb: Verb) -> Vec<Error> {
+    join_all(targets.iter().map(|found| apply_to(found, verb)))
+        .await
+        .into_iter()
+        .filter_map(Result::err)
+        .collect()
 }
 
 fn confirm(verb: Verb, targets: &[Found]) -> Result<()> {
@@ -49,23 +60,19 @@ pub fn ask_to_go_ahead() -> Result<()> {
 }
 
 /// A sandbox that is as it should be counts as done, so that a script can be run twice.
-async fn apply_to(found: &Found, verb: Verb) -> bool {
+async fn apply_to(found: &Found, verb: Verb) -> Result<(), Error> {
     let (Found { account, sandbox }, reference) = (found, found.reference());
     if verb.outcome().as_ref() == Some(&sandbox.state) && verb.consequence(sandbox).is_some() {
         tell(format_args!("{reference} is {} already", sandbox.state));
-        return true;
+        return Ok(());
     }
     let verb = verb.fitted_to(sandbox);
-    let result = async {
-        account.apply(sandbox, verb).await?;
-        account.await_outcome(sandbox, verb).await
-    }
-    .await;
+    let result = account.change(sandbox, verb).await;
     match &result {
         Ok(()) => tell(verb.report(&reference, sandbox)),
         Err(error) => warn(format_args!("cannot {verb} {reference}: {error}")),
     }
-    result.is_ok()
+    result
 }
 
 pub async fn extend(found: Found, by: SignedDuration) -> Result<()> {

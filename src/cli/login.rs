@@ -1,4 +1,4 @@
-//! `sandbar login`.
+//! `sandbar login` and `logout`.
 
 use std::io::{self, IsTerminal};
 
@@ -8,7 +8,7 @@ use url::Url;
 
 use super::output::tell;
 use crate::config::{Folders, variable};
-use crate::fleet::Login;
+use crate::fleet::{self, Login};
 use crate::model;
 use crate::provider::Dialogue;
 
@@ -41,6 +41,19 @@ pub async fn run(Arguments { account, provider, url, no_browser }: Arguments) ->
     let token = Some(token).filter(|token| !token.expose_secret().is_empty());
     login.finish(token).await.with_context(|| format!("nothing was saved for {account}"))?;
     tell(format_args!("{account} works, and is saved in {}", folders.config_file.display()));
+    Ok(())
+}
+
+pub fn log_out(account: &str) -> Result<()> {
+    let folders = Folders::locate()?;
+    let is_kept = fleet::log_out(&folders, account)?;
+    let file = folders.config_file.display();
+    if is_kept {
+        tell(format_args!("removed the key of {account} from {file}, and kept its other settings"));
+    } else {
+        tell(format_args!("removed {account} from {file}"));
+    }
+    tell("its sandboxes run on, and a key stays valid until you revoke it with the provider");
     Ok(())
 }
 

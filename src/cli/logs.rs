@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::output::say;
+use crate::fleet::Access;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,7 +15,7 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { reference, follow }: Arguments) -> Result<()> {
-    let found = super::find(reference).await?;
+    let found = super::find(reference, Access::Looks).await?;
     let failure = || format!("cannot read the log of {}", found.reference());
     let mut log = found.account.log(&found.sandbox, follow).await.with_context(failure)?;
     while let Some(lines) = log.next().await.with_context(failure)? {

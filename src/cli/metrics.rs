@@ -5,10 +5,11 @@ use serde_json::json;
 
 use super::arguments::Query;
 use super::output::{UNKNOWN, say_json, say_table};
+use crate::fleet::Access;
 use crate::model::{Metrics, brief_bytes};
 
 pub async fn run(Query { reference, json }: Query) -> Result<()> {
-    let found = super::find(reference).await?;
+    let found = super::find(reference, Access::Looks).await?;
     let measured = found.account.metrics(&found.sandbox).await;
     let Metrics { cpu_percent, memory_bytes, memory_limit_bytes, of_host } =
         measured.with_context(|| format!("cannot measure {}", found.reference()))?;

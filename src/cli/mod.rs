@@ -16,6 +16,7 @@ mod logs;
 mod manual;
 mod metrics;
 mod output;
+mod output_cap;
 mod ports;
 mod prune;
 mod replay;
@@ -35,10 +36,12 @@ use clap::{CommandFactory, Parser};
 use self::arguments::{Arguments, Command};
 use self::output::{say, warn};
 use crate::config::{Config, Folders};
-use crate::fleet::{Fleet, Found};
-use crate::model::Verb;
+use crate::fleet::{Access, Fleet, Found};
+use crate::model::{Error, Verb};
 
 const WRONG_USAGE: u8 = 2;
+/// As timeout(1) has it.
+const TIMED_OUT: u8 = 124;
 /// For `exec` and `shell`, whose other statuses are the remote command's.
 const OWN_FAILURE: u8 = 125;
 
@@ -61,6 +64,9 @@ pub fn main() -> ExitCode {
             return ExitCode::from(128 + libc::SIGPIPE as u8);
         }
         warn(format_args!("{error:#}"));
+        if let Some(Error::TimedOut(_)) = error.downcast_ref() {
+            return ExitCode::from(TIMED_OUT);
+        }
         ExitCode::from(if error.is::<Usage>() { WRONG_USAGE } else { failure })
     })
 }
@@ -84,18 +90,19 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Ls(arguments) => return list::run(&fleet()?, arguments).await,
         Command::Prune(arguments) => return prune::run(&fleet()?, arguments).await,
         Command::Login(arguments) => login::run(arguments).await?,
+        Command::Logout { account } => login::log_out(account.trim())?,
         Command::Doctor => return doctor::run(&fleet()?).await,
         Command::Create(arguments) => create::run(*arguments).await?,
-        Command::Start(change) => return lifecycle::apply(&fleet()?, Verb::Start, change).await,
-        Command::Stop(change) => return lifecycle::apply(&fleet()?, Verb::Stop, change).await,
-        Command::Pause(change) => return lifecycle::apply(&fleet()?, Verb::Pause, change).await,
-        Command::Resume(change) => return lifecycle::apply(&fleet()?, Verb::Resume, change).await,
-        Command::Rm(change) => return lifecycle::apply(&fleet()?, Verb::Delete, change).await,
+        Command::Start(change) => return lifecycle::apply(Verb::Start, change).await,
+        Command::Stop(change) => return lifecycle::apply(Verb::Stop, change).await,
+        Command::Pause(change) => return lifecycle::apply(Verb::Pause, change).await,
+        Command::Resume(change) => return lifecycle::apply(Verb::Resume, change).await,
+        Command::Rm(change) => return lifecycle::apply(Verb::Delete, change).await,
         Command::Extend { reference, duration } => {
-            lifecycle::extend(find(reference).await?, duration).await?
+            lifecycle::extend(find(reference, Access::Changes).await?, duration).await?
         }
         Command::Snapshot { action } => snapshot::run(action).await?,
-        Command::Shell { reference } => return shell::run(find(reference).await?).await,
+        Command::Shell { reference } => return shell::run(find(reference, Access::Changes).await?).await,
         Command::Exec(arguments) => return exec::run(arguments).await,
         Command::Cp(arguments) => return cp::run(arguments).await,
         Command::Fs { action } => return fs::run(action).await,
@@ -125,7 +132,8 @@ async fn dashboard(references: &[String], read_only: bool) -> Result<ExitCode> {
     let folders = Folders::locate()?;
     let config = Config::load(&folders.config_file)?;
     let fleet = Fleet::open(&config, &folders)?;
-    let opened = resolve(&fleet, references).await?;
+    let access = if read_only { Access::Looks } else { Access::Changes };
+    let opened = resolve(&fleet, references, access).await?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     ensure!(has_terminal, "the dashboard needs a terminal; `sandbar ls` lists sandboxes without one");
     tasks::log_on_signal(&folders, "dashboard")?;
@@ -138,14 +146,14 @@ fn fleet() -> Result<Fleet> {
     Ok(Fleet::open(&Config::load(&folders.config_file)?, &folders)?)
 }
 
-async fn resolve(fleet: &Fleet, references: &[String]) -> Result<Vec<Found>> {
-    let (found, problems) = fleet.resolve(references).await;
+async fn resolve(fleet: &Fleet, references: &[String], access: Access) -> Result<Vec<Found>> {
+    let (found, problems) = fleet.resolve(references, access).await;
     problems.iter().for_each(warn);
     Ok(found?)
 }
 
-async fn find(reference: String) -> Result<Found> {
-    Ok(resolve(&fleet()?, &[reference]).await?.remove(0))
+async fn find(reference: String, access: Access) -> Result<Found> {
+    Ok(resolve(&fleet()?, &[reference], access).await?.remove(0))
 }
 
 fn status_of(succeeded: bool) -> ExitCode {

@@ -4,10 +4,10 @@ use anyhow::{Context, Result};
 
 use super::arguments::Query;
 use super::output::{UNKNOWN, say_json, say_table};
-use crate::fleet::Listener;
+use crate::fleet::{Access, Listener};
 
 pub async fn run(Query { reference, json }: Query) -> Result<()> {
-    let found = super::find(reference).await?;
+    let found = super::find(reference, Access::Looks).await?;
     let listed = found.account.listeners(&found.sandbox).await;
     let listeners = listed.with_context(|| format!("cannot list the ports of {}", found.reference()))?;
     let row = |Listener { port, address, program }: Listener| {

@@ -53,5 +53,5 @@ pub async fn run(fleet: &Fleet, Arguments { selection, stop, dry_run, yes }: Arg
         tell(format_args!("this would {verb} {}", plural(targets.len(), "sandbox", "sandboxes")));
         lifecycle::ask_to_go_ahead()?;
     }
-    Ok(super::status_of(lifecycle::apply_to_all(&targets, verb).await && problems.is_empty()))
+    Ok(super::status_of(lifecycle::apply_to_all(&targets, verb).await.is_empty() && problems.is_empty()))
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::Usage;
 use super::output::{say_json, say_table, tell};
-use crate::fleet::Found;
+use crate::fleet::{Access, Found};
 use crate::model::{NewSetting, ServiceAction, Setting, SettingKind, check_name, clean};
 
 const MAX_INPUT_BYTES: u64 = 1 << 20;
@@ -24,8 +24,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn only_looks(&self) -> bool {
-        matches!(self.action, None | Some(Action::Ls { .. }))
+    pub fn access(&self) -> Access {
+        if matches!(self.action, None | Some(Action::Ls { .. })) { Access::Looks } else { Access::Changes }
     }
 }
 
@@ -112,8 +112,10 @@ struct Source {
     misplaced: Vec<String>,
 }
 
-pub async fn run(Arguments { reference, action }: Arguments) -> Result<()> {
-    let found = super::find(reference).await?;
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let access = arguments.access();
+    let Arguments { reference, action } = arguments;
+    let found = super::find(reference, access).await?;
     let (Found { account, sandbox }, reference) = (&found, found.reference());
     sandbox.check_settings().with_context(|| format!("{reference} has no stored settings"))?;
     match action.unwrap_or(Action::Ls { json: false }) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::arguments::Query;
 use super::lifecycle::ask_to_go_ahead;
 use super::output::{UNKNOWN, say, say_json, say_table, spinner, tell};
-use crate::fleet::{Found, SnapshotVerb};
+use crate::fleet::{Access, Found, SnapshotVerb};
 use crate::model::{Snapshot, brief_bytes, brief_duration, check_name, clean};
 
 #[derive(clap::Subcommand)]
@@ -44,12 +44,18 @@ pub struct Choice {
     yes: bool,
 }
 
+impl Action {
+    pub fn access(&self) -> Access {
+        if matches!(self, Self::Ls(_)) { Access::Looks } else { Access::Changes }
+    }
+}
+
 pub async fn run(action: Action) -> Result<()> {
     let (Action::Take { reference, .. }
     | Action::Ls(Query { reference, .. })
     | Action::Rm(Choice { reference, .. })
     | Action::Restore(Choice { reference, .. })) = &action;
-    let found = super::find(reference.clone()).await?;
+    let found = super::find(reference.clone(), action.access()).await?;
     let (outcome, aim) = match action {
         Action::Take { name, yes, .. } => (take(&found, name.as_deref(), yes).await, "take a snapshot"),
         Action::Ls(Query { json, .. }) => (list(&found, json).await, "list the snapshots"),

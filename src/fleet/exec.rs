@@ -1,8 +1,9 @@
 //! Running a command in a sandbox, and saying truthfully how it ended.
 
 use std::fmt;
+use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use tokio_util::sync::CancellationToken;
 
 use super::{Account, Found};
@@ -11,7 +12,12 @@ use crate::net::Chunks;
 use crate::provider::Command;
 use crate::provider::files::{Fidelity, Printer, wrap};
 
-const ENTER: &str = r#"cd "./$1" || exit 125; shift; exec "$@""#;
+const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+const ENTER: &str = r#"
+case $1 in "~" | "~/"*) cd "$HOME${1#?}";; *) cd "./$1";; esac || exit 125
+shift; exec "$@"
+"#;
 
 /// The substitution ends only when the command has left our session and let go of our output.
 const DETACH: &str = r#"
@@ -25,7 +31,7 @@ echo "$sandbar_pid $sandbar_log"
 
 #[derive(Clone)]
 pub struct Job {
-    /// A relative directory counts from where a shell starts.
+    /// A relative directory counts from where a shell starts, and `~` is the home.
     pub command: Command,
     pub timeout: Option<SignedDuration>,
     /// Leaves it running, and prints its process id and the file that gets its output.
@@ -36,9 +42,16 @@ pub struct Job {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Exited(i32),
-    TimedOut { after: SignedDuration, has_ended: bool },
-    Interrupted { has_ended: bool },
-    Unknown,
+    TimedOut {
+        after: SignedDuration,
+        has_ended: bool,
+    },
+    Interrupted {
+        has_ended: bool,
+    },
+    /// It was started, and this is why no status came.
+    Unknown(String),
+    /// It was not started.
     Failed(Error),
 }
 
@@ -51,7 +64,7 @@ impl fmt::Display for Outcome {
                 write!(formatter, "timed out after {}{}", brief_duration(*after), doubt(has_ended))
             }
             Self::Interrupted { has_ended } => write!(formatter, "interrupted{}", doubt(has_ended)),
-            Self::Unknown => write!(formatter, "the link was lost, so the command's status is unknown"),
+            Self::Unknown(cause) => write!(formatter, "{cause}, so the command's status is unknown"),
             Self::Failed(error) => write!(formatter, "cannot run that: {error}"),
         }
     }
@@ -88,13 +101,46 @@ impl Found {
             Some(after) => tokio::time::timeout(after.unsigned_abs(), running).await.map_err(|_| after),
             None => Ok(running.await),
         };
+        let was_cut_short = remote.has_unfinished_commands() && !cancel.is_cancelled();
+        // A broken link is no reason to end the command, nor to take its input away.
+        if let Ok(Err(error)) = &result
+            && was_cut_short
+            && error.is_temporary()
+        {
+            return Outcome::Unknown(self.explain(error).await);
+        }
         let has_ended = remote.tidy().await;
         match result {
             Ok(Ok(status)) => Outcome::Exited(status),
             Err(after) => Outcome::TimedOut { after, has_ended },
             Ok(Err(_)) if cancel.is_cancelled() => Outcome::Interrupted { has_ended },
-            Ok(Err(Error::OutcomeUnknown)) => Outcome::Unknown,
+            Ok(Err(error)) if was_cut_short || error == Error::OutcomeUnknown => {
+                Outcome::Unknown(self.explain(&error).await)
+            }
             Ok(Err(error)) => Outcome::Failed(error),
+        }
+    }
+
+    /// To a transport, the end of a sandbox often looks like a lost link.
+    async fn explain(&self, error: &Error) -> String {
+        let fresh = tokio::time::timeout(EXPLAIN_TIMEOUT, self.account.provider.get(&self.sandbox.id)).await;
+        let fate = match fresh {
+            Ok(Err(Error::NotFound)) => Some("was deleted".to_owned()),
+            Ok(Ok(fresh)) if fresh.check_usable(true).is_err() => {
+                Some(format!("is {}", fresh.cleaned().state))
+            }
+            _ => None,
+        };
+        let has_expired = self.sandbox.deadline.is_some_and(|deadline| deadline.at <= Timestamp::now());
+        match (error, fate) {
+            (Error::OutcomeUnknown | Error::Unreachable(_) | Error::NotFound, Some(fate)) if has_expired => {
+                format!("the sandbox reached its deadline and {fate}")
+            }
+            (Error::OutcomeUnknown | Error::Unreachable(_) | Error::NotFound, Some(fate)) => {
+                format!("the sandbox {fate}")
+            }
+            (Error::OutcomeUnknown, None) => "the link was lost".into(),
+            (error, _) => error.to_string(),
         }
     }
 }

@@ -1,11 +1,11 @@
-//! Adding an account, or giving one a new key. Nothing is saved until the provider has accepted it.
+//! Adding an account, giving one a new key, and taking it away. Nothing is saved until the provider has accepted it.
 
 use std::sync::Arc;
 
 use secrecy::SecretString;
 
 use super::{Account, Fleet};
-use crate::config::{Draft, Folders};
+use crate::config::{Config, Draft, Folders};
 use crate::model::{Error, Result, check_name, did_you_mean};
 use crate::provider::registry::KINDS;
 
@@ -27,8 +27,8 @@ impl Login {
         if name == KINDS[0].name {
             return Err(Error::Invalid(format!("`{name}` needs no login")));
         }
-        let mut draft = Draft::open(&folders.config_file)?;
-        let configured = draft.get(name, "provider").map(|it| it.trim().to_lowercase());
+        let mut draft = Draft::open(&folders.config_file, name)?;
+        let configured = draft.get("provider")?.map(|it| it.trim().to_lowercase());
         let wanted = provider.or(configured.as_deref()).unwrap_or(name).trim().to_lowercase();
         if !providers().any(|known| known == wanted) {
             let advice = did_you_mean(&wanted, providers());
@@ -36,25 +36,30 @@ impl Login {
             return Err(Error::Invalid(format!("{flag}`{wanted}` is not a provider; {advice}")));
         }
         match configured {
-            None => draft.set(name, "provider", &wanted),
+            None => draft.set("provider", &wanted),
             Some(other) if other != wanted => {
                 return Err(Error::Invalid(format!("`{name}` is an account of {other}")));
             }
             Some(_) => {}
         }
-        url.into_iter().for_each(|url| draft.set(name, "url", url.trim()));
+        if let Some(url) = url {
+            draft.set("url", url.trim());
+        }
         Ok(Self { name: name.to_owned(), draft, folders: folders.clone() })
     }
 
     /// The account as it would be.
     pub fn account(&self) -> Result<Arc<Account>> {
-        let config = crate::config::Config { discover: false, ..self.draft.config()? };
-        Fleet::open(&config, &self.folders)?.account(&self.name)
+        let config = Config { discover: false, ..self.draft.config()? };
+        let account = Fleet::open(&config, &self.folders)?.account(&self.name)?;
+        account.mistake.clone().map_or(Ok(account), Err)
     }
 
     /// Without a token, the account must work with what it has, or with none.
     pub async fn finish(mut self, token: Option<SecretString>) -> Result<Arc<Account>> {
-        token.iter().for_each(|token| self.draft.set_token(&self.name, token));
+        if let Some(token) = &token {
+            self.draft.set_token(token);
+        }
         let account = self.account()?;
         account.provider.check().await.map_err(|error| match error {
             Error::Auth(reason) => Error::Auth(reason.replace(" (from config.toml)", "")),
@@ -63,4 +68,33 @@ impl Login {
         self.draft.write()?;
         Ok(account)
     }
+}
+
+/// Removes what a login saved: the key, and the account too if the user has added nothing to it.
+/// Returns whether the account is still in the config.
+pub fn log_out(folders: &Folders, name: &str) -> Result<bool> {
+    let account = Fleet::open(&Config::load(&folders.config_file)?, folders)?.account(name.trim())?;
+    let mut draft = Draft::open(&folders.config_file, &account.name)?;
+    let is_kept = draft.has_more_than(&["provider", "url", "token"])?;
+    let is_saved_by_login = draft.get("token")?.is_some()
+        || (!is_kept && draft.get("provider")?.is_some() && account.kind != KINDS[0].name);
+    if !is_saved_by_login {
+        let source = account.source.as_ref().map(|source| format!("; its login comes from {source}"));
+        return Err(Error::Invalid(format!(
+            "sandbar has saved no key for {}{}",
+            account.name,
+            source.unwrap_or_default()
+        )));
+    }
+    if is_kept {
+        draft.remove("token");
+    } else {
+        draft.remove_account();
+    }
+    draft.write()?;
+    if let Some(file) = account.cache_file() {
+        // The next login may be another person's. There may be no such file.
+        let _ = std::fs::remove_file(file);
+    }
+    Ok(is_kept)
 }

@@ -7,9 +7,11 @@ mod endpoints;
 mod exec;
 mod files;
 mod forward;
+mod lifecycle;
 mod login;
 mod logs;
 mod metrics;
+mod misconfigured;
 mod poll;
 mod ports;
 mod presets;
@@ -25,13 +27,14 @@ pub use endpoints::{can_expose, is_free_to_probe};
 pub use exec::{Job, Outcome};
 pub use files::{replace_text, rewrite};
 pub use forward::{Forward, Mapping, Served};
-pub use login::{Login, providers};
+use jiff::SignedDuration;
+pub use login::{Login, log_out, providers};
 pub use logs::{Log, without_escapes};
 pub use metrics::metrics_touch;
 use parking_lot::RwLock;
 pub use poll::{Listing, Poller, Ticket};
 pub use ports::Listener;
-pub use reference::Found;
+pub use reference::{Access, Found, Problem};
 pub use snapshots::SnapshotVerb;
 
 use crate::config::{Config, ConfigError, Credential, Folders, Table, variable};
@@ -48,34 +51,31 @@ pub struct Fleet {
 impl Fleet {
     /// Touches no network.
     pub fn open(config: &Config, folders: &Folders) -> Result<Self, ConfigError> {
+        Ok(Self::with_wait_limit(config, folders, None))
+    }
+
+    /// `wait_limit` is how long a create or a verb may take.
+    pub fn with_wait_limit(config: &Config, folders: &Folders, wait_limit: Option<SignedDuration>) -> Self {
         let http = Arc::new(Http::new(config.ca_file.clone()));
-        let open = |name: &str, kind: &'static Kind, settings: &mut Table, credential: Option<Credential>| {
-            Account::open(kind, Setup { account: name, settings, credential, folders, http: &http })
+        let open = |name: &str, kind, settings: &mut Table, credential| {
+            Account::open(
+                kind,
+                Setup { account: name, settings, credential, folders, http: &http },
+                wait_limit,
+            )
         };
         let built_in = &KINDS[0];
-        let mut accounts = vec![open(built_in.name, built_in, &mut Table::default(), None)?];
+        let mut accounts = vec![open(built_in.name, Ok(built_in), &mut Table::default(), None)];
         for (name, mut settings) in config.accounts.iter().cloned() {
-            let kind = kind_of(&mut settings)?;
-            if (name == built_in.name) != (kind.name == built_in.name) {
-                return Err(settings.error(
-                    "provider",
-                    format!("`{0}` is the one account of the provider `{0}`", built_in.name),
-                ));
+            let mut kind = kind_of(&name, &mut settings);
+            let mut credential = None;
+            if let Ok(known) = kind {
+                match credential_of(known, &mut settings) {
+                    Ok(found) => credential = found,
+                    Err(mistake) => kind = Err(mistake),
+                }
             }
-            let mut logins = (kind.logins)();
-            let credential = if name == built_in.name { None } else { Credential::read(&mut settings)? };
-            // A server that was found is this account's only if its `url` names no other.
-            if let Ok(Some(url)) = settings.clone().text("url") {
-                logins.retain(|login| match login {
-                    Credential::Keyless { place, .. } => {
-                        url.contains(variable(place).as_ref().unwrap_or(place))
-                    }
-                    _ => true,
-                });
-            }
-            // With no login present, the first one's absence becomes the account's error.
-            logins.sort_by_key(|login| !login.is_present());
-            let account = open(&name, kind, &mut settings, credential.or(logins.into_iter().next()))?;
+            let account = open(&name, kind, &mut settings, credential);
             if name == built_in.name { accounts[0] = account } else { accounts.push(account) }
         }
         // One login may serve two providers, unless the config has said what it is for.
@@ -89,7 +89,7 @@ impl Fleet {
                     if accounts.iter().all(|it| it.name != kind.name)
                         && !claimed.contains(&login.to_string()) =>
                 {
-                    accounts.push(open(kind.name, kind, &mut Table::default(), Some(login))?);
+                    accounts.push(open(kind.name, Ok(kind), &mut Table::default(), Some(login)));
                 }
                 None if !places.is_empty() && accounts.iter().all(|account| account.kind != kind.name) => {
                     missing_logins.push((kind.name, places))
@@ -97,7 +97,7 @@ impl Fleet {
                 _ => {}
             }
         }
-        Ok(Self { accounts: accounts.into(), missing_logins })
+        Self { accounts: accounts.into(), missing_logins }
     }
 
     pub fn accounts(&self) -> Vec<Arc<Account>> {
@@ -117,10 +117,35 @@ impl Fleet {
     }
 }
 
-fn kind_of(settings: &mut Table) -> Result<&'static Kind, ConfigError> {
+fn kind_of(account: &str, settings: &mut Table) -> Result<&'static Kind, ConfigError> {
     let name = settings.required_text("provider")?;
-    KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(&name)).ok_or_else(|| {
+    let kind = KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(&name)).ok_or_else(|| {
         let advice = did_you_mean(&name, KINDS.iter().map(|kind| kind.name));
         settings.error("provider", format!("unknown provider `{name}`; {advice}"))
-    })
+    })?;
+    let built_in = KINDS[0].name;
+    if (account == built_in) != (kind.name == built_in) {
+        return Err(settings
+            .error("provider", format!("`{built_in}` is the one account of the provider `{built_in}`")));
+    }
+    Ok(kind)
+}
+
+/// The account's own, or else one of its vendor's logins.
+fn credential_of(kind: &Kind, settings: &mut Table) -> Result<Option<Credential>, ConfigError> {
+    if kind.name == KINDS[0].name {
+        return Ok(None);
+    }
+    let own = Credential::read(settings)?;
+    let mut logins = (kind.logins)();
+    // A server that was found is this account's only if its `url` names no other.
+    if let Ok(Some(url)) = settings.clone().text("url") {
+        logins.retain(|login| match login {
+            Credential::Keyless { place, .. } => url.contains(variable(place).as_ref().unwrap_or(place)),
+            _ => true,
+        });
+    }
+    // With no login present, the first one's absence becomes the account's error.
+    logins.sort_by_key(|login| !login.is_present());
+    Ok(own.or(logins.into_iter().next()))
 }

@@ -9,10 +9,25 @@ use crate::model::{Error, Result, Sandbox, clean};
 
 const MAX_CANDIDATES: usize = 8;
 
+/// What a command is going to do with the sandboxes that it names.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Looks,
+    Changes,
+}
+
 #[derive(Clone)]
 pub struct Found {
     pub account: Arc<Account>,
     pub sandbox: Sandbox,
+}
+
+/// Why some or all of an account's sandboxes are missing from a list.
+#[derive(Debug, thiserror::Error)]
+#[error("{account}: {reason}")]
+pub struct Problem {
+    account: String,
+    reason: String,
 }
 
 impl Found {
@@ -23,20 +38,21 @@ impl Found {
 
 impl Fleet {
     /// Every page of the chosen accounts, in their order and then by name, and why any are missing.
-    pub async fn list(&self, is_chosen: impl Fn(&Account) -> bool) -> (Vec<Found>, Vec<String>) {
+    pub async fn list(&self, is_chosen: impl Fn(&Account) -> bool) -> (Vec<Found>, Vec<Problem>) {
         let chosen: Vec<_> = self.accounts().into_iter().filter(|account| is_chosen(account)).collect();
         let listings = join_all(chosen.iter().map(|account| account.list())).await;
         let (mut all, mut all_problems) = (Vec::new(), Vec::new());
         for (account, (mut sandboxes, problems)) in chosen.into_iter().zip(listings) {
             sandboxes.sort_by(|a, b| a.name.cmp(&b.name));
             all.extend(sandboxes.into_iter().map(|sandbox| Found { account: account.clone(), sandbox }));
-            all_problems.extend(problems);
+            all_problems
+                .extend(problems.into_iter().map(|reason| Problem { account: account.name.clone(), reason }));
         }
         (all, all_problems)
     }
 
     /// Resolves all or none, asking only the accounts that could be meant. Also returns their problems.
-    pub async fn resolve(&self, references: &[String]) -> (Result<Vec<Found>>, Vec<String>) {
+    pub async fn resolve(&self, references: &[String], access: Access) -> (Result<Vec<Found>>, Vec<Problem>) {
         let parts: Vec<_> = references.iter().map(|reference| split(reference)).collect();
         if let Some(unknown) = parts.iter().find_map(|(account, _)| self.account((*account)?).err()) {
             return (Err(unknown), Vec::new());
@@ -45,7 +61,11 @@ impl Fleet {
             self.list(|it| parts.iter().any(|(account, _)| account.is_none_or(|name| name == it.name))).await;
         let mut resolved: Vec<Found> = Vec::new();
         for reference in references {
-            match pick(reference, &all, problems.is_empty()) {
+            let mut picked = pick(reference, &all, problems.is_empty());
+            if access == Access::Changes {
+                picked = picked.and_then(|found| check_certain(reference, found, &problems));
+            }
+            match picked {
                 Ok(found)
                     if resolved
                         .iter()
@@ -98,6 +118,18 @@ fn pick<'a>(reference: &str, all: &'a [Found], is_complete: bool) -> Result<&'a 
         }
     };
     Err(Error::Invalid(problem))
+}
+
+/// An account that could not be listed may have the sandbox that the user means.
+fn check_certain<'a>(reference: &str, found: &'a Found, problems: &[Problem]) -> Result<&'a Found> {
+    let unlisted = problems.iter().find(|problem| problem.account != found.account.name);
+    match (split(reference), unlisted) {
+        ((None, name), Some(Problem { account, .. })) => Err(Error::Invalid(format!(
+            "{account} could not be listed, and may have a `{name}` too; write {} if that is the one",
+            found.reference()
+        ))),
+        _ => Ok(found),
+    }
 }
 
 fn candidates(found: &[&Found], describe: impl Fn(&Found) -> String) -> String {

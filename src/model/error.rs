@@ -25,6 +25,9 @@ pub enum Error {
     Unreachable(String),
     #[error("no answer arrived; refresh to see whether it took effect")]
     OutcomeUnknown,
+    /// The time that the user allowed is up. What was begun may still finish.
+    #[error("{0}")]
+    TimedOut(String),
     /// The request cannot work as it stands.
     #[error("{0}")]
     Invalid(String),

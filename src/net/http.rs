@@ -6,6 +6,7 @@ use std::time::Duration;
 use reqwest::{Certificate, Client, StatusCode, redirect};
 use tokio::sync::OnceCell;
 
+use super::failure::is_loopback;
 use super::outage::with_jitter;
 use super::{PING_INTERVAL, Request, Response, SILENCE_LIMIT};
 use crate::model::{Error, Result};
@@ -20,6 +21,13 @@ const MAX_INLINE_WAIT: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub struct Http {
     route: Route,
+    usual: Clients,
+    /// These take no proxy.
+    loopback: Clients,
+}
+
+#[derive(Default)]
+struct Clients {
     general: OnceCell<Client>,
     /// HTTP/2 has no `Upgrade`.
     upgrading: OnceCell<Client>,
@@ -31,6 +39,7 @@ struct Route {
     ca_file: Option<PathBuf>,
     socket: Option<PathBuf>,
     leaves_redirects: bool,
+    skips_proxies: bool,
 }
 
 impl Route {
@@ -52,6 +61,9 @@ impl Route {
         }
         if self.leaves_redirects {
             builder = builder.redirect(redirect::Policy::none());
+        }
+        if self.skips_proxies {
+            builder = builder.no_proxy();
         }
         if let Some(file) = self.ca_file {
             let problem = |what: String| Error::Failed(format!("ca_file {}: {what}", file.display()));
@@ -85,10 +97,12 @@ impl Http {
         Self { route: Route { leaves_redirects: true, ..self.route.clone() }, ..Self::default() }
     }
 
-    pub(super) async fn client(&self, for_upgrade: bool) -> Result<&Client> {
-        let cell = if for_upgrade { &self.upgrading } else { &self.general };
+    pub(super) async fn client(&self, request: &Request, for_upgrade: bool) -> Result<&Client> {
+        let skips_proxies = is_loopback(&request.url);
+        let clients = if skips_proxies { &self.loopback } else { &self.usual };
+        let cell = if for_upgrade { &clients.upgrading } else { &clients.general };
         cell.get_or_try_init(async || {
-            let route = self.route.clone();
+            let route = Route { skips_proxies, ..self.route.clone() };
             tokio::task::spawn_blocking(move || route.build(for_upgrade))
                 .await
                 .map_err(std::io::Error::from)?
@@ -120,7 +134,7 @@ impl Http {
     }
 
     async fn send_once(&self, request: &Request) -> Result<Response> {
-        let sent = request.build(self.client(false).await?).timeout(request.timeout).send().await;
+        let sent = request.build(self.client(request, false).await?).timeout(request.timeout).send().await;
         Response::read(sent.map_err(|error| request.failure(&error))?, request).await
     }
 }

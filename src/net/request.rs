@@ -114,27 +114,6 @@ impl Request {
         self.url.host_str().unwrap_or_default().to_owned()
     }
 
-    /// Leaves out the URL, whose query may be a secret.
-    pub(super) fn failure(&self, error: &reqwest::Error) -> Error {
-        let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-        let cause = causes.last().map_or("the request failed".to_owned(), |cause| clean(&cause.to_string()));
-        match () {
-            _ if error.is_connect() => Error::Unreachable(format!("cannot reach {}: {cause}", self.host())),
-            _ if error.is_timeout() => self.timed_out(),
-            _ if !self.repeatable => Error::OutcomeUnknown,
-            _ => Error::Unreachable(format!("the answer from {} broke off: {cause}", self.host())),
-        }
-    }
-
-    pub(super) fn timed_out(&self) -> Error {
-        match self.repeatable {
-            true => {
-                Error::Unreachable(format!("{} did not answer in {}s", self.host(), self.timeout.as_secs()))
-            }
-            false => Error::OutcomeUnknown,
-        }
-    }
-
     /// A server may quote the request back in an error.
     pub(super) fn redact(&self, text: String) -> String {
         let bearer = self.bearer.iter().map(|token| token.expose_secret().to_owned());

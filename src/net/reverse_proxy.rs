@@ -55,7 +55,7 @@ impl Http {
         parts.headers.extend(std::mem::take(&mut outgoing.headers));
         outgoing.headers = parts.headers;
 
-        let builder = outgoing.build_without_body(self.client(true).await?);
+        let builder = outgoing.build_without_body(self.client(&outgoing, true).await?);
         let builder = if body.is_end_stream() { builder } else { builder.body(Body::wrap(body)) };
         let response = builder.send().await.map_err(|error| outgoing.failure(&error))?;
         let mut response = hyper::Response::from(response);
@@ -70,7 +70,7 @@ impl Http {
     pub async fn probe(&self, endpoint: &Endpoint) -> Result<StatusCode> {
         let request =
             Request { repeatable: true, ..request_to(endpoint, Method::HEAD)? }.timeout(PROBE_TIMEOUT);
-        let sent = request.build(self.client(true).await?).timeout(request.timeout).send().await;
+        let sent = request.build(self.client(&request, true).await?).timeout(request.timeout).send().await;
         Ok(sent.map_err(|error| request.failure(&error))?.status())
     }
 }

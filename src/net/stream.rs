@@ -27,7 +27,7 @@ impl Http {
         refusal: impl FnOnce(Response) -> Error,
     ) -> Result<(HeaderMap, Chunks)> {
         let opening = async {
-            let sent = request.build(self.client(false).await?).send().await;
+            let sent = request.build(self.client(request, false).await?).send().await;
             match sent.map_err(|error| request.failure(&error))? {
                 response if response.status().is_success() => Ok(response),
                 response => Err(refusal(Response::read(response, request).await?)),
@@ -45,7 +45,7 @@ impl Http {
         request: &Request,
         attach: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
-        let sent = attach(request.build_without_body(self.client(false).await?)).send().await;
+        let sent = attach(request.build_without_body(self.client(request, false).await?)).send().await;
         Response::read(sent.map_err(|error| request.failure(&error))?, request).await
     }
 
@@ -56,7 +56,7 @@ impl Http {
         refusal: impl FnOnce(Response) -> Error,
     ) -> Result<(HeaderMap, Upgraded)> {
         let handshake = async {
-            let builder = request.build(self.client(true).await?);
+            let builder = request.build(self.client(request, true).await?);
             let sent = builder.header(CONNECTION, "Upgrade").header(UPGRADE, protocol).send().await;
             let response = sent.map_err(|error| request.failure(&error))?;
             if response.status() != StatusCode::SWITCHING_PROTOCOLS {

@@ -71,11 +71,12 @@ impl Requests {
 
     pub fn apply(&mut self, key: SandboxKey, sandbox: Sandbox, verb: Verb) {
         self.ask(&key.account.clone(), |account| async move {
-            let applying = async {
-                account.apply(&sandbox, verb).await?;
-                account.await_outcome(&sandbox, verb).await
-            };
-            Event::Applied { result: applying.await, key, sandbox: sandbox.into(), verb }
+            Event::Applied {
+                result: account.change(&sandbox, verb).await,
+                key,
+                sandbox: sandbox.into(),
+                verb,
+            }
         });
     }
 

@@ -58,8 +58,12 @@ fn sandbox(name: &str, state: State, hours_old: i64) -> Sandbox {
 
 impl Scene {
     fn empty() -> Self {
+        Self::configured("")
+    }
+
+    fn configured(config: &str) -> Self {
         let feeds = ["home", "work", "far"].map(|account| Feed::new(account, "cloud", OFFERS)).into();
-        let app = App::new(Config::parse("", "", false).unwrap(), feeds, Rect::new(0, 0, 80, 24), now());
+        let app = App::new(Config::parse("", config, false).unwrap(), feeds, Rect::new(0, 0, 80, 24), now());
         let mut scene = Self { app, effects: Vec::new() };
         scene.app.missing_logins = vec![("other", vec!["OTHER_KEY".into(), "~/.other/key".into()])];
         ["home", "work", "far"].into_iter().for_each(|account| scene.list(account, Vec::new()));
@@ -207,4 +211,28 @@ fn snapshots_that_arrive_late_take_no_keys_from_the_filter() {
     let scene = snapshots("/a", "p\r");
     assert_eq!(scene.app.table.filter.value(), "ap");
     assert!(!scene.effects.iter().any(|effect| matches!(effect, Effect::Snapshot(_))));
+}
+
+#[test]
+fn quitting_warns_of_a_snapshot_that_is_being_restored() {
+    let scene = snapshots("", "restore\ry");
+    assert!(scene.effects.iter().any(|effect| matches!(effect, Effect::Snapshot(_))));
+    let mut scene = scene.keys("q");
+    assert!(scene.text(80, 24).contains("1 change is still under way"));
+    assert!(!scene.effects.iter().any(|effect| matches!(effect, Effect::Quit)));
+}
+
+#[test]
+fn an_automatic_extension_that_fails_does_not_use_up_the_cap() {
+    let mut scene = Scene::configured("[agents]\nextend_while_working = '10m'");
+    let deadline = Some(Deadline { at: now() + SignedDuration::from_mins(4), then: Verb::Delete });
+    scene.list("home", vec![Sandbox { deadline, ..sandbox("api", State::Running, 2) }]);
+    scene.open("\r", "esc to interrupt", Link::Live);
+    let extensions =
+        |effects: &[Effect]| effects.iter().filter(|it| matches!(it, Effect::Extend { .. })).count();
+    assert_eq!(extensions(&scene.effects), 1);
+
+    let key = SandboxKey { account: "home".into(), id: "id-api".into() };
+    scene.send(Event::Extended { key, name: "api".into(), result: Err(Error::Unreachable("down".into())) });
+    assert_eq!(extensions(&scene.app.update(Event::Examine, now() + SignedDuration::from_mins(1))), 1);
 }

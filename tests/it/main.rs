@@ -1,6 +1,7 @@
 //! The real binary, in a real terminal, against the local provider and a double of every other one.
 #![allow(clippy::unwrap_used)]
 
+mod accounts;
 mod behaviour;
 mod command_line;
 mod dashboard;

@@ -153,6 +153,11 @@ impl Remote {
         }
     }
 
+    /// Whether a command was started, or may have been, and has given no status.
+    pub fn has_unfinished_commands(&self) -> bool {
+        self.traces.lock().unfinished_commands > 0
+    }
+
     /// Ends the commands that were given up, and removes temporary files. Returns whether that is certain.
     pub async fn tidy(&self) -> bool {
         let Traces { unfinished_commands, has_staged, paths, .. } = self.traces.lock().clone();

@@ -26,6 +26,8 @@ pub fn a_command_gets_its_words_and_gives_its_status<B: Backend>(rig: Rig<B>) {
         assert_eq!(outcome.stdout, format!("{AWKWARD}||{AWKWARD}|{folder}|"), "{outcome:?}");
         assert_eq!((outcome.status, &*outcome.stderr), (7, "complaint\n"));
     }
+    let in_home = rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", "mkdir ~/app; cd ~/app; pwd"]);
+    assert_eq!(rig.home.ok(&["exec", &sandbox, "--cwd", "~/app", "--", "pwd"]), in_home);
     let astray = rig.home.run(&["exec", &sandbox, "--cwd", "missing", "--", "echo", "ran"]);
     assert_eq!((astray.status, &*astray.stdout), (125, ""));
     assert_ne!(rig.home.run(&["exec", &sandbox, "--", "no-such-program"]).status, 0);

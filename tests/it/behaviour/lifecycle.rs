@@ -59,6 +59,25 @@ pub fn each_verb_keeps_what_it_says<B: Backend>(rig: Rig<B>) {
     }
 }
 
+pub fn a_name_is_resumed_or_else_created<B: Backend>(rig: Rig<B>) {
+    if !rig.backend.takes_names() {
+        let outcome = rig.home.fails(&["create", &format!("{}/again", B::ACCOUNT), "--or-resume"], "--name");
+        return assert_eq!((outcome.status, rig.home.list().len()), (1, 0));
+    }
+    let sandbox = rig.create("again", &["--or-resume"]);
+    let id = rig.listed(&sandbox)["id"].clone();
+    assert_eq!(rig.create("again", &["--or-resume"]), sandbox);
+    for verb in ["pause", "stop"] {
+        let is_lossy = rig.listed(&sandbox)["lossy"].as_array().unwrap().contains(&verb.into());
+        if rig.can(&sandbox, verb) && !is_lossy {
+            rig.home.ok(&[verb, &sandbox]);
+            assert_eq!(rig.create("again", &["--or-resume"]), sandbox);
+        }
+        let all = rig.home.list();
+        assert_eq!((all.len(), &all[0]["id"], &all[0]["state"]), (1, &id, &"running".into()));
+    }
+}
+
 pub fn a_deadline_moves_later<B: Backend>(rig: Rig<B>) {
     let command = rig.create_command("brief");
     let created = rig.home.run(&Vec::from_iter(command.iter().map(String::as_str).chain(["--ttl", "10m"])));

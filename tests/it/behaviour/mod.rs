@@ -12,7 +12,7 @@ pub mod snapshots;
 
 use serde_json::Value;
 
-use crate::support::{Home, Relay, Server, Terminal};
+use crate::support::{Home, Relay, Server, Terminal, tls};
 
 /// A provider's server: a double, or the real one.
 pub trait Backend: Sized {
@@ -73,6 +73,14 @@ impl<B: Backend> Rig<B> {
         Self { home, backend }
     }
 
+    /// With a double that speaks TLS and HTTP/2, as the vendors' servers do.
+    pub fn over_tls() -> Self {
+        let mut rig = tls::with_secure_servers(Self::new);
+        let authority = rig.home.write("authority.pem", tls::certificate());
+        rig.home.set("SSL_CERT_FILE", authority.display());
+        rig
+    }
+
     pub fn create_command(&self, name: &str) -> Vec<String> {
         let target =
             if self.backend.takes_names() { format!("{}/{name}", B::ACCOUNT) } else { B::ACCOUNT.into() };
@@ -129,6 +137,7 @@ macro_rules! behaviour_suite {
             lifecycle::a_sandbox_is_created_listed_and_deleted
             lifecycle::each_verb_keeps_what_it_says
             lifecycle::a_deadline_moves_later
+            lifecycle::a_name_is_resumed_or_else_created
             lifecycle::what_cannot_be_honoured_is_refused
             lifecycle::every_page_is_listed_and_names_stay_text
             lifecycle::looking_is_free

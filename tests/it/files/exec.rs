@@ -44,3 +44,24 @@ fn mistakes_are_told_from_the_commands_own_failure() {
     assert_eq!(home.fails(&["exec", BOX, "--background", "--", "nothing-such"], "not found").status, 127);
     assert_eq!(home.run_with_input(&["exec", BOX, "-n", "--", "cat"], b"unread").stdout, "");
 }
+
+#[test]
+fn a_cap_keeps_the_end_of_each_channel_and_says_so() {
+    let Desk { home, .. } = &Desk::new();
+    let script = "seq 100000; echo brief >&2; exit 3";
+    let outcome = home.run(&["exec", BOX, "--max-output", "13", "--", "sh", "-c", script]);
+    assert_eq!((outcome.status, &*outcome.stdout), (3, "99999\n100000\n"));
+    let notice = "sandbar: local/box: stdout was truncated; its first 588882 bytes are left out";
+    assert_eq!(outcome.stderr, format!("brief\n{notice}\n"));
+
+    for (cap, truncated, length) in [("1k", true, 1024), ("1m", false, 588_895)] {
+        let outcome = home.run(&["exec", BOX, "--json", "--max-output", cap, "--", "sh", "-c", script]);
+        let report = &serde_json::from_str::<Value>(&outcome.stdout).unwrap()[0];
+        assert_eq!(report["truncated"], truncated);
+        assert_eq!(
+            (report["stdout"].as_str().unwrap().len(), &report["stderr"]),
+            (length, &json!("brief\n"))
+        );
+    }
+    assert_eq!(home.fails(&["exec", BOX, "--max-output", "1g", "--", "true"], "up to 16 MiB").status, 2);
+}

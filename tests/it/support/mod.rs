@@ -6,6 +6,7 @@ mod relay;
 mod schema;
 mod server;
 mod terminal;
+pub mod tls;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};

@@ -260,6 +260,7 @@ fn each_kind_of_mismatch_is_noticed() {
     ];
     for (uri, body, status, answer, words) in cases {
         let complaints = schema.complaints(&[Exchange {
+            version: Default::default(),
             method: axum::http::Method::PUT,
             uri: uri.parse().unwrap(),
             headers: headers.clone(),

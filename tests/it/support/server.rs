@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, Version};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Relay, runtime};
+use super::{Relay, runtime, tls};
 
 const MAX_RECORDED_BYTES: u64 = 1 << 20;
 
@@ -37,6 +37,7 @@ struct Shared {
 pub struct Exchange {
     pub method: Method,
     pub uri: Uri,
+    pub version: Version,
     pub headers: HeaderMap,
     pub body: Bytes,
     pub status: StatusCode,
@@ -74,11 +75,18 @@ impl Server {
         let (_inside, listener) = (runtime().enter(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         listener.set_nonblocking(true).unwrap();
         let (relay, shared) = (Relay::to(listener.local_addr().unwrap()), Arc::<Shared>::default());
-        let url = format!("http://{}", relay.address);
+        let is_secure = tls::is_wanted();
+        let url = format!("{}://{}", if is_secure { "https" } else { "http" }, relay.address);
         let router = router(&url).layer(from_fn_with_state(shared.clone(), observe));
         let listener =
             tokio::net::TcpListener::from_std(listener).unwrap().tap_io(|it| _ = it.set_nodelay(true));
-        let serving = tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });
+        let serving = tokio::spawn(async move {
+            if is_secure {
+                tls::serve(listener, router).await
+            } else {
+                axum::serve(listener, router).await.unwrap()
+            }
+        });
         Self { url, relay, shared, _serving: AbortOnDropHandle::new(serving) }
     }
 
@@ -114,6 +122,7 @@ async fn observe(State(shared): State<Arc<Shared>>, request: Request, next: Next
         });
     let (parts, body) = request.into_parts();
     let (method, uri, headers) = (parts.method.clone(), parts.uri.clone(), parts.headers.clone());
+    let version = parts.version;
     let (body, onward) = record(body).await;
     let request = Request::from_parts(parts, onward);
     let response = match fault {
@@ -136,6 +145,7 @@ async fn observe(State(shared): State<Arc<Shared>>, request: Request, next: Next
     shared.exchanges.lock().push(Exchange {
         method,
         uri,
+        version,
         headers,
         body,
         status,

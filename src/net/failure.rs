@@ -1,0 +1,108 @@
+//! Why a request got no answer, in plain words.
+
+use std::error::Error as Cause;
+use std::io;
+
+use hyper_util::client::proxy::matcher::Matcher;
+use rustls::CertificateError;
+use url::{Host, Url};
+
+use super::Request;
+use crate::model::{Error, clean};
+
+impl Request {
+    /// Leaves out the URL, whose query may be a secret.
+    pub(super) fn failure(&self, error: &reqwest::Error) -> Error {
+        if error.is_connect() {
+            Error::Unreachable(self.explain_connect(error))
+        } else if error.is_timeout() {
+            self.timed_out()
+        } else if self.repeatable {
+            Error::Unreachable(format!("the answer from {} broke off: {}", self.host(), root_cause(error)))
+        } else {
+            Error::OutcomeUnknown
+        }
+    }
+
+    pub(super) fn timed_out(&self) -> Error {
+        if !self.repeatable {
+            return Error::OutcomeUnknown;
+        }
+        let route =
+            proxy_for(&self.url).map(|proxy| format!(", through the proxy {proxy}")).unwrap_or_default();
+        Error::Unreachable(format!("{} did not answer in {}s{route}", self.host(), self.timeout.as_secs()))
+    }
+
+    fn explain_connect(&self, error: &reqwest::Error) -> String {
+        let host = self.host();
+        if let Some(problem) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
+            return format!("cannot connect securely to {host}: {}", explain_tls(problem));
+        }
+        let cause = root_cause(error);
+        let Some(proxy) = proxy_for(&self.url) else { return format!("cannot reach {host}: {cause}") };
+        // With a proxy, the only connection that is made from here is the one to it.
+        let is_refused = |cause: &io::Error| cause.kind() == io::ErrorKind::ConnectionRefused;
+        if causes(error).filter_map(|cause| cause.downcast_ref()).any(is_refused) {
+            format!("the proxy {proxy} is down, so {host} cannot be reached: {cause}")
+        } else {
+            format!("cannot reach {host} through the proxy {proxy}: {cause}")
+        }
+    }
+}
+
+/// A proxy would take such a name to mean its own machine, and would get the key too.
+pub(super) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        None => false,
+    }
+}
+
+/// Its host and port, without its password.
+fn proxy_for(url: &Url) -> Option<String> {
+    if is_loopback(url) {
+        return None;
+    }
+    let proxy = Matcher::from_system().intercept(&url.origin().ascii_serialization().parse().ok()?)?;
+    Some(proxy.uri().authority()?.to_string())
+}
+
+fn explain_tls(error: &rustls::Error) -> String {
+    match error {
+        rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
+            "its certificate is self-signed or from an unknown authority; name that one in `ca_file`".into()
+        }
+        // rustls gives this one no variant of its own.
+        rustls::Error::InvalidCertificate(CertificateError::Other(other))
+            if other.to_string().contains("CaUsedAsEndEntity") =>
+        {
+            "its self-signed certificate is marked as an authority, which a server's may not be; \
+             make one with basicConstraints=CA:FALSE, and name it in `ca_file`"
+                .into()
+        }
+        rustls::Error::InvalidCertificate(CertificateError::BadSignature) => {
+            "its certificate was not signed by the authority that it names; is `ca_file` out of date?".into()
+        }
+        rustls::Error::InvalidCertificate(problem) => clean(&problem.to_string()),
+        rustls::Error::InvalidMessage(_) => {
+            "it does not speak TLS; should the URL start with http://?".into()
+        }
+        other => clean(&other.to_string()),
+    }
+}
+
+fn root_cause(error: &reqwest::Error) -> String {
+    causes(error).last().map_or("the request failed".to_owned(), |cause| clean(&cause.to_string()))
+}
+
+/// An `io::Error` does not give the error that it wraps as its source.
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Cause + 'static)> {
+    std::iter::successors(error.source(), |&cause| {
+        match cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+            Some(wrapped) => Some(wrapped),
+            None => cause.source(),
+        }
+    })
+}
