@@ -11,6 +11,7 @@ mod config;
 mod fleet;
 mod local;
 mod model;
+mod mount;
 mod net;
 mod provider;
 mod runtime;

@@ -8,16 +8,20 @@ use futures_util::future::join_all;
 use super::output::{say, say_table};
 use crate::config::Folders;
 use crate::fleet::Fleet;
+use crate::local::health;
 use crate::model::clean;
 
 pub async fn run(fleet: &Fleet) -> Result<ExitCode> {
-    let (file, accounts) = (Folders::locate()?.config_file, fleet.accounts());
+    let folders = Folders::locate()?;
+    let file = &folders.config_file;
+    let accounts = fleet.accounts();
     say(format_args!(
         "config: {}{}\n",
         file.display(),
         if file.exists() { "" } else { " (not there, and not needed)" }
     ))?;
-    let checks = join_all(accounts.iter().map(|account| account.provider.check())).await;
+    let checks = join_all(accounts.iter().map(|account| account.provider.check()));
+    let (checks, warnings) = tokio::join!(checks, health::warnings(&folders));
     let rows = accounts.iter().zip(&checks).map(|(account, check)| {
         let caveat = account.provider.list_caveat().map(|caveat| format!("; {caveat}")).unwrap_or_default();
         let status =
@@ -35,6 +39,12 @@ pub async fn run(fleet: &Fleet) -> Result<ExitCode> {
         let missing =
             fleet.missing_logins.iter().map(|(provider, places)| [provider.to_string(), places.join(", ")]);
         say_table(["NO LOGIN FOR", "LOOKED IN"], missing)?;
+    }
+    if !warnings.is_empty() {
+        say("")?;
+    }
+    for warning in warnings {
+        say(format_args!("warning: {warning}"))?;
     }
     Ok(super::status_of(checks.iter().all(Result::is_ok)))
 }

@@ -12,7 +12,7 @@ use tokio::net::UnixStream;
 use tokio::time::timeout;
 
 use super::DAEMON_COMMAND;
-use super::protocol::{CONTROL_TARGET, Control, Socket, SocketPath, Status};
+use super::protocol::{CONTROL_TARGET, Control, LISTENING, Socket, SocketPath, Status};
 use crate::config::Folders;
 use crate::model::{Error, Result};
 use crate::net::websocket::{self, Message, send_json};
@@ -39,10 +39,16 @@ impl Client {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
                 return Ok(None);
             }
+            // So many callers wait for it that the kernel takes no more.
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                return Err(Error::Unreachable(no_answer(None)));
+            }
             connected => {
                 connected.map_err(|error| Error::Failed(format!("cannot reach the daemon: {error}")))?
             }
         };
+        // The kernel knows who listens, even if that process is frozen.
+        let pid = stream.peer_cred().ok().and_then(|peer| peer.pid());
         let url = format!("ws://daemon{target}");
         match timeout(
             ANSWER_TIMEOUT,
@@ -51,7 +57,8 @@ impl Client {
         .await
         {
             Ok(Ok((socket, _))) => Ok(Some(socket)),
-            _ => Err(Error::Unreachable("the daemon does not answer".into())),
+            Ok(Err(_)) => Err(Error::Unreachable("the daemon hung up".into())),
+            Err(_) => Err(Error::Unreachable(no_answer(pid))),
         }
     }
 
@@ -100,13 +107,31 @@ impl Client {
             .stdout(Stdio::piped())
             .stderr(self.folders.open_log("daemon")?)
             .spawn()?;
-        // It prints a line once it listens, and closes its output if it gives up or finds another daemon.
+        // It closes its output without a line if it finds another daemon.
         let mut announcements =
             BufReader::new(daemon.stdout.take().ok_or_else(|| self.start_failure())?).lines();
-        timeout(START_TIMEOUT, announcements.next_line()).await.map(drop).map_err(|_| self.start_failure())
+        match timeout(START_TIMEOUT, announcements.next_line()).await {
+            Ok(Ok(Some(line))) if line != LISTENING => {
+                Err(Error::Failed(format!("cannot start a daemon: {line}")))
+            }
+            Ok(_) => Ok(()),
+            Err(_) => Err(self.start_failure()),
+        }
     }
 
     fn start_failure(&self) -> Error {
         Error::Failed(format!("the daemon did not start; see {}", self.folders.log_file("daemon").display()))
     }
+}
+
+pub(super) fn no_answer(pid: Option<i32>) -> String {
+    let Some(pid) = pid else {
+        return format!(
+            "the daemon does not answer; end the process `sandbar {DAEMON_COMMAND}`, which keeps all files"
+        );
+    };
+    format!(
+        "the daemon (pid {pid}) does not answer; `kill -CONT {pid}` wakes it if it is suspended, and \
+         `kill -KILL {pid}` ends it and its shells, keeping their files"
+    )
 }

@@ -7,6 +7,7 @@
 mod channel;
 mod client;
 pub mod daemon;
+pub mod health;
 pub mod init;
 mod log;
 mod orders;
@@ -15,7 +16,7 @@ mod store;
 
 pub use client::Client;
 pub use log::Log;
-pub use store::{Record, Store};
+pub use store::{Record, Store, Unreadable};
 
 /// The hidden subcommands under which the binary plays these parts.
 pub const DAEMON_COMMAND: &str = "__daemon";

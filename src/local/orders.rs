@@ -1,6 +1,7 @@
 //! What the daemon and a sandbox's init say to each other. The init is not trusted.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ pub enum Order {
         confined: bool,
         /// Whether to answer with a socket that listens on [`PROXY_ADDRESS`].
         proxied: bool,
+        mounted: Vec<Mounted>,
     },
     /// Makes this the folder where shells and commands start.
     Enter {
@@ -46,6 +48,14 @@ pub enum Order {
     },
     Pause,
     Resume,
+}
+
+/// What the daemon meant to bind at a path. The init checks this before it starts anything.
+#[derive(Serialize, Deserialize)]
+pub struct Mounted {
+    pub target: OsString,
+    pub device: u64,
+    pub inode: u64,
 }
 
 #[derive(Serialize, Deserialize)]

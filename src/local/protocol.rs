@@ -13,6 +13,7 @@ use url::form_urlencoded;
 
 use crate::config::{Folders, variable};
 use crate::model::{Size, Spec, Verb};
+use crate::mount::Identity;
 
 pub type Socket = tokio_tungstenite::WebSocketStream<tokio::net::UnixStream>;
 
@@ -20,6 +21,11 @@ pub const CONTROL_TARGET: &str = "/control";
 pub const EXEC_TARGET: &str = "/exec";
 pub const TUNNEL_TARGET: &str = "/tunnel";
 pub const TERMINAL_PATH: &str = "/ws/pty";
+
+/// The line that a new daemon prints once it is ready. Any other line says why it gave up.
+pub const LISTENING: &str = "listening";
+/// One of [`Status::features`].
+pub const PROTECT_GIT: &str = "protect-git";
 
 /// Answered with one JSON `Result`.
 #[derive(Serialize, Deserialize)]
@@ -33,12 +39,16 @@ pub enum Control {
         spec: Box<Spec>,
         #[serde(default)]
         proxy: UserProxy,
+        #[serde(default)]
+        identity: Option<Identity>,
     },
     Apply {
         id: String,
         verb: Verb,
         #[serde(default)]
         proxy: UserProxy,
+        #[serde(default)]
+        identity: Option<Identity>,
     },
     /// Answered with its [`Usage`].
     Measure {
@@ -89,6 +99,9 @@ pub struct Status {
     /// Changes whenever a sandbox does.
     pub generation: u64,
     pub running: BTreeMap<String, Live>,
+    /// A daemon ignores what it does not know in a spec or record, so a restriction needs to be listed here.
+    #[serde(default)]
+    pub features: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -150,7 +163,13 @@ pub const STDERR: u8 = 2;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ExecMessage {
     EndOfInput,
-    Exit { code: i32 },
+    Exit {
+        code: i32,
+    },
+    /// The whole sandbox ended first.
+    Failed {
+        cause: String,
+    },
 }
 
 /// The first frame of a tunnel, answered with a JSON `Result`. The client then sends one byte, to show that

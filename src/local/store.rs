@@ -36,6 +36,17 @@ pub struct Record {
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
     pub workdir: Option<String>,
+    #[serde(default)]
+    pub protect_git: bool,
+    /// That of a mount which was a linked worktree at its creation. No other is shared later.
+    #[serde(default)]
+    pub repository: Option<PathBuf>,
+}
+
+/// A sandbox whose record cannot be read.
+pub struct Unreadable {
+    pub id: String,
+    pub problem: String,
 }
 
 impl Format for Record {
@@ -70,17 +81,22 @@ impl Store {
         record.map(|record| Record { id: id.to_owned(), ..record }).ok_or(Error::NotFound)
     }
 
-    /// The records, and what is wrong with those that cannot be read.
-    pub fn all(&self) -> Result<(Vec<Record>, Vec<String>)> {
-        let (mut records, mut problems) = (Vec::new(), Vec::new());
+    /// Whether the sandbox has a folder, whatever has become of its record.
+    pub fn has(&self, id: &str) -> bool {
+        check_name(id).is_ok() && self.folder(id).is_dir()
+    }
+
+    pub fn all(&self) -> Result<(Vec<Record>, Vec<Unreadable>)> {
+        let mut records = Vec::new();
+        let mut unreadable = Vec::new();
         for name in self.folder_names()? {
             match self.get(&name) {
                 Ok(record) => records.push(record),
                 Err(Error::NotFound) => {}
-                Err(error) => problems.push(error.to_string()),
+                Err(error) => unreadable.push(Unreadable { id: name, problem: error.to_string() }),
             }
         }
-        Ok((records, problems))
+        Ok((records, unreadable))
     }
 
     fn folder_names(&self) -> io::Result<Vec<String>> {
@@ -94,9 +110,11 @@ impl Store {
 
     pub fn add(&self, record: &Record) -> io::Result<()> {
         create_private_folder(&self.root)?;
-        create_private_folder(&self.home(&record.id))?;
-        fs::write(self.home(&record.id).join(".bashrc"), BASHRC)?;
-        state_file::write(&self.folder(&record.id).join(RECORD_FILE), record)
+        let added = create_private_folder(&self.home(&record.id))
+            .and_then(|()| fs::write(self.home(&record.id).join(".bashrc"), BASHRC))
+            .and_then(|()| state_file::write(&self.folder(&record.id).join(RECORD_FILE), record));
+        // Without its record, nothing would list the folder or ever remove it.
+        added.inspect_err(|_| _ = remove_tree(&self.folder(&record.id)))
     }
 
     /// Nothing may be running in the sandbox.

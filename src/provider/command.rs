@@ -57,7 +57,6 @@ pub enum ExecOutput {
     /// A signal gives 128 plus its number.
     Exit(i32),
     /// Why no status will come, such as a server's error or the end of the sandbox.
-    #[allow(dead_code)]
     Failed(Error),
 }
 

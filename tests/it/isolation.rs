@@ -25,6 +25,8 @@ fn walls_hold(mut home: Home) {
     assert!(works("hosted", &connect) && !works("hosted", &probes[0]) && !works("hosted", &probes[1]));
     assert!(!works("walled", "find / -type s -not -path '/proc/*' 2>/dev/null | grep ."));
     assert!(!works("walled", "touch /usr/planted || touch /planted || touch /etc/planted"));
+    assert!(!works("walled", "test -w /proc/sys/kernel/core_pattern || test -w /proc/sysrq-trigger"));
+    assert!(works("walled", "grep -qx walled /proc/sys/kernel/hostname"));
     assert!(works("walled", "grep -q '^CapEff:.0*$' /proc/self/status && touch ~/own /tmp/own"));
 
     let everything = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true";

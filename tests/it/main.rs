@@ -9,6 +9,7 @@ mod egress;
 mod files;
 mod forward;
 mod isolation;
+mod mount;
 mod network;
 mod observe;
 mod providers;

@@ -9,14 +9,19 @@ use super::mount;
 use crate::config::Folders;
 use crate::local::{INIT_COMMAND, Record, Store};
 use crate::model::{Error, Network, Result};
+use crate::mount::{Bind, Settings, WORKSPACE};
 
 pub const USER: &str = "sandbar";
 pub const HOME: &str = "/home/sandbar";
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// The same whoever runs sandbar, since agents refuse some of their modes to root.
 const USER_ID: &str = "1000";
 const INIT_PATH: &str = "/run/sandbar/init";
 /// For each of `/tmp` and `/dev/shm`, which live in memory.
 const TMPFS_BYTES: u64 = 2 << 30;
+const IN_MEMORY: [&str; 2] = ["/dev/shm", "/tmp"];
+/// The host may mount this at any time, and that mount would arrive writable.
+const BINARY_FORMATS: &str = "/proc/sys/fs/binfmt_misc";
 
 const SYSTEM_FOLDERS: [&str; 8] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
@@ -45,7 +50,13 @@ const SHARED_ETC: [&str; 19] = [
 
 const UNCONFINED_OFFER: &str = "To run with no isolation at all instead, create it with --unconfined.";
 
-pub async fn command(record: &Record, folders: &Folders, init_program: &Path) -> Result<Command> {
+pub async fn command(
+    record: &Record,
+    folders: &Folders,
+    init_program: &Path,
+    shared: &[Bind],
+    git: Option<&Settings>,
+) -> Result<Command> {
     let program = locate()?;
     let help = Command::new(&program).arg("--help").output().await?.stdout;
     // Versions before 0.8 lack these two, and still hold every other wall.
@@ -63,30 +74,29 @@ pub async fn command(record: &Record, folders: &Folders, init_program: &Path) ->
     walls.add(["--uid", USER_ID, "--gid", USER_ID, "--hostname", &record.name]);
     walls.add(has("--disable-userns").then_some("--disable-userns"));
     walls.add_system(folders);
-    walls.add_identity(record, &Store::new(folders).folder(&record.id).join("etc"))?;
+    walls.add_identity(record, &Store::new(folders).folder(&record.id).join("etc"), git)?;
     if record.network == Network::Host {
         walls.add(["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]);
     }
     walls.add(["--proc", "/proc", "--dev", "/dev"]);
-    for folder in ["/dev/shm", "/tmp"] {
+    if rustix::process::geteuid().is_root() {
+        walls.cover_kernel_settings();
+    }
+    for folder in IN_MEMORY {
         if has("--size") {
             walls.add(["--size", &TMPFS_BYTES.to_string()]);
         }
         walls.add(["--tmpfs", folder]);
     }
-    walls.bind("--bind", Store::new(folders).home(&record.id), HOME);
     walls.bind("--ro-bind", init_program, INIT_PATH);
-    if let Some(folder) = &record.mount {
-        for bind in mount::binds(folder, folders)? {
-            walls.bind(if bind.writable { "--bind" } else { "--ro-bind" }, bind.source, bind.target);
-        }
+    let own = own_folders(record, &Store::new(folders))?;
+    for bind in shared {
+        own.iter().try_for_each(|own| mount::check_mount_point(bind, own))?;
     }
-    if let Some(workdir) = record.workdir.as_ref().filter(|workdir| is_vacant(workdir, record)) {
-        let kept = Store::new(folders).folder(&record.id).join("workdir");
-        std::fs::create_dir_all(&kept)?;
-        walls.bind("--bind", kept, workdir);
+    for bind in own.iter().chain(shared) {
+        walls.bind(if bind.writable { "--bind" } else { "--ro-bind" }, &bind.source, &bind.target);
     }
-    let start_folder = if record.mount.is_some() { mount::WORKSPACE } else { HOME };
+    let start_folder = if record.mount.is_some() { WORKSPACE } else { HOME };
     walls.add([
         "--remount-ro",
         "/dev",
@@ -123,13 +133,32 @@ pub async fn try_bubblewrap() -> Result<()> {
     }
 }
 
-/// Whether a path lies apart from all that a sandbox has anyway, so that a folder must be put there.
-fn is_vacant(path: &str, record: &Record) -> bool {
-    let path = Path::new(path);
-    let own = [HOME, "/tmp", "/dev", "/proc", "/etc", INIT_PATH];
-    let mut taken =
-        own.into_iter().chain(SYSTEM_FOLDERS).chain(record.mount.as_ref().map(|_| mount::WORKSPACE));
-    !taken.any(|taken| path.starts_with(taken) || Path::new(taken).starts_with(path))
+/// Whether a sandbox has this program on its `PATH`. A link to a home or to `/opt` leads nowhere inside.
+pub fn is_installed_inside(program: &str) -> bool {
+    let mut found =
+        std::env::split_paths(SYSTEM_PATH).filter_map(|folder| folder.join(program).canonicalize().ok());
+    found.any(|real| SYSTEM_FOLDERS.iter().any(|system| real.starts_with(system)))
+}
+
+/// The sandbox's own folders that outlast a stop.
+fn own_folders(record: &Record, store: &Store) -> Result<Vec<Bind>> {
+    let mut own = vec![Bind { source: store.home(&record.id), target: HOME.into(), writable: true }];
+    if let Some(workdir) = &record.workdir
+        && needs_own_folder(Path::new(workdir), record)
+    {
+        let source = store.folder(&record.id).join("workdir");
+        std::fs::create_dir_all(&source)?;
+        own.push(Bind { source, target: workdir.into(), writable: true });
+    }
+    Ok(own)
+}
+
+/// Whether a workdir would otherwise be missing, or be lost at a stop.
+fn needs_own_folder(workdir: &Path, record: &Record) -> bool {
+    let own = [HOME, "/dev", "/proc", "/etc", INIT_PATH];
+    let mut taken = own.into_iter().chain(SYSTEM_FOLDERS).chain(record.mount.as_ref().map(|_| WORKSPACE));
+    IN_MEMORY.iter().any(|folder| workdir.starts_with(folder))
+        || !taken.any(|taken| workdir.starts_with(taken) || Path::new(taken).starts_with(workdir))
 }
 
 struct Walls(Command);
@@ -170,16 +199,26 @@ impl Walls {
         }
     }
 
-    fn add_identity(&mut self, record: &Record, folder: &Path) -> Result<()> {
+    /// File permissions take root's sandbox for root, even without capabilities.
+    fn cover_kernel_settings(&mut self) {
+        self.bind("--ro-bind", "/proc/sys", "/proc/sys");
+        if Path::new(BINARY_FORMATS).is_dir() {
+            self.add(["--tmpfs", BINARY_FORMATS, "--remount-ro", BINARY_FORMATS]);
+        }
+    }
+
+    fn add_identity(&mut self, record: &Record, folder: &Path, git: Option<&Settings>) -> Result<()> {
         std::fs::create_dir_all(folder)?;
-        for (name, content) in [
+        let mut files = vec![
             (
                 "passwd",
                 format!("{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
             ),
             ("group", format!("{USER}:x:{USER_ID}:\nnogroup:x:65534:\n")),
             ("hosts", format!("127.0.0.1 localhost {}\n::1 localhost\n", record.name)),
-        ] {
+        ];
+        files.extend(git.map(|settings| ("gitconfig", settings.file())));
+        for (name, content) in files {
             std::fs::write(folder.join(name), content)?;
             self.bind("--ro-bind", folder.join(name), format!("/etc/{name}"));
         }

@@ -1,11 +1,15 @@
 //! Relays one command's three streams and its exit.
 
+use std::os::fd::{AsFd, OwnedFd};
+
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
+use tokio::io::unix::AsyncFd;
 
 use super::machine::Process;
 use super::pipe::Pipe;
 use crate::local::protocol::{ExecMessage, STDERR, STDOUT, Socket};
+use crate::net::watch_descriptor;
 use crate::net::websocket::{Message, send_json};
 
 const FRAME_BYTES: usize = 32 * 1024;
@@ -15,18 +19,23 @@ pub async fn relay(socket: Socket, mut process: Process) {
     let pipes: Vec<_> =
         process.descriptors.drain(..).filter_map(|descriptor| Pipe::new(descriptor).ok()).collect();
     let Ok([stdin, stdout, stderr]) = <[Pipe; 3]>::try_from(pipes) else { return };
+    let Ok(client) = socket.get_ref().as_fd().try_clone_to_owned().and_then(watch_descriptor) else { return };
     let (sink, stream) = socket.split();
     tokio::select! {
-        () = feed(stream, stdin) => {}
+        () = feed(stream, stdin, &client) => {}
         _ = drain(sink, [(STDOUT, stdout), (STDERR, stderr)], &mut process) => {}
     }
 }
 
-async fn feed(mut stream: SplitStream<Socket>, stdin: Pipe) {
+async fn feed(mut stream: SplitStream<Socket>, stdin: Pipe, client: &AsyncFd<OwnedFd>) {
     let mut stdin = Some(stdin);
     while let Some(Ok(message)) = stream.next().await {
         match (message, &stdin) {
-            (Message::Binary(bytes), Some(pipe)) => _ = pipe.write_all(&bytes).await,
+            (Message::Binary(bytes), Some(pipe)) => tokio::select! {
+                biased;
+                _ = pipe.write_all(&bytes) => {}
+                () = hang_up(client) => return,
+            },
             (Message::Text(text), _)
                 if matches!(serde_json::from_str(&text), Ok(ExecMessage::EndOfInput)) =>
             {
@@ -37,6 +46,15 @@ async fn feed(mut stream: SplitStream<Socket>, stdin: Pipe) {
     }
 }
 
+/// While a command leaves its input unread, the end of the client's stream waits behind that input.
+async fn hang_up(client: &AsyncFd<OwnedFd>) {
+    while let Ok(mut ready) = client.readable().await
+        && !ready.ready().is_read_closed()
+    {
+        ready.clear_ready();
+    }
+}
+
 async fn drain(
     mut sink: SplitSink<Socket, Message>,
     outputs: [(u8, Pipe); 2],
@@ -44,11 +62,11 @@ async fn drain(
 ) -> Option<()> {
     let frame = |index: usize, bytes: Vec<u8>| Message::binary([&[outputs[index].0], &bytes[..]].concat());
     let mut is_open = [true; 2];
-    let code = loop {
+    let exit = loop {
         let (index, bytes) = tokio::select! {
             bytes = outputs[0].1.read(FRAME_BYTES), if is_open[0] => (0, bytes),
             bytes = outputs[1].1.read(FRAME_BYTES), if is_open[1] => (1, bytes),
-            code = &mut process.exit => break code.ok()?,
+            exit = &mut process.exit => break exit,
         };
         is_open[index] = !bytes.is_empty();
         sink.send(frame(index, bytes)).await.ok()?;
@@ -56,5 +74,9 @@ async fn drain(
     for (index, (_, pipe)) in outputs.iter().enumerate() {
         sink.send(frame(index, pipe.leftover())).await.ok()?;
     }
-    send_json(&mut sink, &ExecMessage::Exit { code }).await.ok()
+    let last = match exit {
+        Ok(code) => ExecMessage::Exit { code },
+        Err(_) => ExecMessage::Failed { cause: format!("the sandbox was {}", process.ending()) },
+    };
+    send_json(&mut sink, &last).await.ok()
 }

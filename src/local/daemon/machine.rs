@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,19 +15,22 @@ use tokio::process::{Child, Command};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::timeout;
 
-use super::bubblewrap;
+use super::bubblewrap::{self, SYSTEM_PATH};
+use super::mount;
 use crate::config::{Folders, variable};
 use crate::local::channel::Channel;
 use crate::local::orders::{Order, PROXY_ADDRESS, Report, Ticket};
 use crate::local::protocol::Usage;
 use crate::local::{INIT_COMMAND, Record, Store};
 use crate::model::{Error, Network, Result, clean};
+use crate::mount::{Identity, Settings};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// The init gives its processes two seconds, then kills them.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_COMPLAINT_BYTES: u64 = 2048;
-const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// What happened to a sandbox that nobody stopped.
+pub const INIT_ENDED: &str = "stopped, because its init ended";
 
 pub struct Answer {
     pub descriptors: Vec<OwnedFd>,
@@ -45,6 +48,7 @@ pub struct Machine {
     awaited: Arc<Mutex<Awaited>>,
     last_ticket: AtomicU64,
     stop: Arc<Notify>,
+    ending: Arc<OnceLock<&'static str>>,
     /// Never sent on. It closes when every process of the sandbox is gone.
     alive: watch::Receiver<()>,
 }
@@ -56,6 +60,14 @@ pub struct Process {
     pub exit: oneshot::Receiver<i32>,
     ticket: Ticket,
     orders: mpsc::UnboundedSender<(Ticket, Order)>,
+    ending: Arc<OnceLock<&'static str>>,
+}
+
+impl Process {
+    /// What happened to its sandbox, once [`Self::exit`] has failed.
+    pub fn ending(&self) -> &'static str {
+        self.ending.get().unwrap_or(&INIT_ENDED)
+    }
 }
 
 impl Drop for Process {
@@ -70,24 +82,31 @@ impl Machine {
         record: &Record,
         folders: &Folders,
         init_program: &Path,
+        identity: Option<&Identity>,
     ) -> Result<(Self, Option<TcpListener>)> {
         let home = Store::new(folders).home(&record.id);
+        let git = record.mount.as_ref().map(|_| Settings::new(identity));
+        let shared = if record.unconfined { Vec::new() } else { mount::binds(record, folders).await? };
         let (mut command, env) = if record.unconfined {
             let mut command = Command::new(init_program);
             command.arg(INIT_COMMAND).current_dir(record.mount.as_ref().unwrap_or(&home));
-            (
-                command,
-                environment(
-                    record,
-                    &home.to_string_lossy(),
-                    variable("PATH").as_deref().unwrap_or(SYSTEM_PATH),
-                ),
-            )
+            let path = variable("PATH").unwrap_or(SYSTEM_PATH.into());
+            let mut env = environment(record, &home.to_string_lossy(), &path);
+            if let Some((name, value)) = git.as_ref().map(Settings::variable) {
+                env.entry(name).or_insert(value);
+            }
+            (command, env)
         } else {
             let mut env = environment(record, bubblewrap::HOME, SYSTEM_PATH);
             env.entry("USER".into()).or_insert(bubblewrap::USER.into());
-            (bubblewrap::command(record, folders, init_program).await?, env)
+            // A git that was built from source looks below /usr/local.
+            if git.is_some() {
+                env.entry("GIT_CONFIG_SYSTEM".into()).or_insert("/etc/gitconfig".into());
+            }
+            (bubblewrap::command(record, folders, init_program, &shared, git.as_ref()).await?, env)
         };
+        let (mounted, _held_open): (Vec<_>, Vec<_>) =
+            shared.iter().map(mount::identify).collect::<Result<_>>()?;
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         // `--clearenv` would leave our environment readable in /proc/1/environ.
         command.env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
@@ -97,14 +116,14 @@ impl Machine {
         let machine = Self::adopt(child, Channel::new(ours)?);
         let prepare = async {
             let (confined, proxied) = (!record.unconfined, record.network == Network::Private);
-            let mut answer = machine.order(Order::Prepare { env, confined, proxied }).await?;
+            let mut answer = machine.order(Order::Prepare { env, confined, proxied, mounted }).await?;
             Ok(answer.descriptors.pop().map(adopt_listener).transpose()?)
         };
         let error = match prepare.await {
             Ok(listener) => return Ok((machine, listener)),
             Err(error) => error,
         };
-        machine.stop().await;
+        machine.stop("stopped").await;
         let mut complaint = String::new();
         if let Some(stderr) = stderr {
             let _ =
@@ -125,6 +144,7 @@ impl Machine {
             awaited: Arc::default(),
             last_ticket: AtomicU64::new(0),
             stop: Arc::default(),
+            ending: Arc::default(),
             alive,
         };
         let (awaited, stop) = (machine.awaited.clone(), machine.stop.clone());
@@ -159,7 +179,8 @@ impl Machine {
         self.awaited.lock().exits.insert(ticket, sender);
         let answer =
             self.ask(ticket, order).await.inspect_err(|_| _ = self.awaited.lock().exits.remove(&ticket));
-        Ok(Process { descriptors: answer?.descriptors, exit, ticket, orders: self.orders.clone() })
+        let descriptors = answer?.descriptors;
+        Ok(Process { descriptors, exit, ticket, orders: self.orders.clone(), ending: self.ending.clone() })
     }
 
     fn next_ticket(&self) -> Ticket {
@@ -177,7 +198,9 @@ impl Machine {
         answered.map_err(|_| gone())?
     }
 
-    pub async fn stop(&self) {
+    /// `event` is what its commands are told, such as `deleted`.
+    pub async fn stop(&self, event: &'static str) {
+        let _ = self.ending.set(event);
         self.stop.notify_one();
         self.ended().await;
     }

@@ -6,6 +6,7 @@ mod bubblewrap;
 mod detach;
 mod egress;
 mod exec;
+mod init_program;
 mod machine;
 mod mount;
 mod pipe;
@@ -24,10 +25,11 @@ pub use detach::detach;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::bubblewrap::try_bubblewrap;
+pub use self::bubblewrap::{is_installed_inside, try_bubblewrap};
+use self::init_program::InitProgram;
 use self::sandboxes::Sandboxes;
 use super::Store;
-use super::protocol::SocketPath;
+use super::protocol::{LISTENING, SocketPath};
 use crate::config::{Folders, create_private_folder};
 
 const LOCK_POLL: Duration = Duration::from_millis(10);
@@ -40,15 +42,11 @@ pub async fn run(folders: Folders) -> io::Result<()> {
     let socket_path = SocketPath::new(&folders)?;
     let Some(_lock) = become_the_only_daemon(&folders, &socket_path).await? else { return Ok(()) };
 
-    // An upgrade replaces the executable, which bubblewrap could then no longer bind.
-    let init_program = folders.run().join("init");
-    let _ = std::fs::remove_file(&init_program);
-    std::fs::copy(std::env::current_exe()?, &init_program)?;
-
+    let init_program = InitProgram::open(&folders)?;
     let _ = std::fs::remove_file(&socket_path.path);
     let listener = UnixListener::bind(&socket_path.path)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let _ = writeln!(io::stdout(), "listening");
+    let _ = writeln!(io::stdout(), "{LISTENING}");
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
 
     let store = Store::new(&folders);
@@ -83,9 +81,12 @@ pub async fn run(folders: Folders) -> io::Result<()> {
 
 /// `None` if another daemon is serving. One that is still starting or stopping is waited for.
 async fn become_the_only_daemon(folders: &Folders, socket_path: &SocketPath) -> io::Result<Option<File>> {
-    let lock = File::create(folders.run().join("daemon.lock"))?;
+    let path = folders.run().join("daemon.lock");
+    let mut lock = File::options().create(true).append(true).open(&path)?;
     for _ in 0..LOCK_ATTEMPTS {
         if lock.try_lock().is_ok() {
+            // The pid only serves the message below, and a full disk has no room for it.
+            let _ = lock.set_len(0).and_then(|()| write!(lock, "{}", std::process::id()));
             return Ok(Some(lock));
         }
         if UnixStream::connect(&socket_path.path).await.is_ok() {
@@ -93,5 +94,6 @@ async fn become_the_only_daemon(folders: &Folders, socket_path: &SocketPath) -> 
         }
         tokio::time::sleep(LOCK_POLL).await;
     }
-    Err(io::Error::other("another daemon holds the lock but does not answer"))
+    let holder = std::fs::read_to_string(path).ok().and_then(|pid| pid.parse().ok());
+    Err(io::Error::other(super::client::no_answer(holder)))
 }

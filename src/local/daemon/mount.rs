@@ -1,21 +1,21 @@
-//! Sharing one of the user's folders without sharing their secrets, or a way to run code outside.
+//! Sharing one of the user's folders without sharing their secrets.
 
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use super::bubblewrap::HOME;
 use crate::config::Folders;
+use crate::local::Record;
+use crate::local::orders::Mounted;
 use crate::model::{Error, Result};
+use crate::mount::{Bind, LinkedWorktree, WORKSPACE, is_real, worktree_records};
 
-pub const WORKSPACE: &str = "/workspace";
 /// They hold sockets and devices, which a read-only bind would not make safe either.
 const SYSTEM_STATE: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
 /// Removable drives, which are ordinary folders.
 const MEDIA: &str = "/run/media";
-
-pub struct Bind {
-    pub source: PathBuf,
-    pub target: PathBuf,
-    pub writable: bool,
-}
 
 /// Returns the folder's real path if it may be shared.
 pub fn check(folder: &Path, folders: &Folders) -> Result<PathBuf> {
@@ -44,35 +44,72 @@ fn resolve(path: &Path) -> PathBuf {
     }
 }
 
-/// The folder, with what git would execute on the host made read-only.
-pub fn binds(folder: &Path, folders: &Folders) -> Result<Vec<Bind>> {
+/// The worktree that a folder is, if its repository may be shared too.
+pub fn linked_worktree(folder: &Path, folders: &Folders) -> Option<LinkedWorktree> {
+    LinkedWorktree::find(folder).filter(|worktree| check(&worktree.repository, folders).is_ok())
+}
+
+/// Worked out anew at each start, so that what the user has added since is guarded too.
+pub async fn binds(record: &Record, folders: &Folders) -> Result<Vec<Bind>> {
+    let Some(folder) = &record.mount else { return Ok(Vec::new()) };
     // Another sandbox that shares a parent folder could have put a link in its place.
-    if check(folder, folders)? != folder {
-        return Err(Error::Invalid(format!("cannot mount {}: it has become a link", folder.display())));
+    if check(folder, folders)? != *folder {
+        return Err(became_a_link(folder));
     }
-    let bind = |inside: &str, writable| Bind {
-        source: folder.join(inside),
-        target: Path::new(WORKSPACE).join(inside),
-        writable,
-    };
-    // A link is left alone: binding it would bring its target in from the host.
-    let kind =
-        |inside: &str| folder.join(inside).symlink_metadata().ok().filter(|metadata| !metadata.is_symlink());
-    let mut binds = vec![bind("", true)];
-    match kind(".git") {
-        Some(git) if git.is_dir() => {
-            let _ = std::fs::create_dir(folder.join(".git/hooks"));
-            // As a mount point, `.git` cannot be renamed to make room for another.
-            binds.push(bind(".git", true));
-            binds.extend(
-                [".git/hooks", ".git/config"]
-                    .into_iter()
-                    .filter(|it| kind(it).is_some())
-                    .map(|it| bind(it, false)),
-            );
+    let worktree = linked_worktree(folder, folders)
+        .filter(|worktree| record.repository.as_ref() == Some(&worktree.repository));
+    let mut binds = crate::mount::binds(folder, worktree.as_ref(), record.protect_git).await?;
+    if !record.protect_git {
+        let repository = worktree.map_or(folder.join(".git"), |worktree| worktree.repository);
+        if let Some(shared) = binds.iter().find(|bind| bind.source == repository && bind.writable) {
+            binds.extend(binds_in_repository(shared));
         }
-        Some(_) => binds.push(bind(".git", false)),
-        None => {}
     }
     Ok(binds)
+}
+
+/// The binds that suit only a sandbox whose mounts are worked out at each start, as their sources come and go.
+fn binds_in_repository(repository: &Bind) -> Vec<Bind> {
+    let mut paths = vec![(repository.source.join("config"), false)];
+    // A worktree that was made in a sandbox of an earlier version stays usable there.
+    for (record, git_file) in worktree_records(&repository.source) {
+        if (git_file.starts_with(WORKSPACE) || git_file.starts_with(HOME)) && !git_file.exists() {
+            paths.push((record, true));
+        }
+    }
+    let mut binds = Vec::new();
+    for (source, writable) in paths {
+        if let Ok(inside) = source.strip_prefix(&repository.source)
+            && is_real(&source)
+        {
+            binds.push(Bind { target: repository.target.join(inside), source, writable });
+        }
+    }
+    binds
+}
+
+/// Notes which file a bind's source is, reached through no link. While it is open, no other gets its number.
+pub fn identify(bind: &Bind) -> Result<(Mounted, File)> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+    let file = File::options().read(true).custom_flags(flags).open(&bind.source);
+    let file =
+        file.map_err(|error| Error::Failed(format!("cannot mount {}: {error}", bind.source.display())))?;
+    if fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))? != bind.source {
+        return Err(became_a_link(&bind.source));
+    }
+    let found = file.metadata()?;
+    Ok((Mounted { target: bind.target.clone().into(), device: found.dev(), inode: found.ino() }, file))
+}
+
+/// bubblewrap would follow a link that the sandbox left in `own`, and make the mount point wherever that leads.
+pub fn check_mount_point(bind: &Bind, own: &Bind) -> Result<()> {
+    let Ok(inside) = bind.target.strip_prefix(&own.target) else { return Ok(()) };
+    match inside.ancestors().map(|above| own.source.join(above)).find(|path| path.is_symlink()) {
+        Some(link) => Err(became_a_link(&link)),
+        None => Ok(()),
+    }
+}
+
+fn became_a_link(path: &Path) -> Error {
+    Error::Invalid(format!("cannot mount {}: it has become a link", path.display()))
 }

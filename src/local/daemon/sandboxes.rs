@@ -1,7 +1,6 @@
 //! The lifecycle of local sandboxes. What exists is on disk; what runs is here.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,20 +9,28 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::egress::{Egress, Internet};
-use super::machine::{Machine, Process};
+use super::init_program::InitProgram;
+use super::machine::{INIT_ENDED, Machine, Process};
 use super::mount;
 use super::session::Session;
 use crate::config::Folders;
 use crate::local::orders::Order;
-use crate::local::protocol::{ExecRequest, Live, Status, TerminalQuery, Usage, UserProxy};
+use crate::local::protocol::{ExecRequest, Live, PROTECT_GIT, Status, TerminalQuery, Usage, UserProxy};
 use crate::local::{Record, Store};
 use crate::model::{Error, Network, Result, Spec, Verb, check_name};
+use crate::mount::Identity;
 
 const MAX_SHELLS: usize = 256;
 /// Timers stand still while a laptop sleeps, so a deadline is checked against the clock this often.
 const DEADLINE_CHECK: Duration = Duration::from_secs(15);
 /// The lock that keeps names unique. No id looks like this.
 const CREATING: &str = "";
+
+/// What a sandbox takes from whoever starts it. None of it is in its record.
+pub struct Caller {
+    pub proxy: UserProxy,
+    pub identity: Option<Identity>,
+}
 
 struct Running {
     machine: Arc<Machine>,
@@ -35,14 +42,14 @@ struct Running {
 pub struct Sandboxes {
     folders: Folders,
     store: Store,
-    init_program: PathBuf,
+    init_program: InitProgram,
     running: Mutex<HashMap<String, Running>>,
     locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     generation: watch::Sender<u64>,
 }
 
 impl Sandboxes {
-    pub fn new(folders: Folders, init_program: PathBuf) -> Self {
+    pub fn new(folders: Folders, init_program: InitProgram) -> Self {
         // A random start, so that a client cannot mistake this daemon's generation for the last one's.
         let generation = watch::Sender::new(fastrand::u32(..).into());
         Self {
@@ -91,18 +98,19 @@ impl Sandboxes {
             pid: std::process::id(),
             generation: *self.generation.borrow(),
             running: self.running.lock().iter().map(|(id, running)| (id.clone(), live(running))).collect(),
+            features: vec![PROTECT_GIT.into()],
         }
     }
 
     /// Returns the id. A sandbox that cannot start is not left behind.
-    pub async fn create(self: &Arc<Self>, spec: Spec, proxy: &UserProxy) -> Result<String> {
+    pub async fn create(self: &Arc<Self>, spec: Spec, caller: &Caller) -> Result<String> {
         let _creating = self.lock(CREATING).await;
         let record = self.plan(spec)?;
         let _changing = self.lock(&record.id).await;
         self.store.add(&record)?;
-        let (id, started) = (record.id.clone(), self.start(&record, proxy).await);
+        let (id, started) = (record.id.clone(), self.start(&record, caller).await);
         if started.is_err() {
-            self.delete(record).await?;
+            self.delete(&id).await?;
         }
         self.announce_change();
         started.map(|()| id)
@@ -126,43 +134,52 @@ impl Sandboxes {
         if !is_free(&name) {
             return Err(Error::Invalid(format!("a sandbox named {name} exists already")));
         }
+        let mount = spec.mount.map(|folder| mount::check(&folder, &self.folders)).transpose()?;
+        let worktree = mount.as_ref().and_then(|folder| mount::linked_worktree(folder, &self.folders));
         Ok(Record {
             id: format!("{:012x}", fastrand::u64(..1 << 48)),
             name: check_name(&name).map_err(Error::Invalid)?.to_owned(),
             created_at: Timestamp::now(),
             ttl: spec.ttl,
             env: spec.env,
-            mount: spec.mount.map(|folder| mount::check(&folder, &self.folders)).transpose()?,
+            mount,
             network: if spec.unconfined { Network::Host } else { spec.network.unwrap_or_default() },
             unconfined: spec.unconfined,
             allowed_hosts: spec.allowed_hosts,
             labels: spec.labels,
             workdir: spec.workdir,
+            protect_git: false,
+            repository: worktree.map(|worktree| worktree.repository),
         })
     }
 
-    pub async fn apply(self: &Arc<Self>, id: &str, verb: Verb, proxy: &UserProxy) -> Result<()> {
+    pub async fn apply(self: &Arc<Self>, id: &str, verb: Verb, caller: &Caller) -> Result<()> {
         let _changing = self.lock(id).await;
-        let record = self.store.get(id)?;
+        // Only a start reads the record, so that a sandbox with a damaged one can be stopped and deleted.
+        if !self.store.has(id) {
+            return Err(Error::NotFound);
+        }
         let result = match verb {
-            Verb::Start => self.start(&record, proxy).await,
+            Verb::Start => self.start(&self.store.get(id)?, caller).await,
             Verb::Pause | Verb::Resume => self.set_paused(id, verb == Verb::Pause).await,
             Verb::Stop => {
                 self.stop(id, "stopped").await;
                 Ok(())
             }
-            Verb::Delete => self.delete(record).await,
+            Verb::Delete => self.delete(id).await,
         };
         tracing::info!(id, %verb, error = result.as_ref().err().map(tracing::field::display));
         self.announce_change();
         result
     }
 
-    async fn start(self: &Arc<Self>, record: &Record, proxy: &UserProxy) -> Result<()> {
+    async fn start(self: &Arc<Self>, record: &Record, caller: &Caller) -> Result<()> {
         if self.running.lock().contains_key(&record.id) {
             return Ok(());
         }
-        let (machine, listener) = Machine::launch(record, &self.folders, &self.init_program).await?;
+        let Caller { proxy, identity } = caller;
+        let (machine, listener) =
+            Machine::launch(record, &self.folders, self.init_program.path()?, identity.as_ref()).await?;
         let (machine, log) = (Arc::new(machine), self.store.log(&record.id));
         let is_chained = listener.is_some() && !(proxy.http.is_empty() && proxy.https.is_empty());
         log.write(if is_chained { "started, with the internet through your proxy" } else { "started" });
@@ -202,7 +219,7 @@ impl Sandboxes {
         };
         let event = tokio::select! {
             () = deadline => "stopped at its deadline",
-            () = machine.ended() => "stopped, because its init ended",
+            () = machine.ended() => INIT_ENDED,
         };
         let _changing = self.lock(&id).await;
         if self.with_running(&id, |running| Arc::ptr_eq(&running.machine, &machine)) == Ok(true) {
@@ -224,21 +241,20 @@ impl Sandboxes {
         usage.ok_or_else(|| Error::Failed("the sandbox sent no figures".into()))
     }
 
-    async fn stop(&self, id: &str, event: &str) {
+    async fn stop(&self, id: &str, event: &'static str) {
         // Its sessions go first, so that clients see a stopped sandbox rather than shells that were killed.
         let machine = self.running.lock().remove(id).map(|running| running.machine);
         if let Some(machine) = machine {
-            machine.stop().await;
+            machine.stop(event).await;
             self.store.log(id).write(event);
         }
     }
 
-    async fn delete(&self, record: Record) -> Result<()> {
-        self.stop(&record.id, "stopped").await;
+    async fn delete(&self, id: &str) -> Result<()> {
+        self.stop(id, "deleted").await;
+        let id = id.to_owned();
         let store = self.store.clone();
-        Ok(tokio::task::spawn_blocking(move || store.delete(&record.id))
-            .await
-            .map_err(std::io::Error::from)??)
+        Ok(tokio::task::spawn_blocking(move || store.delete(&id)).await.map_err(std::io::Error::from)??)
     }
 
     pub async fn stop_all(&self) {

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::handshake::server::Request;
 use tokio_tungstenite::tungstenite::http::Uri;
 
-use super::sandboxes::Sandboxes;
+use super::sandboxes::{Caller, Sandboxes};
 use super::{exec, tunnel};
 use crate::local::protocol::{
     CONTROL_TARGET, Control, EXEC_TARGET, ExecRequest, Socket, TERMINAL_PATH, TUNNEL_TARGET, TerminalQuery,
@@ -79,8 +79,12 @@ async fn control(socket: &mut Socket, sandboxes: &Arc<Sandboxes>, request: Contr
             status = sandboxes.status(after) => answer(socket, Ok(status)).await,
             _ = socket.next() => {}
         },
-        Control::Create { spec, proxy } => answer(socket, sandboxes.create(*spec, &proxy).await).await,
-        Control::Apply { id, verb, proxy } => answer(socket, sandboxes.apply(&id, verb, &proxy).await).await,
+        Control::Create { spec, proxy, identity } => {
+            answer(socket, sandboxes.create(*spec, &Caller { proxy, identity }).await).await
+        }
+        Control::Apply { id, verb, proxy, identity } => {
+            answer(socket, sandboxes.apply(&id, verb, &Caller { proxy, identity }).await).await
+        }
         Control::Measure { id } => answer(socket, sandboxes.measure(&id).await).await,
         Control::MoveDeadline { id, to } => answer(socket, sandboxes.move_deadline(&id, to)).await,
         Control::EndSession { id, session } => {

@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +22,8 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
 use super::channel::Channel;
-use super::orders::{Order, PROXY_ADDRESS, Report, Ticket};
+use super::orders::{Mounted, Order, PROXY_ADDRESS, Report, Ticket};
+use crate::mount::is_real;
 use crate::net::until;
 
 /// How long a process has to save its work before it is killed.
@@ -80,7 +83,8 @@ impl Init {
     fn obey(&mut self, ticket: Ticket, order: Order) -> io::Result<Vec<OwnedFd>> {
         let mut started = None;
         match order {
-            Order::Prepare { env, confined, proxied } => {
+            Order::Prepare { env, confined, proxied, mounted } => {
+                mounted.iter().try_for_each(check_mount)?;
                 self.env = env;
                 prepare(confined)?;
                 if proxied {
@@ -152,6 +156,16 @@ impl Init {
             }
         }
     }
+}
+
+/// bubblewrap follows links, and another sandbox that shares the folder may have made one at the last moment.
+fn check_mount(mounted: &Mounted) -> io::Result<()> {
+    let target = Path::new(&mounted.target);
+    let found = target.metadata()?;
+    if is_real(target) && found.dev() == mounted.device && found.ino() == mounted.inode {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("{} was replaced while it was being mounted; try again", target.display())))
 }
 
 #[cfg(target_os = "linux")]

@@ -4,7 +4,7 @@ use futures_util::{SinkExt, StreamExt};
 
 use crate::local::Client;
 use crate::local::protocol::{EXEC_TARGET, ExecMessage, ExecRequest, STDERR};
-use crate::model::Result;
+use crate::model::{Error, Result};
 use crate::net::websocket::{Message, send_json};
 use crate::provider::{Command, ExecOutput, Execution};
 
@@ -32,19 +32,21 @@ pub async fn start(client: &Client, sandbox_id: &str, command: Command) -> Resul
                         ExecOutput::Stderr(frame.slice(1..))
                     }
                     Message::Binary(frame) if !frame.is_empty() => ExecOutput::Stdout(frame.slice(1..)),
-                    Message::Text(text)
-                        if let Ok(ExecMessage::Exit { code }) = serde_json::from_str(&text) =>
-                    {
-                        ExecOutput::Exit(code)
-                    }
+                    Message::Text(text) => match serde_json::from_str(&text) {
+                        Ok(ExecMessage::Exit { code }) => return ExecOutput::Exit(code),
+                        Ok(ExecMessage::Failed { cause }) => return ExecOutput::Failed(Error::Failed(cause)),
+                        _ => continue,
+                    },
                     _ => continue,
                 };
                 let _ = to_user.send(output).await;
             }
+            // A socket on this machine is never merely lost. The daemon died, or is too old to say why.
+            ExecOutput::Failed(Error::Failed("the sandbox was stopped, or its daemon has ended".into()))
         };
         let writer = tokio::spawn(writing);
         tokio::select! {
-            () = reading => {}
+            last = reading => drop(to_user.send(last).await),
             () = to_user.closed() => {}
         }
         writer.abort();

@@ -3,6 +3,7 @@
 mod exec;
 mod meter;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,13 +17,16 @@ use super::binary_pty;
 use super::registry::{Kind, Setup};
 use super::socket_pty::Liveness;
 use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
-use crate::config::{ConfigError, variable};
-use crate::local::protocol::{Control, Live, Status, TUNNEL_TARGET, TerminalQuery, TunnelRequest, UserProxy};
-use crate::local::{Client, Record, Store};
+use crate::config::{ConfigError, Folders, variable};
+use crate::local::protocol::{
+    Control, Live, PROTECT_GIT, Status, TUNNEL_TARGET, TerminalQuery, TunnelRequest, UserProxy,
+};
+use crate::local::{Client, Record, Store, Unreadable, health};
 use crate::model::{
     Capabilities, Consequence, Deadline, Error, Exec, Fact, Field, Metrics, Network, Offer, Result, Sandbox,
     Shells, Spec, State, Touch, Verb, brief_duration,
 };
+use crate::mount::Identity;
 use crate::net::{Chunks, Duplex};
 
 pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
@@ -32,6 +36,7 @@ const DAEMON_POLL: Duration = Duration::from_secs(1);
 
 fn open(Setup { folders, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     Ok(Arc::new(Local {
+        folders: folders.clone(),
         client: Client::new(folders),
         store: Store::new(folders),
         listed: Mutex::new(None),
@@ -40,6 +45,7 @@ fn open(Setup { folders, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigErr
 }
 
 struct Local {
+    folders: Folders,
     client: Client,
     store: Store,
     /// The daemon's generation at the last listing.
@@ -53,14 +59,25 @@ impl Provider for Local {
     async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
         let status = self.client.status(None).await?;
         *self.listed.lock() = status.as_ref().map(|status| status.generation);
-        let (records, problems) = self.store.all()?;
-        let sandboxes = records.into_iter().map(|record| self.describe(record, status.as_ref())).collect();
+        let (records, unreadable) = self.store.all()?;
+        let mut sandboxes: Vec<_> =
+            records.into_iter().map(|record| self.describe(record, status.as_ref())).collect();
+        let mut problems = Vec::new();
+        for Unreadable { id, problem } in unreadable {
+            sandboxes.push(self.describe_unreadable(&id, status.as_ref()));
+            problems
+                .push(format!("{problem}; its sandbox can still be stopped or deleted, as unreadable-{id}"));
+        }
         Ok(Page { sandboxes, next: None, problems })
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
         let status = self.client.status(None).await?;
-        Ok(self.describe(self.store.get(id)?, status.as_ref()))
+        match self.store.get(id) {
+            Ok(record) => Ok(self.describe(record, status.as_ref())),
+            Err(Error::NotFound) => Err(Error::NotFound),
+            Err(_) => Ok(self.describe_unreadable(id, status.as_ref())),
+        }
     }
 
     async fn next_poll(&self) {
@@ -75,6 +92,7 @@ impl Provider for Local {
     }
 
     async fn check(&self) -> Result<()> {
+        health::check_storage(&self.folders)?;
         self.list(None).await?;
         crate::local::daemon::try_bubblewrap().await
     }
@@ -103,14 +121,21 @@ impl Provider for Local {
     }
 
     async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
-        let request = Control::Create { spec: spec.clone().into(), proxy: UserProxy::from_environment() };
+        let identity = self.prepare_mount(spec.mount.as_deref(), false).await?;
+        let request =
+            Control::Create { spec: spec.clone().into(), proxy: UserProxy::from_environment(), identity };
         let id: String = self.client.ask(&request).await?;
         self.get(&id).await
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        let mut identity = None;
+        if verb == Verb::Start {
+            let record = self.store.get(&sandbox.id)?;
+            identity = self.prepare_mount(record.mount.as_deref(), record.protect_git).await?;
+        }
         let proxy = UserProxy::from_environment();
-        self.client.ask(&Control::Apply { id: sandbox.id.clone(), verb, proxy }).await
+        self.client.ask(&Control::Apply { id: sandbox.id.clone(), verb, proxy, identity }).await
     }
 
     async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
@@ -158,7 +183,48 @@ fn daemon_gone() -> Error {
     Error::Unreachable("the daemon is not running".into())
 }
 
+fn state_of(live: Option<&Live>) -> State {
+    match live {
+        None => State::Stopped,
+        Some(Live { paused: true, .. }) => State::Paused,
+        Some(_) => State::Running,
+    }
+}
+
 impl Local {
+    /// Returns who commits in the folder. That is asked here, as the daemon lacks the user's environment.
+    async fn prepare_mount(&self, folder: Option<&Path>, protect_git: bool) -> Result<Option<Identity>> {
+        let Some(folder) = folder else { return Ok(None) };
+        if protect_git {
+            let status: Status = self.client.ask(&Control::Status { after: None }).await?;
+            if !status.features.iter().any(|feature| feature == PROTECT_GIT) {
+                return Err(Error::Invalid(
+                    "the running daemon is too old for --protect-git; `sandbar daemon stop` replaces it, ending its shells".into(),
+                ));
+            }
+        }
+        Ok(Identity::of(folder).await)
+    }
+
+    fn describe_unreadable(&self, id: &str, status: Option<&Status>) -> Sandbox {
+        Sandbox {
+            id: id.to_owned(),
+            name: format!("unreadable-{id}"),
+            state: state_of(status.and_then(|status| status.running.get(id))),
+            facts: Fact::known([
+                ("record", Some("cannot be read".to_owned())),
+                ("files", Some(self.store.home(id).display().to_string())),
+            ]),
+            capabilities: Capabilities {
+                stop: Some(Consequence::KeepsFiles),
+                delete: Some(Consequence::LosesFiles),
+                logs: Some(Touch::Free),
+                ..Capabilities::default()
+            },
+            ..Sandbox::default()
+        }
+    }
+
     fn describe(&self, record: Record, status: Option<&Status>) -> Sandbox {
         let live = status.and_then(|status| status.running.get(&record.id));
         let (caution, isolation) = match (record.unconfined, record.network) {
@@ -180,16 +246,14 @@ impl Local {
             ("workdir", record.workdir),
             ("limits", Some("none; shares this machine's kernel".to_owned())),
             ("mount", record.mount.as_ref().map(|mount| mount.display().to_string())),
+            ("repository", record.repository.map(|repository| repository.display().to_string())),
+            ("git", record.protect_git.then(|| "protected: it cannot commit".to_owned())),
             ("ttl", record.ttl.map(|ttl| format!("{} from each start", brief_duration(ttl)))),
             ("env", Some(Vec::from_iter(record.env.keys().cloned()).join(", "))),
             ("files", Some(self.store.home(&record.id).display().to_string())),
         ];
         Sandbox {
-            state: match live {
-                None => State::Stopped,
-                Some(Live { paused: true, .. }) => State::Paused,
-                Some(_) => State::Running,
-            },
+            state: state_of(live),
             created_at: Some(record.created_at),
             deadline: live.and_then(|live| live.expires_at).map(|at| Deadline { at, then: Verb::Stop }),
             facts: Fact::known(facts),

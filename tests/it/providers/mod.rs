@@ -5,7 +5,7 @@ mod daytona;
 mod deno;
 pub mod docker;
 mod e2b;
-mod local;
+pub mod local;
 mod opensandbox;
 pub mod pocketenv;
 mod sealos;

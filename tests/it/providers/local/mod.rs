@@ -1,5 +1,7 @@
 //! The real daemon, with real bubblewrap.
 
+mod bad_days;
+
 use crate::behaviour::Backend;
 use crate::support::Server;
 

@@ -1,0 +1,72 @@
+//! What on this machine would keep local sandboxes, or the agents in them, from working.
+
+use std::path::Path;
+
+use rustix::fs::{Access, access, statvfs};
+
+use super::Client;
+use super::daemon::is_installed_inside;
+use crate::config::Folders;
+use crate::model::{Error, Result};
+use crate::mount::Identity;
+
+/// Room for the daemon's copy of the program, and a little more.
+const LEAST_FREE_BYTES: u64 = 64 << 20;
+/// `ST_NOEXEC`, which only Linux reports.
+const NO_EXEC: u64 = 8;
+
+/// Sandboxes' homes and their init are written to sandbar's data folder, and run from there.
+pub fn check_storage(folders: &Folders) -> Result<()> {
+    for folder in [folders.run(), folders.sandboxes()] {
+        let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("/"));
+        let disk = statvfs(nearest).map_err(std::io::Error::from)?;
+        let problem = if access(nearest, Access::WRITE_OK).is_err() {
+            "is read-only"
+        } else if disk.f_flag.bits() & NO_EXEC != 0 {
+            "is mounted noexec, so no program can run from it"
+        } else if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_BYTES {
+            "is on a full disk"
+        } else {
+            continue;
+        };
+        let nearest = nearest.display();
+        return Err(Error::Invalid(format!(
+            "{nearest} {problem}; mend that, or set SANDBAR_HOME to another folder"
+        )));
+    }
+    Ok(())
+}
+
+/// What does not keep a sandbox from starting. Each names its remedy.
+pub async fn warnings(folders: &Folders) -> Vec<&'static str> {
+    let mut warnings = Vec::new();
+    if rustix::process::geteuid().is_root() {
+        warnings.push(
+            "sandbar is run by root, so what a local sandbox writes in a mount belongs to root, and may be \
+             set-user-id; run it as an ordinary user",
+        );
+    }
+    if !is_installed_inside("git") {
+        warnings.push("local sandboxes have no git; install it for the whole system, below /usr");
+    } else if Identity::of(Path::new(".")).await.is_none() {
+        warnings.push(
+            "git has no identity, so an agent cannot commit; set user.name and user.email with \
+             `git config --global`",
+        );
+    }
+    if !is_installed_inside("npm") {
+        warnings.push(
+            "local sandboxes have no npm, with which presets install agents; install it for the whole system, \
+             below /usr",
+        );
+    }
+    if let Ok(Some(status)) = Client::new(folders).status(None).await
+        && status.features.is_empty()
+    {
+        warnings.push(
+            "the running daemon is from an older sandbar, so its mounts lack your git identity and \
+             --protect-git; `sandbar daemon stop` replaces it, ending its shells",
+        );
+    }
+    warnings
+}

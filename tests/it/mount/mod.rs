@@ -1,0 +1,85 @@
+//! Git in a mounted folder. The cases that hold for containers too also run against real engines.
+
+pub mod plain;
+mod untrusted;
+
+use std::process::{Command, Output};
+
+use crate::behaviour::{Backend, Rig};
+use crate::providers::local::Local;
+use crate::support::Home;
+
+const NAME: &str = r#"Zoë "Z" O'Neil \ $HOME; #1"#;
+/// Leaves a file in the user's home if it is ever run outside.
+const MARK: &str = "touch $HOME/marker; false";
+
+#[macro_export]
+macro_rules! mount_suite {
+    ($backend:ty $(, $reason:literal)?) => {
+        $crate::mount_suite!(@cases $backend, [$(#[ignore = $reason])?],
+            plain::a_commit_is_by_the_user_and_no_other_setting_comes_along
+            plain::a_linked_worktree_has_its_repository
+            plain::housekeeping_spares_worktrees_outside
+        );
+    };
+    (@cases $backend:ty, $attributes:tt, $($module:ident::$case:ident)*) => {
+        $($crate::mount_suite!(@case $backend, $attributes, $module::$case);)*
+    };
+    (@case $backend:ty, [$(#[$attribute:meta])?], $module:ident::$case:ident) => {
+        #[test]
+        $(#[$attribute])?
+        fn $case() {
+            $crate::mount::$module::$case($crate::behaviour::Rig::<$backend>::new());
+        }
+    };
+}
+
+mount_suite!(Local);
+
+impl Home {
+    /// Runs a script outside, as the user.
+    fn try_on_host(&self, script: &str) -> Output {
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).env_clear().envs(&self.variables).current_dir(self.path());
+        command.output().unwrap()
+    }
+
+    #[track_caller]
+    fn on_host(&self, script: &str) -> String {
+        let output = self.try_on_host(script);
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    }
+
+    #[track_caller]
+    fn inside(&self, sandbox: &str, script: &str) -> String {
+        self.ok(&["exec", sandbox, "--", "sh", "-ec", script])
+    }
+
+    fn works_inside(&self, sandbox: &str, script: &str) -> bool {
+        self.run(&["exec", sandbox, "--", "sh", "-ec", script]).status == 0
+    }
+
+    /// Makes `app`, with one commit.
+    fn make_repository(&self) {
+        self.write("name", NAME);
+        self.on_host(
+            r#"git config --global user.name "$(cat name)"; git config --global user.email zoe@example.com
+            git init -qb main app; echo one >app/file; git -C app add file; git -C app commit -qm first"#,
+        );
+    }
+}
+
+/// Creates a sandbox that has git, and returns its REF.
+#[track_caller]
+fn mounting<B: Backend>(rig: &Rig<B>, folder: &str, flags: &[&str]) -> String {
+    let name = format!("box-{}", fastrand::u32(..));
+    let sandbox = rig.create(&name, &[&["--mount", folder, "--network", "none"], flags].concat());
+    if !rig.home.works_inside(&sandbox, "git --version") {
+        let archive =
+            rig.home.try_on_host("git=$(command -v git); tar -ch $git $(ldd $git | grep -o '/[^ ]*')");
+        let unpacked = rig.home.run_with_input(&["exec", &sandbox, "--", "tar", "-xC", "/"], &archive.stdout);
+        assert_eq!(unpacked.status, 0, "{}", unpacked.stderr);
+    }
+    sandbox
+}
