@@ -7,12 +7,9 @@ use clap::ValueHint;
 
 use super::Usage;
 use super::output::{say, spinner, warn};
-use crate::config::{Config, Folders, Preset};
+use crate::config::{Config, EnvFile, Folders, Preset};
 use crate::fleet::{Fleet, Found};
 use crate::model::{Field, Spec, did_you_mean};
-
-const MAX_ENV_FILE_BYTES: u64 = 1 << 20;
-const CURLY_QUOTES: [char; 4] = ['“', '”', '‘', '’'];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -162,36 +159,13 @@ pub fn assignment(text: &str) -> Result<String, Usage> {
     Ok(format!("{text}={value}"))
 }
 
-/// The parser's own messages quote the line, which may hold a secret.
-fn read_env_file(file: &Path, spec: &mut Spec) -> Result<()> {
-    if file.metadata()?.len() > MAX_ENV_FILE_BYTES {
-        bail!("it is larger than {} MiB", MAX_ENV_FILE_BYTES >> 20);
+fn read_env_file(path: &Path, spec: &mut Spec) -> Result<()> {
+    let file = EnvFile::load(path, &spec.env)?;
+    for warning in &file.warnings {
+        warn(format_args!("{}: {warning}", path.display()));
     }
-    let text = std::fs::read_to_string(file)?.replace("\r\n", "\n").replace('\r', "\n");
-    let text = text.trim_start_matches('\u{feff}');
-    for entry in dotenvy::from_read_iter(text.as_bytes()) {
-        match entry {
-            Ok((name, value)) => {
-                if value.starts_with(CURLY_QUOTES) && value.ends_with(CURLY_QUOTES) {
-                    warn(format_args!(
-                        "{}: curly quotes are kept as part of {name}; retype them",
-                        file.display()
-                    ));
-                }
-                spec.set(Field::Env, &format!("{name}={value}")).map_err(anyhow::Error::msg)?
-            }
-            Err(dotenvy::Error::LineParse(part, _)) => {
-                let part = part.lines().next().unwrap_or_default().trim();
-                let line = 1 + text.lines().position(|line| line.trim_end().ends_with(part)).unwrap_or(0);
-                let remedy = match part {
-                    _ if part.contains(CURLY_QUOTES) => "it has a curly quote, so retype it",
-                    _ if part.contains('\\') => "a value with a backslash needs single quotes",
-                    _ => "a value with spaces needs quotes, and they must be closed",
-                };
-                bail!("line {line} is not NAME=VALUE; {remedy}")
-            }
-            Err(error) => return Err(error.into()),
-        }
+    for (name, value) in &file.variables {
+        spec.set(Field::Env, &format!("{name}={value}")).map_err(anyhow::Error::msg)?;
     }
     Ok(())
 }

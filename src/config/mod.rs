@@ -2,6 +2,7 @@
 
 mod agents;
 mod credential;
+mod env_file;
 mod folders;
 mod keymap;
 mod presets;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use agents::{Agents, Alert, Rule, Sight, Verdict};
 pub use credential::{Credential, json_text, variable};
+pub use env_file::EnvFile;
 pub use folders::{Folders, create_private_folder, expand_home};
 pub use keymap::{Context, Keymap};
 pub use presets::Preset;
@@ -59,7 +61,8 @@ impl Config {
     }
 
     pub fn parse(file: &str, text: &str, no_color: bool) -> Result<Self, ConfigError> {
-        let mut root = Table::parse(file, text)?;
+        // TOML leaves line ends in a string of several lines as they are, and a shell would take the CR for text.
+        let mut root = Table::parse(file, &text.replace("\r\n", "\n"))?;
         let config = Self {
             discover: root.boolean("discover")?.unwrap_or(true),
             ca_file: root.text("ca_file")?.map(|path| expand_home(path.as_ref())),

@@ -101,21 +101,28 @@ fn an_env_file_is_read_as_people_save_it() {
 }
 
 #[test]
-fn curly_quotes_and_backslashes_in_an_env_file_are_named() {
-    let (home, create) = (Home::new(), ["create", "local/box", "--env-file", "a.env"]);
-    for (line, cause) in
-        [("KEY=“hush now”", "curly quote"), (r"KEY=C:\hush", "a backslash needs single quotes")]
-    {
-        home.write("a.env", format!("GOOD=1\n{line}\n"));
-        let message = home.fails(&create, cause).stderr;
-        assert!(message.contains("a.env: line 2") && !message.contains("hush"), "{message}");
+fn an_env_file_refers_to_itself_then_to_earlier_files_then_to_the_host() {
+    let mut home = Home::new();
+    for name in ["DB_HOST", "DB_USER", "DB_NAME"] {
+        home.set(name, "host");
     }
-    home.write("a.env", "KEY=“hush”\nNOTE=it’s\n");
-    assert_eq!(
-        home.run(&create).stderr,
-        "sandbar: a.env: curly quotes are kept as part of KEY; retype them\n"
-    );
-    assert_eq!(home.ok(&["exec", "box", "--", "printenv", "KEY", "NOTE"]), "“hush”\nit’s");
+    home.write("a.env", "DB_HOST=earlier\nDB_USER=earlier\n");
+    home.write("b.env", "DB_HOST=own\nALL=$DB_HOST $DB_USER $DB_NAME ${DB_PORT:-5432}\n");
+    let created = home.run(&["create", "local/box", "--env-file", "a.env", "--env-file", "b.env"]);
+    assert_eq!(created.stderr, "");
+    assert_eq!(home.ok(&["exec", "box", "--", "printenv", "ALL"]), "own earlier host 5432");
+}
+
+#[test]
+fn an_ambiguous_line_of_an_env_file_is_named_and_never_quoted() {
+    let home = Home::new();
+    home.write("a.env", "CURLY=“hush”\nNOTE=it's\nDOLLARS=pa$$hush\nUNSET=pa$hush\n");
+    let warnings = home.run(&["create", "local/box", "--env-file", "a.env"]).stderr;
+    let places: Vec<_> = warnings.lines().map(|line| &line[..22]).collect();
+    assert_eq!(places, [1, 3, 4].map(|line| format!("sandbar: a.env: line {line}")));
+    assert!(!warnings.contains("hush"), "{warnings}");
+    let values = home.ok(&["exec", "box", "--", "printenv", "CURLY", "NOTE", "DOLLARS", "UNSET"]);
+    assert_eq!(values, "“hush”\nit's\npa$hush\npa");
 }
 
 #[test]
