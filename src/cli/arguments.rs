@@ -31,6 +31,8 @@ pub enum Command {
     Ls(super::list::Arguments),
     /// Create a sandbox, wait until it is usable, and print its REF
     Create(Box<super::create::Arguments>),
+    /// Run a preset's set-up again, after it failed or was interrupted
+    Setup(super::setup::Arguments),
     /// Start stopped sandboxes
     Start(Change),
     /// Stop sandboxes; asks first if that loses files

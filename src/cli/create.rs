@@ -1,15 +1,18 @@
 //! `sandbar create`.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 
 use super::Usage;
 use super::output::{say, spinner, warn};
-use crate::config::{Config, EnvFile, Folders, Preset};
-use crate::fleet::{Fleet, Found};
-use crate::model::{Field, Spec, did_you_mean};
+use super::setup::{self, find_preset};
+use super::stdio::cancel_on_signal;
+use crate::config::{Config, EnvFile, Folders};
+use crate::fleet::Fleet;
+use crate::model::{Field, Spec};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -120,7 +123,7 @@ impl Arguments {
     }
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
+pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let folders = Folders::locate()?;
     let config = Config::load(&folders.config_file)?;
     let preset = arguments.preset.as_deref().map(|name| find_preset(&config.presets, name)).transpose()?;
@@ -131,22 +134,24 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let account = Fleet::open(&config, &folders)?.account(account)?;
     let spinner = spinner(format!("creating {target}"));
     let progress = |line: &str| spinner.set_message(line.to_owned());
-    let sandbox = tokio::select! {
-        created = account.create_from(&spec, preset, &progress) => created.with_context(|| format!("cannot create {target}"))?,
-        _ = tokio::signal::ctrl_c() => bail!("stopped waiting; `sandbar ls` shows whether it was created"),
+    let warn_meanwhile = |message: &str| spinner.suspend(|| warn(message));
+    let cancel = cancel_on_signal()?;
+    let creating = account.create_from(&spec, preset, &progress, &warn_meanwhile);
+    let Some(created) = cancel.run_until_cancelled(creating).await else {
+        let note =
+            if preset.is_some() { ". Its set-up has not run, which `sandbar setup REF` does" } else { "" };
+        bail!("stopped waiting; `sandbar ls` shows whether it was created{note}");
     };
+    let found = created.with_context(|| format!("cannot create {target}"))?;
     drop(spinner);
-    let found = Found { account, sandbox };
     if let Some(caution) = found.sandbox.caution {
         warn(format_args!("{} is less isolated than usual: {caution}", found.reference()));
     }
-    Ok(say(found.reference())?)
-}
-
-fn find_preset<'a>(presets: &'a [Preset], name: &str) -> Result<&'a Preset, Usage> {
-    presets.iter().find(|preset| preset.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-        Usage(format!("unknown preset `{name}`; {}", did_you_mean(name, presets.iter().map(|it| &*it.name))))
-    })
+    if !setup::finish(&found, &config.presets, &spec.env, &cancel).await? {
+        return Ok(ExitCode::FAILURE);
+    }
+    say(found.reference())?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The message does not repeat the text, which may be a secret that lost its name.

@@ -22,6 +22,7 @@ mod prune;
 mod replay;
 mod selection;
 mod settings;
+mod setup;
 mod shell;
 mod snapshot;
 mod stdio;
@@ -92,7 +93,8 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Login(arguments) => login::run(arguments).await?,
         Command::Logout { account } => login::log_out(account.trim())?,
         Command::Doctor => return doctor::run(&fleet()?).await,
-        Command::Create(arguments) => create::run(*arguments).await?,
+        Command::Create(arguments) => return create::run(*arguments).await,
+        Command::Setup(arguments) => return setup::run(arguments).await,
         Command::Start(change) => return lifecycle::apply(Verb::Start, change).await,
         Command::Stop(change) => return lifecycle::apply(Verb::Stop, change).await,
         Command::Pause(change) => return lifecycle::apply(Verb::Pause, change).await,

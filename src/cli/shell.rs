@@ -31,6 +31,9 @@ pub async fn run(found: Found) -> Result<ExitCode> {
         account.provider.connect(sandbox, &request).await
     };
     let mut connection = connect.await.with_context(|| format!("cannot open a shell in {reference}"))?;
+    if let Some(warning) = account.setup_warning(sandbox) {
+        warn(warning);
+    }
     let session = connection.renamed.take().unwrap_or(request.id);
     let end = relay(&mut connection).await;
     if !matches!(end, Ok(Some(End::Exited(_)))) {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::Account;
-use crate::config::expand_home;
+use crate::config::{Preset, expand_home};
 use crate::model::{
     Consequence, Deadline, Error, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean,
 };
@@ -20,16 +20,25 @@ const USUAL_WAIT: Duration = Duration::from_secs(300);
 const MAY_EXIST: &str = "it may have been created all the same, which `sandbar ls` will show";
 
 impl Account {
-    /// Returns once the sandbox is usable.
-    pub async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+    /// Returns once the sandbox is usable. With a preset, it then counts as unfinished until it is set up.
+    pub(super) async fn create(
+        &self,
+        spec: &Spec,
+        preset: Option<&Preset>,
+        progress: Progress<'_>,
+    ) -> Result<Sandbox> {
         let spec = self.fit(spec)?;
+        let mark = self.mark_creation(&spec, preset)?;
         let began = Instant::now();
         let report = |line: &str| progress(&clean(line));
         // Pulling an image takes any time, so only the user's own limit applies here.
         let limit = self.wait_limit.map_or(Duration::MAX, SignedDuration::unsigned_abs);
         let sandbox = match timeout(limit, self.provider.create(&spec, &report)).await {
             Ok(Err(Error::OutcomeUnknown)) => Err(Error::Failed(format!("no answer arrived; {MAY_EXIST}"))),
-            Ok(created) => created.map(Sandbox::cleaned),
+            Ok(created) => {
+                let created = created.map(Sandbox::cleaned);
+                mark.settle(created.as_ref().ok()).and(created)
+            }
             Err(_) => Err(self.gave_up(format!("it is not ready; {MAY_EXIST}"))),
         }?;
         let exists = format!("{}/{} exists, but", self.name, sandbox.name);
@@ -112,8 +121,7 @@ impl Account {
         let _turn = self.changes.acquire().await;
         match self.provider.apply(sandbox, verb).await {
             Ok(()) | Err(Error::NotFound) if verb == Verb::Delete => {
-                // Where ids are names, the next sandbox of this name would run it.
-                self.take_launch(&sandbox.id);
+                self.forget_preset(sandbox);
                 Ok(())
             }
             result => result,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use regex_lite::Regex;
 
 use super::Account;
@@ -19,9 +19,18 @@ pub struct Log {
 }
 
 impl Account {
+    /// What its set-up printed, and then the provider's own log.
     pub async fn log(&self, sandbox: &Sandbox, follow: bool) -> Result<Log> {
-        Log::check(sandbox)?;
-        Ok(Log::new(self.provider.logs(sandbox, follow).await?))
+        let own = async {
+            Log::check(sandbox)?;
+            self.provider.logs(sandbox, follow).await
+        };
+        let chunks = match self.setup_log(sandbox, follow)? {
+            None => own.await?,
+            Some(setup) if sandbox.capabilities.logs.is_none() => setup,
+            Some(setup) => setup.chain(stream::iter([own.await]).try_flatten()).boxed(),
+        };
+        Ok(Log::new(chunks))
     }
 }
 
@@ -34,7 +43,7 @@ impl Log {
         }
     }
 
-    fn new(chunks: Chunks) -> Self {
+    pub(super) fn new(chunks: Chunks) -> Self {
         Self { chunks: Some(chunks), unfinished: Vec::new() }
     }
 
@@ -84,7 +93,7 @@ mod tests {
 
     async fn lines_of(bytes: &[u8], chunk_length: usize) -> Vec<String> {
         let chunks = Vec::from_iter(bytes.chunks(chunk_length).map(|it| Ok(Bytes::copy_from_slice(it))));
-        let (mut log, mut all) = (Log::new(futures_util::stream::iter(chunks).boxed()), Vec::new());
+        let (mut log, mut all) = (Log::new(stream::iter(chunks).boxed()), Vec::new());
         while let Some(lines) = log.next().await.unwrap() {
             all.extend(lines);
         }

@@ -9,11 +9,11 @@ use tokio::task::JoinSet;
 use super::Events;
 use crate::app::workspace::PaneId;
 use crate::app::{Event, SessionPlan};
-use crate::fleet::Fleet;
-use crate::model::Error;
+use crate::fleet::{Account, Fleet};
+use crate::model::{Error, Sandbox};
 use crate::provider::Input;
 use crate::terminal::emulator::OuterColors;
-use crate::terminal::session::{Down, Link, Report, Session};
+use crate::terminal::session::{Down, FirstLine, Link, Report, Session};
 
 struct Handle {
     input: mpsc::UnboundedSender<Input>,
@@ -52,10 +52,9 @@ impl Links {
             Err(error) => return report(Report::Link(Link::Down(Down::Failed(error.to_string())))),
         };
         let ((sender, input), (end_shell, ending)) = (mpsc::unbounded_channel(), oneshot::channel());
-        if !resumes && let Some(command) = account.take_launch(&key.id) {
-            let _ = sender.send(Input::Bytes(format!("{command}\r").into()));
-        }
         let provider = account.provider.clone();
+        let events = self.events.clone();
+        let on_new_shell = Box::new(move |sandbox: &Sandbox| launch(&account, sandbox, &events));
         self.handles.insert(pane, Handle { input: sender, end_shell });
         let (events, outer_colors, sandbox_id) =
             (self.events.clone(), self.outer_colors.subscribe(), key.id.clone());
@@ -68,6 +67,7 @@ impl Links {
             screen,
             outer_colors,
             input,
+            on_new_shell,
             report,
         };
         self.tasks.spawn(async move {
@@ -101,4 +101,14 @@ impl Links {
         self.handles.clear();
         while self.tasks.join_next().await.is_some() {}
     }
+}
+
+/// What the sandbox's preset has left for a shell to run.
+fn launch(account: &Account, sandbox: &Sandbox, events: &Events) -> Option<FirstLine> {
+    let claimed = match account.setup_warning(sandbox) {
+        Some(warning) => Err(warning),
+        None => account.claim_launch(&sandbox.id),
+    };
+    let launch = claimed.inspect_err(|problem| _ = events.send(Event::Problem(problem.clone()))).ok()??;
+    Some(FirstLine { text: launch.command.clone(), on_echo: Box::new(|| launch.use_up()) })
 }

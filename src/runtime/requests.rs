@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use tokio::sync::watch;
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use super::Events;
 use crate::app::Event;
@@ -14,7 +15,7 @@ use crate::app::inventory::Feed;
 use crate::app::snapshots::SnapshotOrder;
 use crate::config::{Folders, Preset};
 use crate::fleet::{Account, Fleet, Login, Poller, SnapshotVerb, Ticket};
-use crate::model::{Sandbox, SandboxKey, Spec, Verb, clean};
+use crate::model::{Error, Sandbox, SandboxKey, Spec, Verb, clean};
 
 pub struct Requests {
     fleet: Arc<Fleet>,
@@ -22,7 +23,7 @@ pub struct Requests {
     tickets: HashMap<String, watch::Sender<Ticket>>,
     folders: Folders,
     is_watched: watch::Sender<bool>,
-    creations: HashMap<u64, AbortHandle>,
+    creations: HashMap<u64, CancellationToken>,
     pub tasks: JoinSet<()>,
 }
 
@@ -55,12 +56,13 @@ impl Requests {
         self.is_watched.send_if_modified(|was| std::mem::replace(was, is_watched) != is_watched);
     }
 
-    fn ask<F>(&mut self, account: &str, request: impl FnOnce(Arc<Account>) -> F) -> Option<AbortHandle>
+    fn ask<F>(&mut self, account: &str, request: impl FnOnce(Arc<Account>) -> F)
     where
         F: Future<Output = Event> + Send + 'static,
     {
-        let (answer, events) = (request(self.fleet.account(account).ok()?), self.events.clone());
-        Some(self.tasks.spawn(async move { _ = events.send(answer.await) }))
+        let Ok(account) = self.fleet.account(account) else { return };
+        let (answer, events) = (request(account), self.events.clone());
+        self.tasks.spawn(async move { _ = events.send(answer.await) });
     }
 
     pub fn refresh(&self, account: &str, ticket: Ticket) {
@@ -81,18 +83,35 @@ impl Requests {
     }
 
     pub fn create(&mut self, creation: u64, account: &str, spec: Spec, preset: Option<Preset>) {
+        let Ok(account) = self.fleet.account(account) else { return };
         let events = self.events.clone();
-        let task = self.ask(account, |account| async move {
+        let cancel = CancellationToken::new();
+        self.creations.retain(|_, cancel| !cancel.is_cancelled());
+        self.creations.insert(creation, cancel.clone());
+        self.tasks.spawn(async move {
+            let _done = cancel.drop_guard_ref();
             let progress = |line: &str| _ = events.send(Event::Creating { creation, line: line.to_owned() });
-            let result = account.create_from(&spec, preset.as_ref(), &progress).await.map(Box::new);
-            Event::Created { creation, result, account: account.name.clone() }
+            let warn = |message: &str| _ = events.send(Event::Problem(message.to_owned()));
+            let creating = account.create_from(&spec, preset.as_ref(), &progress, &warn);
+            let Some(mut result) = cancel.run_until_cancelled(creating).await else { return };
+            if let (Ok(found), Some(preset)) = (&result, &preset)
+                && let Err(error) = found.set_up(preset, &spec.env, &progress, &warn, &cancel).await
+            {
+                // The form has closed, and the sandbox did get created.
+                if cancel.is_cancelled() {
+                    return warn(&error.message);
+                }
+                result = Err(Error::Failed(error.to_string()));
+            }
+            let result = result.map(|found| Box::new(found.sandbox));
+            let _ = events.send(Event::Created { creation, result, account: account.name.clone() });
         });
-        self.creations.retain(|_, task| !task.is_finished());
-        self.creations.extend(task.map(|task| (creation, task)));
     }
 
     pub fn abandon_create(&mut self, creation: u64) {
-        self.creations.remove(&creation).into_iter().for_each(|task| task.abort());
+        if let Some(cancel) = self.creations.remove(&creation) {
+            cancel.cancel();
+        }
     }
 
     /// Suggestions are an extra, so a failure to get them is not reported.

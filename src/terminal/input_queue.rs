@@ -29,6 +29,12 @@ impl Queue {
         fits
     }
 
+    /// Ahead of all that is waiting.
+    pub fn push_front(&mut self, bytes: Bytes) {
+        self.bytes += bytes.len();
+        self.pieces.push_front(Input::Bytes(bytes));
+    }
+
     pub async fn flush(self, to: &mpsc::Sender<Input>) {
         for piece in self.pieces {
             let _ = to.send(piece).await;

@@ -15,9 +15,9 @@ use super::answers::Answers;
 use super::emulator::{OuterColors, Signals};
 use super::input_queue::Queue;
 use super::seen::{CatchUp, Seen};
-use crate::model::{Error, Reattach, State, Unavailable};
+use crate::model::{Error, Reattach, Sandbox, State, Unavailable};
 use crate::net::until;
-use crate::provider::{Connection, End, Input, Output, Provider, SessionRequest};
+use crate::provider::{Attached, Connection, End, Input, Output, Provider, SessionRequest};
 
 /// Input that a program is not reading waits here, up to two pastes of the largest size.
 const MAX_QUEUED_BYTES: usize = 2 * super::input::MAX_PASTE_BYTES;
@@ -75,6 +75,15 @@ pub enum Report {
     InputRefused,
 }
 
+/// What a new shell is to run before anything else.
+pub struct FirstLine {
+    pub text: String,
+    /// Never called if the link or the shell ends first.
+    pub on_echo: Box<dyn FnOnce() + Send + Sync>,
+}
+
+pub type OnNewShell = Box<dyn Fn(&Sandbox) -> Option<FirstLine> + Send + Sync>;
+
 pub struct Session<R> {
     pub provider: Arc<dyn Provider>,
     pub sandbox_id: String,
@@ -87,6 +96,7 @@ pub struct Session<R> {
     /// `None` until the outer terminal has answered, or has had its chance to.
     pub outer_colors: watch::Receiver<Option<OuterColors>>,
     pub input: mpsc::UnboundedReceiver<Input>,
+    pub on_new_shell: OnNewShell,
     pub report: R,
 }
 
@@ -105,11 +115,20 @@ impl<R: Fn(Report)> Session<R> {
         let (mut queue, mut retry, mut delay) = (Some(Queue::default()), FIRST_RETRY, Duration::ZERO);
         loop {
             let stop = match self.connect(delay, &mut queue, seen.offset).await {
-                Ok((mut connection, sleeps_after)) => {
+                Ok((mut connection, sandbox)) => {
                     let began = Instant::now();
+                    let is_new = !self.resumes || connection.attached == Attached::New;
+                    let first_line = if is_new { (self.on_new_shell)(&sandbox) } else { None };
+                    let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
                     self.catch_up(&mut connection, &mut seen).await;
                     let stop = self
-                        .relay(&mut connection, queue.take().unwrap_or_default(), &mut seen, sleeps_after)
+                        .relay(
+                            &mut connection,
+                            first_line,
+                            queue.take().unwrap_or_default(),
+                            &mut seen,
+                            sleeps_after,
+                        )
                         .await;
                     if matches!(stop, Stop::Closed) {
                         return Some(connection);
@@ -153,7 +172,7 @@ impl<R: Fn(Report)> Session<R> {
         delay: Duration,
         queue: &mut Option<Queue>,
         offset: Option<u64>,
-    ) -> Result<(Connection, Option<SignedDuration>), Stop> {
+    ) -> Result<(Connection, Sandbox), Stop> {
         let connecting = async {
             if !delay.is_zero() {
                 sleep(delay).await;
@@ -176,7 +195,7 @@ impl<R: Fn(Report)> Session<R> {
             let request = SessionRequest { id, size, resumes: self.resumes, offset, lasting: true };
             let connection = self.provider.connect(&sandbox, &request).await?;
             let _ = self.outer_colors.wait_for(Option::is_some).await;
-            Ok((connection, sleeps_after))
+            Ok((connection, sandbox))
         };
         tokio::pin!(connecting);
         loop {
@@ -194,12 +213,16 @@ impl<R: Fn(Report)> Session<R> {
     async fn relay(
         &mut self,
         connection: &mut Connection,
+        mut first_line: Option<FirstLine>,
         mut queue: Queue,
         seen: &mut Seen,
         sleeps_after: Option<SignedDuration>,
     ) -> Stop {
         (self.resumes, self.awake_at) = (true, Some(Timestamp::now()));
         (self.report)(Report::Link(Link::Live));
+        if let Some(FirstLine { text, .. }) = &first_line {
+            queue.push_front(format!("{text}\r").into());
+        }
         // The size may have changed while connecting.
         queue.pieces.push_front(Input::Resize(self.screen.lock().size()));
         let (mut unread, mut awake_check) = (Bytes::new(), interval(AWAKE_CHECK));
@@ -245,6 +268,10 @@ impl<R: Fn(Report)> Session<R> {
                 output = connection.output.next(), if unread.is_empty() => match output {
                     Output::Bytes(bytes) => {
                         seen.note(&bytes);
+                        // A prompt alone ends no line.
+                        if let Some(line) = first_line.take_if(|_| memchr::memchr2(b'\r', b'\n', &bytes).is_some()) {
+                            (line.on_echo)();
+                        }
                         answers.note_piece(bytes.len());
                         (unread, packing_due) = (bytes, Instant::now() + SILENCE_BEFORE_PACKING);
                     }

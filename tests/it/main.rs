@@ -12,5 +12,6 @@ mod isolation;
 mod mount;
 mod network;
 mod observe;
+mod presets;
 mod providers;
 mod support;

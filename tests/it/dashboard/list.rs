@@ -50,11 +50,6 @@ fn a_preset_goes_from_the_list_to_a_running_program() {
         home.fails(&["create", "local", "--preset", "claude"], "did you mean `claude-code`").status,
         2
     );
-    home.configure("[presets.broken]\nsetup = 'echo no network >&2; exit 3'");
-    home.fails(
-        &["create", "local/half", "--preset", "broken"],
-        "local/half exists, but its set-up failed: status 3: no network",
-    );
 }
 
 #[test]

@@ -9,6 +9,6 @@ pub mod local;
 mod opensandbox;
 pub mod pocketenv;
 mod sealos;
-mod sprites;
+pub mod sprites;
 mod together;
 mod vercel;

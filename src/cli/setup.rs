@@ -1,0 +1,71 @@
+//! `sandbar setup`, and the set-up that follows a create.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::Usage;
+use super::output::{spinner, tell, warn};
+use super::stdio::cancel_on_signal;
+use crate::config::{Config, Folders, Preset};
+use crate::fleet::{Access, Found};
+use crate::model::did_you_mean;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(value_name = "REF")]
+    reference: String,
+    /// Run this preset's set-up, even if one has finished already
+    #[arg(long)]
+    preset: Option<String>,
+}
+
+pub async fn run(Arguments { reference, preset }: Arguments) -> Result<ExitCode> {
+    let presets = Config::load(&Folders::locate()?.config_file)?.presets;
+    let preset = preset.map(|name| find_preset(&presets, &name)).transpose()?;
+    let found = super::find(reference, Access::Changes).await?;
+    if let Some(preset) = preset {
+        found.require_setup(preset).with_context(|| format!("cannot set up {}", found.reference()))?;
+    } else if found.account.unfinished_setup(&found.sandbox)?.is_none() {
+        warn(format_args!("{} has no unfinished set-up; --preset NAME runs one anyway", found.reference()));
+    }
+    Ok(super::status_of(finish(&found, &presets, &BTreeMap::new(), &cancel_on_signal()?).await?))
+}
+
+/// Runs the sandbox's set-up if it is unfinished. Returns whether it is finished now, having said why if not.
+pub async fn finish(
+    found: &Found,
+    presets: &[Preset],
+    given: &BTreeMap<String, String>,
+    cancel: &CancellationToken,
+) -> Result<bool> {
+    let Some(name) = found.account.unfinished_setup(&found.sandbox)? else { return Ok(true) };
+    let preset = find_preset(presets, &name)?;
+    let spinner = spinner(format!("setting up {name}"));
+    let progress = |line: &str| spinner.set_message(line.to_owned());
+    let warn_meanwhile = |message: &str| spinner.suspend(|| warn(message));
+    let outcome = found.set_up(preset, given, &progress, &warn_meanwhile, cancel).await;
+    drop(spinner);
+    let Err(error) = outcome else { return Ok(true) };
+    let lead_in = if error.last_lines.is_empty() { "" } else { ". It ended with:" };
+    warn(format_args!("{}{lead_in}", error.message));
+    for line in error.last_lines {
+        tell(format_args!("  {line}"));
+    }
+    Ok(false)
+}
+
+pub fn find_preset<'a>(presets: &'a [Preset], name: &str) -> Result<&'a Preset, Usage> {
+    // Two presets may differ in case alone.
+    let exact = presets.iter().find(|preset| preset.name == name);
+    exact.or_else(|| presets.iter().find(|preset| preset.name.eq_ignore_ascii_case(name.trim()))).ok_or_else(
+        || {
+            Usage(format!(
+                "unknown preset `{name}`; {}",
+                did_you_mean(name, presets.iter().map(|it| &*it.name))
+            ))
+        },
+    )
+}
