@@ -1,11 +1,12 @@
 //! Where an account's token comes from. Vendors' own files are only ever read.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
+use url::Url;
 
 use super::{ConfigError, Table};
 use crate::model::{Error, Result};
@@ -33,6 +34,12 @@ pub enum Credential {
         /// Finds the token in the file's text.
         find: fn(&str) -> Option<String>,
     },
+    /// In a file that holds logins to several servers. However the file changes, it gives only this server's.
+    ForServer {
+        path: PathBuf,
+        server: Url,
+        find: fn(&str, &Url) -> Option<String>,
+    },
     /// A sign of a server that needs no key, such as its socket.
     Keyless {
         place: String,
@@ -44,6 +51,12 @@ impl Credential {
     /// A file below the user's home folder.
     pub fn in_home(path: &str, find: fn(&str) -> Option<String>) -> Option<Self> {
         Some(Self::File { path: std::env::home_dir()?.join(path), find })
+    }
+
+    /// A vendor's file, without the byte order mark that some editors add.
+    pub fn read_file(path: &Path) -> Result<String, String> {
+        let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
+        Ok(text.trim_start_matches('\u{feff}').to_owned())
     }
 
     /// Reads whichever of `token`, `token_env` and `token_command` an account has.
@@ -81,7 +94,7 @@ impl Credential {
     pub fn is_present(&self) -> bool {
         match self {
             Self::Variable(name) => variable(name).is_some(),
-            Self::File { path, .. } => path.exists(),
+            Self::File { path, .. } | Self::ForServer { path, .. } => path.exists(),
             Self::Keyless { is_present, .. } => *is_present,
             Self::Written(_) | Self::Command(_) => true,
         }
@@ -92,9 +105,13 @@ impl Credential {
             Self::Written(token) => Ok(token.expose_secret().to_owned()),
             Self::Variable(name) => variable(name).ok_or_else(|| "it is not set".to_owned()),
             Self::Command(words) => run(words).await,
-            Self::File { path, find } => std::fs::read_to_string(path)
-                .map_err(|error| error.to_string())
-                .and_then(|text| find(text.trim_start_matches('\u{feff}')).ok_or("it holds none".into())),
+            Self::File { path, find } => {
+                Self::read_file(path).and_then(|text| find(&text).ok_or("it holds none".into()))
+            }
+            Self::ForServer { path, server, find } => Self::read_file(path).and_then(|text| {
+                find(&text, server)
+                    .ok_or(format!("it holds none for {}", server.origin().ascii_serialization()))
+            }),
             Self::Keyless { .. } => Err("it holds none".to_owned()),
         };
         let checked = token.and_then(|token| match token.trim() {
@@ -126,7 +143,7 @@ impl fmt::Display for Credential {
             Self::Variable(name) => formatter.write_str(name),
             Self::Command(words) => write!(formatter, "the command `{}`", words[0]),
             Self::Keyless { place, .. } => formatter.write_str(place),
-            Self::File { path, .. } => {
+            Self::File { path, .. } | Self::ForServer { path, .. } => {
                 match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
                     Some(inside_home) => write!(formatter, "~/{}", inside_home.display()),
                     None => write!(formatter, "{}", path.display()),

@@ -4,14 +4,17 @@ mod api;
 mod binary_pty;
 mod command;
 mod connection;
+mod ending;
 pub mod files;
 mod json;
 mod lasting_shell;
 mod log;
+mod logins;
 mod paging;
 pub mod registry;
 mod remembered;
 mod socket_pty;
+mod spool;
 pub mod waiting;
 
 mod cloudflare;

@@ -50,6 +50,11 @@ impl Setup<'_> {
         credential.map(Token::new).ok_or_else(|| self.settings.error("token", "this key is required"))
     }
 
+    /// Whether the account names its token, rather than relying on a login that was found.
+    pub fn has_own_token(&self) -> bool {
+        self.settings.keys().iter().any(|key| matches!(key.as_str(), "token" | "token_env" | "token_command"))
+    }
+
     /// From the account's `key`, or else the vendor's variable, or else `default`.
     pub fn url(&mut self, key: &str, vendor_variable: &str, default: &str) -> Result<Url, ConfigError> {
         let unconfigured = || web_url(variable(vendor_variable).as_deref().unwrap_or(default));

@@ -1,122 +1,125 @@
-//! Where the vendor's SDKs and CLI keep a login, and which server each login belongs to.
+//! Which of the logins that the vendor's SDKs and CLI use goes to which server.
 
-use std::path::PathBuf;
-
+use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use url::Url;
 
-use crate::config::{Credential, variable};
+use super::profiles::{self, Profile};
+use crate::config::{ConfigError, Credential, Token, variable};
 use crate::model::{Error, web_url};
+use crate::provider::api::Api;
+use crate::provider::json::claims;
+use crate::provider::logins::is_same_server;
+use crate::provider::registry::Setup;
 
-pub const V0_CLOUD: &str = "https://app.daytona.io/api";
-pub const V2_CLOUD: &str = "https://api.daytona.com";
+const V0_CLOUD: &str = "https://app.daytona.io/api";
+const V2_CLOUD: &str = "https://api.daytona.com";
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Profiles {
-    active_profile: String,
-    profiles: Vec<Profile>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Platform {
+    V0,
+    V2,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Profile {
-    id: String,
-    pub active_organization_id: Option<String>,
-    api: ProfileApi,
-}
-
-#[derive(Deserialize)]
-struct ProfileApi {
-    url: String,
-    key: Option<String>,
-    token: Option<BrowserLogin>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct BrowserLogin {
-    access_token: String,
-}
-
-impl Profile {
-    fn parse(json: &str) -> Option<Self> {
-        let Profiles { active_profile, profiles } = serde_json::from_str(json).ok()?;
-        profiles.into_iter().find(|profile| profile.id == active_profile)
+impl Platform {
+    pub fn logins(self) -> Vec<Credential> {
+        let server = web_url(&self.named_server().unwrap_or(self.cloud().into()));
+        let mut logins = self.variables();
+        // A URL that is no URL is reported when the account is opened.
+        logins.retain(|login| server.as_ref().is_none_or(|server| self.may_send(login, server)));
+        logins.extend(self.active_profile());
+        logins
     }
 
-    /// The CLI's active profile, if that is where `credential` comes from.
-    pub fn behind(credential: &Credential) -> Option<Self> {
-        let Credential::File { path, .. } = credential else { return None };
-        Self::parse(std::fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}'))
+    /// The account's server, and a token that is meant for it.
+    pub fn resolve(self, setup: &mut Setup<'_>) -> Result<(Url, Token), ConfigError> {
+        let found = setup.credential.clone();
+        let server = match &found {
+            Some(Credential::ForServer { server, .. }) => {
+                setup.settings.url("url")?.unwrap_or(server.clone())
+            }
+            _ => setup.url("url", self.url_variable(), self.cloud())?,
+        };
+        if setup.has_own_token() {
+            return Ok((server, setup.token()?));
+        }
+        let mut variables = self.variables().into_iter();
+        let credential = match variables.find(|it| it.is_present() && self.may_send(it, &server)) {
+            Some(variable) => variable,
+            None => match found {
+                Some(absent @ Credential::Variable(_)) if !absent.is_present() => absent,
+                _ => self
+                    .saved_for(server.clone())
+                    .ok_or(setup.settings.error("token", "this key is required"))?,
+            },
+        };
+        Ok((server, Token::new(credential)))
     }
 
-    pub fn url(&self) -> Option<Url> {
-        web_url(&self.api.url)
+    fn cloud(self) -> &'static str {
+        if self == Self::V0 { V0_CLOUD } else { V2_CLOUD }
+    }
+
+    /// The newer SDK's variable comes first, and the oldest last.
+    fn url_variable(self) -> &'static str {
+        if self == Self::V2 {
+            return "DAYTONA_V2_API_URL";
+        }
+        let names = ["DAYTONA_V0_API_URL", "DAYTONA_API_URL", "DAYTONA_SERVER_URL"];
+        let names_v0 = |name: &&str| variable(name).is_some_and(|url| url.trim_end_matches('/') != V2_CLOUD);
+        names.into_iter().find(names_v0).unwrap_or(names[0])
+    }
+
+    fn named_server(self) -> Option<String> {
+        variable(self.url_variable())
+    }
+
+    /// A sign-in token is of no use without the variable that says what it is for.
+    fn variables(self) -> Vec<Credential> {
+        let scope = if self == Self::V0 { "DAYTONA_ORGANIZATION_ID" } else { "DAYTONA_PROJECT_ID" };
+        let names = ["DAYTONA_API_KEY"].into_iter().chain(variable(scope).map(|_| "DAYTONA_JWT_TOKEN"));
+        names.map(|name| Credential::Variable(name.into())).collect()
+    }
+
+    /// A key in a variable is for the server that another variable names, or else for that of a profile with
+    /// the same key. With neither, nothing says where it belongs.
+    fn may_send(self, login: &Credential, server: &Url) -> bool {
+        let other = if self == Self::V0 { Self::V2 } else { Self::V0 };
+        let key = if let Credential::Variable(name) = login { variable(name) } else { None };
+        let saved = || profiles::all().into_iter().find(|it| key.is_some() && it.key() == key.as_deref());
+        let home = self.named_server().or(other.named_server()).or_else(|| Some(saved()?.api.url));
+        home.is_none_or(|home| is_key_for(&home, server))
+    }
+
+    /// A file that holds nothing of use is not a login, and one that is missing is a place where one was sought.
+    fn active_profile(self) -> Option<Credential> {
+        let path = profiles::path()?;
+        let Ok(json) = Credential::read_file(&path) else { return self.saved_for(web_url(self.cloud())?) };
+        let active = profiles::all().into_iter().next()?;
+        let server = match self {
+            Self::V0 if !is_cloud(&active.api.url) => web_url(&active.api.url)?,
+            _ => web_url(self.cloud()).filter(|_| is_cloud(&active.api.url))?,
+        };
+        self.finder()(&json, &server)?;
+        self.saved_for(server)
+    }
+
+    fn saved_for(self, server: Url) -> Option<Credential> {
+        Some(Credential::ForServer { path: profiles::path()?, server, find: self.finder() })
+    }
+
+    fn finder(self) -> fn(&str, &Url) -> Option<String> {
+        if self == Self::V0 { profiles::v0_token } else { profiles::v2_token }
     }
 }
 
-fn v0_token(json: &str) -> Option<String> {
-    let ProfileApi { key, token, .. } = Profile::parse(json)?.api;
-    key.filter(|key| !key.is_empty()).or(token.map(|login| login.access_token))
-}
-
-/// A browser login belongs to v0, and a self-hosted server's key to that server.
-fn v2_token(json: &str) -> Option<String> {
-    let ProfileApi { url, key, .. } = Profile::parse(json)?.api;
-    key.filter(|key| !key.is_empty() && is_cloud(&url))
+/// Whether a key that belongs to `home` may go to `server`. The cloud's two platforms share their keys.
+pub fn is_key_for(home: &str, server: &Url) -> bool {
+    is_same_server(home, server) || (is_cloud(home) && is_cloud(server.as_str()))
 }
 
 fn is_cloud(url: &str) -> bool {
-    [V0_CLOUD, V2_CLOUD].iter().any(|cloud| cloud.eq_ignore_ascii_case(url.trim_end_matches('/')))
-}
-
-/// A file that holds nothing of use, such as a newer CLI's, is not a login.
-fn cli_file(find: fn(&str) -> Option<String>) -> Option<Credential> {
-    let usual = || Some(directories::BaseDirs::new()?.config_dir().join("daytona"));
-    let path = variable("DAYTONA_CONFIG_DIR").map(PathBuf::from).or_else(usual)?.join("config.json");
-    match std::fs::read_to_string(&path) {
-        Ok(json) if find(json.trim_start_matches('\u{feff}')).is_none() => None,
-        _ => Some(Credential::File { path, find }),
-    }
-}
-
-/// A sign-in token is of no use without the variable that says what it is for.
-fn variables(scope: &str) -> Vec<Credential> {
-    let names = ["DAYTONA_API_KEY"].into_iter().chain(variable(scope).map(|_| "DAYTONA_JWT_TOKEN"));
-    names.map(|name| Credential::Variable(name.into())).collect()
-}
-
-/// The variable that names the v0 server. The newer SDK's comes first.
-pub fn v0_url_variable() -> &'static str {
-    let names_v2 = variable("DAYTONA_API_URL").is_some_and(|url| url.trim_end_matches('/') == V2_CLOUD);
-    if names_v2 || variable("DAYTONA_V0_API_URL").is_some() {
-        "DAYTONA_V0_API_URL"
-    } else {
-        "DAYTONA_API_URL"
-    }
-}
-
-pub fn v0_logins() -> Vec<Credential> {
-    let mut logins = variables("DAYTONA_ORGANIZATION_ID");
-    if is_elsewhere("DAYTONA_V2_API_URL") && variable(v0_url_variable()).is_none() {
-        logins.clear();
-    }
-    logins.into_iter().chain(cli_file(v0_token)).collect()
-}
-
-pub fn v2_logins() -> Vec<Credential> {
-    let mut logins = variables("DAYTONA_PROJECT_ID");
-    if is_elsewhere(v0_url_variable()) && variable("DAYTONA_V2_API_URL").is_none() {
-        logins.clear();
-    }
-    logins.into_iter().chain(cli_file(v2_token)).collect()
-}
-
-/// A key that comes with the URL of another server must not be tried on the cloud.
-fn is_elsewhere(url_variable: &str) -> bool {
-    variable(url_variable).is_some_and(|url| !is_cloud(&url))
+    web_url(url).is_some_and(|url| [V0_CLOUD, V2_CLOUD].iter().any(|cloud| is_same_server(cloud, &url)))
 }
 
 /// As opposed to an API key.
@@ -124,11 +127,21 @@ pub fn is_sign_in_token(token: &SecretString) -> bool {
     token.expose_secret().starts_with("eyJ")
 }
 
-pub fn explain_rejection(error: Error) -> Error {
-    match error {
-        Error::Auth(message) => {
-            Error::Auth(format!("{message}; a key may open only one of Daytona's platforms"))
+pub fn explain_rejection(error: Error, api: &Api) -> Error {
+    let Error::Auth(message) = error else { return error };
+    match api.token.as_ref().and_then(|token| expiry(&token.source)) {
+        Some(at) if at < Timestamp::now() => Error::Auth(format!(
+            "{message}; that login expired at {at:.0}, and `daytona login` makes a new one"
+        )),
+        _ => Error::Auth(format!("{message}; a key may open only one of Daytona's platforms")),
+    }
+}
+
+fn expiry(source: &Credential) -> Option<Timestamp> {
+    match source {
+        Credential::Variable(name) => {
+            Timestamp::from_second(claims(&variable(name)?.into())["exp"].as_i64()?).ok()
         }
-        other => other,
+        saved => Profile::behind(saved)?.expiry(),
     }
 }

@@ -1,6 +1,7 @@
 //! Daytona runs two platforms, with separate sandboxes and unrelated protocols. One key usually opens both.
 
 mod login;
+mod profiles;
 mod terminal;
 mod toolbox;
 pub mod v0;
@@ -21,7 +22,6 @@ const SIGNED_URL_SECONDS: u32 = 8 * 3600;
 const CREATE_TIMEOUT: Duration = Duration::from_secs(90);
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(1800);
 const LIST_LAG: Duration = Duration::from_secs(30);
-const POLL: Duration = Duration::from_millis(500);
 
 /// One sandbox of an unexpected shape must not hide the others. `convert` leaves out those that are gone.
 fn page<T: DeserializeOwned>(

@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use reqwest::multipart::{Form, Part};
 use reqwest::{Body, Method};
-use tokio::sync::mpsc;
-use tokio::time::timeout;
 use url::Url;
 
 use crate::model::{Error, Result, Sandbox, web_url};
@@ -16,7 +13,6 @@ use crate::net::{Chunks, Http, Request, Response, join_path};
 pub const PROXY: &str = "toolbox";
 /// For a request that the sandbox, and not just the control API, has to answer.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
-const INPUT_LULL: Duration = Duration::from_millis(10);
 
 /// A token is sent in clear only if the API itself is reached that way.
 pub fn locate(api: &Url, sandbox: &Sandbox) -> Result<Url> {
@@ -37,18 +33,4 @@ pub fn request(base: &Url, method: Method, path: &[&str]) -> Request {
 pub async fn upload(http: &Http, request: &Request, content: Chunks, length: u64) -> Result<Response> {
     let part = Part::stream_with_length(Body::wrap_stream(content), length).file_name("file");
     http.upload(request, |builder| builder.multipart(Form::new().part("file", part))).await
-}
-
-/// Each piece of a command's input costs a request, so this takes all that is at hand. Empty at the input's end.
-pub async fn gather(stdin: &mut mpsc::Receiver<Bytes>, enough: usize) -> Vec<u8> {
-    let mut piece = Vec::new();
-    while piece.len() < enough {
-        let next = match piece.is_empty() {
-            true => stdin.recv().await,
-            false => timeout(INPUT_LULL, stdin.recv()).await.ok().flatten(),
-        };
-        let Some(bytes) = next else { break };
-        piece.extend_from_slice(&bytes);
-    }
-    piece
 }

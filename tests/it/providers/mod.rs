@@ -8,6 +8,7 @@ mod e2b;
 pub mod local;
 mod opensandbox;
 pub mod pocketenv;
+mod running;
 mod sealos;
 pub mod sprites;
 mod together;

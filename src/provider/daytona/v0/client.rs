@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use reqwest::Method;
 use serde_json::Value;
-use url::Url;
 
-use super::super::login::{Profile, explain_rejection, is_sign_in_token};
+use super::super::login::{explain_rejection, is_sign_in_token};
 use super::super::toolbox;
 use super::wire;
 use crate::model::{Error, Result, Sandbox};
@@ -19,8 +18,6 @@ pub struct Client {
     pub api: Api,
     /// What a sign-in token acts for. A key belongs to one already.
     pub organization: Option<String>,
-    /// The server that the CLI's active profile named at the start, if the key is that profile's.
-    pub profile_url: Option<Url>,
 }
 
 impl Client {
@@ -34,15 +31,6 @@ impl Client {
 
     async fn authorise(&self, request: Request) -> Result<Request> {
         let Some(token) = &self.api.token else { return Ok(request) };
-        // The file is read again after a rejection, and may hold another server's key by then.
-        if self.profile_url.is_some()
-            && Profile::behind(&token.source).and_then(|it| it.url()) != self.profile_url
-        {
-            return Err(Error::Auth(format!(
-                "the active profile in {} changed; restart sandbar",
-                token.source
-            )));
-        }
         let token = token.get().await?;
         let organization = self.organization.as_ref().filter(|_| is_sign_in_token(&token));
         let request = Request { bearer: Some(token), ..request };
@@ -70,7 +58,7 @@ impl Client {
         let wait = wait.map(|seconds| Duration::from_secs(seconds.min(MAX_RETRY_AFTER_SECONDS)));
         match self.api.refusal(response) {
             Error::RateLimited { retry_after } => Error::RateLimited { retry_after: retry_after.or(wait) },
-            error => explain_rejection(error),
+            error => explain_rejection(error, &self.api),
         }
     }
 

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::wire::GIB;
+use crate::config::variable;
 use crate::model::{Error, Field, Network, Offer, Result, Spec, parse_duration};
 use crate::provider::json::without_nulls;
 
@@ -18,10 +19,17 @@ pub const OFFERS: &[Offer] = &[
     Offer::new(Field::Env, "NAME=VALUE"),
     Offer::new(Field::Label, "NAME=VALUE"),
     Offer::new(Field::Volume, "NAME:/PATH, for a volume that exists"),
-    Offer::one_of(Field::Network, &["private", "none"], "Whether it can reach the internet"),
-    Offer::new(Field::AllowHost, "The only domains that it can reach"),
+    Offer::one_of(
+        Field::Network,
+        &["private", "none"],
+        "Whether it can reach the internet, as far as the organization's tier lets you choose",
+    ),
+    Offer::new(
+        Field::AllowHost,
+        "The only domains that it can reach. On the two lowest tiers, the organization's rules win",
+    ),
     Offer::new(Field::Option("idle-stop"), "It stops when unused for this long, or `never`. Usually 15m"),
-    Offer::new(Field::Option("region"), "Such as us or eu"),
+    Offer::new(Field::Option("region"), "Such as us or eu. Left empty, DAYTONA_TARGET or else the default"),
     Offer::new(Field::Option("user"), "Who runs its processes"),
     Offer::one_of(Field::Option("public"), &["no", "yes"], "Whether anybody can reach its ports"),
 ];
@@ -58,7 +66,7 @@ pub fn body(spec: &Spec, is_snapshot: bool) -> Result<Value> {
         "volumes": Vec::from_iter(volumes),
         "networkBlockAll": (spec.network == Some(Network::None)).then_some(true),
         "domainAllowList": (!spec.allowed_hosts.is_empty()).then(|| spec.allowed_hosts.join(",")),
-        "target": spec.option("region"),
+        "target": spec.option("region").map(String::from).or_else(|| variable("DAYTONA_TARGET")),
         "user": spec.option("user"),
         "public": spec.option("public").map(|choice| choice == "yes"),
     })))

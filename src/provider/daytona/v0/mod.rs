@@ -15,45 +15,39 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use self::client::Client;
-use super::login::{self, Profile};
+use super::login::Platform;
+use super::profiles::Profile;
 use super::{
     CREATE_TIMEOUT, LIST_LAG, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, page,
     snapshot_name, toolbox,
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
-    Consequence, Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb,
-    clean, web_url,
+    Consequence, Endpoint, Error, Metrics, Network, Offer, Result, Sandbox, Service, Snapshot, Spec, State,
+    Verb, abridge, clean, web_url,
 };
-use crate::net::Chunks;
+use crate::net::{Chunks, ride_out};
 use crate::provider::api::Api;
+use crate::provider::ending::check_still_usable;
 use crate::provider::log::follow_log;
 use crate::provider::paging::every_page;
 use crate::provider::registry::{Kind, Setup};
 use crate::provider::waiting::wait_until;
 use crate::provider::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
 
-pub const KIND: Kind = Kind { name: "daytona", logins: login::v0_logins, open };
+pub const KIND: Kind = Kind { name: "daytona", logins: || Platform::V0.logins(), open };
 
 /// The toolbox, the web terminal and the recordings. A link to one would hand over the whole sandbox.
 const PLATFORM_PORTS: [u16; 3] = [2280, 22222, 33333];
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let token = setup.token()?;
+    let (base, token) = Platform::V0.resolve(&mut setup)?;
     let profile = Profile::behind(&token.source);
-    let profile_url = profile.as_ref().and_then(Profile::url);
-    let base = match &profile_url {
-        Some(url) => setup.settings.url("url")?.unwrap_or_else(|| url.clone()),
-        None if profile.is_some() => {
-            return Err(ConfigError(format!("the active profile in {} has no valid URL", token.source)));
-        }
-        None => setup.url("url", login::v0_url_variable(), login::V0_CLOUD)?,
-    };
     let organization = (setup.settings.text("organization")?)
         .or(profile.and_then(|profile| profile.active_organization_id))
         .or_else(|| variable("DAYTONA_ORGANIZATION_ID"));
     let api = Api { http: setup.http.clone(), base, token: Some(token), key_header: None };
-    Ok(Arc::new(V0 { client: Arc::new(Client { api, organization, profile_url }) }))
+    Ok(Arc::new(V0 { client: Arc::new(Client { api, organization }) }))
 }
 
 struct V0 {
@@ -100,10 +94,18 @@ impl V0 {
     /// An older server drops the fields that it does not know.
     async fn check_honoured(&self, id: &str, spec: &Spec) -> Result<Sandbox> {
         let request = self.client.request(Method::GET, &["sandbox", id]).await?;
-        let created: wire::Sandbox = self.client.send(&request).await?.json()?;
+        let created: wire::Sandbox = ride_out(|| self.client.send(&request)).await?.json()?;
         let dropped = [
             ("--ttl", spec.ttl.is_some() && created.auto_destroy_at.is_none()),
-            ("--allow-host", !spec.allowed_hosts.is_empty() && created.domain_allow_list.is_none()),
+            (
+                "--network none",
+                spec.network == Some(Network::None) && created.network_block_all != Some(true),
+            ),
+            (
+                "--allow-host",
+                !spec.allowed_hosts.is_empty()
+                    && created.domain_allow_list.as_ref().is_none_or(String::is_empty),
+            ),
         ];
         match dropped.into_iter().find(|(_, is_dropped)| *is_dropped) {
             Some((flag, _)) => Err(Error::Failed(format!("this server ignored {flag}"))),
@@ -228,9 +230,17 @@ impl Provider for V0 {
         let path = ["process", "session", "entrypoint", "logs"];
         let (client, request) =
             (self.client.clone(), self.client.toolbox(sandbox, Method::GET, &path).await?);
+        let id = sandbox.id.clone();
         let read = move || {
-            let (client, request) = (client.clone(), request.clone());
-            async move { Ok(entrypoint_log(&client.send(&request).await?.body)) }
+            let (client, request, id) = (client.clone(), request.clone(), id.clone());
+            async move {
+                let sent = client.send(&request).await;
+                // The toolbox of a sandbox that has stopped gives a 400 or a 502, and neither says so.
+                if sent.is_err() {
+                    check_still_usable(client.get(&id).await)?;
+                }
+                Ok(entrypoint_log(&sent?.body))
+            }
         };
         follow_log(follow, read).await
     }
@@ -255,7 +265,7 @@ impl Provider for V0 {
         };
         wait_until(SNAPSHOT_TIMEOUT, is_over).await?.ok_or(Error::OutcomeUnknown)?;
         match wait_until(LIST_LAG, || self.find_snapshot(&name)).await? {
-            Some(wire::Snapshot { error_reason: Some(reason), .. }) => Err(Error::Failed(clean(&reason))),
+            Some(wire::Snapshot { error_reason: Some(reason), .. }) => Err(Error::Failed(abridge(&reason))),
             Some(snapshot) => Ok(snapshot.into()),
             None => Err(Error::Failed("that was accepted, but no snapshot came of it".into())),
         }

@@ -1,6 +1,7 @@
 //! Shells. They outlive their socket, but what they print meanwhile is not kept.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::StreamExt;
@@ -12,12 +13,14 @@ use tokio::time::timeout;
 use super::super::terminal::{self, Remote};
 use super::super::toolbox;
 use super::client::Client;
-use crate::model::{Error, Result, Sandbox, Size, clean};
+use crate::model::{Error, Result, Sandbox, Size, abridge};
 use crate::net::Request;
 use crate::net::websocket::{Message, Socket};
+use crate::provider::ending::close_reason;
 use crate::provider::{Attached, Connection, End, Output, SessionRequest};
 
 const MAX_SIDE: u16 = 1000;
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_EARLY_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize)]
@@ -43,9 +46,9 @@ pub async fn connect(
     let create = client.toolbox(sandbox, Method::POST, &["process", "pty"]).await?.json(wanted);
     let attached = match client.api.http.send(&create).await? {
         response if response.status == 409 => Attached::AfterGap,
-        // The proxy's answer while the sandbox's daemon is still coming up.
-        response if response.status == 502 => {
-            return Err(Error::Unreachable("its toolbox does not answer".into()));
+        // As while the sandbox's daemon is still coming up. The id makes it safe to ask again.
+        response if response.status.is_server_error() => {
+            return Err(Error::Unreachable(format!("its toolbox answers with HTTP {}", response.status)));
         }
         response => client.accept(response).map(|_| Attached::New)?,
     };
@@ -55,7 +58,8 @@ pub async fn connect(
     let early = timeout(toolbox::TIMEOUT, await_connected(&mut socket)).await;
     let early = early.map_err(|_| Error::Unreachable("the terminal did not become ready".into()))??;
     let resize = client.toolbox(sandbox, Method::POST, &["process", "pty", id, "resize"]).await?;
-    let pty = Pty { client: client.clone(), resize: Request { repeatable: true, ..resize } };
+    let info = client.toolbox(sandbox, Method::GET, &["process", "pty", id]).await?;
+    let pty = Pty { client: client.clone(), info, resize: Request { repeatable: true, ..resize } };
     if attached == Attached::AfterGap {
         // A change of size makes a full-screen program draw again. The relay sets the true one.
         pty.resize(Size::new(columns, if rows > 1 { rows - 1 } else { 2 })).await;
@@ -84,7 +88,7 @@ async fn await_connected(socket: &mut Socket) -> Result<Vec<u8>> {
             Message::Binary(bytes) if early.len() < MAX_EARLY_BYTES => early.extend_from_slice(&bytes),
             Message::Text(text) => match serde_json::from_str(&text) {
                 Ok(Control { status, .. }) if status == "connected" => return Ok(early),
-                Ok(Control { error: Some(error), .. }) => return Err(Error::Failed(clean(&error))),
+                Ok(Control { error: Some(error), .. }) => return Err(Error::Failed(abridge(&error))),
                 _ => {}
             },
             _ => {}
@@ -95,6 +99,7 @@ async fn await_connected(socket: &mut Socket) -> Result<Vec<u8>> {
 
 struct Pty {
     client: Arc<Client>,
+    info: Request,
     resize: Request,
 }
 
@@ -105,8 +110,12 @@ impl Remote for Pty {
             Message::Binary(bytes) => Some(Output::Bytes(bytes)),
             // Any status but 0 comes with the code of an internal error, so only the reason counts.
             Message::Close(Some(frame)) => {
-                let CloseReason { exit_code } = serde_json::from_str(&frame.reason).ok()?;
-                Some(Output::End(End::Exited(Some(exit_code))))
+                let end = match serde_json::from_str(&frame.reason) {
+                    // Go gives -1 for a signal that it does not name.
+                    Ok(CloseReason { exit_code }) => End::Exited(Some(exit_code).filter(|&code| code >= 0)),
+                    Err(_) => End::Lost(close_reason(&frame)?),
+                };
+                Some(Output::End(end))
             }
             _ => None,
         }
@@ -115,5 +124,17 @@ impl Remote for Pty {
     async fn resize(&self, size: Size) {
         let (columns, rows) = sides(size);
         let _ = self.client.send(&self.resize.clone().json(json!({ "cols": columns, "rows": rows }))).await;
+    }
+
+    /// The close that tells of an exit can be cut off.
+    async fn confirm(&self, end: End) -> End {
+        if matches!(end, End::Lost(_))
+            && let Ok(Ok(response)) = timeout(CONFIRM_TIMEOUT, self.client.api.http.send(&self.info)).await
+            && response.status == 404
+            && response.explanation().is_some_and(|words| words.starts_with("PTY session"))
+        {
+            return End::Exited(None);
+        }
+        end
     }
 }

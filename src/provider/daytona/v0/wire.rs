@@ -49,6 +49,7 @@ pub struct Sandbox {
     auto_pause_interval: Option<f64>,
     auto_delete_interval: Option<f64>,
     pub auto_destroy_at: Option<String>,
+    pub network_block_all: Option<bool>,
     pub domain_allow_list: Option<String>,
     created_at: Option<String>,
     last_activity_at: Option<String>,

@@ -17,6 +17,7 @@ use super::wire;
 use crate::model::{Error, Result, Sandbox, State};
 use crate::net::{Request, Response};
 use crate::provider::api::Api;
+use crate::provider::ending::check_still_usable;
 
 /// A token is replaced this long before it expires.
 const MARGIN: SignedDuration = SignedDuration::from_secs(60);
@@ -118,7 +119,7 @@ impl Client {
             }
             _ => {}
         }
-        Err(explain_rejection(self.api.refusal(response)))
+        Err(explain_rejection(self.api.refusal(response), &self.api))
     }
 
     /// A deployment serves either the search or the plain list, and a passing failure of one is no reason
@@ -187,7 +188,7 @@ impl Toolbox {
 
     /// To be asked before any request that the user did not just cause.
     pub async fn check_running(&self) -> Result<()> {
-        self.client.get_running(&self.id).await.map(drop)
+        check_still_usable(self.client.get(&self.id).await)
     }
 
     pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
@@ -231,7 +232,6 @@ impl Toolbox {
                 self.client.toolbox_tokens.lock().remove(&self.id);
                 Error::Unreachable("its toolbox refused the token that Daytona made for it".into())
             }
-            502..=504 => Error::Unreachable(response.into_error().to_string()),
             _ => response.into_error(),
         }
     }

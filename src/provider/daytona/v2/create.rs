@@ -18,7 +18,10 @@ pub const OFFERS: &[Offer] = &[
     Offer::new(Field::Cpu, "Reserved virtual CPUs, of which two make one of Daytona's cores"),
     Offer::new(Field::Memory, "Reserved memory"),
     Offer::new(Field::Disk, "The size of its disk"),
-    Offer::new(Field::Ttl, "It pauses after this long, used or not. Left empty, 1h"),
+    Offer::new(
+        Field::Ttl,
+        "It pauses after this long, or is DELETED if it is not persistent. Left empty, 1h",
+    ),
     Offer::new(Field::Env, "NAME=VALUE"),
     Offer::new(Field::Label, "NAME=VALUE"),
     Offer::new(Field::Volume, "NAME:/PATH, for a volume that exists. It then stops rather than pauses"),

@@ -16,16 +16,17 @@ use serde_json::json;
 
 use self::client::{Client, Toolbox};
 use self::wire::Listing;
+use super::login::Platform;
 use super::{
-    CREATE_TIMEOUT, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, login, page,
-    snapshot_name, timestamp, toolbox,
+    CREATE_TIMEOUT, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, page, snapshot_name,
+    timestamp, toolbox,
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
-    Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb, brief_duration,
-    clean, web_url,
+    Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb, abridge,
+    brief_duration, clean, web_url,
 };
-use crate::net::{Chunks, Request, Response};
+use crate::net::{Chunks, Request, Response, ride_out};
 use crate::provider::api::Api;
 use crate::provider::log::follow_log;
 use crate::provider::registry::{Kind, Setup};
@@ -34,15 +35,15 @@ use crate::provider::{
     Command, Connection, Execution, Page, Progress, Provider, SessionRequest, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "daytona-v2", logins: login::v2_logins, open };
+pub const KIND: Kind = Kind { name: "daytona-v2", logins: || Platform::V2.logins(), open };
 
 /// How far a deadline may fall short, by the clocks' difference alone.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(2);
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let base = setup.url("url", "DAYTONA_V2_API_URL", login::V2_CLOUD)?;
+    let (base, token) = Platform::V2.resolve(&mut setup)?;
     let project = setup.settings.text("project")?.or_else(|| variable("DAYTONA_PROJECT_ID"));
-    let api = Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: None };
+    let api = Api { http: setup.http.clone(), base, token: Some(token), key_header: None };
     Ok(Arc::new(V2 { client: Arc::new(Client::new(api, project)) }))
 }
 
@@ -80,6 +81,21 @@ impl V2 {
         let Listing { items, next_cursor } =
             self.search("sandboxes", filter, cursor.map(String::from)).await?.json()?;
         Ok(page(items, next_cursor, wire::Sandbox::convert))
+    }
+
+    async fn order(&self, id: &str, verb: Verb) -> Result<()> {
+        let request = self.client.request(Method::POST, &["sandboxes", id, &verb.to_string()]).await?;
+        self.client.send_about_sandbox(&request).await.map(drop)
+    }
+
+    /// Reads the state first: starting a paused sandbox discards its memory, and the list may not show the pause.
+    async fn wake(&self, id: &str) -> Result<()> {
+        let fresh = self.get(id).await?;
+        match fresh.state {
+            State::Starting | State::Running => Ok(()),
+            State::Pausing => Err(Error::Invalid("it is pausing".into())),
+            _ => self.order(id, Verb::to_run(&fresh)).await,
+        }
     }
 
     async fn exposed(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
@@ -142,24 +158,20 @@ impl Provider for V2 {
         if let Some(name) = name.filter(|_| self.client.can_search("sandboxes")) {
             await_listed(&id, progress, || self.sandboxes(Some(("name_prefix", &name)), None)).await;
         }
-        let created = self.get(&id).await;
+        let created = ride_out(|| self.get(&id)).await;
         created.map_err(|error| Error::Failed(format!("it was created as {}, but: {error}", clean(&id))))
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
-        // Starting a paused sandbox discards its memory, and the list may not show the pause yet.
-        let verb = match verb {
-            Verb::Start => match self.get(&sandbox.id).await? {
-                Sandbox { state: State::Pausing, .. } => return Err(Error::Invalid("it is pausing".into())),
-                fresh => Verb::to_run(&fresh),
-            },
-            verb => verb,
-        };
-        let request = match verb {
-            Verb::Delete => self.client.request(Method::DELETE, &["sandboxes", &sandbox.id]).await?,
-            verb => self.client.request(Method::POST, &["sandboxes", &sandbox.id, &verb.to_string()]).await?,
-        };
-        self.client.send_about_sandbox(&request).await.map(drop)
+        match verb {
+            // The platform answers 503 or 429 while it finds room.
+            Verb::Start | Verb::Resume => ride_out(|| self.wake(&sandbox.id)).await,
+            Verb::Delete => {
+                let request = self.client.request(Method::DELETE, &["sandboxes", &sandbox.id]).await?;
+                self.client.send_about_sandbox(&request).await.map(drop)
+            }
+            verb => self.order(&sandbox.id, verb).await,
+        }
     }
 
     async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
@@ -246,7 +258,7 @@ impl Provider for V2 {
             let (client, id) = (client.clone(), id.clone());
             async move {
                 let request = client.request(Method::GET, &["sandboxes", &id, "logs"]).await?;
-                Ok(client.send(&request).await?.body.into())
+                Ok(client.send_about_sandbox(&request).await?.body.into())
             }
         };
         follow_log(follow, read).await
@@ -271,7 +283,7 @@ impl Provider for V2 {
             let snapshot: wire::Snapshot = self.client.send(&request).await?.json()?;
             match &*snapshot.status {
                 "failed" => {
-                    Err(Error::Failed(clean(snapshot.error.as_deref().unwrap_or("the snapshot failed"))))
+                    Err(Error::Failed(abridge(snapshot.error.as_deref().unwrap_or("the snapshot failed"))))
                 }
                 "ready" => Ok(Some(snapshot.into())),
                 _ => Ok(None),

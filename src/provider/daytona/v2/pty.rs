@@ -13,6 +13,7 @@ use super::wire::{Listing, LogPage, Process};
 use crate::model::{Error, Result, Size};
 use crate::net::Request;
 use crate::net::websocket::Message;
+use crate::provider::ending::close_reason;
 use crate::provider::waiting::wait_until;
 use crate::provider::{Attached, Connection, End, Output, SessionRequest};
 
@@ -76,7 +77,13 @@ async fn start(toolbox: &Toolbox, request: &SessionRequest) -> Result<Process> {
         "stdin": "open",
         "keepLogs": "on_exit_ttl",
     });
-    toolbox.send(&toolbox.request(Method::POST, &["processes"]).await?.json(body)).await?.json()
+    match toolbox.ask(&toolbox.request(Method::POST, &["processes"]).await?.json(body)).await? {
+        // Its name makes it safe to try again.
+        response if response.status.is_server_error() => {
+            Err(Error::Unreachable(response.into_error().to_string()))
+        }
+        response => toolbox.accept(response)?.json(),
+    }
 }
 
 /// Returns the end of the log, and the cursor after it. The socket's own frames carry none.
@@ -131,7 +138,9 @@ impl Pty {
 impl Remote for Pty {
     fn output(message: Message) -> Option<Output> {
         match message {
-            Message::Close(Some(frame)) if !matches!(frame.code.into(), 1000 | 1001_u16) => None,
+            Message::Close(Some(frame)) if !matches!(frame.code.into(), 1000 | 1001_u16) => {
+                close_reason(&frame).map(|reason| Output::End(End::Lost(reason)))
+            }
             Message::Close(_) => Some(Output::End(End::Exited(None))),
             message => Some(Output::Bytes(message.into_data())),
         }
@@ -148,7 +157,9 @@ impl Remote for Pty {
         if end != End::Exited(None) {
             return end;
         }
-        let exit = wait_until(EXIT_TIMEOUT, || self.exit()).await;
-        exit.ok().flatten().unwrap_or_else(|| End::Lost("the connection closed".into()))
+        match wait_until(EXIT_TIMEOUT, || self.exit()).await {
+            Ok(exit) => exit.unwrap_or_else(|| End::Lost("the connection closed".into())),
+            Err(cause) => End::Lost(cause.to_string()),
+        }
     }
 }

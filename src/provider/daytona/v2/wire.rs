@@ -10,8 +10,9 @@ use serde_json::Value;
 use super::super::{timestamp, toolbox};
 use crate::model::{
     self, Capabilities, Consequence, Deadline, Endpoint, Error, Exec, Fact, Resources, Result, Shells,
-    Snapshots, State, Touch, Verb, brief_duration, web_url,
+    Snapshots, State, Touch, Verb, abridge, brief_duration, web_url,
 };
+use crate::provider::ending::signal_status;
 
 pub const CPUS_PER_CORE: f64 = 2.0;
 
@@ -230,6 +231,7 @@ pub struct Process {
     state: String,
     exit_code: Option<i32>,
     signal: Option<String>,
+    reason: Option<String>,
     pub last_cursor: Option<String>,
 }
 
@@ -240,19 +242,13 @@ impl Process {
 
     /// As a shell would report it.
     pub fn status(&self) -> Option<i32> {
-        let numbers = [
-            ("HUP", 1),
-            ("INT", 2),
-            ("QUIT", 3),
-            ("ABRT", 6),
-            ("KILL", 9),
-            ("SEGV", 11),
-            ("PIPE", 13),
-            ("TERM", 15),
-        ];
-        let signal = self.signal.as_deref().and_then(|name| name.strip_prefix("SIG"));
-        let number = numbers.into_iter().find(|(name, _)| Some(*name) == signal);
-        number.map(|(_, number)| 128 + number).or(self.exit_code)
+        self.signal.as_deref().and_then(signal_status).or(self.exit_code)
+    }
+
+    /// Its status, or else why it has none.
+    pub fn outcome(&self) -> Result<i32> {
+        let reason = self.signal.as_ref().or(self.reason.as_ref()).unwrap_or(&self.state);
+        self.status().ok_or_else(|| Error::Failed(format!("Daytona reports it as {}", abridge(reason))))
     }
 }
 

@@ -13,6 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::behaviour::{Backend, Rig};
+use crate::providers::running::check_signals;
 use crate::support::{Machine, Relay, Server};
 
 pub type Parameters = Query<HashMap<String, String>>;
@@ -128,6 +129,7 @@ pub fn check_commands_and_snapshots<B: Backend>(rig: &Rig<B>, inside: &Inside) {
     assert_eq!((lines.next().unwrap(), chat.wait().unwrap().code()), ("hi you".into(), Some(0)));
     let unread = rig.home.run_with_input(&["exec", "work/busy", "--", "sh", "-c", "kill $$"], &[0; 3 << 20]);
     assert_eq!((unread.status, &*unread.stderr), (143, ""));
+    check_signals(&rig.home, "work/busy");
 
     std::fs::write(inside.home().join("note"), "then").unwrap();
     let id = rig.home.ok(&["snapshot", "take", "work/busy", "--name", "before"]);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::common::SIGN_IN_TOKEN;
+use super::common::{SIGN_IN_TOKEN, last_posted};
 use super::v0::double::{self as v0, ORGANIZATION};
 use super::v2::double::{self as v2, PROJECT};
 use crate::behaviour::{Backend, TOKEN};
@@ -65,9 +65,12 @@ fn one_key_or_sign_in_token_finds_both_platforms() {
 fn a_self_hosted_servers_key_is_not_tried_on_the_cloud() {
     let (mut home, older, _) = start();
     home.set("DAYTONA_API_KEY", TOKEN);
-    home.set("DAYTONA_API_URL", format!("{}/api", older.server.url));
-    assert_no_account(&home, "daytona-v2");
-    assert_eq!(references(&home), ["daytona/older"]);
+    for name in ["DAYTONA_SERVER_URL", "DAYTONA_API_URL"] {
+        home.set("DAYTONA_SERVER_URL", "http://127.0.0.1:1/api");
+        home.set(name, format!("{}/api", older.server.url));
+        assert_no_account(&home, "daytona-v2");
+        assert_eq!(references(&home), ["daytona/older"]);
+    }
     home.set("DAYTONA_API_URL", &older.server.url);
     home.fails(&["ls"], "is the URL right?");
 }
@@ -86,18 +89,74 @@ fn the_clis_active_profile_goes_to_its_own_server() {
     let terminal = home.terminal(&[]);
     terminal.sees("older");
     write_profile(&home, json!({ "url": newer.server.url, "key": "another-servers-key" }));
-    terminal.keys("r").sees("active profile");
+    older.server.fail(|_| true, 1, Fault::Answer(401, Vec::new(), String::new()));
+    terminal.keys("r").sees("rejected").keys("r").sees("holds none");
+    assert!(
+        older.server.exchanges().iter().all(|it| it.headers["authorization"] != "Bearer another-servers-key")
+    );
     assert_eq!(newer.server.exchanges().len(), 0);
 }
 
+/// The flag is refused before any request, so the cloud is never asked.
 #[test]
-fn a_cloud_profiles_key_opens_the_newer_platform_too() {
-    let (mut home, older, newer) = start();
-    home.set("DAYTONA_V2_API_URL", &newer.server.url);
-    // This takes the name, so that the profile's own URL is never asked.
-    home.write_config(format!("[accounts.daytona]\n{}", older.account()));
+fn a_cloud_profiles_key_opens_both_platforms() {
+    let (home, ..) = start();
     write_profile(&home, json!({ "url": "https://app.daytona.io/api", "key": TOKEN }));
-    assert_eq!(references(&home), ["daytona/older", "daytona-v2/newer"]);
+    for account in ["daytona", "daytona-v2"] {
+        home.fails(&["create", account, "--unconfined"], "cannot honour");
+    }
+}
+
+#[test]
+fn an_account_without_a_token_gets_only_a_login_to_its_own_server() {
+    let (mut home, older, newer) = start();
+    let url = format!("{}/api", older.server.url);
+    home.configure(&format!(
+        "[accounts.old]\nprovider = \"daytona\"\nurl = \"{url}\"\n\
+         [accounts.new]\nprovider = \"daytona-v2\"\nurl = \"{}\"\n",
+        newer.server.url
+    ));
+    write_profile(&home, json!({ "url": "https://app.daytona.io/api", "key": TOKEN }));
+    home.fails(&["ls"], "holds none for http://127.0.0.1");
+    home.set("DAYTONA_API_KEY", TOKEN);
+    home.fails(&["ls"], "holds none for http://127.0.0.1");
+    home.set("DAYTONA_API_KEY", "another-servers-key");
+    home.set("DAYTONA_API_URL", "http://127.0.0.1:2/api");
+    home.fails(&["ls"], "holds none for http://127.0.0.1");
+    assert_eq!(older.server.exchanges().len() + newer.server.exchanges().len(), 0);
+
+    let profile = |id: &str, url: &str| json!({ "id": id, "api": { "url": url, "key": if id == "own" { TOKEN } else { id } } });
+    let profiles = [profile("active", "http://127.0.0.1:1/api"), profile("own", &url)];
+    home.write("cli/config.json", json!({ "activeProfile": "active", "profiles": profiles }).to_string());
+    assert!(home.run(&["ls"]).stdout.contains("older"));
+}
+
+#[test]
+fn a_variable_that_holds_a_self_hosted_profiles_key_stays_with_that_server() {
+    let (mut home, older, _) = start();
+    write_profile(&home, json!({ "url": format!("{}/api", older.server.url), "key": TOKEN }));
+    home.set("DAYTONA_API_KEY", TOKEN);
+    assert_no_account(&home, "daytona-v2");
+    assert_eq!(references(&home), ["daytona/older"]);
+}
+
+#[test]
+fn a_browser_login_that_has_expired_is_named() {
+    let (home, older, _) = start();
+    let token = json!({ "accessToken": "eyJ.stale.token", "expiresAt": "2020-01-02T03:04:05.678+01:00" });
+    write_profile(&home, json!({ "url": format!("{}/api", older.server.url), "key": null, "token": token }));
+    home.fails(&["ls"], "expired at 2020-01-02T02:04:05Z");
+}
+
+#[test]
+fn the_region_comes_from_the_option_or_else_the_variable() {
+    let (mut home, older, _) = start();
+    home.configure(&format!("[accounts.work]\n{}", older.account()));
+    home.set("DAYTONA_TARGET", "eu");
+    for (flags, region) in [(&[][..], "eu"), (&["--option", "region=asia"], "asia")] {
+        home.ok(&[&["create", "work"], flags].concat());
+        assert_eq!(last_posted(&older.server, "/api/sandbox")["target"], region);
+    }
 }
 
 #[test]

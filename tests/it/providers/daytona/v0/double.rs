@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use axum::extract::ws::CloseFrame;
 use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::middleware::{Next, from_fn};
 use axum::routing::{get, post};
@@ -37,6 +38,8 @@ pub struct Cloud {
     pub wakeups: usize,
     /// As a self-hosted server from before paging, lifetimes and the second upload route.
     pub is_old: bool,
+    /// In place of the close that tells a shell's status.
+    pub close_at_exit: Option<CloseFrame>,
 }
 
 pub struct Sandbox {
@@ -231,7 +234,7 @@ async fn create(State(cloud): State<Shared>, Json(mut body): Json<Value>) -> Ans
     let fields = body.as_object_mut().unwrap();
     let (ttl, _) = (fields.remove("ttlMinutes").and_then(|it| it.as_i64()), fields.remove("buildInfo"));
     match (cloud.is_old, ttl) {
-        (true, _) => _ = fields.remove("domainAllowList"),
+        (true, _) => fields.retain(|name, _| name != "domainAllowList" && name != "networkBlockAll"),
         (false, Some(minutes @ 1..)) => body["autoDestroyAt"] = in_seconds(minutes * 60),
         _ => {}
     }

@@ -7,6 +7,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use axum::extract::Request;
+use axum::extract::ws::CloseFrame;
 use axum::http::Method;
 use serde_json::json;
 
@@ -14,6 +15,7 @@ use self::double::Double;
 use super::common::{check_commands_and_snapshots, last_posted, words};
 use crate::behaviour::files::random_bytes;
 use crate::behaviour::{Backend, Rig};
+use crate::providers::running::{Running, check_outages};
 use crate::support::{Exchange, Fault, wait_until};
 
 crate::behaviour_suite!(Double);
@@ -137,6 +139,7 @@ fn an_older_server_works_and_says_what_it_ignored() {
     assert!(std::fs::read(inside.home().join("blob")).unwrap() == content);
     rig.home.fails(&words("create work --ttl 1h"), "ignored --ttl");
     rig.home.fails(&words("create work --allow-host a.test"), "ignored --allow-host");
+    rig.home.fails(&words("create work --network none"), "ignored --network none");
 }
 
 #[test]
@@ -221,4 +224,28 @@ fn the_form_offers_every_page_of_snapshots() {
     let terminal = rig.home.terminal(&[]);
     terminal.sees_row(&["selected", "running"]).keys("n").sees("image").keys("\t").sees("stock-0, stock-1");
     terminal.keys("\x1b[D").sees("daytona-vm");
+}
+
+#[test]
+fn a_command_rides_out_outages_and_a_stop_under_it_is_named() {
+    let rig = rig_with("runner", json!({}));
+    let inside = rig.backend.with("runner", |sandbox| sandbox.inside.clone());
+    check_outages(&rig.home, "work/runner", &rig.backend.server, &inside);
+    let running = Running::start(&rig.home, "work/runner", "echo began; sleep 600");
+    rig.home.ok(&["stop", "runner"]);
+    running.fails_with("the sandbox is now stopped");
+}
+
+#[test]
+fn a_start_whose_answer_is_lost_runs_the_command_once() {
+    let rig = rig_with("once", json!({}));
+    rig.backend.server.fail(|request| request.uri().path().ends_with("/execute"), 1, Fault::CutBody);
+    assert_eq!(rig.home.ok(&["exec", "once", "--", "sh", "-c", "echo ran >>runs; cat runs"]), "ran");
+}
+
+#[test]
+fn a_shell_that_ends_without_its_status_has_still_exited() {
+    let rig = rig_with("terse", json!({}));
+    rig.backend.cloud.lock().close_at_exit = Some(CloseFrame { code: 1000, reason: "".into() });
+    rig.open("work/terse").keys("exit\r").sees("the shell exited");
 }

@@ -7,7 +7,7 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{FromRequest, Multipart, Path, Query, Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post};
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub fn routes(cloud: &Shared) -> Router<Shared> {
     Router::new()
         .route("/toolbox/{id}/process/pty", post(create_pty))
         .route("/toolbox/{id}/process/pty/create-connect", get(create_and_connect))
-        .route("/toolbox/{id}/process/pty/{pty}", delete(kill_pty))
+        .route("/toolbox/{id}/process/pty/{pty}", get(read_pty).delete(kill_pty))
         .route("/toolbox/{id}/process/pty/{pty}/connect", get(connect))
         .route("/toolbox/{id}/process/pty/{pty}/resize", post(resize))
         .route("/toolbox/{id}/process/execute", post(execute))
@@ -112,7 +112,10 @@ async fn connect(
     upgrade: WebSocketUpgrade,
 ) -> Response {
     upgrade.max_message_size(64 << 10).on_upgrade(async move |mut socket| match started(&cloud, &id, &name) {
-        Some((shell, is_new)) => _ = serve(socket, &shell, is_new).await,
+        Some((shell, is_new)) => {
+            let close = cloud.lock().close_at_exit.clone();
+            serve(socket, &shell, is_new, close).await;
+        }
         None => {
             let error = json!({ "type": "control", "status": "error", "error": "PTY session not found" });
             let _ = socket.send(Message::text(error.to_string())).await;
@@ -120,7 +123,12 @@ async fn connect(
     })
 }
 
-async fn serve(mut socket: WebSocket, shell: &Shell, is_new: bool) -> Option<()> {
+async fn serve(
+    mut socket: WebSocket,
+    shell: &Shell,
+    is_new: bool,
+    other_close: Option<CloseFrame>,
+) -> Option<()> {
     let (past, mut events) = shell.attach();
     if is_new && !past.is_empty() {
         socket.send(Message::binary(past)).await.ok()?;
@@ -133,7 +141,7 @@ async fn serve(mut socket: WebSocket, shell: &Shell, is_new: bool) -> Option<()>
                 ShellEvent::Exit(status) => {
                     let reason = json!({ "exitCode": status }).to_string().into();
                     let close = CloseFrame { code: if status == 0 { 1000 } else { 1011 }, reason };
-                    return socket.send(Message::Close(Some(close))).await.ok();
+                    return socket.send(Message::Close(other_close.or(Some(close)))).await.ok();
                 }
             },
             message = socket.recv() => if let typed @ (Message::Binary(_) | Message::Text(_)) = message?.ok()? {
@@ -152,6 +160,12 @@ async fn resize(
     let pty = cloud.find(&id)?.ptys.get_mut(&name).ok_or_else(|| complaint(410, "PTY session not found"))?;
     pty.shell.as_ref().ok_or_else(|| complaint(500, "PTY session is not active"))?.resize(columns, rows);
     merge(&mut pty.info, &body);
+    answer(200, pty.info.clone())
+}
+
+async fn read_pty(State(cloud): State<Shared>, Path((id, name)): Path<(String, String)>) -> Answer {
+    let mut cloud = cloud.lock();
+    let pty = cloud.find(&id)?.ptys.get(&name).ok_or_else(|| complaint(404, "PTY session not found"))?;
     answer(200, pty.info.clone())
 }
 

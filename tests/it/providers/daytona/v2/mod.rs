@@ -11,6 +11,7 @@ use serde_json::json;
 use self::double::Double;
 use super::common::{check_commands_and_snapshots, last_posted, words};
 use crate::behaviour::{Backend, Rig};
+use crate::providers::running::{Running, check_outages};
 use crate::support::{Fault, Server, wait_until};
 
 crate::behaviour_suite!(Double);
@@ -192,4 +193,47 @@ fn the_form_offers_the_images_that_are_ready() {
     let terminal = rig.home.terminal(&[]);
     terminal.sees_row(&["selected", "running"]).keys("n").sees("image").keys("\t").sees("right: py312");
     assert!(!terminal.text().contains("py-broken"));
+}
+
+#[test]
+fn a_command_rides_out_outages() {
+    let rig = rig_with("runner", json!({}));
+    let inside = rig.backend.with("runner", |sandbox| sandbox.inside.clone());
+    check_outages(&rig.home, "work/runner", &rig.backend.server, &inside);
+}
+
+#[test]
+fn what_ends_a_command_is_named() {
+    let rig = rig_with("doomed", json!({}));
+    let start = || Running::start(&rig.home, "work/doomed", "echo began; sleep 600");
+    let running = start();
+    rig.backend.with("doomed", |sandbox| {
+        sandbox.processes[0].log.send_modify(|log| log.exit = Some(json!({ "reason": "lost" })));
+    });
+    running.fails_with("Daytona reports it as lost");
+
+    let error = "event: error\ndata: {\"message\":\"the log's disk is full\"}\n\n";
+    rig.backend.server.fail(
+        |it| it.uri().path().ends_with("/logs"),
+        1,
+        Fault::Answer(200, Vec::new(), error.into()),
+    );
+    rig.home.fails(&words("exec doomed -- true"), "the log's disk is full");
+
+    for (status, cause) in [("paused", "the sandbox is now paused"), ("deleted", "the sandbox was deleted")] {
+        rig.backend.with("doomed", |sandbox| sandbox.arrive_at("running"));
+        let running = start();
+        rig.backend.with("doomed", |sandbox| sandbox.arrive_at(status));
+        rig.backend.server.relay.cut();
+        running.fails_with(cause);
+    }
+}
+
+#[test]
+fn a_start_is_tried_again_while_there_is_no_room() {
+    let rig = rig_with("waiting", json!({ "status": "stopped" }));
+    let full = Fault::json(503, json!({ "code": "NO_CAPACITY", "message": "no room" }));
+    rig.backend.server.fail(|request| request.uri().path().ends_with("/start"), 2, full);
+    rig.home.ok(&["start", "waiting"]);
+    assert_eq!(rig.backend.record("waiting")["status"], "running");
 }

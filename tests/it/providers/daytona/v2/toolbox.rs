@@ -47,7 +47,7 @@ pub struct Log {
     pub frames: Vec<(&'static str, Bytes)>,
     /// How many frames at the start can no longer be read.
     pub evicted: usize,
-    exit: Option<Value>,
+    pub exit: Option<Value>,
 }
 
 pub fn routes(cloud: &Shared) -> Router<Shared> {
@@ -125,7 +125,7 @@ impl Process {
             let exit = match (status.code(), status.signal()) {
                 (Some(code), _) => json!({ "exitCode": code, "reason": "exited" }),
                 (_, number) => {
-                    json!({ "signal": if number == Some(15) { "SIGTERM" } else { "SIGKILL" }, "reason": "signaled" })
+                    json!({ "signal": signal_name(number.unwrap()), "reason": "signaled" })
                 }
             };
             log.send_modify(|log| log.exit = Some(exit));
@@ -184,6 +184,12 @@ impl Process {
         let _ = kill_process_group(Pid::from_raw(self.pid as i32).unwrap(), signal);
         Ok(StatusCode::NO_CONTENT)
     }
+}
+
+fn signal_name(number: i32) -> String {
+    let listed =
+        std::process::Command::new("sh").args(["-c", &format!("kill -l {number}")]).output().unwrap();
+    format!("SIG{}", String::from_utf8_lossy(&listed.stdout).trim())
 }
 
 fn frame(position: usize, (channel, bytes): &(&str, Bytes), encoding: &str) -> Value {

@@ -1,0 +1,40 @@
+//! Why a command or a shell ended, when it did not simply exit.
+
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
+
+use crate::model::{Error, Result, Sandbox, abridge};
+
+/// Linux's signals in the order of their numbers, whatever this machine is.
+const SIGNALS: [&str; 31] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE",
+    "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ",
+    "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
+];
+
+/// The status that a shell reports for a signal, named like `TERM` or `SIGTERM`.
+pub fn signal_status(name: &str) -> Option<i32> {
+    let name = name.strip_prefix("SIG").unwrap_or(name);
+    let index = SIGNALS.iter().position(|known| *known == name)?;
+    Some(129 + index as i32)
+}
+
+/// Takes a fresh reading of a sandbox in which something was running, and says if the sandbox has ended it.
+pub fn check_still_usable(reading: Result<Sandbox>) -> Result<()> {
+    let sandbox = match reading {
+        Err(Error::NotFound) => return Err(Error::Failed("the sandbox was deleted".into())),
+        reading => reading?.cleaned(),
+    };
+    sandbox.check_usable(true).map_err(|_| Error::Failed(format!("the sandbox is now {}", sandbox.state)))
+}
+
+/// `None` for a close that says nothing, which is how proxies pass on a cut.
+pub fn close_reason(frame: &CloseFrame) -> Option<String> {
+    let code = u16::from(frame.code);
+    match (code, abridge(&frame.reason)) {
+        (1000 | 1001, reason) if reason.is_empty() => None,
+        (_, reason) if reason.is_empty() => {
+            Some(format!("the server closed the connection with code {code}"))
+        }
+        (_, reason) => Some(format!("the server closed the connection with code {code}: {reason}")),
+    }
+}
