@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use russh::Sig;
 use russh::client::{self, Config, Handle, Handler, Msg};
 use russh::keys::{HashAlg, PrivateKeyWithHashAlg, PublicKeyOrCertificate, decode_secret_key};
-use russh::{ChannelMsg, Sig};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -15,9 +15,7 @@ use crate::model::{Error, Result, Size, clean};
 
 /// For connecting, logging in, and each answer to a request.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
-/// A link is dead one interval after the last unanswered keepalive, which makes 25 seconds.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(5);
-const UNANSWERED_KEEPALIVES: usize = 4;
 /// Packets that wait for a slow reader before the socket is left unread.
 const QUEUED_PACKETS: usize = 8;
 
@@ -46,10 +44,13 @@ impl Handler for HostKeyReader {
     }
 }
 
-pub async fn connect(host: &str, port: u16) -> Result<Stranger> {
+/// The link is given up once it has answered no keepalive for `silence_limit`.
+pub async fn connect(host: &str, port: u16, silence_limit: Duration) -> Result<Stranger> {
+    // It ends one interval after the last unanswered one.
+    let unanswered = silence_limit.as_secs() / KEEPALIVE_INTERVAL.as_secs() - 1;
     let config = Config {
         keepalive_interval: Some(KEEPALIVE_INTERVAL),
-        keepalive_max: UNANSWERED_KEEPALIVES,
+        keepalive_max: unanswered as usize,
         channel_buffer_size: QUEUED_PACKETS,
         nodelay: true,
         ..Config::default()
@@ -102,7 +103,7 @@ impl Client {
 /// Hands `line` to the user's shell, on a terminal if there is a size.
 ///
 /// The server's consent is not awaited, as a gateway may let output overtake it. A refusal arrives on the
-/// channel as [`ChannelMsg::Failure`].
+/// channel as [`russh::ChannelMsg::Failure`].
 pub async fn start(channel: &Channel, line: &str, terminal: Option<Size>) -> Result<()> {
     answer(async {
         if let Some(size) = terminal {
@@ -114,30 +115,12 @@ pub async fn start(channel: &Channel, line: &str, terminal: Option<Size>) -> Res
     .await
 }
 
-/// `Some` if the message tells how a program ended, with the status that a shell would report.
-pub fn exit_status(message: &ChannelMsg) -> Option<Option<i32>> {
-    let signal = match message {
-        ChannelMsg::ExitStatus { exit_status } => return Some(i32::try_from(*exit_status).ok()),
-        ChannelMsg::ExitSignal { signal_name, .. } => signal_name,
-        _ => return None,
-    };
-    // Linux's numbers, whatever this machine is.
-    let number = match signal {
-        Sig::HUP => 1,
-        Sig::INT => 2,
-        Sig::QUIT => 3,
-        Sig::ILL => 4,
-        Sig::ABRT => 6,
-        Sig::FPE => 8,
-        Sig::KILL => 9,
-        Sig::USR1 => 10,
-        Sig::SEGV => 11,
-        Sig::PIPE => 13,
-        Sig::ALRM => 14,
-        Sig::TERM => 15,
-        Sig::Custom(_) => return Some(None),
-    };
-    Some(Some(128 + number))
+/// Such as `TERM`. OpenSSH has no name for a signal outside the protocol's own list.
+pub fn signal_name(signal: Sig) -> String {
+    match signal {
+        Sig::Custom(name) => name.split('@').next().unwrap_or_default().to_owned(),
+        standard => format!("{standard:?}"),
+    }
 }
 
 async fn answer<T>(request: impl Future<Output = Result<T, russh::Error>>) -> Result<T> {

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::sessions::WORKDIR_VARIABLE;
+use super::variables::WORKDIR_VARIABLE;
 use super::wire;
 use crate::model::{Error, Field, Offer, Result, Spec, parse_duration};
 use crate::provider::json::without_nulls;
 
-const UPSTREAM_ID: &str = "upstreamID";
+pub const UPSTREAM_ID: &str = "upstreamID";
 const KUBE_ACCESS: &str = "kubeAccess";
 const PAUSE_AT: &str = "pauseAt";
 const ARCHIVE_AFTER: &str = "archiveAfterPauseTime";
@@ -23,7 +23,7 @@ pub const OFFERS: &[Offer] = &[
     Offer::new(Field::Ttl, "It stops after this long, and keeps its files"),
     Offer::new(Field::Env, "Variables for the pod, and for shells and commands"),
     Offer::new(Field::Label, "Kubernetes labels. The server never shows them again"),
-    Offer::new(Field::Option(UPSTREAM_ID), "Your own id for it, by which other clients can find it"),
+    Offer::new(Field::Option(UPSTREAM_ID), "Your own id for it, by which ACCOUNT/upstreamID=ID finds it"),
     Offer::one_of(
         Field::Option(KUBE_ACCESS),
         &["none", "view", "edit", "admin"],

@@ -20,7 +20,8 @@ pub fn listed(devbox: &Devbox) -> Vec<Endpoint> {
         let header =
             present(&gateway.token).map(|token| ("Authorization".into(), format!("Bearer {token}").into()));
         Endpoint {
-            public: header.is_none(),
+            // The gateway checks nothing. Only the app behind it may ask for the token.
+            public: true,
             headers: Vec::from_iter(header),
             ..behind(gateway, APP_PORT, "app gateway")
         }

@@ -1,13 +1,15 @@
 //! Sealos Devbox: a Kubernetes pod with a lasting disk, managed over REST and entered by SSH.
 
+mod agent;
 mod create;
 mod endpoints;
+mod gateway;
 mod saved;
 mod server;
 mod sessions;
+mod variables;
 mod wire;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,27 +17,33 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
 
-use self::saved::{Deadlines, HostKeys};
+use self::gateway::{Entry, Gateway};
+use self::saved::Deadlines;
 use self::server::Server;
+use self::sessions::Witness;
+use self::variables::Variables;
+use self::wire::Devbox;
+use super::ending::check_still_usable;
+use super::logins::names_other_server;
 use super::registry::{Kind, Setup};
+use super::waiting::wait_until;
 use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest, lasting_shell};
 use crate::config::{ConfigError, Credential, variable};
-use crate::model::{Endpoint, Error, Offer, Result, Sandbox, Service, Spec, State, Verb};
-use crate::net::{Duplex, Http, ssh};
+use crate::model::{Endpoint, Error, Offer, Result, Sandbox, Service, Spec, State, Verb, abridge};
+use crate::net::{Duplex, Http, SILENCE_LIMIT, ride_out};
 
 pub const KIND: Kind = Kind { name: "sealos", logins, open };
 
 /// The API has no tool of its own. These are FastGPT's, its main client.
 const TOKEN_VARIABLE: &str = "AGENT_SANDBOX_SEALOS_TOKEN";
 const URL_VARIABLE: &str = "AGENT_SANDBOX_SEALOS_BASEURL";
-const POLL: Duration = Duration::from_millis(500);
 /// For a pod to come or go, which may include pulling its image.
 const POD_TIMEOUT: Duration = Duration::from_secs(300);
-/// For sshd to listen, and for the gateway to learn the key, once the pod runs.
-const SSH_READY_TIMEOUT: Duration = Duration::from_secs(15);
-const ENVIRONMENT_ATTEMPTS: usize = 4;
+/// How long the server may go on showing the wish from before a verb.
+const STATE_LAG: Duration = Duration::from_secs(30);
+/// SSH cannot pick a command up again, so its link gets long enough for TCP to recover from an outage.
+const COMMAND_SILENCE_LIMIT: Duration = Duration::from_secs(90);
 
 fn logins() -> Vec<Credential> {
     // There is no default server, so a token alone is no login.
@@ -55,22 +63,28 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
         setup.credential = Some(Credential::Variable(TOKEN_VARIABLE.into()));
     }
     let base = setup.url("url", URL_VARIABLE, "")?;
+    if !setup.has_own_token() && names_other_server(URL_VARIABLE, &base) {
+        let place = format!("{TOKEN_VARIABLE}, which is for the server in {URL_VARIABLE}");
+        setup.credential = Some(Credential::Keyless { place, is_present: false });
+    }
     let unusable =
         setup.settings.error("httpgate_domain", "expected a domain, such as \"devbox.example.com\"");
     let domain = setup.settings.text("httpgate_domain")?;
     Ok(Arc::new(Sealos {
         httpgate_domain: domain.map(|text| endpoints::domain(&text).ok_or(unusable)).transpose()?,
-        server: Server::new(setup.http.clone(), base, setup.token()?),
+        uses_ssh: setup.settings.boolean("ssh")?.unwrap_or(true),
+        server: Arc::new(Server::new(setup.http.clone(), base, setup.token()?)),
         deadlines: Deadlines::new(setup.folders, setup.account),
-        host_keys: HostKeys::new(setup.folders),
+        gateway: Gateway::new(setup.folders),
         http: setup.http.clone(),
     }))
 }
 
 struct Sealos {
-    server: Server,
+    server: Arc<Server>,
     deadlines: Deadlines,
-    host_keys: HostKeys,
+    gateway: Gateway,
+    uses_ssh: bool,
     httpgate_domain: Option<String>,
     http: Arc<Http>,
 }
@@ -79,21 +93,14 @@ struct Sealos {
 impl Provider for Sealos {
     /// The server has no paging.
     async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
-        let mut sandboxes = Vec::from_iter(self.server.list().await?.into_iter().map(Sandbox::from));
+        let mut sandboxes: Vec<_> =
+            self.server.list(None).await?.into_iter().map(|it| self.describe(it)).collect();
         let problem = self.deadlines.fill_in(&mut sandboxes).err();
         Ok(Page { sandboxes, next: None, problems: Vec::from_iter(problem.map(|it| it.to_string())) })
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
-        let devbox = match self.server.info(id).await {
-            // Until a new devbox has its key, older servers fail here, though they list it.
-            Err(error @ Error::Failed(_)) => {
-                let listed = self.server.list().await.unwrap_or_default();
-                listed.into_iter().find(|devbox| devbox.name == id).ok_or(error)?
-            }
-            info => info?,
-        };
-        let mut sandbox = Sandbox::from(devbox);
+        let mut sandbox = self.describe(self.server.devbox(id).await?);
         // The list reports a damaged file. Here the deadline is merely unknown.
         let _ = self.deadlines.fill_in(std::slice::from_mut(&mut sandbox));
         Ok(sandbox)
@@ -115,18 +122,7 @@ impl Provider for Sealos {
             if let Some(at) = order.pause_at {
                 self.deadlines.remember(&sandbox, at).await?;
             }
-            progress(&format!("waiting for the pod of {name}"));
-            let sandbox = self.await_state(name, |state| !state.is_passing()).await?;
-            if let Some(why) = sandbox.facts.iter().find(|fact| fact.label == wire::TROUBLE)
-                && sandbox.state == State::Failed
-            {
-                return Err(Error::Failed(why.value.clone()));
-            }
-            if sandbox.state == State::Running {
-                progress(&format!("waiting for {name} to run commands"));
-                self.environment(name, (POD_TIMEOUT.as_millis() / POLL.as_millis()) as usize).await?;
-            }
-            Ok(sandbox)
+            self.await_ready(name, progress).await
         };
         let ready = tokio::time::timeout(POD_TIMEOUT, readying).await;
         let ready = ready.unwrap_or_else(|_| Err(Error::Failed("it took too long".into())));
@@ -156,20 +152,33 @@ impl Provider for Sealos {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
+        let id = &sandbox.id;
+        let entering = async { self.gateway.enter(&self.server, id, SILENCE_LIMIT).await?.open() };
+        let ((_, channel), pod) = tokio::try_join!(entering, self.variables(id))?;
         let (launch, attached) = lasting_shell::prepare(self, sandbox, request).await?;
-        let (_, channel, line) = self.prepare(&sandbox.id, launch).await?;
-        sessions::terminal(channel, &line, request.size, attached).await
+        sessions::terminal(channel, &variables::line(&launch, &pod), request.size, attached).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
         lasting_shell::end(self, sandbox_id, session).await
     }
 
-    /// By SSH, because the API's own route has no streams, no way to cancel, a cap of 1 MiB, and may run
-    /// as another user than a shell does. Its file routes would leave files of that user's too.
+    /// By SSH where that gets through, because the API's own route has no streams and is slow to poll.
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        let (client, channel, line) = self.prepare(&sandbox.id, command).await?;
-        sessions::command(channel, client.channel().await?, &line).await
+        let id = &sandbox.id;
+        if self.uses_ssh && !self.gateway.was_unreachable_lately() {
+            let entering = self.gateway.enter(&self.server, id, COMMAND_SILENCE_LIMIT);
+            match tokio::try_join!(entering, self.variables(id))? {
+                (Entry::Open(client, channel), pod) => {
+                    let line = variables::line(&command, &pod);
+                    let witness = Witness { server: self.server.clone(), devbox: id.clone() };
+                    return sessions::command(channel, client.channel().await?, &line, witness).await;
+                }
+                (Entry::Blocked(error), _) => tracing::info!(%error, "running commands over HTTP"),
+            }
+        }
+        let devbox = self.server.info(id).await?;
+        agent::start(&self.server, id, devbox.user(), command).await
     }
 
     async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
@@ -196,13 +205,23 @@ impl Provider for Sealos {
     }
 
     async fn tunnel(&self, sandbox: &Sandbox, port: u16) -> Result<Box<dyn Duplex>> {
-        let (client, proof_of_life) = self.enter(&sandbox.id).await?;
+        let (client, proof_of_life) =
+            self.gateway.enter(&self.server, &sandbox.id, SILENCE_LIMIT).await?.open()?;
         let _ = proof_of_life.close().await;
         client.tunnel(port).await
     }
 }
 
 impl Sealos {
+    fn describe(&self, devbox: Devbox) -> Sandbox {
+        let mut sandbox = Sandbox::from(devbox);
+        if !self.uses_ssh {
+            sandbox.capabilities.shells = None;
+            sandbox.capabilities.tunnel = false;
+        }
+        sandbox
+    }
+
     /// Resuming alone would lose a deadline that has fired, and be undone by one that passed meanwhile.
     async fn start(&self, sandbox: &Sandbox) -> Result<()> {
         let id = &sandbox.id;
@@ -210,78 +229,73 @@ impl Sealos {
         if sandbox.state == State::Failed {
             // The server's wish is "running" already, so only a new pod can help.
             self.server.change(Method::POST, &[id, "pause"], None).await?;
-            self.await_state(id, |state| matches!(state, State::Stopped | State::Archived)).await?;
+            self.await_state(id, is_at_rest).await?;
         }
         if let Some(at) = deadline {
             self.move_deadline(sandbox, at).await?;
         }
         self.server.change(Method::POST, &[id, "resume"], None).await?;
-        match deadline {
-            Some(at) => self.move_deadline(sandbox, at).await,
-            None => Ok(()),
+        if let Some(at) = deadline {
+            self.move_deadline(sandbox, at).await?;
+        }
+        let has_stirred = || async { Ok((!is_at_rest(&self.get(id).await?.state)).then_some(())) };
+        wait_until(STATE_LAG, has_stirred).await?;
+        let ready = self.await_ready(id, &|_| {}).await;
+        ready
+            .map(drop)
+            .map_err(|error| Error::Failed(format!("that was accepted, but it is not ready: {error}")))
+    }
+
+    /// A running pod is not enough: the agent in it starts later.
+    async fn await_ready(&self, id: &str, progress: Progress<'_>) -> Result<Sandbox> {
+        progress(&format!("waiting for the pod of {id}"));
+        let sandbox = self.await_state(id, |state| !state.is_passing()).await?;
+        if let Some(why) = sandbox.facts.iter().find(|fact| fact.label == wire::TROUBLE) {
+            return Err(Error::Failed(abridge(&why.value)));
+        }
+        if sandbox.state != State::Running {
+            return Err(Error::Failed(format!("it is {}", sandbox.cleaned().state)));
+        }
+        progress(&format!("waiting for {id} to run commands"));
+        let has_agent = || async {
+            match self.read_variables(id).await {
+                Err(error) if error.is_temporary() => Ok(None),
+                read => read.map(Some),
+            }
+        };
+        match wait_until(POD_TIMEOUT, has_agent).await? {
+            Some(_) => Ok(sandbox),
+            None => Err(Error::Failed("the agent in its pod does not answer".into())),
         }
     }
 
     async fn await_state(&self, id: &str, is_awaited: impl Fn(&State) -> bool) -> Result<Sandbox> {
-        let give_up = Instant::now() + POD_TIMEOUT;
-        loop {
-            match self.get(id).await {
-                Ok(sandbox) if is_awaited(&sandbox.state) => return Ok(sandbox),
-                Ok(sandbox) if Instant::now() > give_up => {
-                    return Err(Error::Failed(format!("it is still {}", sandbox.cleaned().state)));
-                }
-                Err(error) if !error.is_temporary() || Instant::now() > give_up => return Err(error),
-                _ => sleep(POLL).await,
-            }
+        let arrived = || async { Ok(Some(self.get(id).await?).filter(|it| is_awaited(&it.state))) };
+        match wait_until(POD_TIMEOUT, arrived).await? {
+            Some(sandbox) => Ok(sandbox),
+            None => Err(Error::Failed(format!("it is still {}", self.get(id).await?.cleaned().state))),
         }
     }
 
-    /// The pod's variables, which sshd does not pass on. The agent that tells them starts after the pod.
-    async fn environment(&self, id: &str, attempts: usize) -> Result<BTreeMap<String, String>> {
-        for _ in 1..attempts {
-            match self.server.environment(id).await {
-                Err(Error::Failed(_) | Error::Unreachable(_)) => sleep(POLL).await,
-                result => return result,
-            }
-        }
-        self.server.environment(id).await
+    /// Waits for an agent that is still starting, because nothing may run without the pod's variables.
+    async fn variables(&self, id: &str) -> Result<Variables> {
+        ride_out(|| self.read_variables(id)).await.map_err(|error| match error {
+            Error::Unreachable(why) => Error::Unreachable(format!("cannot read the pod's variables: {why}")),
+            Error::Failed(why) => Error::Failed(format!("cannot read the pod's variables: {why}")),
+            other => other,
+        })
     }
 
-    /// Returns a channel, and the line that runs the command on it as if the pod had.
-    async fn prepare(&self, id: &str, command: Command) -> Result<(ssh::Client, ssh::Channel, String)> {
-        let environment = async { Ok(self.environment(id, ENVIRONMENT_ATTEMPTS).await.unwrap_or_default()) };
-        let ((client, channel), environment) = tokio::try_join!(self.enter(id), environment)?;
-        Ok((client, channel, sessions::line(command, environment)))
-    }
-
-    /// The gateway picks the devbox by the key, so no link is shared. It also accepts a login before it has
-    /// reached the devbox, so only an open channel proves anything.
-    async fn enter(&self, id: &str) -> Result<(ssh::Client, ssh::Channel)> {
-        let give_up = Instant::now() + SSH_READY_TIMEOUT;
-        loop {
-            let devbox = self.server.info(id).await?;
-            let obstacle = match devbox.login() {
-                None => Error::Unreachable("the server gives no SSH key for it yet".into()),
-                Some(login) => {
-                    let stranger = ssh::connect(&login.host, login.port).await?;
-                    self.host_keys.check(&login.host, login.port, &stranger.fingerprint).await?;
-                    match stranger.log_in(&login.user, &login.key).await? {
-                        None => Error::Failed("the SSH gateway refused the devbox's own key".into()),
-                        Some(client) => match client.channel().await {
-                            Ok(channel) => return Ok((client, channel)),
-                            Err(_) => Error::Unreachable("its sshd does not answer".into()),
-                        },
-                    }
-                }
-            };
-            Sandbox::from(devbox)
-                .cleaned()
-                .check_usable(true)
-                .map_err(|why| Error::Unreachable(why.to_string()))?;
-            if Instant::now() > give_up {
-                return Err(obstacle);
-            }
-            sleep(2 * POLL).await;
+    /// Tells a pod that has gone from one whose agent is yet to answer.
+    async fn read_variables(&self, id: &str) -> Result<Variables> {
+        let read = variables::read(&self.server, id).await;
+        if read.as_ref().is_err_and(Error::is_temporary) {
+            check_still_usable(self.get(id).await)?;
         }
+        read
     }
+}
+
+fn is_at_rest(state: &State) -> bool {
+    matches!(state, State::Stopped | State::Archived)
 }

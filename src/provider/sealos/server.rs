@@ -1,7 +1,7 @@
 //! Calls to the Devbox Server, whose every answer comes in one envelope.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use reqwest::Method;
@@ -11,12 +11,16 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::wire::Devbox;
+use super::create::UPSTREAM_ID;
+use super::wire::{Devbox, Ran};
 use crate::config::Token;
 use crate::model::{Error, Result};
 use crate::net::{Http, Request, Response};
 use crate::provider::api::Api;
-use crate::provider::json::claims;
+use crate::provider::json::{claims, without_nulls};
+
+/// For the short scripts that the agent is given.
+const EXEC_SECONDS: u64 = 20;
 
 pub struct Server(Api);
 
@@ -31,12 +35,13 @@ impl Server {
         Self(Api { http, base, token: Some(token), key_header: None })
     }
 
-    pub async fn list(&self) -> Result<Vec<Devbox>> {
+    pub async fn list(&self, upstream_id: Option<&str>) -> Result<Vec<Devbox>> {
         #[derive(Deserialize)]
         struct Listing {
             items: Vec<Devbox>,
         }
-        let listing: Listing = self.send(&self.request(Method::GET, &[]).await?, false).await?;
+        let request = self.request(Method::GET, &[]).await?.optional_query(UPSTREAM_ID, upstream_id);
+        let listing: Listing = self.send(&request, false).await?;
         Ok(listing.items)
     }
 
@@ -45,23 +50,34 @@ impl Server {
         self.send(&self.request(Method::GET, &[name]).await?, true).await
     }
 
+    /// Like [`Self::info`]. Until a new devbox has its key, older servers fail there, though they list it.
+    pub async fn devbox(&self, name: &str) -> Result<Devbox> {
+        match self.info(name).await {
+            Err(error @ (Error::Failed(_) | Error::Unreachable(_))) => {
+                let listed = self.list(None).await.unwrap_or_default();
+                listed.into_iter().find(|devbox| devbox.name == name).ok_or(error)
+            }
+            info => info,
+        }
+    }
+
     pub async fn change(&self, method: Method, path: &[&str], json: Option<Value>) -> Result<()> {
         let request = Request { json, ..self.request(method, path).await? };
         self.send::<Option<Value>>(&request, !path.is_empty()).await.map(drop)
     }
 
-    pub async fn environment(&self, name: &str) -> Result<BTreeMap<String, String>> {
-        #[derive(Deserialize)]
-        struct Ran {
-            #[serde(default)]
-            stdout: String,
-        }
-        let body = json!({ "command": ["env", "-0"], "cwd": "/", "timeoutSeconds": 5 });
+    /// Has the agent in the pod run something that is safe to run twice.
+    pub async fn exec(&self, name: &str, argv: &[String], stdin: &str) -> Result<Ran> {
+        let stdin = Some(stdin).filter(|text| !text.is_empty());
+        let body = json!({ "command": argv, "stdin": stdin, "cwd": "/", "timeoutSeconds": EXEC_SECONDS });
         let request = Request { repeatable: true, ..self.request(Method::POST, &[name, "exec"]).await? };
-        // Here a 404 may only mean that there is no pod.
-        let ran: Ran = self.send(&request.json(body), false).await?;
-        let variables = ran.stdout.split('\0').filter_map(|entry| entry.split_once('='));
-        Ok(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+        let request = request.json(without_nulls(body)).timeout(Duration::from_secs(EXEC_SECONDS + 5));
+        let response = self.0.http.send(&request).await?;
+        // Either means that there is no running pod, which may be on its way.
+        if matches!(response.status.as_u16(), 404 | 409) && is_enveloped(&response) {
+            return Err(Error::Unreachable(response.into_error().to_string()));
+        }
+        self.unwrap_envelope(&request, response, false)
     }
 
     async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
@@ -69,7 +85,15 @@ impl Server {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: &Request, may_be_gone: bool) -> Result<T> {
-        let response = self.0.http.send(request).await?;
+        self.unwrap_envelope(request, self.0.http.send(request).await?, may_be_gone)
+    }
+
+    fn unwrap_envelope<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        response: Response,
+        may_be_gone: bool,
+    ) -> Result<T> {
         match response.status.as_u16() {
             200..300 => response.json().map(|envelope: Envelope<T>| envelope.data),
             404 if may_be_gone && is_enveloped(&response) => Err(Error::NotFound),

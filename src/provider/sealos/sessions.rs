@@ -1,69 +1,64 @@
 //! Shells and commands on SSH channels.
 
-use std::collections::BTreeMap;
 use std::future::pending;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use russh::{ChannelMsg, ChannelReadHalf};
+use russh::client::Msg;
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::model::{Result, Size};
+use super::server::Server;
+use crate::model::{Error, Result, Sandbox, Size};
 use crate::net::PING_INTERVAL;
 use crate::net::ssh::{self, Channel};
-use crate::provider::{Attached, Command, Connection, End, ExecOutput, Execution, Input, Output};
-
-/// Devbox images take their working directory from this variable.
-pub const WORKDIR_VARIABLE: &str = "CODEX_GATEWAY_CWD";
-/// These describe the agent that told the variables, and not the user who logs in.
-const AGENTS_OWN: [&str; 10] =
-    ["HOME", "USER", "UID", "LOGNAME", "SHELL", "PWD", "OLDPWD", "SHLVL", "TERM", "_"];
-/// The whole line is one argument of the user's shell, which Linux caps at 128 KiB.
-const MAX_INHERITED_BYTES: usize = 64 * 1024;
+use crate::provider::ending::{check_still_usable, signal_status};
+use crate::provider::{Attached, Connection, End, ExecOutput, Execution, Input, Output};
 
 /// Both channels of a command run this, and meet at the pipe. Memory is preferred, as the disk may be full.
-const MAKE_PIPE: &str = r#"
+/// `relay` goes on reading when its channel is lost, so that the command does not die of a broken pipe.
+const PRELUDE: &str = r#"
 [ -w /dev/shm ] && pipe=/dev/shm/$name || pipe=/tmp/$name
 mkfifo -m 600 "$pipe" 2>/dev/null
 [ -p "$pipe" ] || { echo "cannot make $pipe"; exit 125; }
+relay() { cat || cat >/dev/null; }
 "#;
 
-const SEND_STDERR: &str = r#"exec 2>"$pipe"; echo $$ >&2; "#;
+/// A shell stays to report the status, because sshd names only a dozen signals.
+const BEFORE_COMMAND: &str = r#"exec 3>&1 4>"$pipe" 2>/dev/null; echo $$ >&4
+exit "$({ { (exec 2>&4 3>&- 4>&- 5>&-; "#;
+const AFTER_COMMAND: &str = r#"); echo $? >&5; } | relay >&3; } 5>&1)""#;
 
-/// Input that ends without a line means that the user, or the link, has gone. sshd would let it run on.
+/// The last line that the side channel has heard when it closes decides the command's fate.
 const RELAY_STDERR: &str = r#"
 exec 3<"$pipe"
 rm -f "$pipe"
 read -r leader <&3
-cat <&3 &
-read -r finished || kill -TERM "-$leader" || kill -TERM "$leader"
+relay <&3 &
+fate=
+while read -r word; do fate=$word; done
+[ "$fate" != end ] || kill -TERM "-$leader" || kill -TERM "$leader"
 wait
 "#;
+const END: &[u8] = b"end\n";
+const SPARE: &[u8] = b"spare\n";
 
-/// What runs the command with the pod's variables, from where a shell starts.
-pub fn line(mut command: Command, pod: BTreeMap<String, String>) -> String {
-    let start = match pod.get(WORKDIR_VARIABLE) {
-        Some(workdir) => {
-            let quoted = Command { argv: vec![workdir.clone()], ..Command::default() }.line();
-            format!("{{ mkdir -p -- {quoted}; cd -- {quoted}; }} 2>/dev/null")
-        }
-        None => "cd ./workspace 2>/dev/null".into(),
-    };
-    let mut room = MAX_INHERITED_BYTES;
-    for (name, value) in pod.into_iter().filter(|(name, _)| is_inherited(name)) {
-        if let Some(left) = room.checked_sub(name.len() + value.len() + "export '='; ".len()) {
-            room = left;
-            command.env.entry(name).or_insert(value);
-        }
-    }
-    format!("{start}; {}", command.whole_line())
+/// Asked when a session ends badly, since a pod that goes takes its sessions along without a word.
+pub struct Witness {
+    pub server: Arc<Server>,
+    pub devbox: String,
 }
 
-fn is_inherited(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
-        && !name.starts_with("DEVBOX_")
-        && !AGENTS_OWN.contains(&name)
+impl Witness {
+    /// What became of the devbox, if that is why the session ended.
+    async fn cause_of(&self, end: &End) -> Option<Error> {
+        if matches!(end, End::Exited(Some(..129))) {
+            return None;
+        }
+        let reading = timeout(PING_INTERVAL, self.server.devbox(&self.devbox)).await.ok()?;
+        check_still_usable(reading.map(Sandbox::from)).err().filter(|cause| !cause.is_temporary())
+    }
 }
 
 pub async fn terminal(channel: Channel, line: &str, size: Size, attached: Attached) -> Result<Connection> {
@@ -91,45 +86,72 @@ pub async fn terminal(channel: Channel, line: &str, size: Size, attached: Attach
 }
 
 /// The gateway drops what a channel writes to stderr, so that travels as the output of a second channel.
-pub async fn command(main: Channel, side: Channel, line: &str) -> Result<Execution> {
-    let prelude = format!("name=sandbar-{}{MAKE_PIPE}", uuid::Uuid::new_v4());
+pub async fn command(main: Channel, side: Channel, line: &str, witness: Witness) -> Result<Execution> {
+    let prelude = format!("name=sandbar-{}{PRELUDE}", uuid::Uuid::new_v4());
     ssh::start(&side, &format!("{prelude}{RELAY_STDERR}"), None).await?;
-    ssh::start(&main, &format!("{prelude}{SEND_STDERR}{line}"), None).await?;
-    let (execution, mut stdin, output) = Execution::pair();
-    let ((mut main_reader, main_writer), (mut side_reader, side_writer)) = (main.split(), side.split());
+    ssh::start(&main, &format!("{prelude}{BEFORE_COMMAND}{line}{AFTER_COMMAND}"), None).await?;
+    let (execution, stdin, output) = Execution::pair();
+    let (mut main_reader, main_writer) = main.split();
+    let (mut side_reader, side_writer) = side.split();
     tokio::spawn(async move {
-        let writing = async move {
-            while let Some(bytes) = stdin.recv().await
-                && main_writer.data_bytes(bytes).await.is_ok()
-            {}
-            drop(stdin);
-            let _ = main_writer.eof().await;
-            pending().await
-        };
         let stdout = async {
-            let end = read(&mut main_reader, &output, ExecOutput::Stdout).await;
+            let end = tokio::select! {
+                end = read(&mut main_reader, &output, ExecOutput::Stdout) => end,
+                never = write(stdin, &main_writer, &side_writer) => never,
+            };
             if matches!(end, End::Exited(_)) {
-                let _ = side_writer.data_bytes(&b"finished\n"[..]).await;
+                let _ = side_writer.data_bytes(SPARE).await;
             }
             let _ = side_writer.eof().await;
             end
         };
         let reading = async { tokio::join!(stdout, read(&mut side_reader, &output, ExecOutput::Stderr)) };
-        tokio::select! {
-            ends = reading => if let (End::Exited(Some(status)), End::Exited(_)) = ends {
-                let _ = output.send(ExecOutput::Exit(status)).await;
-            },
-            () = output.closed() => {}
-            () = writing => {}
-        }
+        let ends = tokio::select! {
+            ends = reading => Some(ends),
+            () = output.closed() => None,
+        };
+        let end = match ends {
+            Some((end, End::Exited(_)) | (_, end)) => end,
+            None => return drop(timeout(PING_INTERVAL, side_writer.data_bytes(END)).await),
+        };
+        let last = match (witness.cause_of(&end).await, end) {
+            (Some(cause), _) => ExecOutput::Failed(cause),
+            (None, End::Exited(Some(status))) => ExecOutput::Exit(status),
+            (None, End::Exited(None)) => ExecOutput::Failed(Error::Failed("sshd gave no status".into())),
+            (None, _) => return,
+        };
+        let _ = output.send(last).await;
     });
     Ok(execution)
 }
 
+/// To the command, a lost link looks like the end of its input. So it is ended rather than left with a part.
+async fn write(
+    mut stdin: mpsc::Receiver<Bytes>,
+    main: &ChannelWriteHalf<Msg>,
+    side: &ChannelWriteHalf<Msg>,
+) -> End {
+    let mut is_feeding = false;
+    while let Some(bytes) = stdin.recv().await {
+        if !is_feeding {
+            is_feeding = true;
+            let _ = side.data_bytes(END).await;
+        }
+        if main.data_bytes(bytes).await.is_err() {
+            break;
+        }
+    }
+    drop(stdin);
+    let _ = main.eof().await;
+    let _ = side.data_bytes(SPARE).await;
+    pending().await
+}
+
 /// Output may follow the exit status, so it reads until both have ended.
 async fn read<T>(reader: &mut ChannelReadHalf, output: &mpsc::Sender<T>, wrap: fn(Bytes) -> T) -> End {
-    let (mut status, mut is_drained) = (None, false);
-    while status.is_none() || !is_drained {
+    let mut end = None;
+    let mut is_drained = false;
+    while end.is_none() || !is_drained {
         match reader.wait().await {
             Some(ChannelMsg::Data { data }) => drop(output.send(wrap(data)).await),
             Some(ChannelMsg::Eof) => is_drained = true,
@@ -137,10 +159,16 @@ async fn read<T>(reader: &mut ChannelReadHalf, output: &mpsc::Sender<T>, wrap: f
                 let _ = output.send(wrap("sshd refused the session\r\n".into())).await;
                 return End::Exited(None);
             }
-            Some(ChannelMsg::Close) if status.is_some() => break,
-            Some(ChannelMsg::Close) | None => return End::Lost("the SSH link ended".into()),
-            Some(other) => status = status.or(ssh::exit_status(&other)),
+            Some(ChannelMsg::ExitStatus { exit_status }) => {
+                end = Some(End::Exited(exit_status.try_into().ok()));
+            }
+            Some(ChannelMsg::ExitSignal { signal_name, .. }) => {
+                end = Some(End::Exited(signal_status(&ssh::signal_name(signal_name))));
+            }
+            Some(ChannelMsg::Close) => break,
+            None => return End::Lost("the SSH link ended".into()),
+            Some(_) => {}
         }
     }
-    End::Exited(status.flatten())
+    end.unwrap_or_else(|| End::Lost("the SSH gateway closed the session".into()))
 }

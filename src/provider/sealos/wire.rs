@@ -11,6 +11,7 @@ use crate::model::{Capabilities, Consequence, Exec, Fact, Reattach, Sandbox, She
 
 /// The label of the fact that says why it does not run.
 pub const TROUBLE: &str = "trouble";
+const USUAL_USER: &str = "devbox";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +60,14 @@ pub struct Gateway {
     pub unique_id: Option<String>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ran {
+    pub exit_code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
 pub struct Login {
     pub user: String,
     pub host: String,
@@ -73,6 +82,11 @@ impl Devbox {
         let key = STANDARD.decode(ssh.private_key_base64.trim()).unwrap_or_default();
         let key = String::from_utf8_lossy(&key).into_owned().into();
         Some(Login { user: ssh.user.clone(), host: ssh.host.clone(), port: ssh.port, key })
+    }
+
+    /// Who shells and commands run as.
+    pub fn user(&self) -> &str {
+        self.ssh.as_ref().map(|ssh| ssh.user.as_str()).filter(|user| !user.is_empty()).unwrap_or(USUAL_USER)
     }
 
     fn trouble(&self) -> Option<String> {
@@ -128,7 +142,8 @@ impl From<Devbox> for Sandbox {
                 delete: Some(Consequence::LosesFiles),
                 extend: true,
                 shells: Some(Shells { reattach: Reattach::ThroughTmux, ..Shells::default() }),
-                exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),
+                // Each one is a login, which the gateway and the pod's sshd write to their logs.
+                exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Recorded }),
                 endpoints: true,
                 code_server: true,
                 tunnel: true,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use axum::extract::{Path, Request, State};
+use axum::extract::{Path, Query, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
@@ -17,6 +17,7 @@ use russh::keys::PrivateKey;
 use russh::keys::ssh_key::LineEnding;
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
 
 use super::gateway;
 use crate::behaviour::{Backend, TOKEN};
@@ -24,6 +25,8 @@ use crate::support::{Machine, Relay, Server};
 
 pub const PASSWORD: &str = "code-server-password-0123";
 pub const GATEWAY_TOKEN: &str = "gateway-token-0123456789";
+const EARLY_EXECS: usize = 3;
+const MAX_BODY_BYTES: usize = 1 << 20;
 
 pub struct Double {
     pub cluster: Shared,
@@ -45,6 +48,10 @@ pub struct Cluster {
     pub early_logins: usize,
     /// How many more times code-server is asked for its health in vain.
     pub early_health_checks: usize,
+    /// Who logs in by SSH.
+    pub user: &'static str,
+    /// Whether the agent has that user's home folder, and not root's.
+    pub agent_is_user: bool,
     ssh_port: u16,
     wakeups: usize,
 }
@@ -60,7 +67,8 @@ pub struct Devbox {
     pub machine: Option<Arc<Machine>>,
     coming: VecDeque<&'static str>,
     is_deleted: bool,
-    has_agent: bool,
+    /// How many more commands find that the agent is not listening yet.
+    pub early_execs: usize,
 }
 
 impl Devbox {
@@ -76,11 +84,11 @@ impl Devbox {
             machine,
             coming: if is_new { ["", "Pending", "Running"].into() } else { [].into() },
             is_deleted: false,
-            has_agent: !is_new,
+            early_execs: if is_new { EARLY_EXECS } else { 0 },
         }
     }
 
-    fn pause(&mut self) {
+    pub fn pause(&mut self) {
         if std::mem::replace(&mut self.spec, "Paused") == "Running" {
             self.coming = [self.phase, "Pausing", "Paused"].into();
             self.machine.iter().for_each(|machine| machine.signal(Signal::KILL));
@@ -119,6 +127,8 @@ impl Double {
             logins: 0,
             early_logins: 0,
             early_health_checks: 0,
+            user: gateway::user(),
+            agent_is_user: false,
             ssh_port: 0,
             wakeups: 0,
         }));
@@ -199,6 +209,7 @@ fn require(condition: bool, status: u16, message: &str) -> Result<(), Refusal> {
 }
 
 fn strictly(body: &[u8], known: &[&str]) -> Result<Value, Refusal> {
+    require(body.len() <= MAX_BODY_BYTES, 400, "invalid request body: too large")?;
     let invalid = |why: String| Refusal(400, format!("invalid request body: {why}"));
     let body: Value = serde_json::from_slice(body).map_err(|error| invalid(error.to_string()))?;
     match body.as_object().unwrap().keys().find(|field| !known.contains(&field.as_str())) {
@@ -222,16 +233,21 @@ fn step(cluster: &mut Cluster) {
     cluster.devboxes.values_mut().for_each(Devbox::step);
 }
 
-async fn list(State(cluster): State<Shared>) -> Answer {
+async fn list(State(cluster): State<Shared>, Query(query): Query<BTreeMap<String, String>>) -> Answer {
     let mut cluster = cluster.lock();
     step(&mut cluster);
-    answer(200, json!({ "items": Vec::from_iter(cluster.devboxes.iter().map(|(name, it)| it.item(name))) }))
+    let matches =
+        |devbox: &Devbox| query.get("upstreamID").is_none_or(|id| devbox.order["upstreamID"] == **id);
+    let items: Vec<_> =
+        cluster.devboxes.iter().filter(|(_, it)| matches(it)).map(|(name, it)| it.item(name)).collect();
+    answer(200, json!({ "items": items }))
 }
 
 async fn info(State(cluster): State<Shared>, Path(name): Path<String>) -> Answer {
     let mut cluster = cluster.lock();
     step(&mut cluster);
     let (is_old, port, gateway) = (cluster.is_old, cluster.ssh_port, cluster.gateway_url.clone());
+    let user = cluster.user;
     let devbox = find(&mut cluster, &name)?;
     let (mut info, has_key) = (devbox.item(&name), !devbox.phase.is_empty());
     require(
@@ -241,7 +257,7 @@ async fn info(State(cluster): State<Shared>, Path(name): Path<String>) -> Answer
     )?;
     let key = has_key.then(|| BASE64_STANDARD.encode(devbox.key.to_openssh(LineEnding::LF).unwrap()));
     info["ssh"] = json!({
-        "user": gateway::user(), "host": "127.0.0.1", "port": port, "command": "false",
+        "user": user, "host": "127.0.0.1", "port": port, "command": "false",
         "privateKeyEncoding": "base64", "privateKeyBase64": key.unwrap_or_default(),
     });
     let id = format!("calm-{}", name.len());
@@ -288,7 +304,8 @@ async fn resume(State(cluster): State<Shared>, Path(name): Path<String>) -> Answ
     cluster.wakeups += 1;
     let devbox = find(&mut cluster, &name)?;
     if std::mem::replace(&mut devbox.spec, "Running") != "Running" {
-        (devbox.coming, devbox.has_agent) = ([devbox.phase, "Pending", "Running"].into(), false);
+        devbox.coming = [devbox.phase, "Pending", "Running"].into();
+        devbox.early_execs = EARLY_EXECS;
         devbox.step();
     }
     answer(200, json!({ "name": name, "namespace": "ns-test", "state": "Running" }))
@@ -315,21 +332,36 @@ async fn delete(State(cluster): State<Shared>, Path(name): Path<String>) -> Answ
 async fn exec(State(cluster): State<Shared>, Path(name): Path<String>, body: Bytes) -> Answer {
     let body = strictly(&body, &["command", "stdin", "cwd", "timeoutSeconds", "container"])?;
     let argv: Vec<String> = serde_json::from_value(body["command"].clone()).unwrap();
+    let stdin = body["stdin"].as_str().unwrap_or_default().to_owned();
+    require(argv.iter().all(|word| !word.trim().is_empty()), 400, "command contains empty argument")?;
     let mut command = {
         let mut cluster = cluster.lock();
+        let agent_is_user = cluster.agent_is_user;
         let devbox = find(&mut cluster, &name)?;
         require(devbox.phase != "Pending", 409, "devbox pod is not running: Pending")?;
         let pod = devbox.pod().ok_or(Refusal(404, "devbox pod not found".into()))?;
-        require(std::mem::replace(&mut devbox.has_agent, true), 500, "exec failed: connection refused")?;
+        if devbox.early_execs > 0 {
+            devbox.early_execs -= 1;
+            return Err(Refusal(500, "exec command failed: connection refused".into()));
+        }
         let mut command = pod.command(&argv);
         let variables = devbox.order["env"].as_object().into_iter().flatten();
         command.envs(variables.map(|(name, value)| (name, value.as_str().unwrap())));
-        command.envs([("HOME", "/nonexistent/root"), ("DEVBOX_JWT_SECRET", PASSWORD)]);
+        command.envs([("DEVBOX_JWT_SECRET", PASSWORD), ("SEALOS_DEVBOX_STDIN", &stdin)]);
+        if !agent_is_user {
+            command.env("HOME", "/nonexistent/root");
+        }
+        command.current_dir(body["cwd"].as_str().unwrap()).kill_on_drop(false);
         command
     };
-    let output = command.output().await.unwrap();
+    let mut child = command.spawn().map_err(|error| Refusal(500, error.to_string()))?;
+    let mut pipe = child.stdin.take().unwrap();
+    tokio::spawn(async move { pipe.write_all(stdin.as_bytes()).await });
+    let output = child.wait_with_output().await.unwrap();
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    answer(200, json!({ "exitCode": output.status.code().unwrap_or(-1), "stdout": stdout, "stderr": stderr }))
+    let ran = json!({ "exitCode": output.status.code().unwrap_or(-1), "stdout": stdout, "stderr": stderr });
+    require(ran.to_string().len() <= MAX_BODY_BYTES, 500, "invalid exec response from sdk server")?;
+    answer(200, ran)
 }
 
 async fn code_server_health(State(cluster): State<Shared>) -> StatusCode {

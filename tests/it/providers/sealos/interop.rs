@@ -85,6 +85,6 @@ fn commands_and_host_keys_work_with_openssh() {
     let Rig { home, backend } = Rig::<WithOpenSsh>::new();
     let rig = Rig { home, backend: backend.0 };
     super::ssh::check_streams(&rig);
-    super::ssh::check_interruption(&rig);
+    super::ssh::check_lost_link(&rig);
     super::ssh::check_pinning(&rig);
 }

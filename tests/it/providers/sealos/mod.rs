@@ -2,6 +2,7 @@
 
 mod double;
 mod gateway;
+mod http;
 mod interop;
 mod ssh;
 
@@ -29,6 +30,38 @@ fn a_login_is_discovered_only_with_its_server() {
     rig.home.write_config("");
     rig.home.set("AGENT_SANDBOX_SEALOS_BASEURL", &rig.backend.server.url);
     assert_eq!(rig.listed("sealos/found")["state"], "running");
+}
+
+#[test]
+fn a_token_that_was_found_goes_only_to_the_server_beside_it() {
+    let mut rig = Rig::<Double>::new();
+    rig.home.set("AGENT_SANDBOX_SEALOS_TOKEN", TOKEN);
+    rig.home.set("AGENT_SANDBOX_SEALOS_BASEURL", "http://127.0.0.1:1");
+    rig.home
+        .configure(&format!("[accounts.work]\nprovider = \"sealos\"\nurl = \"{}\"", rig.backend.server.url));
+    rig.home.fails(&["ls"], "is for the server in AGENT_SANDBOX_SEALOS_BASEURL");
+    assert_eq!(rig.backend.server.exchanges().len(), 0);
+}
+
+#[test]
+fn a_start_returns_only_when_commands_can_run() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("slow", &[]);
+    rig.home.ok(&["stop", &sandbox]);
+    rig.home.ok(&["start", &sandbox]);
+    assert_eq!(rig.backend.devbox("slow", |devbox| devbox.early_execs), 0);
+}
+
+#[test]
+fn resting_on_a_row_logs_nobody_in() {
+    let rig = Rig::<Double>::new();
+    rig.create("watched", &[]);
+    let commands = rig.backend.server.count(axum::http::Method::POST, "/exec");
+    let terminal = rig.home.terminal(&[]);
+    terminal.sees("1318").sees_no("loading…");
+    terminal.quit();
+    assert_eq!(rig.backend.server.count(axum::http::Method::POST, "/exec"), commands);
+    assert_eq!(rig.backend.cluster.lock().logins, 0);
 }
 
 #[test]

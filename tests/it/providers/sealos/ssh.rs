@@ -1,11 +1,15 @@
 //! What travels by SSH.
 
+use std::io::Write;
 use std::process::Stdio;
+
+use serde_json::json;
 
 use super::double::Double;
 use super::gateway;
 use crate::behaviour::Rig;
-use crate::support::wait_until;
+use crate::providers::running::{Running, check_signals};
+use crate::support::{Fault, wait_until};
 
 pub fn check_streams(rig: &Rig<Double>) {
     let sandbox = rig.create("streams", &[]);
@@ -15,19 +19,28 @@ pub fn check_streams(rig: &Rig<Double>) {
     assert_eq!(outcome.status, 3);
     assert!(outcome.stdout_bytes == input && outcome.stderr == "e".repeat(3_000_000));
     assert_eq!(rig.home.fails(&["exec", &sandbox, "--", "nonesuch"], "not found").status, 127);
-    assert_eq!(rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "kill -TERM $$"]).status, 143);
+    check_signals(&rig.home, &sandbox);
 }
 
-pub fn check_interruption(rig: &Rig<Double>) {
-    let sandbox = rig.create("interrupted", &[]);
-    let pod = rig.backend.devbox("interrupted", |devbox| devbox.pod().unwrap());
+pub fn check_lost_link(rig: &Rig<Double>) {
+    let sandbox = rig.create("cut", &[]);
+    let pod = rig.backend.devbox("cut", |devbox| devbox.pod().unwrap());
+    let script =
+        "echo began; until [ -e go ]; do sleep 0.05; done; seq 99999 && seq 99999 >&2 && touch finished";
+    let mut running = Running::start(&rig.home, &sandbox, script);
+    running.kill();
+    std::fs::write(pod.home().join("go"), "").unwrap();
+    wait_until("the command runs to its end", || pod.home().join("finished").exists());
+
     let mut command =
-        rig.home.command(&["exec", &sandbox, "--", "sh", "-c", "sleep 600 & touch began; wait"]);
-    let mut sandbar = command.stdin(Stdio::null()).spawn().unwrap();
-    wait_until("the command runs", || pod.home().join("began").exists());
+        rig.home.command(&["exec", &sandbox, "--", "sh", "-c", "head -n 1 >began; sleep 600 & wait"]);
+    let mut sandbar = command.stdin(Stdio::piped()).spawn().unwrap();
+    let mut stdin = sandbar.stdin.take().unwrap();
+    stdin.write_all(b"a part\n").unwrap();
+    wait_until("it has read", || std::fs::read(pod.home().join("began")).is_ok_and(|it| !it.is_empty()));
     sandbar.kill().unwrap();
     sandbar.wait().unwrap();
-    wait_until("the command and its child end", || pod.processes().is_empty());
+    wait_until("one whose input was cut short ends", || pod.processes().is_empty());
 }
 
 pub fn check_pinning(rig: &Rig<Double>) {
@@ -61,8 +74,45 @@ fn a_command_keeps_its_streams_though_the_gateway_drops_stderr() {
 }
 
 #[test]
-fn a_command_ends_with_its_link() {
-    check_interruption(&Rig::new());
+fn a_lost_link_ends_only_a_command_whose_input_it_cuts_short() {
+    check_lost_link(&Rig::new());
+}
+
+#[test]
+fn a_command_outlasts_half_a_minute_of_silence() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("patient", &[]);
+    // The command is its own clock, and the file says when the silence has lasted long enough.
+    let running = Running::start(&rig.home, &sandbox, "echo began; sleep 33; touch late; echo ended");
+    let pod = rig.backend.devbox("patient", |devbox| devbox.pod().unwrap());
+    rig.backend.ssh.stall();
+    wait_until("half a minute has passed", || pod.home().join("late").exists());
+    rig.backend.ssh.heal();
+    running.succeeds_with("ended\n");
+}
+
+#[test]
+fn a_stop_under_a_command_is_named() {
+    let rig = Rig::<Double>::new();
+    let running = Running::start(&rig.home, &rig.create("doomed", &[]), "echo began; sleep 600");
+    rig.backend.devbox("doomed", |devbox| devbox.pause());
+    running.fails_with("the sandbox is now stop");
+}
+
+#[test]
+fn no_command_lacks_the_pods_variables_in_silence() {
+    let rig = Rig::<Double>::new();
+    let large = format!("LARGE={}", "x".repeat(70_000));
+    let sandbox = rig.create("late", &["--env", "KEY=set", "--env", &large]);
+    let run = ["exec", &sandbox, "--", "sh", "-c", "touch ran; echo $KEY"];
+    let broken = json!({ "code": 200, "data": { "exitCode": 127, "stderr": "env: not found" } });
+    rig.backend.server.fail(|it| it.uri().path().ends_with("/exec"), 1, Fault::json(200, broken));
+    rig.home.fails(&run, "cannot read the pod's variables: `env -0` ended with 127: env: not found");
+    assert!(!rig.backend.devbox("late", |devbox| devbox.pod().unwrap().home().join("ran").exists()));
+
+    rig.backend.devbox("late", |devbox| devbox.early_execs = 4);
+    let outcome = rig.home.run(&run);
+    assert!(outcome.stdout == "set\n" && outcome.stderr.contains("not set: LARGE"), "{outcome:?}");
 }
 
 #[test]
