@@ -11,12 +11,11 @@ use super::wire::Sprite;
 use crate::config::Token;
 use crate::model::{Error, Result, Sandbox, State};
 use crate::net::websocket::Socket;
-use crate::net::{Chunks, Http, Request, Response};
+use crate::net::{Chunks, Http, Outage, Request, Response};
 use crate::provider::api::Api;
 
 /// Waking takes seconds, but a sprite whose storage is stuck never answers.
 pub const WAKE_TIMEOUT: Duration = Duration::from_secs(60);
-const WAKE_RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
 pub struct Client(Api);
 
@@ -62,19 +61,29 @@ impl Client {
 
     /// The first socket to a sleeping sprite can drop before it opens. One that opened is never repeated.
     pub async fn socket(&self, sandbox: &Sandbox, request: &Request) -> Result<Socket> {
-        let mut delays = WAKE_RETRY_DELAYS.iter().filter(|_| sandbox.state != State::Running);
-        let refusal = |response: Response| match response.status.as_u16() {
-            502 | 503 => Error::Unreachable(response.into_error().to_string()),
-            _ => self.refusal(response),
-        };
+        let mut outage = Outage::default();
         loop {
             let began = tokio::time::Instant::now();
-            match (self.0.http.websocket(request, refusal).await, delays.next()) {
-                (Err(Error::Unreachable(_)), Some(&delay)) if began.elapsed() < request.timeout => {
-                    tokio::time::sleep(delay).await;
+            match self.0.http.websocket(request, |response| self.refusal(response)).await {
+                Ok((_, socket)) => return Ok(socket),
+                Err(error) if sandbox.state != State::Running && began.elapsed() < request.timeout => {
+                    outage.wait(error).await?;
                 }
-                (opened, _) => return Ok(opened?.1),
+                Err(error) => return Err(error),
             }
+        }
+    }
+
+    /// Joins a session that exists. `None` if it has ended.
+    pub async fn attach(&self, request: &Request) -> Result<Option<Socket>> {
+        let refusal = |response: Response| match response.status.as_u16() {
+            404 | 410 => Error::NotFound,
+            _ => self.refusal(response),
+        };
+        match self.0.http.websocket(request, refusal).await {
+            Ok((_, socket)) => Ok(Some(socket)),
+            Err(Error::NotFound) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 

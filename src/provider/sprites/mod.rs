@@ -4,6 +4,7 @@
 
 mod checkpoints;
 mod client;
+mod delivered;
 mod exec;
 mod login;
 mod logs;
@@ -34,12 +35,11 @@ const CREATE_TIMEOUT: Duration = Duration::from_secs(120);
 const URL_ACCESS: &str = "url";
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let token = setup.token()?;
-    let base = setup.url("url", "SPRITES_API_URL", &login::server_of(&token.source))?;
-    Ok(Arc::new(Sprites(Client::new(setup.http.clone(), base, token))))
+    let (base, token) = login::resolve(&mut setup)?;
+    Ok(Arc::new(Sprites(Arc::new(Client::new(setup.http.clone(), base, token)))))
 }
 
-struct Sprites(Client);
+struct Sprites(Arc<Client>);
 
 #[async_trait]
 impl Provider for Sprites {

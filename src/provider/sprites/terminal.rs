@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
-use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,10 +11,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::{Client, WAKE_TIMEOUT};
 use super::exec;
-use super::wire::{Event, Notice, id_text};
+use super::wire::{Event, Notice, Session};
 use crate::model::{Error, Result, Sandbox, Size};
 use crate::net::Response;
 use crate::net::websocket::{Message, Socket};
+use crate::provider::ending::close_reason;
 use crate::provider::socket_pty::{self, Framing};
 use crate::provider::{Attached, Connection, End, Output, SessionRequest};
 
@@ -28,7 +28,6 @@ const MAX_REPLAY_BYTES: usize = 4 << 20;
 /// The replay has no end marker. It is taken to be over once a ping is answered and output pauses.
 const REPLAY_PAUSE: Duration = Duration::from_millis(150);
 const LONGEST_REPLAY: Duration = Duration::from_secs(3);
-const CLOCK_SLACK_SECONDS: u64 = 30;
 
 pub async fn connect(client: &Client, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
     let kept = if request.resumes { find(client, &sandbox.id, &request.id).await? } else { None };
@@ -43,7 +42,8 @@ pub async fn connect(client: &Client, sandbox: &Sandbox, request: &SessionReques
     let mut opening = Opening::new(client.socket(sandbox, &upgrade).await?);
     let session = timeout(WAKE_TIMEOUT, opening.await_session()).await.ok().flatten();
     if session.is_none() && opening.exit.is_none() {
-        return Err(Error::Unreachable("the terminal closed before it was ready".into()));
+        let reason = opening.reason.unwrap_or_else(|| "the terminal closed before it was ready".into());
+        return Err(Error::Unreachable(reason));
     }
     let attached = match kept {
         Some(_) => Attached::Replay(opening.read_replay().await),
@@ -68,26 +68,17 @@ pub async fn hang_up(client: &Client, sprite: &str, session: &str) -> Result<()>
 }
 
 /// The service's id for a session, if it still exists.
-///
-/// Ids start over after a cold boot, so ours are `ID@START`, lest a stranger's shell be joined or ended.
 async fn find(client: &Client, sprite: &str, session: &str) -> Result<Option<String>> {
     #[derive(Deserialize)]
     struct Listing {
         sessions: Option<Vec<Value>>,
     }
-    let Some((id, start)) = session.rsplit_once('@') else { return Ok(None) };
+    let Some(session) = Session::parse(session) else { return Ok(None) };
     let listing: Listing =
         client.send(&client.request(Method::GET, &[sprite, "exec"]).await?).await?.json()?;
-    let is_ours = |listed: &Value| {
-        let starts = seconds(&listed["created"]).zip(start.parse::<i64>().ok());
-        id_text(&listed["id"]) == id
-            && starts.is_none_or(|(one, other)| one.abs_diff(other) <= CLOCK_SLACK_SECONDS)
-    };
-    Ok(listing.sessions.iter().flatten().any(is_ours).then(|| id.to_owned()))
-}
-
-fn seconds(time: &Value) -> Option<i64> {
-    time.as_i64().or_else(|| Some(time.as_str()?.parse::<Timestamp>().ok()?.as_second()))
+    let is_ours = |listed: &Value| session.is(&Session::new(&listed["id"], &listed["created"]));
+    let is_listed = listing.sessions.iter().flatten().any(is_ours);
+    Ok(is_listed.then_some(session.id))
 }
 
 /// A socket, and what came on it before it was handed over.
@@ -95,11 +86,13 @@ struct Opening {
     socket: Socket,
     early: Vec<u8>,
     exit: Option<i32>,
+    /// What the server has said is wrong.
+    reason: Option<String>,
 }
 
 impl Opening {
     fn new(socket: Socket) -> Self {
-        Self { socket, early: Vec::new(), exit: None }
+        Self { socket, early: Vec::new(), exit: None, reason: None }
     }
 
     /// `None` once the socket or the shell has ended.
@@ -111,6 +104,7 @@ impl Opening {
                 self.early.drain(..self.early.len().saturating_sub(MAX_REPLAY_BYTES));
             }
             Some(Output::End(End::Exited(status))) => self.exit = status,
+            Some(Output::End(End::Lost(reason))) => _ = self.reason.get_or_insert(reason),
             _ => {}
         }
         self.exit.is_none().then_some(message)
@@ -121,8 +115,7 @@ impl Opening {
             if let Message::Text(text) = self.next().await?
                 && let Notice::SessionInfo { session_id, created } = Notice::read(&text)
             {
-                let start = seconds(&created).map(|start| start.to_string()).unwrap_or_default();
-                return Some(format!("{}@{start}", id_text(&session_id)));
+                return Some(Session::new(&session_id, &created).saved());
             }
         }
     }
@@ -144,7 +137,7 @@ impl Opening {
     }
 
     fn go_live(self, attached: Attached, size: Size) -> Connection {
-        let Self { socket, early, exit } = self;
+        let Self { socket, early, exit, .. } = self;
         let mut connection = socket_pty::relay(socket, attached, size, Frames);
         if exit.is_some() {
             // The socket has told of the exit already, and its close would pass for a lost link.
@@ -165,8 +158,10 @@ impl Framing for Frames {
             Message::Binary(bytes) => Some(Output::Bytes(bytes)),
             Message::Text(text) => match Notice::read(&text) {
                 Notice::Exit { exit_code } => Some(Output::End(End::Exited(Some(exit_code)))),
+                Notice::Error(complaint) => Some(Output::End(End::Lost(complaint.words()))),
                 _ => None,
             },
+            Message::Close(Some(frame)) => close_reason(&frame).map(|reason| Output::End(End::Lost(reason))),
             _ => None,
         }
     }

@@ -1,14 +1,17 @@
 //! Sprites, and the text frames of their sockets, as the service sends them.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{
-    Capabilities, Consequence, Endpoint, Exec, Fact, Sandbox, Shells, Snapshots, State, Touch, web_url,
+    Capabilities, Consequence, Endpoint, Exec, Fact, Sandbox, Shells, Snapshots, State, Touch, abridge,
+    web_url,
 };
 
 /// Where its URL leads, unless one of its services claims that.
 const HTTP_PORT: u16 = 8080;
+const CLOCK_SLACK_SECONDS: u64 = 30;
 
 #[derive(Deserialize)]
 pub struct Listing {
@@ -102,6 +105,7 @@ pub enum Notice {
         #[serde(default)]
         exit_code: i32,
     },
+    Error(Complaint),
     #[serde(other)]
     Other,
 }
@@ -112,9 +116,49 @@ impl Notice {
     }
 }
 
-/// Ids come as strings and as numbers.
-pub fn id_text(id: &Value) -> String {
-    id.as_str().map_or_else(|| id.to_string(), String::from)
+#[derive(Deserialize)]
+pub struct Complaint {
+    error: Option<String>,
+    message: Option<String>,
+}
+
+impl Complaint {
+    pub fn words(&self) -> String {
+        let words: Vec<_> = [&self.error, &self.message].into_iter().filter_map(Option::as_deref).collect();
+        if words.is_empty() { "the service reported an error".into() } else { abridge(&words.join(": ")) }
+    }
+}
+
+/// Ids start over after a cold boot, so a session is also known by when it began.
+#[derive(Clone)]
+pub struct Session {
+    pub id: String,
+    /// In seconds since the epoch.
+    start: Option<i64>,
+}
+
+impl Session {
+    /// Ids come as strings and as numbers, and times as numbers and in RFC 3339.
+    pub fn new(id: &Value, created: &Value) -> Self {
+        let start =
+            created.as_i64().or_else(|| Some(created.as_str()?.parse::<Timestamp>().ok()?.as_second()));
+        Self { id: id.as_str().map_or_else(|| id.to_string(), String::from), start }
+    }
+
+    /// From what [`Self::saved`] gives.
+    pub fn parse(saved: &str) -> Option<Self> {
+        let (id, start) = saved.rsplit_once('@')?;
+        Some(Self { id: id.to_owned(), start: start.parse().ok() })
+    }
+
+    pub fn saved(&self) -> String {
+        format!("{}@{}", self.id, self.start.map(|start| start.to_string()).unwrap_or_default())
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        let starts = self.start.zip(other.start);
+        self.id == other.id && starts.is_none_or(|(one, other)| one.abs_diff(other) <= CLOCK_SLACK_SECONDS)
+    }
 }
 
 /// One line of an NDJSON stream, which reports failure inside a 200.
@@ -134,6 +178,6 @@ impl Event {
 
     pub fn complaint(&self) -> Option<String> {
         let words = [&self.error, &self.message, &self.data].into_iter().find_map(Option::as_deref);
-        (self.kind == "error").then(|| crate::model::clean(words.unwrap_or("the service reported an error")))
+        (self.kind == "error").then(|| abridge(words.unwrap_or("the service reported an error")))
     }
 }

@@ -1,19 +1,24 @@
 //! The Sprites API. Anything below a sprite wakes it, and only a test puts it to sleep.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures_util::stream;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use super::commands::Command;
 use super::sockets::{self, Session};
 use crate::behaviour::{Backend, TOKEN};
 use crate::support::{Machine, Server};
@@ -32,6 +37,8 @@ pub struct Org {
     pub has_bare_rows: bool,
     /// Whether a new shell's first output overtakes its `session_info`.
     pub announces_late: bool,
+    /// Whether a command is replayed from its start, whatever offset is asked for.
+    pub ignores_offsets: bool,
     wakeups: usize,
 }
 
@@ -39,6 +46,7 @@ pub struct Sprite {
     pub order: Value,
     pub status: &'static str,
     pub sessions: Vec<Session>,
+    pub commands: Vec<Arc<Command>>,
     /// The lines that each service has printed.
     pub services: BTreeMap<String, Vec<String>>,
     machine: Option<Arc<Machine>>,
@@ -48,8 +56,17 @@ pub struct Sprite {
 
 impl Sprite {
     fn new(order: Value, status: &'static str) -> Self {
-        let (sessions, services, checkpoints) = Default::default();
-        Self { order, status, sessions, services, machine: None, checkpoints, created_at: Timestamp::now() }
+        let (sessions, commands, services, checkpoints) = Default::default();
+        Self {
+            order,
+            status,
+            sessions,
+            commands,
+            services,
+            machine: None,
+            checkpoints,
+            created_at: Timestamp::now(),
+        }
     }
 
     pub fn machine(&mut self) -> Arc<Machine> {
@@ -59,6 +76,7 @@ impl Sprite {
     pub fn go_cold(&mut self) {
         self.machine.iter().for_each(|machine| machine.signal(Signal::KILL));
         (self.status, self.sessions) = ("cold", Vec::new());
+        self.commands.clear();
     }
 
     fn describe(&self, name: &str) -> Value {
@@ -251,9 +269,27 @@ async fn services(State(org): State<Shared>, Path(name): Path<String>) -> Answer
     json(find(&mut org.lock(), &name)?.services.keys().map(describe).collect())
 }
 
-async fn logs(State(org): State<Shared>, Path((name, service)): Path<(String, String)>) -> Answer {
-    let lines = find(&mut org.lock(), &name)?.services.get(&service).cloned();
-    let lines = lines.ok_or(Refusal(404, "service not found"))?.into_iter();
-    let events = lines.map(|line| json!({ "type": "stdout", "data": line, "timestamp": 1 }));
-    ndjson(events.chain([json!({ "type": "complete", "timestamp": 2 })]))
+/// With a duration it goes on for as long as the service exists.
+async fn logs(
+    State(org): State<Shared>,
+    Path((name, service)): Path<(String, String)>,
+    Query(query): Query<Words>,
+) -> Answer {
+    let read = move || find(&mut org.lock(), &name).ok()?.services.get(&service).cloned();
+    let event = |line: &String| json!({ "type": "stdout", "data": line, "timestamp": Timestamp::now().as_millisecond() });
+    let lines = read().ok_or(Refusal(404, "service not found"))?;
+    let start = lines.len().saturating_sub(query.get("lines").map_or(0, |it| it.parse().unwrap()));
+    if !query.contains_key("duration") {
+        return ndjson(
+            lines[start..].iter().map(event).chain([json!({ "type": "complete", "timestamp": 2 })]),
+        );
+    }
+    let events = stream::unfold((start, read), move |(position, read)| async move {
+        while read()?.len() <= position {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let line = format!("{}\n", event(&read()?[position]));
+        Some((Ok::<_, Infallible>(line), (position + 1, read)))
+    });
+    Ok(Body::from_stream(events).into_response())
 }

@@ -1,10 +1,11 @@
 //! Fly.io Sprites.
 
+mod commands;
 mod double;
 mod interop;
+mod logins;
+mod outages;
 mod sockets;
-
-use std::process::Stdio;
 
 use axum::http::Method;
 use jiff::{SignedDuration, Timestamp};
@@ -13,40 +14,10 @@ use serde_json::{Value, json};
 pub use self::double::Double;
 use self::sockets::Session;
 use crate::behaviour::{Backend, Rig, TOKEN};
-use crate::support::{Fault, wait_until};
+use crate::providers::running::check_signals;
+use crate::support::Fault;
 
 crate::behaviour_suite!(Double);
-
-#[test]
-fn logins_are_discovered_where_the_vendors_tool_keeps_them() {
-    let mut rig = Rig::<Double>::new();
-    let url = rig.backend.server.url.clone();
-    rig.backend.seed(&["found".into()]);
-    rig.home.variables.remove("DOCKER_HOST");
-    rig.home.write_config("");
-    let config = |org: Value| {
-        let orgs = json!({ "other": { "api_token": "not-this-one" }, "acme": org });
-        json!({ "current_selection": { "url": url, "org": "acme" }, "urls": { &url: { "orgs": orgs } } })
-            .to_string()
-    };
-    rig.home.write(".sprites/sprites.json", config(json!({ "api_token": TOKEN })));
-    rig.listed("sprites/found");
-
-    rig.home.write(".sprites/sprites.json", config(json!({ "use_keyring": true })));
-    assert_eq!(rig.home.list(), Vec::<Value>::new());
-    let host = url.trim_start_matches("http://").replace(':', "-");
-    let file = format!(".sprites/keyring/sprites-cli-42/sprites-org-http-/{host}-acme");
-    rig.home.write(file, format!("{TOKEN}\n"));
-    rig.listed("sprites/found");
-
-    rig.home.set("SPRITE_ORG", "other");
-    rig.home.fails(&["ls"], "token rejected (from ~/.sprites/sprites.json)");
-    rig.home.set("SPRITES_API_URL", &url);
-    rig.home.set("SPRITES_TOKEN", TOKEN);
-    rig.listed("sprites/found");
-    rig.home.set("SPRITE_TOKEN", "wrong");
-    rig.home.fails(&["ls"], "token rejected (from SPRITE_TOKEN)");
-}
 
 #[test]
 fn a_sleeping_sprite_is_woken_by_use_and_not_by_looking() {
@@ -129,7 +100,7 @@ fn only_a_socket_to_a_sleeping_sprite_is_tried_again() {
 }
 
 #[test]
-fn a_command_keeps_its_streams_and_a_cut_link_is_no_exit() {
+fn a_command_keeps_its_streams_and_any_signal_gives_a_status() {
     let rig = Rig::<Double>::new();
     let sandbox = rig.create("busy", &[]);
     let input = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20));
@@ -137,13 +108,7 @@ fn a_command_keeps_its_streams_and_a_cut_link_is_no_exit() {
         rig.home.run_with_input(&["exec", &sandbox, "--", "sh", "-c", "cat; echo e >&2; exit 3"], &input);
     assert_eq!((outcome.status, &*outcome.stderr), (3, "e\n"));
     assert!(outcome.stdout_bytes == input);
-
-    let machine = rig.backend.sprite("busy", |sprite| sprite.machine());
-    let mut command = rig.home.command(&["exec", &sandbox, "--", "sh", "-c", "touch began; sleep 600"]);
-    let mut sandbar = command.stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    wait_until("the command runs", || machine.home().join("began").exists());
-    rig.backend.server.relay.cut();
-    assert_eq!(sandbar.wait().unwrap().code(), Some(125));
+    check_signals(&rig.home, &sandbox);
 }
 
 #[test]
@@ -222,6 +187,4 @@ fn logs_are_those_of_its_services() {
     rig.backend.sprite("served", |sprite| sprite.services = services.into());
     assert_eq!(rig.home.ok(&["logs", &sandbox]), "db: ready\nweb: one\nweb: two");
     assert_eq!(rig.backend.server.count(Method::GET, "duration="), 0);
-    assert_eq!(rig.home.ok(&["logs", &sandbox, "--follow"]).lines().count(), 3);
-    assert_eq!(rig.backend.server.count(Method::GET, "duration="), 2);
 }

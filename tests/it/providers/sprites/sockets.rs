@@ -1,19 +1,19 @@
-//! The double's terminals, commands and TCP proxy.
+//! The double's terminals and TCP proxy.
 
-use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{Path, RawQuery, State};
 use futures_util::{SinkExt, StreamExt, stream};
 use jiff::Timestamp;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
-use tokio::process::Child;
 use tokio_util::io::ReaderStream;
 
+use super::commands::{self, Command};
 use super::double::{Answer, Refusal, Shared, find, json, ndjson};
 use crate::support::{Shell, ShellEvent};
 
@@ -52,12 +52,12 @@ impl Parameters {
     }
 }
 
-fn text(value: Value) -> Message {
+pub fn text(value: Value) -> Message {
     Message::text(value.to_string())
 }
 
 /// Go leaves a zero out.
-fn exit(status: i32) -> Message {
+pub fn exit(status: i32) -> Message {
     text(if status == 0 { json!({ "type": "exit" }) } else { json!({ "type": "exit", "exit_code": status }) })
 }
 
@@ -78,7 +78,14 @@ pub async fn exec(
     if parameters.all("tty") != ["true"] {
         let mut child = sprite.machine().command(&parameters.argv()).spawn().unwrap();
         child.stdin.take_if(|_| parameters.all("stdin") != ["true"]);
-        return Ok(upgrade.on_upgrade(async |socket| _ = on_pipes(socket, child).await));
+        let seconds = parameters
+            .all("max_run_after_disconnect")
+            .first()
+            .map_or(10, |it| it.trim_end_matches('s').parse().unwrap());
+        let command =
+            Command::start(commands::FIRST_ID + sprite.commands.len(), child, Duration::from_secs(seconds));
+        sprite.commands.push(command.clone());
+        return Ok(upgrade.on_upgrade(async move |socket| command.serve(socket, 0).await));
     }
     let (columns, rows) = (parameters.number("cols", 80), parameters.number("rows", 24));
     let shell = sprite.machine().on_terminal(&parameters.argv(), &[], columns, rows);
@@ -96,8 +103,18 @@ fn session(org: &Shared, name: &str, id: usize) -> Result<Session, Refusal> {
 pub async fn attach(
     State(org): State<Shared>,
     Path((name, id)): Path<(String, usize)>,
+    RawQuery(query): RawQuery,
     upgrade: WebSocketUpgrade,
 ) -> Answer {
+    let command = find(&mut org.lock(), &name)?.commands.iter().find(|it| it.id == id).cloned();
+    if let Some(command) = command {
+        if command.has_ended() {
+            return Err(Refusal(410, "session has ended"));
+        }
+        let asked = Parameters::new(query).all("output_offset").first().map_or(0, |it| it.parse().unwrap());
+        let offset = if org.lock().ignores_offsets { 0 } else { asked };
+        return Ok(upgrade.on_upgrade(async move |socket| command.serve(socket, offset).await));
+    }
     let session = session(&org, &name, id)?;
     Ok(upgrade.on_upgrade(async |socket| _ = on_terminal(socket, session, false).await))
 }
@@ -147,39 +164,6 @@ async fn on_terminal(mut socket: WebSocket, session: Session, announces_late: bo
     socket.close().await.ok()?;
     while socket.recv().await?.is_ok() {}
     None
-}
-
-/// The socket is held open after the exit, and a command does not outlive it for long.
-async fn on_pipes(socket: WebSocket, mut child: Child) -> Option<()> {
-    let ((mut sink, mut stream), mut stdin) = (socket.split(), child.stdin.take());
-    let group = Pid::from_raw(child.id()? as i32)?;
-    let prefixed =
-        |number: u8| move |bytes: std::io::Result<bytes::Bytes>| [&[number], &*bytes.unwrap()].concat();
-    let stdout = ReaderStream::with_capacity(child.stdout.take()?, 32 << 10).map(prefixed(1));
-    let stderr = ReaderStream::with_capacity(child.stderr.take()?, 32 << 10).map(prefixed(2));
-    let mut has_exited = false;
-    let printing = async {
-        sink.send(text(json!({ "type": "session_info", "session_id": 9000, "tty": false }))).await.ok()?;
-        sink.send_all(&mut stream::select(stdout, stderr).map(Message::binary).map(Ok)).await.ok()?;
-        let status = child.wait().await.ok()?;
-        let status = status.code().or(status.signal().map(|signal| 128 + signal))?;
-        has_exited = true;
-        sink.send(Message::binary(vec![3, status as u8])).await.ok()?;
-        sink.send(exit(status)).await.ok()?;
-        std::future::pending::<Option<()>>().await
-    };
-    let typing = async {
-        while let Some(Ok(message)) = stream.next().await {
-            let Message::Binary(frame) = message else { continue };
-            match (frame.split_first(), &mut stdin) {
-                (Some((0, bytes)), Some(stdin)) => _ = stdin.write_all(bytes).await,
-                (Some((4, _)), _) => stdin = None,
-                _ => {}
-            }
-        }
-    };
-    tokio::select! { _ = printing => {}, () = typing => {} }
-    (!has_exited).then(|| _ = kill_process_group(group, Signal::KILL))
 }
 
 pub async fn proxy(upgrade: WebSocketUpgrade) -> Answer {
