@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Time `sandbar cp` to and from a local sandbox against `tar | tar`.
 
-    copybench.py --sandbar BIN [--megabytes N] [--rounds N] [--folder DIR] [--json]
+    copybench.py --sandbar BIN [--shape file|folder|merge]... [--megabytes N] [--files N] [--per-folder N]
+                 [--rounds N] [--folder DIR] [--json]
 
-It copies one file of random bytes, and a folder of as many bytes in 1 MB files. Subjects take turns
-within a round, and each time is the median over rounds. Memory is the peak resident size of the
-copying process plus that of the daemon. The status is 1 if a copy differs from its source, takes more
-than twice the time of `tar | tar`, or needs 64 MB. Linux only; it needs three times the size on disk.
+It copies one file of random bytes, and a folder of as many bytes in 1 MB files. The merge copies many
+files of 1 kB over older versions of themselves, as tar then does too. Subjects take turns within a round,
+and each time is the median over rounds. Memory is the peak resident size of the copying process plus that
+of the daemon. The status is 1 if a copy differs from its source, needs 64 MB, or takes more than twice the
+time of `tar | tar` (a merge: 1.5 times). Linux only; it needs three times the size on disk, and 2.5 GB for the merge.
 """
 
 import argparse
@@ -22,7 +24,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 MEGABYTE = 1_000_000
-MAX_RATIO, MAX_MEMORY_MB = 2.0, 64.0
+SMALL_FILE_BYTES = 1000
+MAX_RATIOS = {"file": 2.0, "folder": 2.0, "merge": 1.5}
+MAX_MEMORY_MB = 64.0
 
 
 @dataclass
@@ -78,34 +82,57 @@ class Bench:
             sys.exit(f"{command} failed")
         return time.perf_counter() - began, memory
 
-    def discard(self, copy: str) -> None:
-        """Checks a copy against its source, and deletes it."""
-        subprocess.run(["diff", "-rq", "source", copy], cwd=self.work, check=True)
-        shutil.rmtree(self.work / copy)
-
-    def measure(self, shape: str, megabytes: int, rounds: int) -> list[Result]:
+    def fill(self, shape: str, options: argparse.Namespace) -> None:
+        """Gives the source new content."""
         source = self.work / "source"
-        source.mkdir()
-        for number in range(megabytes):
-            name = "data" if shape == "file" else str(number)
-            with (source / name).open("ab") as file:
-                file.write(os.urandom(MEGABYTE))
+        source.mkdir(exist_ok=True)
+        if shape == "file":
+            with (source / "data").open("wb") as file:
+                for _ in range(options.megabytes):
+                    file.write(os.urandom(MEGABYTE))
+        elif shape == "folder":
+            for number in range(options.megabytes):
+                (source / str(number)).write_bytes(os.urandom(MEGABYTE))
+        else:
+            for number in range(options.files):
+                path = source / str(number // options.per_folder) / str(number)
+                path.parent.mkdir(exist_ok=True)
+                # Without truncating, which is slow on a disk that discards.
+                with path.open("r+b" if path.exists() else "wb") as small:
+                    small.write(os.urandom(SMALL_FILE_BYTES))
+
+    def prepare(self, copy: str, shape: str) -> None:
+        """Leaves an empty folder for the copy, or for a merge one with every file."""
+        if shape != "merge":
+            (self.work / copy).mkdir()
+        elif not (self.work / copy).exists():
+            subprocess.run(["cp", "-r", "source", copy], cwd=self.work, check=True)
+
+    def check(self, copy: str, is_needed_again: bool) -> None:
+        subprocess.run(["diff", "-rq", "source", copy], cwd=self.work, check=True)
+        if not is_needed_again:
+            shutil.rmtree(self.work / copy)
+
+    def measure(self, shape: str, options: argparse.Namespace) -> list[Result]:
+        self.fill(shape, options)
         what = "data" if shape == "file" else "."
         tar_times: list[float] = []
         runs: dict[str, list[tuple[float, float]]] = {"in": [], "out": []}
-        for _ in range(rounds):
-            (self.work / "tar").mkdir()
+        for rounds_left in reversed(range(options.rounds)):
+            for copy in ("tar", "inside/copy", "back"):
+                self.prepare(copy, shape)
+            if shape == "merge":
+                self.fill(shape, options)
+            is_needed_again = shape == "merge" and rounds_left > 0
             pipe = "tar -C source -cf - . | tar -C tar -xf -"
             tar_times.append(self.timed("sh", "-c", pipe)[0])
-            self.discard("tar")
-            (self.work / "inside/copy").mkdir()
-            (self.work / "back").mkdir()
+            self.check("tar", is_needed_again)
             cp = (self.binary, "cp")
             runs["in"].append(self.timed(*cp, f"source/{what}", "bench:copy"))
             runs["out"].append(self.timed(*cp, f"bench:copy/{what}", "back"))
-            self.discard("inside/copy")
-            self.discard("back")
-        shutil.rmtree(source)
+            self.check("inside/copy", is_needed_again)
+            self.check("back", is_needed_again)
+        shutil.rmtree(self.work / "source")
         tar, daemon_mb = statistics.median(tar_times), peak_mb(self.daemon())
         if daemon_mb == 0:
             sys.exit("cannot read the daemon's memory")
@@ -121,12 +148,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sandbar", required=True, metavar="BIN", type=Path)
     parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--shape", action="append", choices=MAX_RATIOS, help="all, unless one is named")
+    parser.add_argument("--files", type=int, default=100_000, help="in the merge")
+    parser.add_argument("--per-folder", type=int, default=100, help="files in each folder of the merge")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", metavar="DIR", help="where the files go")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    if min(options.megabytes, options.rounds) < 1:
-        parser.error("--megabytes and --rounds must be at least 1")
+    if min(options.megabytes, options.files, options.per_folder, options.rounds) < 1:
+        parser.error("every number must be at least 1")
     with (
         tempfile.TemporaryDirectory(prefix="copybench", dir=options.folder) as work,
         tempfile.TemporaryDirectory(prefix="copybench") as home,
@@ -134,11 +164,7 @@ def main() -> int:
         bench = Bench(str(options.sandbar.resolve()), Path(work), Path(home))
         try:
             bench.sandbar("create", "local/bench", "--mount", "inside")
-            results = [
-                result
-                for shape in ("file", "folder")
-                for result in bench.measure(shape, options.megabytes, options.rounds)
-            ]
+            results = [result for shape in options.shape or MAX_RATIOS for result in bench.measure(shape, options)]
         finally:
             bench.sandbar("daemon", "stop")
     if options.json:
@@ -150,7 +176,7 @@ def main() -> int:
                 f"{it.shape + ' ' + it.direction:10} {it.seconds:8.2f} {it.tar_seconds:10.2f}"
                 f" {it.ratio:6.2f} {it.memory_mb:10.1f}"
             )
-    return int(any(it.ratio > MAX_RATIO or it.memory_mb >= MAX_MEMORY_MB for it in results))
+    return int(any(it.ratio > MAX_RATIOS[it.shape] or it.memory_mb >= MAX_MEMORY_MB for it in results))
 
 
 if __name__ == "__main__":
