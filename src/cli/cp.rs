@@ -1,5 +1,6 @@
 //! `sandbar cp`.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::Usage;
 use super::output::warn;
 use super::stdio::{INTERRUPTED, cancel_on_signal};
-use crate::fleet::{Access, Meter, Place, copy};
+use crate::fleet::{Access, Fleet, Found, Meter, Place, copy};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const WITH_TOTAL: &str = "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
@@ -36,7 +37,10 @@ impl Arguments {
     }
 }
 
-pub async fn run(Arguments { sources, mut destination, .. }: Arguments) -> Result<ExitCode> {
+pub async fn run(
+    Arguments { sources, mut destination, .. }: Arguments,
+    is_read_only: bool,
+) -> Result<ExitCode> {
     if sources.iter().chain([&destination]).any(|path| path.as_os_str().is_empty()) {
         return Err(Usage("a path is empty".into()).into());
     }
@@ -48,15 +52,17 @@ pub async fn run(Arguments { sources, mut destination, .. }: Arguments) -> Resul
         let is_bare = split(&destination).is_some_and(|(_, path)| path.is_empty());
         destination.as_mut_os_string().push(if is_bare { "" } else { "/." });
     }
-    let (to, mut places) = (locate(&destination, Access::Changes).await?, Vec::new());
+    let mut locator = Locator { fleet: super::fleet()?, known: HashMap::new() };
+    let to = locator.locate(&destination, Access::Changes).await?;
+    let mut places = Vec::new();
     for source in &sources {
-        places.push(locate(source, Access::Looks).await?);
+        places.push(locator.locate(source, Access::Looks).await?);
     }
     let (cancel, mut succeeded) = (cancel_on_signal()?, true);
     for (source, from) in sources.iter().zip(&places) {
         let meter = Arc::default();
         let copied = tokio::select! {
-            copied = copy(from, &to, &meter, &cancel) => copied,
+            copied = copy(from, &to, is_read_only, &meter, &cancel) => copied,
             never = show_progress(&meter) => match never {},
         };
         meter.remarks().iter().for_each(warn);
@@ -78,13 +84,21 @@ pub fn split(argument: &Path) -> Option<(&str, &str)> {
     })
 }
 
-async fn locate(argument: &Path, access: Access) -> Result<Place> {
-    Ok(match split(argument) {
-        Some((reference, path)) => {
-            Place::Remote(super::find(reference.into(), access).await?.into(), path.into())
+/// Asks for each account's token once, and looks each sandbox up once.
+struct Locator<'a> {
+    fleet: Fleet,
+    known: HashMap<&'a str, Found>,
+}
+
+impl<'a> Locator<'a> {
+    async fn locate(&mut self, argument: &'a Path, access: Access) -> Result<Place> {
+        let Some((reference, path)) = split(argument) else { return Ok(Place::Local(argument.into())) };
+        if !self.known.contains_key(reference) {
+            let found = super::resolve(&self.fleet, &[reference.into()], access).await?.remove(0);
+            self.known.insert(reference, found);
         }
-        None => Place::Local(argument.into()),
-    })
+        Ok(Place::Remote(self.known[reference].clone().into(), path.into()))
+    }
 }
 
 /// Shown on a terminal only, and gone once it is dropped.

@@ -13,7 +13,7 @@ use super::output::{say, say_json, say_table, tell};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
 use crate::fleet::{Access, replace_text};
 use crate::model::{clean, plural};
-use crate::provider::files::{Channel, Destination, Entry, FileKind, Range, Remote, unless_cancelled};
+use crate::provider::files::{Attributes, Channel, Entry, FileKind, Range, Remote, unless_cancelled};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -40,9 +40,19 @@ pub enum Action {
         /// Its permissions, such as 600. Without this, a file that exists keeps its own
         #[arg(long, value_parser = parse_mode)]
         mode: Option<u32>,
+        #[command(flatten)]
+        owners: Owners,
     },
     /// Make a folder, with its parents
-    Mkdir(At),
+    Mkdir {
+        #[command(flatten)]
+        at: At,
+        /// Its permissions, such as 700. Its parents get the usual ones
+        #[arg(long, value_parser = parse_mode)]
+        mode: Option<u32>,
+        #[command(flatten)]
+        owners: Owners,
+    },
     /// Move or rename within one sandbox
     Mv {
         #[command(flatten)]
@@ -65,6 +75,17 @@ pub enum Action {
     Chmod {
         /// As for chmod, such as 755 or u+x
         mode: String,
+        #[command(flatten)]
+        at: At,
+        /// Also change all that a folder holds
+        #[arg(long, short = 'R')]
+        recursive: bool,
+    },
+    /// Change the owner, the group or both
+    Chown {
+        /// USER, USER:GROUP or :GROUP, by name or number
+        #[arg(value_parser = parse_owners)]
+        owner: String,
         #[command(flatten)]
         at: At,
         /// Also change all that a folder holds
@@ -105,6 +126,22 @@ pub struct At {
     location: Location,
 }
 
+#[derive(clap::Args)]
+pub struct Owners {
+    /// Its owner, by name or number
+    #[arg(long, value_name = "USER", value_parser = parse_name)]
+    owner: Option<String>,
+    /// Its group, by name or number
+    #[arg(long, value_parser = parse_name)]
+    group: Option<String>,
+}
+
+impl Owners {
+    fn with_mode(&self, mode: Option<u32>) -> Attributes {
+        Attributes { mode, owner: self.owner.clone(), group: self.group.clone() }
+    }
+}
+
 #[derive(Clone)]
 struct Location {
     reference: String,
@@ -128,6 +165,10 @@ struct Row<'a> {
     mode: String,
     size: u64,
     modified_at: Option<Timestamp>,
+    owner: Option<&'a str>,
+    group: Option<&'a str>,
+    uid: u32,
+    gid: u32,
 }
 
 pub async fn run(action: Action) -> Result<ExitCode> {
@@ -163,10 +204,10 @@ impl Action {
             Self::Stat(file) => ("describe", &file.at),
             Self::Cat { at, .. } => ("read", at),
             Self::Write { at, .. } => ("write", at),
-            Self::Mkdir(at) => ("make", at),
+            Self::Mkdir { at, .. } => ("make", at),
             Self::Mv { at, .. } => ("move", at),
             Self::Rm { at, .. } => ("delete", at),
-            Self::Chmod { at, .. } | Self::Replace { at, .. } => ("change", at),
+            Self::Chmod { at, .. } | Self::Chown { at, .. } | Self::Replace { at, .. } => ("change", at),
             Self::Find { folder, .. } => ("search", &folder.at),
         }
     }
@@ -186,10 +227,10 @@ impl Action {
                 if *json { say_json(&row(&entry))? } else { say_entries(&[entry])? }
             }
             &Self::Cat { offset, length, .. } => print(remote, path, Range { offset, length }).await?,
-            Self::Write { mode, .. } => {
-                remote.write(Destination { path, name: None }, stdin_chunks(), *mode).await?;
+            Self::Write { mode, owners, .. } => {
+                remote.write_file(path, stdin_chunks(), &owners.with_mode(*mode)).await?
             }
-            Self::Mkdir(_) => remote.make_folder(path).await?,
+            Self::Mkdir { mode, owners, .. } => remote.make_folder(path, &owners.with_mode(*mode)).await?,
             Self::Mv { at, to, force } => {
                 let to = match super::cp::split(Path::new(to)) {
                     Some((reference, to)) if reference == at.location.reference => to,
@@ -200,6 +241,7 @@ impl Action {
             }
             Self::Rm { recursive, .. } => remote.delete(path, *recursive).await?,
             Self::Chmod { mode, recursive, .. } => remote.change_mode(path, mode, *recursive).await?,
+            Self::Chown { owner, recursive, .. } => remote.change_owner(path, owner, *recursive).await?,
             Self::Find { folder, pattern } => {
                 let matches = remote.find(path, pattern).await?;
                 let separator = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
@@ -246,6 +288,10 @@ fn row(entry: &Entry) -> Row<'_> {
         mode: format!("{:03o}", entry.mode),
         size: entry.size,
         modified_at: entry.modified,
+        owner: entry.owner.name.as_deref(),
+        group: entry.group.name.as_deref(),
+        uid: entry.owner.id,
+        gid: entry.group.id,
     }
 }
 
@@ -274,4 +320,18 @@ fn byte_count() -> clap::builder::RangedU64ValueParser {
 fn parse_mode(text: &str) -> Result<u32, String> {
     let mode = u32::from_str_radix(text, 8).ok().filter(|mode| *mode <= 0o7777);
     mode.ok_or_else(|| "expected octal digits, such as 644".into())
+}
+
+/// `chown` would read what follows a colon as a group, and change nothing for an empty name.
+fn parse_name(text: &str) -> Result<String, String> {
+    if text.is_empty() || text.contains(':') {
+        return Err("expected one name or number".into());
+    }
+    Ok(text.to_owned())
+}
+
+fn parse_owners(text: &str) -> Result<String, String> {
+    let last = text.split_once(':').map_or(text, |(_, group)| group);
+    parse_name(last).map_err(|_| "expected USER, USER:GROUP or :GROUP")?;
+    Ok(text.to_owned())
 }

@@ -106,7 +106,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Snapshot { action } => snapshot::run(action).await?,
         Command::Shell { reference } => return shell::run(find(reference, Access::Changes).await?).await,
         Command::Exec(arguments) => return exec::run(arguments).await,
-        Command::Cp(arguments) => return cp::run(arguments).await,
+        Command::Cp(arguments) => return cp::run(arguments, read_only).await,
         Command::Fs { action } => return fs::run(action).await,
         Command::Endpoints(arguments) => endpoints::run(arguments).await?,
         Command::Expose(exposure) => endpoints::expose(exposure).await?,

@@ -5,11 +5,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::Found;
 use crate::model::{Error, Result};
-use crate::provider::files::{Destination, Range, Remote};
+use crate::provider::files::{Attributes, Journal, Range, Remote};
 
 impl Found {
     pub(super) fn remote(&self, cancel: &CancellationToken) -> Result<Remote> {
-        Remote::new(self.account.provider.clone(), &self.sandbox, cancel)
+        let journal = Journal::new(&self.account.state_folder, Some(self.account.key(&self.sandbox)));
+        Ok(Remote::new(self.account.provider.clone(), &self.sandbox, cancel)?.with_journal(journal))
     }
 
     pub async fn with_files<T, F: Future<Output = Result<T>>>(
@@ -19,7 +20,7 @@ impl Found {
     ) -> Result<T> {
         let remote = self.remote(cancel)?;
         let result = work(remote.clone()).await;
-        remote.tidy().await;
+        remote.finish().await;
         result
     }
 }
@@ -27,7 +28,7 @@ impl Found {
 /// Replaces a file's content, keeping its mode.
 pub async fn rewrite(remote: &Remote, path: &str, content: Vec<u8>) -> Result<()> {
     let content = stream::iter(chunked(content.into()).map(Ok)).boxed();
-    remote.write(Destination { path, name: None }, content, None).await.map(drop)
+    remote.write_file(path, content, &Attributes::default()).await
 }
 
 /// Transports cap the size of one message.

@@ -30,6 +30,8 @@ pub struct Sandbox {
     pub resources: Resources,
     pub labels: BTreeMap<String, String>,
     pub facts: Vec<Fact>,
+    /// The paths at which it has folders of the user's, which outlive it. Never shown.
+    pub mounts: Vec<String>,
     /// A way in which it is less isolated than its name suggests. Shown wherever the name is.
     pub caution: Option<&'static str>,
     pub capabilities: Capabilities,

@@ -49,17 +49,20 @@ pub enum Task {
     List(Target, String),
     Preview(Target, String),
     Fetch(Target, String),
-    /// Each item is a sandbox, a path in it, and the name that its copy should have if that is free.
-    Download {
-        items: Vec<(Target, String, String)>,
-        folder: PathBuf,
-    },
-    Upload {
-        target: Target,
-        from: PathBuf,
-        to: String,
-    },
+    Download { items: Vec<(Target, Wanted)>, folder: PathBuf, is_read_only: bool },
+    Upload { target: Target, from: PathBuf, to: String },
     Run(Target, String),
+}
+
+/// What to download from a sandbox.
+#[derive(Clone, PartialEq)]
+pub enum Wanted {
+    /// With the name that its copy should have if that is free.
+    Path { path: String, name: String },
+    /// Where shells start, even if that is a mount.
+    StartFolder,
+    /// What would go with the sandbox: its home and where shells start, unless they are mounts.
+    OwnFolders,
 }
 
 pub enum Answer {

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use self::browser::Browser;
 pub use self::image::ImageOffer;
-pub use self::message::{Answer, Draft, JobId, Request, Target, Task};
+pub use self::message::{Answer, Draft, JobId, Request, Target, Task, Wanted};
 use self::prompt::{Prompt, Question};
 use self::run::Run;
 use self::transfer::Transfer;
@@ -113,7 +113,8 @@ impl App {
         let chosen = Vec::from_iter(rows.into_iter().map(|row| Target::from(&**row)));
         match chore {
             Chore::Browse => in_view.into_iter().for_each(|target| self.open_browser(target)),
-            Chore::SaveFiles | Chore::SaveEndangered => self.ask(Question::Save(chosen), None),
+            Chore::SaveFiles => self.ask(Question::Save(chosen, Wanted::StartFolder), None),
+            Chore::SaveEndangered => self.ask(Question::Save(chosen, Wanted::OwnFolders), None),
             Chore::RunCommand if self.work.run.is_some() => self.show(WorkDialog::Results),
             Chore::RunCommand => self.ask(Question::Command(chosen), None),
             Chore::ShowCopy => {
@@ -130,7 +131,7 @@ impl App {
             Dialog::Confirm(confirmation) if confirmation.savable().next().is_some() => {
                 let losing = confirmation.targets.iter().filter(|(_, outcome)| outcome.may_lose_files());
                 let targets = losing.map(|(row, _)| Target::from(&**row)).collect();
-                self.ask(Question::Save(targets), Some(dialog.into()));
+                self.ask(Question::Save(targets, Wanted::OwnFolders), Some(dialog.into()));
             }
             _ => self.dialog = Some(dialog),
         }

@@ -4,7 +4,7 @@ use crossterm::event::KeyCode;
 use tui_input::Input;
 
 use super::transfer::Sequel;
-use super::{Behind, Target, Task, WorkDialog, check_reach};
+use super::{Behind, Target, Task, Wanted, WorkDialog, check_reach};
 use crate::app::App;
 use crate::app::dialog::{edit, is_cancel};
 use crate::model::{Key, plural};
@@ -17,7 +17,7 @@ pub struct Prompt {
 }
 
 pub enum Question {
-    Save(Vec<Target>),
+    Save(Vec<Target>, Wanted),
     Download(Target, Entry),
     /// Into this folder of the sandbox.
     Upload(Target, String),
@@ -42,7 +42,7 @@ pub(super) fn unquoted(text: &str) -> String {
 impl App {
     pub(super) fn ask(&mut self, question: Question, behind: Behind) {
         let suggestion = match question {
-            Question::Save(_) | Question::Download(..) => self.work.last_folder.clone().unwrap_or_default(),
+            Question::Save(..) | Question::Download(..) => self.work.last_folder.clone().unwrap_or_default(),
             Question::Upload(..) => String::new(),
             Question::Command(_) => self.work.last_command.clone(),
         };
@@ -73,18 +73,17 @@ impl App {
             }
             Question::Download(target, entry) => {
                 let name = entry.name().to_owned();
-                (format!("Downloading {name}"), vec![(target, entry.path, name)])
+                (format!("Downloading {name}"), vec![(target, Wanted::Path { path: entry.path, name })])
             }
-            Question::Save(mut targets) => {
+            Question::Save(mut targets, wanted) => {
                 targets.retain(|target| check_reach(&target.sandbox).is_ok());
                 let title = format!("Saving the files of {}", name_all(&targets));
-                let item = |target: Target| (target.clone(), String::new(), target.reference());
-                (title, targets.into_iter().map(item).collect())
+                (title, targets.into_iter().map(|target| (target, wanted.clone())).collect())
             }
         };
-        let keys = items.iter().map(|(target, ..)| target.key()).collect();
+        let keys = items.iter().map(|(target, _)| target.key()).collect();
         let folder = if typed.is_empty() { ".".into() } else { unquoted(&typed).into() };
-        let job = self.start_job(Task::Download { items, folder });
+        let job = self.start_job(Task::Download { items, folder, is_read_only: self.is_read_only });
         self.work.last_folder = Some(typed);
         self.await_transfer(job, title, keys, Sequel::Report("save it"), behind);
     }

@@ -5,8 +5,13 @@
 mod archive;
 mod bridge;
 mod disk;
+mod holes;
+mod own_folders;
+mod packer;
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -17,12 +22,15 @@ use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use self::archive::Packer;
+use self::archive::{Item, Visitor};
 pub use self::bridge::CHUNK_BYTES;
+use self::packer::Packer;
 use super::Found;
 use crate::model::{Error, Result, clean};
 use crate::net::Chunks;
-use crate::provider::files::{Destination, FileKind, Remote};
+use crate::provider::files::{
+    Attributes, Destination, FileKind, Host, Journal, Part, Remote, Shape, cancelled, unless_cancelled,
+};
 
 const MAX_REMARKS: usize = 20;
 /// Never the bits that would run a sandbox's program as somebody else.
@@ -53,6 +61,13 @@ impl Meter {
         self.remarks.lock().clone()
     }
 
+    fn count(self: &Arc<Self>, chunks: Chunks) -> Chunks {
+        let meter = self.clone();
+        chunks
+            .inspect_ok(move |bytes| _ = meter.done.fetch_add(bytes.len() as u64, Ordering::Relaxed))
+            .boxed()
+    }
+
     fn remark(&self, remark: String) {
         let mut remarks = self.remarks.lock();
         match remarks.len() {
@@ -65,25 +80,36 @@ impl Meter {
 }
 
 enum End<'a> {
-    Local(&'a Path),
+    Local(Journal, &'a Path),
     Remote(Remote, &'a str),
 }
 
+#[derive(Clone, Copy)]
 enum Cargo {
-    File { mode: u32 },
+    File { mode: u32, size: u64 },
     Folder,
 }
 
-/// Returns the path that the copy has.
+/// Returns the path that the copy has. If `is_read_only`, a merge that was killed in the source stays as it is.
 pub async fn copy(
     from: &Place,
     to: &Place,
+    is_read_only: bool,
     meter: &Arc<Meter>,
     cancel: &CancellationToken,
 ) -> Result<String> {
-    let (from, to) = (End::open(from, cancel)?, End::open(to, cancel)?);
-    let result = carry(&from, &to, meter, cancel).await;
-    tokio::join!(from.tidy(), to.tidy());
+    let ((Place::Remote(found, _), _) | (_, Place::Remote(found, _))) = (from, to) else {
+        return Err(Error::Invalid("one side has to be in a sandbox".into()));
+    };
+    let from = End::open(from, &found.account.state_folder, cancel)?;
+    let to = End::open(to, &found.account.state_folder, cancel)?;
+    let copying = async {
+        from.begin(!is_read_only, meter, cancel).await?;
+        to.begin(true, meter, cancel).await?;
+        carry(&from, &to, meter, cancel).await
+    };
+    let result = Box::pin(copying).await;
+    tokio::join!(from.finish(), to.finish());
     result
 }
 
@@ -93,42 +119,76 @@ async fn carry(
     meter: &Arc<Meter>,
     cancel: &CancellationToken,
 ) -> Result<String> {
-    let (cargo, chunks) = from.load(meter).await?;
-    let (counter, meter, name) = (meter.clone(), meter.clone(), from.name());
-    let count = move |bytes: &bytes::Bytes| _ = counter.done.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-    let chunks = chunks.inspect_ok(count).boxed();
     match to {
-        End::Local(path) => {
-            let (path, name) = (path.to_path_buf(), name.map(OsStr::to_owned));
-            let target = bridge::consume(chunks, cancel, move |reader| match cargo {
-                Cargo::File { mode } => disk::store_file(reader, &path, name.as_deref(), mode),
-                Cargo::Folder => disk::store_folder(reader, &path, name.as_deref(), &meter),
-            });
-            Ok(target.await?.to_string_lossy().into_owned())
-        }
+        End::Local(journal, path) => download(from, journal, path, meter, cancel).await,
         End::Remote(remote, path) => {
             let not_text = || Error::Invalid("its name is not UTF-8; copy the folder that holds it".into());
-            let name = name.map(|name| name.to_str().ok_or_else(not_text)).transpose()?;
-            let destination = Destination { path, name };
-            match (cargo, from) {
-                (Cargo::File { mode }, _) => remote.write(destination, chunks, Some(mode)).await,
-                (Cargo::Folder, End::Local(_)) => remote.unpack(destination, chunks, archive::ROOT).await,
-                // One sandbox must not get to write anywhere in another, so its archive is made anew.
-                (Cargo::Folder, End::Remote(..)) => {
-                    let checked = bridge::transform(chunks, move |reader, writer| {
-                        Packer::pack(writer, |packer| archive::read(reader, &meter, packer))
-                    });
-                    remote.unpack(destination, checked, archive::ROOT).await
-                }
-            }
+            let name = from.name().map(|name| name.to_str().ok_or_else(not_text)).transpose()?;
+            upload(from, remote, Destination { path, name }, meter).await
+        }
+    }
+}
+
+async fn download(
+    from: &End<'_>,
+    journal: &Journal,
+    path: &Path,
+    meter: &Arc<Meter>,
+    cancel: &CancellationToken,
+) -> Result<String> {
+    let (cargo, chunks) = from.load(meter).await?;
+    let chunks = meter.count(chunks);
+    let shape = if matches!(cargo, Cargo::Folder) { Shape::Folder } else { Shape::File };
+    // The scripts would take a leading `~` for the home folder.
+    let path = if path.starts_with("~") { &Path::new(".").join(path) } else { path };
+    let part = Part::place(&Host, journal, path.as_os_str(), from.name().unwrap_or_default(), shape).await?;
+    let filled = part.clone();
+    let meter = meter.clone();
+    let storing = bridge::consume(chunks, cancel, move |reader| match cargo {
+        Cargo::File { .. } => disk::store_file(reader, &filled),
+        Cargo::Folder => disk::store_folder(reader, &filled, &meter),
+    });
+    storing.await?;
+    match cargo {
+        _ if cancel.is_cancelled() => return Err(cancelled()),
+        Cargo::File { mode, .. } => part.commit_file(&Host, None, &Attributes::of_mode(mode)).await?,
+        Cargo::Folder => part.commit_folder(&Host).await?,
+    }
+    journal.forget(&part);
+    Ok(part.target())
+}
+
+async fn upload(from: &End<'_>, remote: &Remote, to: Destination<'_>, meter: &Arc<Meter>) -> Result<String> {
+    let sparse_sizes = from.sparse_sizes().await?;
+    let (cargo, chunks) = from.load(meter).await?;
+    let chunks = meter.count(chunks);
+    match (cargo, from) {
+        (Cargo::File { mode, size }, _) if sparse_sizes.contains(&size) => {
+            let archive = bridge::transform(chunks, move |reader, writer| {
+                let file = Item::File { size, is_sparse: true, content: reader };
+                Packer::pack(writer, |packer| packer.visit(Path::new(""), 0o600, file))?;
+                // Whether the source could be read is known only at the very end.
+                io::copy(reader, &mut io::sink()).map(drop)
+            });
+            remote.unpack(to, archive, Some(mode)).await
+        }
+        (Cargo::File { mode, .. }, _) => remote.write(to, chunks, &Attributes::of_mode(mode)).await,
+        (Cargo::Folder, End::Local(..)) => remote.unpack(to, chunks, None).await,
+        // One sandbox must not get to write anywhere in another, so its archive is made anew.
+        (Cargo::Folder, End::Remote(..)) => {
+            let meter = meter.clone();
+            let checked = bridge::transform(chunks, move |reader, writer| {
+                Packer::pack(writer, |packer| archive::read(reader, &sparse_sizes, &meter, packer))
+            });
+            remote.unpack(to, checked, None).await
         }
     }
 }
 
 impl<'a> End<'a> {
-    fn open(place: &'a Place, cancel: &CancellationToken) -> Result<Self> {
+    fn open(place: &'a Place, state_folder: &Path, cancel: &CancellationToken) -> Result<Self> {
         match place {
-            Place::Local(path) => Ok(Self::Local(path)),
+            Place::Local(path) => Ok(Self::Local(Journal::new(state_folder, None), path)),
             Place::Remote(found, path) => match found.remote(cancel) {
                 Ok(remote) => Ok(Self::Remote(remote, path)),
                 Err(error) => Err(Error::Invalid(format!("{}: {error}", found.reference()))),
@@ -136,16 +196,48 @@ impl<'a> End<'a> {
         }
     }
 
-    async fn tidy(&self) {
-        if let Self::Remote(remote, _) = self {
-            remote.tidy().await;
+    /// Cleans up after copies that were killed. One that cannot be undone must not block all others for good.
+    async fn begin(&self, may_change_files: bool, meter: &Meter, cancel: &CancellationToken) -> Result<()> {
+        let recovering = async {
+            match self {
+                Self::Remote(remote, _) => Ok(remote.begin_copy(may_change_files).await),
+                Self::Local(journal, _) => {
+                    let mut failures = Vec::new();
+                    for killed in journal.abandoned() {
+                        failures.extend(killed.close(&Host).await.err());
+                    }
+                    Ok(failures)
+                }
+            }
+        };
+        for failure in unless_cancelled(cancel, recovering).await? {
+            meter.remark(failure.to_string());
+        }
+        Ok(())
+    }
+
+    async fn finish(&self) {
+        match self {
+            Self::Local(journal, _) => _ = journal.close(&Host).await,
+            Self::Remote(remote, _) => remote.finish().await,
+        }
+    }
+
+    /// The sizes of the sparse files among the bytes that [`Self::load`] gives, in which holes are mere zeros.
+    async fn sparse_sizes(&self) -> Result<HashSet<u64>> {
+        match self {
+            Self::Local(_, path) => {
+                let metadata = tokio::fs::metadata(path).await?;
+                Ok(holes::is_sparse(&metadata).then_some(metadata.len()).into_iter().collect())
+            }
+            Self::Remote(remote, path) => remote.sparse_sizes(path).await,
         }
     }
 
     /// Taken from what the user wrote, never from what a sandbox says. `folder/.` has none.
     fn name(&self) -> Option<&OsStr> {
         let path = match self {
-            Self::Local(path) => path.as_os_str().as_bytes(),
+            Self::Local(_, path) => path.as_os_str().as_bytes(),
             Self::Remote(_, "~" | "~/") => return None,
             Self::Remote(_, path) => path.as_bytes(),
         };
@@ -157,7 +249,7 @@ impl<'a> End<'a> {
     async fn load(&self, meter: &Arc<Meter>) -> Result<(Cargo, Chunks)> {
         let (meter, special) = (meter.clone(), || Error::Invalid("it is neither a file nor a folder".into()));
         match self {
-            Self::Local(path) => {
+            Self::Local(_, path) => {
                 let (metadata, path) = (tokio::fs::metadata(path).await?, path.to_path_buf());
                 if metadata.is_dir() {
                     let pack = move |writer: &mut bridge::Writer| {
@@ -169,7 +261,7 @@ impl<'a> End<'a> {
                 metadata.is_file().then_some(()).ok_or_else(special)?;
                 meter.total.store(metadata.len(), Ordering::Relaxed);
                 let chunks = bridge::produce(move |writer| writer.pass(std::fs::File::open(path)?).map(drop));
-                Ok((Cargo::File { mode: metadata.mode() & KEPT_MODE_BITS }, chunks))
+                Ok((Cargo::File { mode: metadata.mode() & KEPT_MODE_BITS, size: metadata.len() }, chunks))
             }
             Self::Remote(remote, path) => match remote.follow(path).await? {
                 entry if entry.kind == FileKind::Folder => {
@@ -177,7 +269,8 @@ impl<'a> End<'a> {
                 }
                 entry if entry.kind == FileKind::File => {
                     meter.total.store(entry.size, Ordering::Relaxed);
-                    Ok((Cargo::File { mode: entry.mode & KEPT_MODE_BITS }, remote.download(&entry).await?))
+                    let cargo = Cargo::File { mode: entry.mode & KEPT_MODE_BITS, size: entry.size };
+                    Ok((cargo, remote.download(&entry).await?))
                 }
                 _ => Err(special()),
             },

@@ -183,6 +183,11 @@ impl Summary {
                 ("network", Some(network_mode.clone())),
                 ("mounts", Some(Vec::from_iter(mounts).join(", "))),
             ]),
+            mounts: details
+                .mounts()
+                .filter(|it| it.kind == "bind")
+                .map(|it| it.destination.clone())
+                .collect(),
             caution: details.caution(),
             capabilities,
             id: self.id,

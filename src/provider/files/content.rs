@@ -1,16 +1,13 @@
-//! The bytes of files and folders, out of a sandbox and into it.
-//!
-//! What goes in is written beside its place, and a second command moves it there. To the first, a cut
-//! link looks like the end of its input.
+//! The bytes of files and folders, out of a sandbox.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio_util::sync::CancellationToken;
 
-use super::script::{MAX_COLLECTED_BYTES, garbled};
-use super::{Entry, Remote, TEMPORARY_PREFIX, cancelled};
+use super::script::MAX_COLLECTED_BYTES;
+use super::{Entry, PIECE_BLOCK_BYTES, Remote, TEMPORARY_PREFIX};
 use crate::model::{Error, Result};
 use crate::net::Chunks;
 
@@ -37,83 +34,15 @@ case $(tar --version 2>/dev/null) in
 esac
 "#;
 
-/// Prints the absolute target and the folder for its temporary twin, which must share a file system.
-const PLACE: &str = r#"
-name=$2 kind=$3
-if [ -d "$p" ] && [ -n "$name" ]; then
-  p=$p/$name
-elif [ -L "$p" ]; then
-  p=$(readlink -f "$p" && echo .) || fail "it is a link to nothing"
-  p=${p%??}
-fi
-if [ -d "$p" ] && [ ! -L "$p" ]; then
-  [ $kind = folder ] || fail "a folder of that name is in the way"
-  cd "$p" || exit; target=$PWD
-else
-  if [ $kind = folder ]; then
-    while [ "${p%/}" != "$p" ]; do p=${p%/}; done
-    ! exists "$p" || fail "a file of that name is in the way"
-  elif [ -e "$p" ] && [ ! -f "$p" ]; then fail "it would replace something that is not a regular file"
-  fi
-  cd "${p%/*}/" 2>/dev/null || fail "there is no folder ${p%/*}"
-  target=${PWD%/}/${p##*/}
-fi
-[ -w . ] || fail "permission denied in $PWD"
-printf '%s\0%s' "$target" "${PWD%/}"
-"#;
-
-const RECEIVE_FILE: &str = r#"umask 077; exec cat > "$p""#;
-
-const COMMIT_FILE: &str = r#"
-[ $(wc -c < "$p") -eq "$3" ] || fail "it did not arrive whole"
-mode=$4
-if [ -f "$2" ]; then
-  [ -n "$mode" ] || mode=$(stat -L -c %a "$2" 2>/dev/null || stat -L -f %Lp "$2")
-  chown "$(stat -L -c %u:%g "$2" 2>/dev/null)" "$p" 2>/dev/null
-fi
-chmod "${mode:-$(printf %o $((0666 & ~$(umask))))}" "$p" && mv -f "$p" "$2"
-"#;
-
-/// Reading on to the end makes an error after the archive's last block count.
-const RECEIVE_FOLDER: &str =
-    r#"unset TAR_OPTIONS; mkdir -m 700 "$p" && cd "$p" && tar -xmpof - && cat > /dev/null"#;
-
-/// Nothing moves until it is known that everything can. No link in the target is followed.
-const COMMIT_FOLDER: &str = r#"
-is_folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
-merge() (
-  step=$1 to=$3; cd "$2" || exit; set --
-  for f in ./* ./.[!.]* ./..?*; do
-    exists "$f" || continue
-    there=$to/${f#./}
-    if is_folder "$there"; then
-      is_folder "$f" || fail "the folder $there is in the way of a file"
-      merge $step "$f" "$there" || exit
-    elif is_folder "$f" && exists "$there"; then fail "the file $there is in the way of a folder"
-    elif [ $step = move ]; then
-      set -- "$@" "$f"
-      [ $# -lt 200 ] || { mv -f "$@" "$to/" || exit; set --; }
-    else [ -w "$to" ] || fail "permission denied in $to"
-    fi
-  done
-  [ $# = 0 ] || mv -f "$@" "$to/"
-)
-if is_folder "$2"; then merge check "$p/$3" "$2" && merge move "$p/$3" "$2"
-else mv "$p/$3" "$2"; fi && rm -rf "$p"
+const SPARSE_SIZES: &str = r#"
+find -H "$p" -type f -size "+$(($2 - 1))c" -exec stat -L -c '%b %B %s' {} + 2>/dev/null |
+  while read -r blocks unit size; do [ $((blocks * unit + $2)) -gt "$size" ] || echo "$size"; done
 "#;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Range {
     pub offset: u64,
     pub length: Option<u64>,
-}
-
-/// Where something is put.
-#[derive(Clone, Copy)]
-pub struct Destination<'a> {
-    pub path: &'a str,
-    /// Its name inside `path`, if that is a folder. Without one, it goes to `path` itself.
-    pub name: Option<&'a str>,
 }
 
 impl Remote {
@@ -158,61 +87,21 @@ impl Remote {
         self.stream(PACK, &[path, TEMPORARY_PREFIX], remark)
     }
 
-    /// Returns the file's absolute path. Without a mode, a file that it replaces keeps its own.
-    pub async fn write(&self, to: Destination<'_>, content: Chunks, mode: Option<u32>) -> Result<String> {
-        let (target, twin, length) = self.receive(to, "file", RECEIVE_FILE, content).await?;
-        let mode = mode.map(|mode| format!("{mode:o}")).unwrap_or_default();
-        self.commit(COMMIT_FILE, &[&twin, &target, &length.to_string(), &mode]).await?;
-        Ok(target)
-    }
-
-    /// Merges the folder `root` of a trusted archive into the destination, whose absolute path it returns.
-    pub async fn unpack(&self, to: Destination<'_>, archive: Chunks, root: &str) -> Result<String> {
-        let (target, twin, _) = self.receive(to, "folder", RECEIVE_FOLDER, archive).await?;
-        self.commit(COMMIT_FOLDER, &[&twin, &target, root]).await?;
-        Ok(target)
-    }
-
-    /// Returns the target, its temporary twin, and how many bytes were sent.
-    async fn receive(
-        &self,
-        to: Destination<'_>,
-        kind: &str,
-        script: &str,
-        content: Chunks,
-    ) -> Result<(String, String, u64)> {
-        let printed = self.script(PLACE, &[to.path, to.name.unwrap_or_default(), kind], None).await?;
-        let printed = String::from_utf8(printed).map_err(|_| garbled())?;
-        let (target, folder) = printed.split_once('\0').ok_or_else(garbled)?;
-        let twin = format!("{folder}/{}", self.temporary_name());
-        self.traces.lock().paths.push(twin.clone());
-        let (content, tally) = Tally::keep(content);
-        self.script(script, &[&twin], Some(content)).await?;
-        if !tally.has_ended.load(Ordering::Relaxed) {
-            return Err(Error::Failed("the sandbox stopped reading before the end".into()));
-        }
-        Ok((target.to_owned(), twin, tally.bytes()))
-    }
-
-    /// Once begun it is not cancelled, so that a folder is never left half merged.
-    async fn commit(&self, script: &str, arguments: &[&str]) -> Result<()> {
-        if self.cancel.is_cancelled() {
-            return Err(cancelled());
-        }
-        Self { cancel: CancellationToken::new(), ..self.clone() }.script(script, arguments, None).await?;
-        self.traces.lock().paths.retain(|path| path != arguments[0]);
-        Ok(())
+    /// The sizes of the sparse files at or below a path. Another file of such a size comes to no harm by it.
+    pub async fn sparse_sizes(&self, path: &str) -> Result<HashSet<u64>> {
+        let printed = self.script(SPARSE_SIZES, &[path, &PIECE_BLOCK_BYTES.to_string()], None).await?;
+        Ok(String::from_utf8_lossy(&printed).lines().filter_map(|line| line.parse().ok()).collect())
     }
 }
 
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     bytes: AtomicU64,
     has_ended: AtomicBool,
 }
 
 impl Tally {
-    fn keep(mut chunks: Chunks) -> (Chunks, Arc<Self>) {
+    pub fn keep(mut chunks: Chunks) -> (Chunks, Arc<Self>) {
         let tally = Arc::new(Self::default());
         let kept = tally.clone();
         let counted = stream::poll_fn(move |context| {
@@ -227,7 +116,11 @@ impl Tally {
         (counted.boxed(), tally)
     }
 
-    fn bytes(&self) -> u64 {
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::Relaxed)
+    }
+
+    pub fn bytes(&self) -> u64 {
         self.bytes.load(Ordering::Relaxed)
     }
 }

@@ -6,10 +6,10 @@ use super::Remote;
 use super::script::garbled;
 use crate::model::Result;
 
-/// No name holds a slash, so slashes frame the names: `81a4 12 1700000000 ./NAME/`.
+/// No name holds a slash, so slashes frame the names: `81a4 12 1700000000 0 0 root:root ./NAME/`.
 const DESCRIBE: &str = r#"
-if stat -c %s / >/dev/null 2>&1; then describe() { stat -c '%f %s %Y %n/' "$@"; }
-else describe() { stat -f '%Xp %z %m %N/' "$@"; }; fi
+if stat -c %s / >/dev/null 2>&1; then describe() { stat -c '%f %s %Y %u %g %U:%G %n/' "$@"; }
+else describe() { stat -f '%Xp %z %m %u %g %Su:%Sg %N/' "$@"; }; fi
 "#;
 
 /// An unmatched pattern and a file that vanishes make `stat` fail, so it is tried on the folder first.
@@ -56,6 +56,16 @@ pub struct Entry {
     pub mode: u32,
     pub size: u64,
     pub modified: Option<Timestamp>,
+    pub owner: Identity,
+    pub group: Identity,
+}
+
+/// A user or a group.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub id: u32,
+    /// Untrusted text. `None` if the sandbox has no name for the id.
+    pub name: Option<String>,
 }
 
 impl FileKind {
@@ -106,7 +116,7 @@ fn parse_listing(printed: &str) -> Option<(String, Vec<Entry>)> {
     let parts = Vec::from_iter(records.split('/'));
     let (records, [end]) = parts.as_chunks::<2>() else { return None };
     let entry = |[facts, name]: &[&str; 2]| {
-        let is_name = !matches!(*name, "" | "." | "..") && !name.contains('\0') && facts.ends_with(" .");
+        let is_name = !matches!(*name, "" | "." | "..") && !name.contains('\0');
         parse_entry(facts, format!("{}/{name}", folder.trim_end_matches('/'))).filter(|_| is_name)
     };
     let mut entries = records.iter().map(entry).collect::<Option<Vec<_>>>()?;
@@ -115,7 +125,9 @@ fn parse_listing(printed: &str) -> Option<(String, Vec<Entry>)> {
 }
 
 fn parse_entry(facts: &str, path: String) -> Option<Entry> {
-    let mut facts = facts.split_whitespace();
+    // A user's or a group's name may have spaces, but no colon.
+    let (facts, _) = facts.split_once('/').unwrap_or((facts, ""));
+    let mut facts = facts.trim_start().strip_suffix(" .")?.splitn(6, ' ');
     let mode = u32::from_str_radix(facts.next()?, 16).ok()?;
     let kind = match mode & 0o170_000 {
         0o040_000 => FileKind::Folder,
@@ -125,5 +137,15 @@ fn parse_entry(facts: &str, path: String) -> Option<Entry> {
     };
     let size = facts.next()?.parse().ok()?;
     let modified = Timestamp::from_second(facts.next()?.parse().ok()?).ok();
-    Some(Entry { path, kind, mode: mode & 0o7777, size, modified })
+    let (user_id, group_id) = (facts.next()?, facts.next()?);
+    let (user_name, group_name) = facts.next()?.split_once(':')?;
+    let owner = parse_identity(user_id, user_name)?;
+    let group = parse_identity(group_id, group_name)?;
+    Some(Entry { path, kind, mode: mode & 0o7777, size, modified, owner, group })
+}
+
+/// For an id without a name, GNU's and BusyBox's `stat` print a word, and BSD's the id.
+fn parse_identity(id: &str, name: &str) -> Option<Identity> {
+    let is_known = name != "UNKNOWN" && name.trim_matches(['(', ')']) != id;
+    Some(Identity { id: id.parse().ok()?, name: is_known.then(|| name.to_owned()) })
 }

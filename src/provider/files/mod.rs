@@ -3,9 +3,15 @@
 //! Bytes stream through a command where it takes input and keeps output exact. Otherwise they wait in a
 //! temporary folder of the sandbox, and cross by the native transfer or as base64.
 
+mod attributes;
 mod content;
 mod framing;
+mod host;
+mod journal;
 mod listing;
+mod merge;
+mod part;
+mod receive;
 mod script;
 mod stage;
 #[cfg(test)]
@@ -15,11 +21,16 @@ mod tree;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use attributes::Attributes;
 use bytes::Bytes;
-pub use content::{Destination, Range};
+pub use content::Range;
 use futures_util::StreamExt;
+pub use host::Host;
+pub use journal::Journal;
 pub use listing::{Entry, FileKind};
 use parking_lot::Mutex;
+pub use part::{Part, ROOT, Shape, Shell};
+pub use receive::{Destination, PIECE_BLOCK_BYTES, PIECES};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -69,6 +80,7 @@ pub struct Remote {
     exec: Exec,
     cancel: CancellationToken,
     mark: String,
+    journal: Arc<Journal>,
     traces: Arc<Mutex<Traces>>,
 }
 
@@ -85,14 +97,20 @@ impl Remote {
     pub fn new(provider: Arc<dyn Provider>, sandbox: &Sandbox, cancel: &CancellationToken) -> Result<Self> {
         let exec = sandbox.capabilities.exec.ok_or(Unavailable::Unsupported)?;
         sandbox.check_usable(true)?;
+        let journal = Journal::default();
         Ok(Self {
             provider,
             sandbox: Arc::new(sandbox.clone()),
             exec,
             cancel: cancel.clone(),
-            mark: uuid::Uuid::new_v4().simple().to_string(),
+            mark: journal.mark().to_owned(),
+            journal: journal.into(),
             traces: Arc::default(),
         })
+    }
+
+    pub fn with_journal(self, journal: Journal) -> Self {
+        Self { mark: journal.mark().to_owned(), journal: journal.into(), ..self }
     }
 
     /// Returns the command's status. An error in `input` ends it.

@@ -13,7 +13,7 @@ pub const MAX_COLLECTED_BYTES: usize = 16 << 20;
 const MAX_COMPLAINT_BYTES: usize = 1024;
 
 /// `anchor` sets `p` to a form of a path that no tool takes for an option, and `cd` looks nowhere else for.
-const PRELUDE: &str = r#"
+pub const PRELUDE: &str = r#"
 fail() { printf '%s\n' "$*" >&2; exit 1; }
 anchor() { case $1 in "~") p=$HOME;; "~/"*) p=$HOME/${1#??};; /*) p=$1;; *) p=./$1;; esac; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }

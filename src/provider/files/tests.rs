@@ -111,7 +111,10 @@ async fn bytes_cross_by_every_route(busybox: bool) {
         let poor = Arc::new(Poor::new(busybox, reach));
         let remote = poor.remote(transfer);
         let chunks = stream::iter([Ok(content.clone().into())]).boxed();
-        remote.write(Destination { path: "-a\n'b", name: None }, chunks, None).await.unwrap();
+        remote
+            .write(Destination { path: "-a\n'b", name: None }, chunks, &Attributes::default())
+            .await
+            .unwrap();
         assert!(remote.read_to_end("-a\n'b", Range::default()).await.unwrap() == content);
         assert_eq!(*poor.native_transfers.lock(), if transfer && reach != "nowhere" { 2 } else { 0 });
         let missing = remote.read_to_end("missing", Range::default()).await;

@@ -1,7 +1,22 @@
 //! Making, moving, deleting and finding names.
 
-use super::Remote;
+use super::script::garbled;
+use super::{Attributes, Remote};
 use crate::model::{Error, Result};
+
+/// A new folder is private until it has its owner, and goes again if it cannot have that one.
+const MAKE_FOLDER: &str = r#"
+[ -d "$p" ] && is_new= || is_new=yes
+mkdir -p ${2:+-m 700} "$p" || exit
+[ -z "$3" ] || chown -- "$3" "$p/" || { [ -z "$is_new" ] || rmdir "$p"; exit 1; }
+[ -z "$2" ] || chmod "$2" "$p"
+"#;
+
+/// With a slash, a link that is named stands for its folder, as it does for `chmod`.
+const CHANGE_OWNER: &str = r#"
+need
+if [ -d "$p" ]; then chown ${3:+-R} -- "$2" "$p/"; else chown -- "$2" "$p"; fi
+"#;
 
 const MOVE: &str = r#"
 need; from=${p%/}; anchor "$2"
@@ -31,6 +46,11 @@ cd "$p" || exit
 find . ! -path . -name "$2" -print0 2>/dev/null || printf incomplete
 "#;
 
+const START_AND_HOME: &str = r#"
+cd -P . && printf '%s\0' "$PWD" || exit
+if [ -n "$HOME" ] && cd -P "$HOME"; then printf %s "$PWD"; fi
+"#;
+
 pub struct Matches {
     /// Relative to the folder that was searched.
     pub paths: Vec<String>,
@@ -38,9 +58,11 @@ pub struct Matches {
 }
 
 impl Remote {
-    /// With its parents. One that exists is left as it is.
-    pub async fn make_folder(&self, path: &str) -> Result<()> {
-        self.script(r#"mkdir -p "$p""#, &[named(path)?], None).await.map(drop)
+    /// With its parents. Only the folder itself gets `attributes`, also if it exists.
+    pub async fn make_folder(&self, path: &str, attributes: &Attributes) -> Result<()> {
+        self.script(MAKE_FOLDER, &[named(path)?, &attributes.octal_mode(), &attributes.owners()], None)
+            .await
+            .map(drop)
     }
 
     pub async fn rename(&self, from: &str, to: &str, replaces: bool) -> Result<()> {
@@ -57,6 +79,19 @@ impl Remote {
     pub async fn change_mode(&self, path: &str, mode: &str, is_recursive: bool) -> Result<()> {
         let script = r#"need; chmod ${3:+-R} -- "$2" "$p""#;
         self.script(script, &[named(path)?, mode, flag(is_recursive)], None).await.map(drop)
+    }
+
+    /// `owners` is as for `chown`. No link inside a folder is followed.
+    pub async fn change_owner(&self, path: &str, owners: &str, is_recursive: bool) -> Result<()> {
+        self.script(CHANGE_OWNER, &[named(path)?, owners, flag(is_recursive)], None).await.map(drop)
+    }
+
+    /// The real paths of the folder where shells start, and of the home folder if there is one.
+    pub async fn start_and_home(&self) -> Result<(String, Option<String>)> {
+        let printed = self.script(START_AND_HOME, &[""], None).await?;
+        let printed = String::from_utf8(printed).map_err(|_| garbled())?;
+        let (start, home) = printed.split_once('\0').ok_or_else(garbled)?;
+        Ok((start.to_owned(), (!home.is_empty()).then(|| home.to_owned())))
     }
 
     pub async fn find(&self, path: &str, pattern: &str) -> Result<Matches> {

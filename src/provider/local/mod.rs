@@ -27,6 +27,7 @@ use crate::model::{
     Shells, Spec, State, Touch, Verb, brief_duration,
 };
 use crate::mount::Identity;
+use crate::mount::WORKSPACE;
 use crate::net::{Chunks, Duplex};
 
 pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
@@ -240,6 +241,9 @@ impl Local {
             Network::Private if record.allowed_hosts.is_empty() => Some("public addresses, by proxy".into()),
             Network::Private => Some(format!("only {}", record.allowed_hosts.join(", "))),
         };
+        let mount = record.mount.as_ref().map(|folder| {
+            if record.unconfined { folder.display().to_string() } else { WORKSPACE.to_owned() }
+        });
         let facts = [
             ("isolation", Some(isolation.to_owned())),
             ("internet", internet),
@@ -257,6 +261,7 @@ impl Local {
             created_at: Some(record.created_at),
             deadline: live.and_then(|live| live.expires_at).map(|at| Deadline { at, then: Verb::Stop }),
             facts: Fact::known(facts),
+            mounts: mount.into_iter().collect(),
             caution,
             capabilities: Capabilities {
                 stop: Some(Consequence::KeepsFiles),

@@ -10,7 +10,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::Event;
-use crate::app::work::{Answer, Draft, JobId, Target, Task};
+use crate::app::work::{Answer, Draft, JobId, Target, Task, Wanted};
 use crate::config::expand_home;
 use crate::fleet::{Fleet, Found, Job, Meter, Outcome, Place, copy};
 use crate::model::{Error, Result, clean};
@@ -46,7 +46,9 @@ impl Worker {
                 Ok(original) => Answer::Fetched(Draft { target, path, original }.into()),
                 Err(error) => Answer::Copied(Err(error)),
             },
-            Task::Download { items, folder } => Answer::Copied(self.download(items, &folder).await),
+            Task::Download { items, folder, is_read_only } => {
+                Answer::Copied(self.download(items, &folder, is_read_only).await)
+            }
             Task::Upload { target, from, to } => Answer::Copied(self.upload(&target, &from, to).await),
             Task::Run(target, line) => {
                 Answer::Ran(self.run(&target, &line).await.unwrap_or_else(Outcome::Failed))
@@ -77,21 +79,29 @@ impl Worker {
     /// One that fails does not keep the others from being saved.
     async fn download(
         &self,
-        items: Vec<(Target, String, String)>,
+        items: Vec<(Target, Wanted)>,
         folder: &Path,
+        is_read_only: bool,
     ) -> Result<(Vec<String>, Vec<String>)> {
         let folder = std::path::absolute(expand_home(folder))?;
         let created = tokio::fs::create_dir_all(&folder).await;
         created.map_err(|error| Error::Failed(format!("{}: {error}", folder.display())))?;
         let (mut paths, mut remarks, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-        for (target, path, name) in items {
-            let (from, to) = (Place::Remote(self.found(&target)?.into(), path), free_path(&folder, &name));
-            match self.copy(&from, &Place::Local(to)).await {
-                Ok((path, own_remarks)) => {
-                    paths.push(path);
-                    remarks.extend(own_remarks);
+        for (target, wanted) in items {
+            let found = self.found(&target)?;
+            let sources = self.sources(&found, wanted, &mut remarks).await.unwrap_or_else(|error| {
+                failures.push(format!("{}: {error}", target.reference()));
+                Vec::new()
+            });
+            for (path, name) in sources {
+                let from = Place::Remote(found.clone().into(), path);
+                match self.copy(&from, &Place::Local(free_path(&folder, &name)), is_read_only).await {
+                    Ok((path, own_remarks)) => {
+                        paths.push(path);
+                        remarks.extend(own_remarks);
+                    }
+                    Err(error) => failures.push(format!("{}: {error}", target.reference())),
                 }
-                Err(error) => failures.push(format!("{}: {error}", target.reference())),
             }
         }
         if failures.is_empty() {
@@ -101,14 +111,36 @@ impl Worker {
         Err(Error::Failed(failures.join("; ")))
     }
 
-    async fn upload(&self, target: &Target, from: &Path, to: String) -> Result<(Vec<String>, Vec<String>)> {
-        let (from, to) = (Place::Local(expand_home(from)), Place::Remote(self.found(target)?.into(), to));
-        self.copy(&from, &to).await.map(|(path, remarks)| (vec![path], remarks))
+    /// Paths in the sandbox, each with the name that its copy should have.
+    async fn sources(
+        &self,
+        found: &Found,
+        wanted: Wanted,
+        remarks: &mut Vec<String>,
+    ) -> Result<Vec<(String, String)>> {
+        let reference = found.reference();
+        match wanted {
+            Wanted::Path { path, name } => Ok(vec![(path, name)]),
+            Wanted::StartFolder => Ok(vec![(String::new(), reference)]),
+            Wanted::OwnFolders => {
+                let own = found.own_folders(&self.cancel).await?;
+                if own.starts_at_root {
+                    remarks.push(format!("shells in {reference} start in /, and only its home was saved"));
+                }
+                let home = own.home.map(|path| (path, format!("{reference}-home")));
+                Ok(own.start.map(|path| (path, reference)).into_iter().chain(home).collect())
+            }
+        }
     }
 
-    async fn copy(&self, from: &Place, to: &Place) -> Result<(String, Vec<String>)> {
+    async fn upload(&self, target: &Target, from: &Path, to: String) -> Result<(Vec<String>, Vec<String>)> {
+        let (from, to) = (Place::Local(expand_home(from)), Place::Remote(self.found(target)?.into(), to));
+        self.copy(&from, &to, false).await.map(|(path, remarks)| (vec![path], remarks))
+    }
+
+    async fn copy(&self, from: &Place, to: &Place, is_read_only: bool) -> Result<(String, Vec<String>)> {
         let meter = Arc::<Meter>::default();
-        let mut copying = std::pin::pin!(copy(from, to, &meter, &self.cancel));
+        let mut copying = std::pin::pin!(copy(from, to, is_read_only, &meter, &self.cancel));
         loop {
             tokio::select! {
                 path = &mut copying => return Ok((path?, meter.remarks())),

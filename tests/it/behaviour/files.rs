@@ -63,8 +63,11 @@ pub fn use_every_file_command(home: &Home, sandbox: &str) {
     let json = |arguments: &[&str]| serde_json::from_str::<Value>(&home.ok(arguments)).unwrap();
     let (folder, file) = (at(AWKWARD), at(&format!("{AWKWARD}/{AWKWARD}")));
     let content = [b"a.c abc a.c".to_vec(), vec![0, 0xff, b'\r', b'\n'], (0..=255).collect()].concat();
-    home.ok(&["fs", "mkdir", &at(&format!("{AWKWARD}/.inner"))]);
-    let written = home.run_with_input(&["fs", "write", &file, "--mode", "640"], &content);
+    let id = |flag: &str| home.ok(&["exec", sandbox, "--", "id", flag]);
+    let (user, group) = (id("-u"), id("-g"));
+    let inner = at(&format!("{AWKWARD}/.inner"));
+    home.ok(&["fs", "mkdir", &inner, "--mode", "750", "--owner", &user, "--group", &group]);
+    let written = home.run_with_input(&["fs", "write", &file, "--mode", "640", "--owner", &user], &content);
     assert_eq!(written.status, 0, "{written:?}");
     let range = home.run(&["fs", "cat", &file, "--offset", "10", "--length", "5"]);
     assert_eq!(range.stdout_bytes, content[10..15]);
@@ -76,9 +79,12 @@ pub fn use_every_file_command(home: &Home, sandbox: &str) {
     let listed = listed.as_array().unwrap();
     assert_eq!(Vec::from_iter(listed.iter().map(facts)), [[".inner", "folder"], [AWKWARD, "file"]]);
     assert_eq!((&listed[1]["mode"], &listed[1]["size"]), (&"640".into(), &(content.len() + 4).into()));
+    assert_eq!(listed[0]["mode"], "750");
+    assert_eq!((listed[0]["uid"].to_string(), listed[0]["gid"].to_string()), (user, group.clone()));
 
+    home.ok(&["fs", "chown", "-R", &format!(":{group}"), &folder]);
     home.ok(&["fs", "chmod", "u+x", &file]);
-    home.ok(&["fs", "mv", &file, &at(&format!("{AWKWARD}/.inner"))]);
+    home.ok(&["fs", "mv", &file, &inner]);
     let moved = format!("{AWKWARD}/.inner/{AWKWARD}");
     assert_eq!(json(&["fs", "find", &folder, "*名前*", "--json"]), Value::from([&*moved]));
     assert_eq!(json(&["fs", "stat", &at(&moved), "--json"])["mode"], "740");

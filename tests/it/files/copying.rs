@@ -5,6 +5,8 @@ use std::os::unix::fs::symlink;
 
 use super::{BOX, Desk, at};
 use crate::behaviour::files::{assert_same_tree, random_bytes, tree};
+use crate::behaviour::{Backend, Rig};
+use crate::providers::pocketenv::Pocketenv;
 use crate::support::wait_until;
 
 #[test]
@@ -107,4 +109,16 @@ fn a_copy_that_fails_or_is_cancelled_leaves_the_old_file_and_no_other() {
     desk.replace_program("cat", "head -c 1000");
     home.fails(&["cp", "here/file", &at("there")], "cannot copy");
     assert!(state() == before);
+}
+
+#[test]
+fn a_token_is_asked_for_once() {
+    let rig = Rig::<Pocketenv>::new();
+    let (first, second) = (rig.create("first", &[]), rig.create("second", &[]));
+    let command = format!("echo >> asked; echo {}", rig.backend.token().unwrap());
+    let account = format!("provider = 'pocketenv'\nurl = '{}'", rig.backend.server.url);
+    rig.home.configure(&format!("[accounts.work]\n{account}\ntoken_command = ['sh', '-c', '{command}']"));
+    let sources = [format!("{first}:a"), format!("{first}:b"), format!("{second}:c")];
+    rig.home.fails(&["cp", &sources[0], &sources[1], &sources[2], "."], "no such file");
+    assert_eq!(fs::read(rig.home.path().join("asked")).unwrap(), b"\n");
 }

@@ -141,6 +141,30 @@ fn the_delete_dialog_saves_files_first_and_goes_if_that_fails() {
 }
 
 #[test]
+fn saving_before_a_loss_takes_the_home_and_a_workdir_but_no_mount() {
+    let home = Home::new();
+    home.write("project/mine", "");
+    let kinds: [(&str, &[&str], &[&str]); 4] = [
+        ("mounted", &["--mount", "project"], &["mounted-home/history"]),
+        ("free", &["--mount", "project", "--unconfined"], &["free-home/history"]),
+        ("apart", &["--mount", "project", "--workdir", "/srv/app"], &["apart-home/history", "apart/result"]),
+        ("nested", &["--workdir", "/home/sandbar/app"], &["nested-home/app/result", "nested-home/history"]),
+    ];
+    for (name, flags, _) in kinds {
+        home.ok(&[&["create", &format!("local/{name}")], flags].concat());
+        home.ok(&["exec", name, "--", "sh", "-c", "touch result ~/history"]);
+    }
+    let terminal = home.terminal(&[]);
+    terminal.sees_row(&["nested", "running"]).keys("*d").sees("Delete 4 sandboxes?").keys("s");
+    terminal.sees("yours already").keys("rescued\r").sees("saved /").sees("Delete 4 sandboxes?");
+    let rescued = home.path().join("rescued");
+    for path in kinds.iter().flat_map(|(.., saved)| *saved) {
+        assert!(rescued.join(format!("local-{path}")).exists(), "{path}");
+    }
+    assert_eq!(rescued.read_dir().unwrap().count(), 5);
+}
+
+#[test]
 fn a_command_runs_on_all_marked_sandboxes() {
     let home = Home::new();
     for (name, status) in [("local/a", "STATUS=0"), ("local/b", "STATUS=3"), ("local/c", "STATUS=0")] {
@@ -207,9 +231,10 @@ fn a_read_only_dashboard_browses_and_saves_but_changes_nothing() {
 fn a_warning_of_expiry_names_the_key_that_saves_the_files() {
     let home = Home::new();
     home.ok(&["create", "local/abiding"]);
-    home.ok(&["create", "local/brief", "--ttl", "4m"]);
-    home.ok(&["exec", "brief", "--", "touch", "result"]);
+    home.write("project/mine", "");
+    home.ok(&["create", "local/brief", "--ttl", "4m", "--mount", "project"]);
+    home.ok(&["exec", "brief", "--", "sh", "-c", "touch ~/result"]);
     let terminal = home.terminal(&[]);
     terminal.sees("s saves its files").prefixed("s").sees("Save the files of local/brief").keys("\r");
-    wait_until("the files are saved", || home.path().join("local-brief/result").exists());
+    wait_until("the files are saved", || home.path().join("local-brief-home/result").exists());
 }

@@ -69,6 +69,19 @@ fn an_archive_cannot_write_outside_its_target() {
 }
 
 #[test]
+fn a_merge_that_a_sandbox_forges_in_its_mount_moves_nothing_here() {
+    let desk = Desk::new();
+    let kept = desk.home.write("private/key", "secret");
+    let host = std::process::Command::new("uname").arg("-n").output().unwrap().stdout;
+    desk.put(".sandbar-part-forged/owner", [b"0 ", &host[..]].concat());
+    desk.put(".sandbar-part-forged/merging", kept.parent().unwrap().display().to_string());
+    desk.put(".sandbar-part-forged/old/key", "planted");
+    desk.put("file", "content");
+    desk.home.ok(&["cp", &at("file"), "inside/copy"]);
+    assert_eq!(fs::read_to_string(kept).unwrap(), "secret");
+}
+
+#[test]
 fn a_listing_holds_only_names_and_none_controls_the_terminal() {
     let desk = Desk::new();
     desk.put("\x1b]0;title\x07\u{9b}2J\nline", "\x1b[2Jtext\n");
@@ -80,7 +93,7 @@ fn a_listing_holds_only_names_and_none_controls_the_terminal() {
     terminal.sees("[2Jtext");
 
     for name in ["./../", "./../../key/", "/etc/key/", ".//", "./a"] {
-        desk.replace_program("stat", &format!("echo '81a4 1 1 {name}'"));
+        desk.replace_program("stat", &format!("echo '81a4 1 1 0 0 root:root {name}'"));
         desk.home.fails(&["fs", "ls", BOX], "makes no sense");
     }
 }

@@ -4,10 +4,13 @@ mod copying;
 mod dashboard;
 mod exec;
 mod hostile;
+mod interrupted;
+mod links;
+mod owners;
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::PathBuf;
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::behaviour::files::{copy_in_across_and_out, use_every_file_command};
@@ -24,11 +27,35 @@ struct Desk {
 impl Desk {
     /// Programs in the sandbox's `.bin` come before the system's.
     fn new() -> Self {
-        let home = Home::new();
+        Self::of(Home::new())
+    }
+
+    fn of(home: Home) -> Self {
         let inside = home.path().join("inside");
         fs::create_dir(&inside).unwrap();
+        chown(&inside, home.user, home.user).unwrap();
         home.ok(&["create", BOX, "--mount", "inside", "--env", "PATH=/workspace/.bin:/usr/bin:/bin"]);
         Self { home, inside }
+    }
+
+    /// One whose sandbox has the system's programs, and one where it has BusyBox's.
+    fn with_each_toolset() -> Vec<Self> {
+        let with_busybox = Self::new();
+        if with_busybox.install_busybox() { vec![Self::new(), with_busybox] } else { vec![Self::new()] }
+    }
+
+    /// Returns whether there is one.
+    fn install_busybox(&self) -> bool {
+        if !Path::new("/bin/busybox").exists() {
+            eprintln!("skipped: the half with BusyBox, since there is no /bin/busybox");
+            return false;
+        }
+        let programs = self.inside.join(".bin");
+        let _ = fs::remove_dir_all(&programs);
+        fs::create_dir(&programs).unwrap();
+        let install = Command::new("/bin/busybox").args(["--install", "-s"]).arg(programs).status();
+        assert!(install.unwrap().success());
+        true
     }
 
     fn put(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -40,6 +67,8 @@ impl Desk {
     }
 
     fn replace_program(&self, name: &str, script: &str) {
+        // Writing through a link to BusyBox would replace the machine's own.
+        let _ = fs::remove_file(self.inside.join(".bin").join(name));
         let program = self.put(&format!(".bin/{name}"), format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
     }

@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::app::dialog::Dialog;
 use crate::app::work::prompt::{Prompt, Question, name_all};
 use crate::app::work::transfer::Transfer;
-use crate::app::work::{Behind, ImageOffer, WorkDialog, check_reach};
+use crate::app::work::{Behind, ImageOffer, Target, Wanted, WorkDialog, check_reach};
 use crate::model::{brief_bytes, clean};
 
 const WIDTH: u16 = 60;
@@ -62,10 +62,10 @@ fn draw_prompt(app: &App, prompt: &Prompt, canvas: &mut Canvas) {
     const WHERE: &str =
         "Name a folder here, or leave it empty for the current one. Nothing in it is replaced.";
     let (title, verb, note, targets) = match &prompt.question {
-        Question::Save(targets) => (
+        Question::Save(targets, wanted) => (
             format!("Save the files of {}", name_all(targets)),
             "save",
-            format!("Copies the folder where shells start. {WHERE}"),
+            format!("{} {WHERE}", what_is_saved(targets, wanted)),
             &targets[..],
         ),
         Question::Download(_, entry) => {
@@ -93,6 +93,17 @@ fn draw_prompt(app: &App, prompt: &Prompt, canvas: &mut Canvas) {
     }));
     let inside = draw_lines(app, &title, &[("enter", verb), ("esc", "cancel")], lines, canvas);
     draw_field(app, &prompt.input, inside, canvas);
+}
+
+fn what_is_saved(targets: &[Target], wanted: &Wanted) -> &'static str {
+    if *wanted != Wanted::OwnFolders {
+        "Copies the folder where shells start."
+    } else if targets.iter().all(|target| target.sandbox.mounts.is_empty()) {
+        "Copies its home and the folder where shells start, but not /tmp or the rest of its system."
+    } else {
+        "Copies its home and the folder where shells start, but not /tmp, the rest of its system, or a \
+         mounted folder, which is yours already."
+    }
 }
 
 fn draw_progress(app: &App, transfer: &Transfer, canvas: &mut Canvas) {
