@@ -50,7 +50,9 @@ pub async fn run(found: Found) -> Result<ExitCode> {
             warn(format_args!("the shell exited; {} does not say with what status", account.kind));
             Ok(ExitCode::SUCCESS)
         }
-        Some(End::Lost(reason)) => bail!("lost the shell in {reference}: {reason}"),
+        Some(End::Lost(reason)) => {
+            bail!("lost the shell in {reference}: {}", found.fate().await.unwrap_or(reason))
+        }
         Some(End::TakenOver) => bail!("another client took the shell over"),
         None => bail!("ended by a signal"),
     }

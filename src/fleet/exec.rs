@@ -121,27 +121,31 @@ impl Found {
         }
     }
 
-    /// To a transport, the end of a sandbox often looks like a lost link.
     async fn explain(&self, error: &Error) -> String {
+        let fate = match error {
+            // These are the server's own words.
+            Error::Failed(_) => None,
+            _ => self.fate().await,
+        };
+        match (fate, error) {
+            (Some(fate), _) => fate,
+            (None, Error::OutcomeUnknown) => "the link was lost".into(),
+            (None, error) => error.to_string(),
+        }
+    }
+
+    /// What has become of the sandbox, if it no longer runs. To a transport, that often looks like a lost link.
+    pub async fn fate(&self) -> Option<String> {
         let fresh = tokio::time::timeout(EXPLAIN_TIMEOUT, self.account.provider.get(&self.sandbox.id)).await;
         let fate = match fresh {
-            Ok(Err(Error::NotFound)) => Some("was deleted".to_owned()),
-            Ok(Ok(fresh)) if fresh.check_usable(true).is_err() => {
-                Some(format!("is {}", fresh.cleaned().state))
-            }
-            _ => None,
+            Ok(Err(Error::NotFound)) => "was deleted".to_owned(),
+            Ok(Ok(fresh)) if fresh.check_usable(true).is_err() => format!("is {}", fresh.cleaned().state),
+            _ => return None,
         };
-        let has_expired = self.sandbox.deadline.is_some_and(|deadline| deadline.at <= Timestamp::now());
-        match (error, fate) {
-            (Error::OutcomeUnknown | Error::Unreachable(_) | Error::NotFound, Some(fate)) if has_expired => {
-                format!("the sandbox reached its deadline and {fate}")
-            }
-            (Error::OutcomeUnknown | Error::Unreachable(_) | Error::NotFound, Some(fate)) => {
-                format!("the sandbox {fate}")
-            }
-            (Error::OutcomeUnknown, None) => "the link was lost".into(),
-            (error, _) => error.to_string(),
+        if self.sandbox.deadline.is_some_and(|deadline| deadline.at <= Timestamp::now()) {
+            return Some(format!("the sandbox reached its deadline and {fate}"));
         }
+        Some(format!("the sandbox {fate}"))
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Capabilities {
     pub stop: Option<Consequence>,
     /// What pausing keeps, if it can be paused and resumed.
     pub pause: Option<Consequence>,
+    /// Whether it is paused with a memory that cannot be brought back, so that resuming boots it afresh.
+    pub resumes_from_disk: bool,
     pub delete: Option<Consequence>,
     /// Whether its deadline, when it has one, can be moved.
     pub extend: bool,
@@ -20,6 +22,8 @@ pub struct Capabilities {
     /// Whether single files can be read and written without a command.
     pub transfer: bool,
     pub endpoints: bool,
+    /// Whether listing them runs a command, and so has that command's [`Touch`].
+    pub lists_endpoints_by_command: bool,
     /// Whether ports get and lose their URLs on request.
     pub expose: bool,
     pub code_server: bool,
@@ -33,6 +37,12 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
+    /// Whether its endpoints may be listed without the user's asking.
+    pub fn lists_endpoints_freely(&self) -> bool {
+        let runs_commands_freely = self.exec.is_some_and(|exec| exec.touch == Touch::Free);
+        self.endpoints && (runs_commands_freely || !self.lists_endpoints_by_command)
+    }
+
     /// The words that scripts rely on.
     pub fn names(&self) -> Vec<&'static str> {
         let reattaches = |how| self.shells.is_some_and(|shells| shells.reattach == how);
@@ -67,7 +77,6 @@ pub enum Touch {
     /// It resets the sandbox's idle clock.
     KeepsAwake,
     /// It is billed, or written to a log or a history.
-    #[allow(dead_code)]
     Recorded,
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::login::Choice;
-use super::wire;
+use super::{team, wire};
 use crate::config::Credential;
 use crate::model::{Error, Result, State, Unavailable};
 use crate::net::{Chunks, Request, Response};
@@ -39,12 +39,7 @@ impl Client {
         if let Some(team) = self.choice().await?.team {
             return Ok(team);
         }
-        let ask = async || {
-            let request = self.api.request(Method::GET, &["v2", "user"]).await?;
-            let wire::Profile { user } = self.send(&request).await?.json()?;
-            Ok::<_, Error>(user.default_team_id.unwrap_or(user.username))
-        };
-        self.default_team.get_or_try_init(ask).await.cloned()
+        self.default_team.get_or_try_init(|| team::choose(self)).await.cloned()
     }
 
     pub async fn project(&self) -> Result<String> {
@@ -57,13 +52,15 @@ impl Client {
             return Ok(());
         }
         let team = self.team().await?;
-        let parameter = if team.starts_with("team_") { "teamId" } else { "slug" };
-        let lookup = self.api.request(Method::GET, &["v2", "projects", DEFAULT_PROJECT]).await?;
-        if self.send_unless_missing(&lookup.query(parameter, &team)).await?.is_none() {
-            let create = self.api.request(Method::POST, &["v11", "projects"]).await?.query(parameter, &team);
+        if self.send_unless_missing(&self.project_request(&team, DEFAULT_PROJECT).await?).await?.is_none() {
+            let create = in_team(self.api.request(Method::POST, &["v11", "projects"]).await?, &team);
             self.send(&create.json(json!({ "name": DEFAULT_PROJECT }))).await?;
         }
         Ok(())
+    }
+
+    pub async fn project_request(&self, team: &str, project: &str) -> Result<Request> {
+        Ok(in_team(self.api.request(Method::GET, &["v2", "projects", project]).await?, team))
     }
 
     pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
@@ -139,10 +136,15 @@ impl Client {
             ("sandbox_stopping" | "sandbox_snapshotting", _) => {
                 Unavailable::WrongState(State::Stopping).into()
             }
+            (wire::STREAM_CLOSED, _) => Error::Unreachable(response.into_error().to_string()),
             ("snapshot_not_found", _) => Error::Failed("there is no snapshot left to start it from".into()),
             _ => response.into_error(),
         }
     }
+}
+
+fn in_team(request: Request, team: &str) -> Request {
+    request.query(if team.starts_with("team_") { "teamId" } else { "slug" }, team)
 }
 
 pub fn is_missing(response: &Response) -> bool {

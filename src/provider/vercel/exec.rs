@@ -12,12 +12,12 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::client::Client;
-use super::wire::Complaint;
-use crate::model::{Error, Result};
-use crate::net::{self, Chunks, Request};
+use super::wire::{Complaint, STREAM_CLOSED};
+use crate::model::{Error, Result, abridge};
+use crate::net::{self, Chunks, Outage, Request};
 use crate::provider::{Command, ExecOutput, Execution};
 
 const INPUT_BATCH_BYTES: usize = 256 * 1024;
@@ -25,7 +25,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Input is answered only once the command has read it.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(300);
 const STATUS_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
-const MAX_RECOVERIES: usize = 3;
+/// A request that was held for this long, longer than connecting may take, was not part of the last outage.
+const STABLE_REQUEST: Duration = Duration::from_secs(15);
 
 type Lines = BoxStream<'static, Result<Line>>;
 
@@ -60,33 +61,39 @@ pub async fn start(client: Arc<Client>, session: String, command: Command) -> Re
     }
     let request = client.session_request(Method::POST, &session, &["cmd"]).await?;
     let mut lines = lines_of(client.download(&request.json(body).timeout(START_TIMEOUT)).await?);
-    let Ok(Some(Ok(Line { command: Some(Record { id, .. }), .. }))) =
-        timeout(START_TIMEOUT, lines.next()).await
-    else {
-        return Err(Error::OutcomeUnknown);
+    let id = match timeout(START_TIMEOUT, lines.next()).await {
+        Ok(Some(Ok(Line { command: Some(record), .. }))) => record.id,
+        Ok(Some(Err(error))) if !error.is_temporary() => return Err(error),
+        _ => return Err(Error::OutcomeUnknown),
     };
     let (execution, from_user, to_user) = Execution::pair();
-    let running = Running { client, session, id };
-    tokio::spawn(async move {
-        let status = tokio::select! {
-            status = running.follow(lines, &to_user) => status.ok(),
-            // Ending its input instead would pass a part off as the whole.
-            Err(_) = running.feed(from_user) => None,
-            () = to_user.closed() => None,
-        };
-        match status {
-            Some(status) => drop(to_user.send(ExecOutput::Exit(status)).await),
-            None => drop(running.kill().await),
-        }
-    });
+    tokio::spawn(Running { client, session, id }.run(lines, from_user, to_user));
     Ok(execution)
 }
 
 fn lines_of(chunks: Chunks) -> Lines {
-    net::lines(chunks)
-        .try_filter(|line| std::future::ready(!line.trim().is_empty()))
-        .map(|line| line.ok().and_then(|line| serde_json::from_str(&line).ok()).ok_or(Error::OutcomeUnknown))
-        .boxed()
+    let lines = net::lines(chunks).try_filter(|line| std::future::ready(!line.trim().is_empty()));
+    lines.map(|text| read_line(&text?)).boxed()
+}
+
+fn read_line(text: &str) -> Result<Line> {
+    // A stream that is cut can end in half a line.
+    let line: Line =
+        serde_json::from_str(text).map_err(|_| Error::Unreachable("its output broke off".into()))?;
+    if line.stream.as_deref() != Some("error") {
+        return Ok(line);
+    }
+    let Complaint { code, message, .. } = Complaint::deserialize(&line.data).unwrap_or_default();
+    let words = abridge(if message.is_empty() { &code } else { &message });
+    Err(if code == STREAM_CLOSED { Error::Unreachable(words) } else { Error::Failed(words) })
+}
+
+/// How much of a command has been passed on.
+#[derive(Default)]
+struct Progress {
+    /// Bytes of stdout and of stderr.
+    delivered: [usize; 2],
+    status: Option<i32>,
 }
 
 struct Running {
@@ -100,22 +107,58 @@ impl Running {
         self.client.session_request(method, &self.session, &[&["cmd", &self.id], action].concat()).await
     }
 
-    /// A stream that breaks off is read again from the log, which always begins at the beginning.
+    async fn run(self, lines: Lines, from_user: mpsc::Receiver<Bytes>, to_user: mpsc::Sender<ExecOutput>) {
+        let outcome = tokio::select! {
+            outcome = self.follow(lines, &to_user) => outcome,
+            // Ending its input instead would pass a part off as the whole.
+            Err(error) = self.feed(from_user) => Err(error),
+            () = to_user.closed() => return drop(self.kill().await),
+        };
+        let _ = to_user.send(outcome.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
+    }
+
+    /// A command outlives its stream. What is missing is then read from its log, and nothing is killed.
     async fn follow(&self, lines: Lines, to_user: &mpsc::Sender<ExecOutput>) -> Result<i32> {
-        let mut delivered = [0; 2];
-        if let Ok(Some(status)) = deliver(lines, &mut delivered, to_user).await {
-            return Ok(status);
+        let mut progress = Progress::default();
+        match deliver(lines, &mut progress.delivered, to_user).await {
+            Ok(Some(status)) => return Ok(status),
+            Err(error) if !error.is_temporary() => return Err(error),
+            _ => {}
         }
-        for _ in 0..MAX_RECOVERIES {
-            let request = self.request(Method::GET, &["logs"]).await?.timeout(STATUS_TIMEOUT);
-            if deliver(lines_of(self.client.download(&request).await?), &mut delivered, to_user).await.is_ok()
-            {
-                let request = self.request(Method::GET, &[]).await?.query("wait", true);
-                let last: Line = self.client.send(&request.timeout(STATUS_TIMEOUT)).await?.json()?;
-                return last.command.and_then(|record| record.exit_code).ok_or(Error::OutcomeUnknown);
+        let mut outage = Outage::default();
+        loop {
+            let began = Instant::now();
+            let before = progress.delivered;
+            let error = match self.catch_up(&mut progress, to_user).await {
+                Ok(status) => return Ok(status),
+                Err(error) => error,
+            };
+            if progress.delivered != before || began.elapsed() > STABLE_REQUEST {
+                outage.end();
             }
+            outage.wait(error).await?;
         }
-        Err(Error::OutcomeUnknown)
+    }
+
+    /// The log always begins at the beginning. A proxy can make a cut look like its end, so it counts as
+    /// whole only when it was asked for after the exit.
+    async fn catch_up(&self, progress: &mut Progress, to_user: &mpsc::Sender<ExecOutput>) -> Result<i32> {
+        loop {
+            let request = self.request(Method::GET, &["logs"]).await?.timeout(STATUS_TIMEOUT);
+            deliver(lines_of(self.client.download(&request).await?), &mut progress.delivered, to_user)
+                .await?;
+            if let Some(status) = progress.status {
+                return Ok(status);
+            }
+            progress.status = Some(self.await_exit().await?);
+        }
+    }
+
+    async fn await_exit(&self) -> Result<i32> {
+        let request = self.request(Method::GET, &[]).await?.query("wait", true);
+        let last: Line = self.client.send(&request.timeout(STATUS_TIMEOUT)).await?.json()?;
+        let status = last.command.and_then(|record| record.exit_code);
+        status.ok_or_else(|| Error::Unreachable("Vercel does not say how the command ended".into()))
     }
 
     async fn feed(&self, mut from_user: mpsc::Receiver<Bytes>) -> Result<()> {
@@ -141,16 +184,28 @@ impl Running {
     async fn write(&self, body: Value) -> Result<bool> {
         let request = self.request(Method::POST, &["stdin"]).await?.json(body).timeout(INPUT_TIMEOUT);
         let request = Request { repeatable: true, ..request };
+        let mut outage = Outage::default();
         loop {
-            let response = self.client.api.http.send(&request).await?;
-            match response.status {
-                status if status.is_success() => return Ok(true),
-                // The command is slow to read.
-                StatusCode::GATEWAY_TIMEOUT => {}
-                StatusCode::NOT_FOUND => return Ok(false),
-                _ if Complaint::of(&response).code == "command_stdin_unavailable" => return Ok(false),
-                _ => return Err(self.client.refusal(response)),
+            let began = Instant::now();
+            let error = match self.client.api.http.send(&request).await {
+                Ok(response) if response.status.is_success() => return Ok(true),
+                Ok(response) if response.status == StatusCode::NOT_FOUND => return Ok(false),
+                Ok(response) if Complaint::of(&response).code == "command_stdin_unavailable" => {
+                    return Ok(false);
+                }
+                Ok(response) => {
+                    // This is how the server says that the command is slow to read.
+                    if response.status == StatusCode::GATEWAY_TIMEOUT {
+                        outage.end();
+                    }
+                    self.client.refusal(response)
+                }
+                Err(error) => error,
+            };
+            if began.elapsed() > STABLE_REQUEST {
+                outage.end();
             }
+            outage.wait(error).await?;
         }
     }
 
@@ -174,14 +229,15 @@ async fn deliver(
         let (stream, text) = match (line.stream.as_deref(), line.data) {
             (Some("stdout"), Value::String(text)) => (0, text),
             (Some("stderr"), Value::String(text)) => (1, text),
-            (Some("error"), _) => return Err(Error::OutcomeUnknown),
             _ => continue,
         };
         let skipped = to_skip[stream].min(text.len());
         let fresh = Bytes::from(text).slice(skipped..);
         to_skip[stream] -= skipped;
         delivered[stream] += fresh.len();
-        let _ = to_user.send([ExecOutput::Stdout, ExecOutput::Stderr][stream](fresh)).await;
+        if !fresh.is_empty() {
+            let _ = to_user.send([ExecOutput::Stdout, ExecOutput::Stderr][stream](fresh)).await;
+        }
     }
     Ok(None)
 }

@@ -6,6 +6,7 @@ mod exec;
 mod files;
 mod login;
 mod snapshots;
+mod team;
 mod terminal;
 mod wire;
 

@@ -1,16 +1,12 @@
 //! Snapshots. A stopped sandbox is nothing but its current one, and every stop takes another.
 
-use std::time::Duration;
-
 use reqwest::Method;
 use serde_json::json;
-use tokio::time::{sleep, timeout};
 
 use super::{SLOW_CALL, Vercel, wire};
 use crate::model::{Error, Result, Snapshot, State};
 use crate::provider::paging::every_page;
-
-const STOP_POLL: Duration = Duration::from_millis(500);
+use crate::provider::waiting::wait_until;
 
 impl Vercel {
     pub(super) async fn list_snapshots(&self, name: &str) -> Result<Vec<Snapshot>> {
@@ -80,12 +76,10 @@ impl Vercel {
     }
 
     async fn await_stop(&self, name: &str) -> Result<()> {
-        let waiting = async {
-            while matches!(self.client.look_up(name).await?.state(), State::Running | State::Stopping) {
-                sleep(STOP_POLL).await;
-            }
-            Ok(())
+        let has_stopped = || async {
+            let state = self.client.look_up(name).await?.state();
+            Ok((!matches!(state, State::Running | State::Stopping)).then_some(()))
         };
-        timeout(SLOW_CALL, waiting).await.map_err(|_| Error::Failed("it is still stopping".into()))?
+        wait_until(SLOW_CALL, has_stopped).await?.ok_or_else(|| Error::Failed("it is still stopping".into()))
     }
 }

@@ -36,12 +36,7 @@ pub async fn open(
     let url = upgrade_url(url, &client.api.base)?;
     await_health(&client.api.http, &url).await;
     let upgrade = Request::new(Method::GET, url).query("token", token);
-    let (_, mut socket) = (client.api.http)
-        .websocket(&upgrade, |refusal| match refusal.status.is_server_error() {
-            true => Error::Unreachable(refusal.into_error().to_string()),
-            false => refusal.into_error(),
-        })
-        .await?;
+    let (_, mut socket) = client.api.http.websocket(&upgrade, |refusal| refusal.into_error()).await?;
     let start = json!({
         "type": "start",
         "command": launch.argv.first(),

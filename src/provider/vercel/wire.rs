@@ -11,6 +11,9 @@ use crate::model::{
 };
 use crate::net::Response;
 
+/// An error's code that tells only of a stream, and nothing of the machine or the command behind it.
+pub const STREAM_CLOSED: &str = "sandbox_stream_closed";
+
 #[derive(Deserialize)]
 pub struct Profile {
     pub user: User,
@@ -23,10 +26,39 @@ pub struct User {
     pub default_team_id: Option<String>,
 }
 
+#[derive(Deserialize)]
+pub struct TeamListing {
+    pub teams: Vec<Team>,
+    #[serde(default)]
+    pub pagination: TeamPagination,
+}
+
+#[derive(Default, Deserialize)]
+pub struct TeamPagination {
+    pub next: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Team {
+    pub id: String,
+    pub slug: String,
+    pub updated_at: Option<i64>,
+    membership: serde_json::Value,
+    billing: serde_json::Value,
+}
+
+impl Team {
+    pub fn is_own_hobby(&self) -> bool {
+        self.membership["role"] == "OWNER" && self.billing["plan"] == "hobby"
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Complaint {
     pub code: String,
+    pub message: String,
     /// A bad token is a 403, like a team that is out of reach.
     pub invalid_token: bool,
 }
@@ -114,7 +146,8 @@ impl Sandbox {
             delete: Some(Consequence::LosesFiles),
             extend: true,
             shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
-            exec: Some(Exec { stdin: true, exact_output: false, touch: Touch::Free }),
+            // A command's CPU time is billed, and it stays in the session's history.
+            exec: Some(Exec { stdin: true, exact_output: false, touch: Touch::Recorded }),
             transfer: true,
             endpoints: true,
             expose: true,

@@ -21,6 +21,11 @@ pub fn endpoints(app: &App, row: &Row) -> Vec<Entry> {
     let (theme, Some(findings)) = (&app.theme, &app.inspector.findings) else { return Vec::new() };
     let mut entries = match &findings.endpoints {
         _ if !row.sandbox.capabilities.endpoints => Vec::new(),
+        None if !row.sandbox.capabilities.lists_endpoints_freely() => {
+            let hint =
+                probe_key(app).map(|key| Entry::new("endpoints", format!("{key} lists them"), theme.muted));
+            hint.into_iter().collect()
+        }
         None => vec![Entry::new("endpoints", "loading…", theme.muted)],
         Some(Err(error)) => vec![Entry::new("endpoints", clean(&error.to_string()), theme.danger)],
         Some(Ok(endpoints)) if endpoints.is_empty() => vec![Entry::new("endpoints", "none", theme.muted)],
@@ -47,20 +52,18 @@ fn endpoint(app: &App, endpoint: &Endpoint, findings: &Findings) -> Entry {
 
 pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
     let (theme, Some(findings)) = (&app.theme, &app.inspector.findings) else { return Vec::new() };
-    let probe = Action::Inspect(Inspection::Probe);
     let mut entries = match (&findings.metrics_problem, findings.readings.back()) {
         (Some(problem), _) => vec![Entry::new("usage", format!("unknown: {}", clean(problem)), theme.muted)],
         (None, Some(latest)) => gauges(row, findings, latest),
-        (None, None)
-            if metrics_touch(&row.sandbox).is_some_and(|touch| touch != Touch::Free)
-                && app.check(probe).is_ok() =>
-        {
-            let key = probe.shortcut(&app.keymap, Context::Dashboard).unwrap_or("probing".into());
-            let keeps_awake = metrics_touch(&row.sandbox) == Some(Touch::KeepsAwake);
-            let effect = if keeps_awake { "keeps it awake" } else { "runs a command in it" };
-            vec![Entry::new("usage", format!("{key} reads it, which {effect}"), theme.muted)]
-        }
-        (None, None) => Vec::new(),
+        (None, None) => match (probe_key(app), metrics_touch(&row.sandbox)) {
+            (Some(key), Some(Touch::KeepsAwake)) => {
+                vec![Entry::new("usage", format!("{key} reads it, which keeps it awake"), theme.muted)]
+            }
+            (Some(key), Some(Touch::Recorded)) => {
+                vec![Entry::new("usage", format!("{key} reads it, by running a command"), theme.muted)]
+            }
+            _ => Vec::new(),
+        },
     };
     let describe = |Listener { port, program, .. }: &Listener| match program {
         Some(program) => format!("{port} {program}"),
@@ -72,6 +75,13 @@ pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
         Ok(all) => Entry::new("listening", Vec::from_iter(all.iter().map(describe)).join(", "), Style::new()),
     }));
     entries
+}
+
+/// What to press for the readings that are not taken unasked, if they can be taken now.
+fn probe_key(app: &App) -> Option<String> {
+    let probe = Action::Inspect(Inspection::Probe);
+    app.check(probe).ok()?;
+    Some(probe.shortcut(&app.keymap, Context::Dashboard).unwrap_or("probing".into()))
 }
 
 fn gauges(row: &Row, findings: &Findings, latest: &Metrics) -> Vec<Entry> {

@@ -26,6 +26,11 @@ pub struct Cloud {
     pub wakeups: usize,
     /// Makes the next command's stream end after its first line of output.
     pub cuts_a_stream: bool,
+    /// What then follows that line, on the stream `error`.
+    pub stream_error: Option<Value>,
+    /// Makes the next log that is read end at once, as if it were whole.
+    pub cuts_a_log: bool,
+    pub default_team: String,
 }
 
 pub struct Record {
@@ -96,8 +101,15 @@ impl Cloud {
         Ok(())
     }
 
+    pub fn abandon_commands(&self, session: &str) {
+        for command in self.commands.values() {
+            command.abandon_if_in(session);
+        }
+    }
+
     /// Ends a session, with a snapshot if one is asked for or the sandbox is persistent.
     pub fn stop(&mut self, session: &str, is_for_snapshot: bool) -> Answer<Value> {
+        self.abandon_commands(session);
         let record = self.running(session)?;
         let (machine, name) = (record.machine(), record.settings["name"].as_str().unwrap().to_owned());
         record.halt();

@@ -33,6 +33,8 @@ pub struct Process {
 struct Log {
     lines: Vec<Value>,
     status: Option<i32>,
+    /// Its machine has gone, so its streams end and no status comes.
+    is_abandoned: bool,
 }
 
 type Address = Path<(String, String)>;
@@ -47,6 +49,12 @@ pub fn router() -> Router<Shared> {
 }
 
 impl Process {
+    pub fn abandon_if_in(&self, session: &str) {
+        if self.record["sessionId"] == session {
+            self.log.send_modify(|log| log.is_abandoned = true);
+        }
+    }
+
     fn describe(&self) -> Value {
         let mut record = self.record.clone();
         record["exitCode"] = json!(self.log.borrow().status);
@@ -55,7 +63,7 @@ impl Process {
 
     fn lines(&self) -> impl Stream<Item = Value> + use<> {
         stream::unfold((self.log.subscribe(), 0), |(mut log, next)| async move {
-            let has_more = |log: &Log| log.lines.len() > next || log.status.is_some();
+            let has_more = |log: &Log| log.lines.len() > next || log.status.is_some() || log.is_abandoned;
             let line = log.wait_for(has_more).await.ok()?.lines.get(next)?.clone();
             Some((line, (log, next + 1)))
         })
@@ -110,7 +118,8 @@ async fn run(
         let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         tokio::join!(running.collect("stdout", stdout), running.collect("stderr", stderr));
         let status = child.wait().await.unwrap();
-        running.log.send_modify(|log| log.status = status.code().or(status.signal().map(|it| 128 + it)));
+        let status = status.code().or(status.signal().map(|signal| 128 + signal));
+        running.log.send_modify(|log| log.status = status.filter(|_| !log.is_abandoned));
     });
     if body["wait"] != true {
         return Ok(Json(first).into_response());
@@ -118,7 +127,11 @@ async fn run(
     let has_logs = body["logs"] == true;
     let lines = process.lines().filter(move |_| std::future::ready(has_logs));
     let all = stream::iter([first]).chain(lines).chain(stream::once(async move { process.describe() }));
-    Ok(ndjson(all.take(if std::mem::take(&mut cloud.cuts_a_stream) { 2 } else { usize::MAX })))
+    if !std::mem::take(&mut cloud.cuts_a_stream) {
+        return Ok(ndjson(all));
+    }
+    let error = cloud.stream_error.take().map(|data| json!({ "stream": "error", "data": data }));
+    Ok(ndjson(all.take(2).chain(stream::iter(error))))
 }
 
 fn find(cloud: &Shared, Path((session, id)): Address) -> Answer<Arc<Process>> {
@@ -136,7 +149,9 @@ async fn status(State(cloud): State<Shared>, address: Address, query: Parameters
 }
 
 async fn logs(State(cloud): State<Shared>, address: Address) -> Answer<Response> {
-    Ok(ndjson(find(&cloud, address)?.lines()))
+    let lines = find(&cloud, address)?.lines();
+    let is_cut = std::mem::take(&mut cloud.lock().cuts_a_log);
+    Ok(ndjson(lines.take(if is_cut { 0 } else { usize::MAX })))
 }
 
 async fn feed(State(cloud): State<Shared>, address: Address, Json(body): Json<Value>) -> Answer {

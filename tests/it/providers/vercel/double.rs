@@ -18,6 +18,7 @@ use crate::behaviour::{Backend, TOKEN};
 use crate::support::Server;
 
 pub const TEAM: &str = "team_1";
+pub const UNPAID_TEAM: &str = "team_unpaid";
 pub const PROJECT: &str = "prj_1";
 
 pub type Shared = Arc<Mutex<Cloud>>;
@@ -52,6 +53,7 @@ impl Backend for Vercel {
         let server = Server::knowing_its_url(|url| {
             let mut state = cloud.lock();
             (state.url, state.token, state.projects) = (url.into(), TOKEN.into(), vec![PROJECT.into()]);
+            state.default_team = TEAM.into();
             router(cloud.clone())
         });
         Self { server, cloud }
@@ -88,9 +90,9 @@ impl Vercel {
 }
 
 fn router(cloud: Shared) -> Router {
-    let user = json!({ "user": { "username": "ada", "defaultTeamId": TEAM } });
     Router::new()
-        .route("/v2/user", get(Json(user)))
+        .route("/v2/user", get(user))
+        .route("/v2/teams", get(teams))
         .route("/v2/projects/{name}", get(project))
         .route("/v11/projects", post(create_project))
         .route("/v3/sandboxes", post(create))
@@ -110,10 +112,30 @@ async fn authorize(State(cloud): State<Shared>, query: Parameters, request: Requ
         let error = json!({ "code": "forbidden", "message": "Not authorized", "invalidToken": true });
         return (StatusCode::FORBIDDEN, Json(json!({ "error": error }))).into_response();
     }
-    if request.uri().path() != "/v2/user" && query.get("teamId").is_none_or(|team| team != TEAM) {
+    if query.get("teamId").is_some_and(|team| team == UNPAID_TEAM) {
+        return Refusal(402, "payment_required", "The team has an unpaid invoice".into()).into_response();
+    }
+    if !["/v2/user", "/v2/teams"].contains(&request.uri().path())
+        && query.get("teamId").is_none_or(|team| team != TEAM)
+    {
         return Refusal(403, "forbidden", "You do not have access to this team".into()).into_response();
     }
     next.run(request).await
+}
+
+async fn user(State(cloud): State<Shared>) -> Json<Value> {
+    Json(json!({ "user": { "username": "ada", "defaultTeamId": cloud.lock().default_team } }))
+}
+
+/// The user's own Hobby team is on the second page.
+async fn teams(query: Parameters) -> Json<Value> {
+    let team = |id: &str, slug: &str, role: &str, plan: &str| json!({ "id": id, "slug": slug, "membership": { "role": role }, "billing": { "plan": plan } });
+    if query.contains_key("until") {
+        let teams = [team(TEAM, "ada", "OWNER", "hobby"), team("team_side", "side", "OWNER", "hobby")];
+        return Json(json!({ "teams": teams, "pagination": { "count": 2, "next": null } }));
+    }
+    let teams = [team(UNPAID_TEAM, "firm", "OWNER", "pro"), team("team_friend", "bo", "MEMBER", "hobby")];
+    Json(json!({ "teams": teams, "pagination": { "count": 2, "next": 1_700_000_000_000_i64 } }))
 }
 
 async fn project(State(cloud): State<Shared>, Path(name): Path<String>) -> Answer {
@@ -208,6 +230,8 @@ async fn update(
 
 async fn delete(State(cloud): State<Shared>, Path(name): Path<String>, query: Parameters) -> Answer {
     let mut cloud = cloud.lock();
+    let session = named(&mut cloud, &name, &query)?.session.clone();
+    cloud.abandon_commands(&session);
     let record = named(&mut cloud, &name, &query)?;
     record.halt();
     let described = record.describe();

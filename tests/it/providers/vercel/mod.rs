@@ -4,6 +4,7 @@ mod cloud;
 mod commands;
 mod double;
 mod interop;
+mod interruptions;
 mod sessions;
 
 use axum::extract::Request;
@@ -12,7 +13,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
 pub use self::double::Vercel;
-use self::double::{PROJECT, TEAM};
+use self::double::{PROJECT, TEAM, UNPAID_TEAM};
 use crate::behaviour::{Backend, Rig, TOKEN};
 use crate::support::{Fault, Home};
 
@@ -82,6 +83,34 @@ fn the_default_project_is_made_by_a_create_and_not_by_a_list() {
     home.ok(&["create", "work/second"]);
     assert_eq!(vercel.cloud.lock().projects, [PROJECT, "vercel-sandbox-default-project"]);
     assert_eq!(home.list().len(), 2);
+}
+
+#[test]
+fn a_default_team_that_refuses_gives_way_to_the_users_hobby_team() {
+    let (mut home, vercel) = without_login();
+    home.set("VERCEL_AUTH_TOKEN", TOKEN);
+    home.set("VERCEL_PROJECT_ID", PROJECT);
+    for team in [UNPAID_TEAM, "team_closed"] {
+        vercel.cloud.lock().default_team = team.into();
+        assert_eq!(home.list()[0]["name"], "found");
+    }
+    home.set("VERCEL_TEAM_ID", UNPAID_TEAM);
+    home.fails(&["ls"], "unpaid invoice");
+}
+
+#[test]
+fn resting_on_a_row_runs_no_command() {
+    let rig = Rig::<Vercel>::new();
+    rig.create("billed", &["--port", "3000"]);
+    let terminal = rig.home.terminal(&[]);
+    terminal.sees("port 3000").sees_row(&["usage", "i reads it"]);
+    // A watch asks for the endpoints and for all else at the same moment.
+    assert_eq!(rig.backend.cloud.lock().commands.len(), 0);
+    // With the port gone, the probe has no URL to try.
+    rig.home.ok(&["unexpose", "work/billed", "3000"]);
+    assert_eq!(rig.backend.cloud.lock().commands.len(), 0);
+    terminal.keys("i").sees("listening").sees_row(&["cpu", "%"]);
+    assert_eq!(rig.backend.cloud.lock().commands.len(), 2);
 }
 
 #[test]
@@ -169,36 +198,6 @@ fn a_clean_exit_has_no_code_and_is_still_a_status() {
     let rig = Rig::<Vercel>::new();
     let outcome = rig.home.run_with_input(&["shell", &rig.create("clean", &[])], b"true\n");
     assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
-}
-
-#[test]
-fn a_command_whose_stream_breaks_off_is_followed_and_not_run_again() {
-    let rig = Rig::<Vercel>::new();
-    let sandbox = rig.create("cut", &[]);
-    rig.backend.cloud.lock().cuts_a_stream = true;
-    let outcome =
-        rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "echo ran >>runs; seq 50000; echo é >&2; exit 3"]);
-    let numbers = String::from_iter((1..=50_000).map(|number| format!("{number}\n")));
-    assert!(
-        outcome.stdout == numbers && outcome.stderr == "é\n" && outcome.status == 3,
-        "{}",
-        outcome.stderr
-    );
-    assert_eq!(rig.backend.server.count(Method::GET, "/logs"), 1);
-    assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "cat", "runs"]), "ran");
-}
-
-#[test]
-fn input_is_resent_safely_and_never_cut_short_in_silence() {
-    let rig = Rig::<Vercel>::new();
-    let (sandbox, input) = (rig.create("fed", &[]), vec![0xff; 700_000]);
-    rig.backend.server.fail(is_about("/stdin"), 1, Fault::CutBody);
-    rig.backend.server.fail(is_about("/stdin"), 4, answer(504));
-    assert_eq!(rig.home.run_with_input(&["exec", &sandbox, "--", "wc", "-c"], &input).stdout, "700000\n");
-
-    rig.backend.server.fail(is_about("/stdin"), 1, answer(500));
-    let outcome = rig.home.run_with_input(&["exec", &sandbox, "--", "wc", "-c"], &input);
-    assert_eq!((outcome.status, outcome.stdout.as_str()), (125, ""));
 }
 
 #[test]
