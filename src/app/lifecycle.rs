@@ -42,11 +42,25 @@ impl App {
             self.inventory.pending(&row.key).is_none().then(|| (row.clone(), consequence))
         };
         let targets: Vec<_> = self.targets().filter_map(check).collect();
+        // One key starts and resumes, and the question uses the word that fits.
+        let only_resumes = targets.iter().all(|(row, _)| verb.fitted_to(&row.sandbox) == Verb::Resume);
+        let verb = if only_resumes && !targets.is_empty() { Verb::Resume } else { verb };
         let confirmation = Confirmation { verb, skipped: self.targets().count() - targets.len(), targets };
         if confirmation.loses_files() || self.table.marks().len() > 1 {
             self.dialog = Some(Dialog::Confirm(confirmation));
         } else {
             self.carry_out(confirmation);
+        }
+    }
+
+    /// Asks first if files could be lost.
+    pub(super) fn propose_for(&mut self, row: Rc<Row>, verb: Verb) {
+        match verb.check(&row.sandbox) {
+            Ok(consequence) if consequence.may_lose_files() => {
+                let confirmation = Confirmation { verb, targets: vec![(row, consequence)], skipped: 0 };
+                self.dialog = Some(Dialog::Confirm(confirmation));
+            }
+            _ => self.apply(&row, verb),
         }
     }
 

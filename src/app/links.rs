@@ -79,7 +79,7 @@ impl App {
         let waking =
             self.dormant_state(pane).and(self.waking_verb(pane)).zip(self.inventory.get(&pane.key).cloned());
         match waking {
-            Some((verb, row)) => self.apply(&row, verb),
+            Some((verb, row)) => self.propose_for(row, verb),
             None => self.connect(pane.id, true),
         }
         (self.needs_drawing, self.notice) = (true, None);

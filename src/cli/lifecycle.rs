@@ -38,6 +38,7 @@ pub async fn apply_to_all(targets: &[Found], verb: Verb) -> Vec<Error> {
 
 fn confirm(verb: Verb, targets: &[Found]) -> Result<()> {
     let loss = |found: &Found| {
+        let verb = verb.fitted_to(&found.sandbox);
         let consequence =
             verb.check(&found.sandbox).ok().filter(|consequence| consequence.may_lose_files())?;
         Some(format!("{verb} {}: {consequence}", found.reference()))

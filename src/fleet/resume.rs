@@ -53,8 +53,11 @@ impl Account {
         {
             return Ok(Some(sandbox));
         }
-        if verb.check(&sandbox).is_err() {
+        let Ok(consequence) = verb.check(&sandbox) else {
             return Err(Error::Failed(format!("it exists, but is {} and cannot be started", sandbox.state)));
+        };
+        if consequence.may_lose_files() {
+            return Err(Error::Failed(format!("it exists, but needs `sandbar {verb}` first ({consequence})")));
         }
         progress(&format!("{} {name}", verb.ongoing()));
         self.change(&sandbox, verb).await?;

@@ -20,6 +20,8 @@ pub enum Verb {
 pub enum Consequence {
     KeepsEverything,
     KeepsFiles,
+    /// As after a power cut.
+    Reboots,
     LosesFiles,
     /// The sandbox goes, but a folder of the user's that it shared stays.
     LosesFilesButMount,
@@ -38,6 +40,7 @@ impl fmt::Display for Consequence {
         formatter.write_str(match self {
             Self::KeepsEverything => "files and processes are kept",
             Self::KeepsFiles => "files are kept, processes end",
+            Self::Reboots => "boots from disk: processes end, recent writes may be lost",
             Self::LosesFiles => "files and processes are lost",
             Self::LosesFilesButMount => "files and processes are lost, the mounted folder is kept",
             Self::Unknown => "files and processes may be lost",
@@ -73,6 +76,7 @@ impl Verb {
         let capabilities = &sandbox.capabilities;
         match self {
             Self::Start => capabilities.stop.map(|_| Consequence::KeepsEverything),
+            Self::Resume if capabilities.resumes_from_disk => Some(Consequence::Reboots),
             Self::Resume => capabilities.pause.map(|_| Consequence::KeepsEverything),
             Self::Stop => capabilities.stop,
             Self::Pause => capabilities.pause,
@@ -106,7 +110,9 @@ impl Verb {
 
     /// Says that it was done to `name`, and what survived where that is a question.
     pub fn report(self, name: &str, sandbox: &Sandbox) -> String {
-        let kept = self.consequence(sandbox).filter(|_| matches!(self, Self::Stop | Self::Pause));
+        let kept = self
+            .consequence(sandbox)
+            .filter(|kept| matches!(self, Self::Stop | Self::Pause) || *kept == Consequence::Reboots);
         format!("{} {name}{}", self.forms()[2], kept.map(|kept| format!(": {kept}")).unwrap_or_default())
     }
 

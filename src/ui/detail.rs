@@ -82,6 +82,9 @@ fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
 fn consequences(app: &App, row: &Row) -> Vec<Entry> {
     let entry = |verb: Verb| {
         let consequence = verb.check(&row.sandbox).ok()?;
+        if verb == Verb::Resume && !consequence.may_lose_files() {
+            return None;
+        }
         // That a delete loses files surprises nobody.
         let is_surprising = consequence.may_lose_files() && verb != Verb::Delete;
         Some(Entry::new(
@@ -90,7 +93,7 @@ fn consequences(app: &App, row: &Row) -> Vec<Entry> {
             if is_surprising { app.theme.warning } else { Style::new() },
         ))
     };
-    [Verb::Pause, Verb::Stop, Verb::Delete].into_iter().filter_map(entry).collect()
+    [Verb::Resume, Verb::Pause, Verb::Stop, Verb::Delete].into_iter().filter_map(entry).collect()
 }
 
 fn facts(app: &App, row: &Row) -> Vec<Entry> {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::Method;
+use reqwest::header::DATE;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -55,23 +57,29 @@ impl Control {
             429 if refusal.message.contains("concurrent") => {
                 Error::Failed(response.explanation().unwrap_or_default())
             }
-            409 if refusal.error_code.as_deref() == Some(UNRESPONSIVE_GUEST) => Error::Failed(
-                "it had hung when it was paused; E2B's own tools can resume it without its processes".into(),
-            ),
+            409 if refusal.error_code.as_deref() == Some(UNRESPONSIVE_GUEST) => {
+                Error::Failed("it had hung when it was paused; try again to boot it from its disk".into())
+            }
             502 | 504 if !request.repeatable => Error::OutcomeUnknown,
-            502..=504 => Error::Unreachable(response.into_error().to_string()),
             _ => self.0.refusal(response),
         })
     }
 
     pub async fn detail(&self, id: &str) -> Result<Detail> {
-        self.send_about_sandbox(&self.get(&["sandboxes", id]).await?).await?.json()
+        let response = self.send_about_sandbox(&self.get(&["sandboxes", id]).await?).await?;
+        let date =
+            response.headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        Ok(Detail { read_at: date, ..response.json()? })
     }
 
     /// Resumes the sandbox if it is paused, and gives it at least `ttl` from now.
-    pub async fn connect(&self, id: &str, ttl: SignedDuration) -> Result<Handle> {
+    pub async fn connect(&self, id: &str, ttl: SignedDuration, from_disk: bool) -> Result<Handle> {
+        let mut body = json!({ "timeout": ttl.as_secs() });
+        if from_disk {
+            body["memory"] = json!(false);
+        }
         let request = self.change(Method::POST, &["sandboxes", id, "connect"]).await?;
-        self.send_about_sandbox(&request.json(json!({ "timeout": ttl.as_secs() }))).await?.json()
+        self.send_about_sandbox(&request.json(body)).await?.json()
     }
 
     /// Returns the rows and the cursor of the next page.

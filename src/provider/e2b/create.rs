@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::DEFAULT_TTL;
 use super::control::Control;
-use super::wire::{Handle, Listed, NAME_KEY};
+use super::wire::{Handle, Listed, NAME_KEY, TTL_KEY};
 use crate::model::{Error, Field, Network, Offer, Resources, Result, Spec};
 use crate::provider::Progress;
 
@@ -20,12 +20,19 @@ pub const OFFERS: &[Offer] = &[
     Offer::new(Field::Snapshot, "A snapshot's id, in place of a template"),
     Offer::new(Field::Cpu, "Whole cores, within the template's range"),
     Offer::new(Field::Memory, "Within the template's range"),
-    Offer::new(Field::Ttl, "30m by default. A plan allows 1h or 24h for one run"),
+    Offer::new(Field::Ttl, "For each run; 30m by default. A plan allows 1h or 24h"),
     Offer::new(Field::Env, "For every shell and command"),
     Offer::new(Field::Label, "Kept in its metadata"),
     Offer::new(Field::Volume, "One of the project's volumes, as NAME:/PATH"),
-    Offer::one_of(Field::Network, &["private", "none"], "Whether it reaches the internet"),
-    Offer::new(Field::AllowHost, "If there are any, it reaches no others"),
+    Offer::one_of(
+        Field::Network,
+        &["private", "none"],
+        "Whether it reaches the internet. Its ports keep their URLs",
+    ),
+    Offer::new(
+        Field::AllowHost,
+        "The only hosts that it reaches, besides DNS. Names work on ports 80 and 443",
+    ),
     Offer::one_of(Field::Option(ON_TIMEOUT), &["pause", "delete"], "What happens at its deadline"),
     Offer::one_of(Field::Option(PORTS), &["public", "private"], "Whether its URLs work without a token"),
 ];
@@ -57,6 +64,12 @@ fn body(spec: &Spec) -> Result<Value> {
     let mut metadata = spec.labels.clone();
     if spec.name.as_ref().is_some_and(|name| metadata.insert(NAME_KEY.into(), name.clone()).is_some()) {
         return invalid("the label `name` holds the sandbox's name; give one of them");
+    }
+    if metadata.contains_key(TTL_KEY) {
+        return invalid(&format!("the label `{TTL_KEY}` is sandbar's own; use --ttl"));
+    }
+    if let Some(ttl) = spec.ttl {
+        metadata.insert(TTL_KEY.into(), ttl.as_secs().to_string());
     }
     let mut body = json!({
         "templateID": spec.snapshot.as_deref().or(spec.image.as_deref()).unwrap_or(DEFAULT_TEMPLATE),

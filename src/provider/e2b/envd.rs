@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::events::{Events, envelope};
 use super::hosts::{Hosts, Route};
 use super::wire::{Detail, EnvdVersion};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Size};
 use crate::net::{Chunks, Http, PING_INTERVAL, Request, Response, join_path};
 
 pub const ENVD_PORT: u16 = 49983;
@@ -21,7 +21,7 @@ const CUSTOMARY_USER: &str = "user";
 /// A terminal takes this much at once, so a slow answer means a bad link.
 const MAX_KEY_BYTES: usize = 1024;
 /// More is answered only once the program has read it.
-const BULK_INPUT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const BULK_INPUT_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone)]
 pub struct Envd {
@@ -69,8 +69,22 @@ impl Envd {
         self.send(&Request { repeatable: true, ..self.procedure("List")?.json(json!({})) }).await
     }
 
-    pub async fn tell(&self, pid: u32, procedure: &str, message: Value) -> Result<()> {
-        self.deliver(self.procedure(procedure)?, pid, message).await
+    pub async fn resize(&self, pid: u32, size: Size) -> Result<()> {
+        self.tell(pid, "Update", json!({ "pty": pty(size) })).await
+    }
+
+    /// `signal` is `SIGNAL_SIGTERM` or `SIGNAL_SIGKILL`.
+    pub async fn signal(&self, pid: u32, signal: &str) -> Result<()> {
+        self.tell(pid, "SendSignal", json!({ "signal": signal })).await
+    }
+
+    pub async fn close_stdin(&self, pid: u32) -> Result<()> {
+        self.tell(pid, "CloseStdin", json!({})).await
+    }
+
+    /// For what does no harm if it arrives twice.
+    async fn tell(&self, pid: u32, procedure: &str, message: Value) -> Result<()> {
+        self.deliver(Request { repeatable: true, ..self.procedure(procedure)? }, pid, message).await
     }
 
     /// `channel` is `pty` or `stdin`. Calls carry no sequence number, so only one may be under way.
@@ -89,9 +103,21 @@ impl Envd {
         if response.status.is_success() || has_ended() { Ok(()) } else { Err(refusal(response)) }
     }
 
-    /// Starts a process or attaches to one. Returns its pid, and what it does from now on.
-    pub async fn stream(&self, procedure: &str, message: &Value) -> Result<(u32, Events)> {
-        let request = Request { body: Some(envelope(message)), ..self.procedure(procedure)? }
+    /// Returns the new process's pid, and what it does.
+    pub async fn start(&self, message: &Value) -> Result<(u32, Events)> {
+        let started = self.stream(self.procedure("Start")?, message).await?;
+        started.ok_or_else(|| Error::Failed("the sandbox's agent did not find what it was to start".into()))
+    }
+
+    /// What a process does from now on. `None` if it ended more than half a minute ago.
+    pub async fn attach(&self, pid: u32) -> Result<Option<Events>> {
+        let request = Request { repeatable: true, ..self.procedure("Connect")? };
+        let attached = self.stream(request, &json!({ "process": { "pid": pid } })).await?;
+        Ok(attached.map(|(_, events)| events))
+    }
+
+    async fn stream(&self, request: Request, message: &Value) -> Result<Option<(u32, Events)>> {
+        let request = Request { body: Some(envelope(message)), ..request }
             .header("content-type", "application/connect+json")?
             .header("keepalive-ping-interval", &PING_INTERVAL.as_secs().to_string())?;
         Events::begin(self.http.download(&request, refusal).await?.1).await
@@ -115,13 +141,22 @@ impl Envd {
     }
 }
 
+pub fn pty(size: Size) -> Value {
+    json!({ "size": { "cols": size.columns(), "rows": size.rows() } })
+}
+
 /// Never [`Error::NotFound`]: the proxy says the same of a paused sandbox as of one that is gone.
 fn refusal(response: Response) -> Error {
-    let is_changing = response.explanation().is_some_and(|text| text.contains("transitioning"));
+    let explanation = response.explanation().unwrap_or_default();
     match response.status.as_u16() {
         401 => Error::Failed(format!("the sandbox's agent refused access ({})", response.into_error())),
-        409 if is_changing => Error::Unreachable("it is pausing or resuming".into()),
-        502..=504 => Error::Unreachable(format!("the sandbox does not answer ({})", response.into_error())),
+        409 if explanation.contains("transitioning") => {
+            Error::Unreachable("it is pausing or resuming".into())
+        }
+        // With these words the proxy says that it has passed nothing on.
+        502 if explanation.contains("was not found") || explanation.contains("port is not open") => {
+            Error::Unreachable(format!("the sandbox does not answer: {explanation}"))
+        }
         _ => response.into_error(),
     }
 }

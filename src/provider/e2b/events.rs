@@ -1,5 +1,7 @@
 //! A process's events, in Connect's envelopes: a byte of flags, a length in four, and JSON.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::StreamExt;
@@ -7,25 +9,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::model::{Error, Result, clean, shorten};
+use super::signals;
+use crate::model::{Error, Result, abridge};
 use crate::net::{Chunks, SILENCE_LIMIT};
 
 const HEADER_BYTES: usize = 5;
 const END_OF_STREAM: u8 = 0x02;
 /// envd sends 32 KiB of output at a time.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
-const MAX_QUOTED_CELLS: usize = 160;
-/// Go's words for the signals that commonly end a process.
-const SIGNALS: [(&str, i32); 8] = [
-    ("hangup", 1),
-    ("interrupt", 2),
-    ("quit", 3),
-    ("aborted", 6),
-    ("killed", 9),
-    ("segmentation fault", 11),
-    ("broken pipe", 13),
-    ("terminated", 15),
-];
 
 pub fn envelope(message: &Value) -> Bytes {
     let json = message.to_string();
@@ -36,7 +27,7 @@ pub enum Event {
     /// From its terminal, if it has one.
     Stdout(Bytes),
     Stderr(Bytes),
-    Ended(Option<i32>),
+    Ended(End),
 }
 
 pub struct Events {
@@ -73,10 +64,11 @@ struct Data {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct End {
+pub struct End {
     exit_code: i32,
     exited: bool,
-    status: String,
+    /// Such as `exit status 3` or `signal: killed`.
+    pub status: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -87,38 +79,48 @@ struct Failure {
 }
 
 impl Events {
-    /// Returns the pid, which always comes first.
-    pub async fn begin(chunks: Chunks) -> Result<(u32, Self)> {
+    /// Returns the pid, which always comes first, or `None` if there is no such process.
+    pub async fn begin(chunks: Chunks) -> Result<Option<(u32, Self)>> {
         let mut events = Self { chunks, unread: BytesMut::new() };
-        let start = events.read().await?.start.ok_or_else(garbled)?;
-        Ok((start.pid, events))
+        let Message { event, error } = events.read(SILENCE_LIMIT).await?;
+        let Some(failure) = error else { return Ok(Some((event.start.ok_or_else(garbled)?.pid, events))) };
+        match failure.code.as_str() {
+            "not_found" => Ok(None),
+            "invalid_argument" => Err(Error::Invalid(failure.words())),
+            "unavailable" | "canceled" => Err(Error::Unreachable(failure.words())),
+            _ => Err(Error::Failed(failure.words())),
+        }
     }
 
-    /// Safe to cancel. A stream that stops before the process has ended is an error.
-    pub async fn next(&mut self) -> Result<Event> {
+    /// Safe to cancel. A stream that stops before the process has ended is an error, a temporary one
+    /// unless envd has given a reason.
+    pub async fn next(&mut self, silence_limit: Duration) -> Result<Event> {
         let decode = |text| BASE64_STANDARD.decode(text).map(Bytes::from).map_err(|_| garbled());
         loop {
-            let event = self.read().await?;
+            let Message { event, error } = self.read(silence_limit).await?;
+            if let Some(failure) = error {
+                return Err(Error::Failed(failure.words()));
+            }
             match (event.data, event.end) {
                 (Some(Data { stdout: Some(text), .. }), _) => return decode(text).map(Event::Stdout),
                 (Some(Data { stderr: Some(text), .. }), _) => return decode(text).map(Event::Stderr),
-                (_, Some(end)) => return Ok(Event::Ended(end.status())),
+                (_, Some(end)) => return Ok(Event::Ended(end)),
                 _ => {}
             }
         }
     }
 
-    async fn read(&mut self) -> Result<WireEvent> {
+    async fn read(&mut self, silence_limit: Duration) -> Result<Message> {
         let closed = || Error::Unreachable("the connection closed".into());
         loop {
             if let Some((flags, json)) = self.take_envelope()? {
                 let message: Message = serde_json::from_slice(&json).map_err(|_| garbled())?;
-                return match flags & END_OF_STREAM {
-                    0 => Ok(message.event),
-                    _ => Err(message.error.map_or_else(closed, Error::from)),
-                };
+                if flags & END_OF_STREAM != 0 && message.error.is_none() {
+                    return Err(closed());
+                }
+                return Ok(message);
             }
-            let chunk = timeout(SILENCE_LIMIT, self.chunks.next()).await;
+            let chunk = timeout(silence_limit, self.chunks.next()).await;
             let chunk = chunk.map_err(|_| Error::Unreachable("the connection went silent".into()))?;
             self.unread.extend_from_slice(&chunk.ok_or_else(closed)??);
         }
@@ -140,24 +142,17 @@ impl Events {
 
 impl End {
     /// As a shell would report it.
-    fn status(&self) -> Option<i32> {
+    pub fn number(&self) -> Option<i32> {
         if self.exited {
             return Some(self.exit_code);
         }
-        let signal = self.status.strip_prefix("signal: ")?;
-        SIGNALS.iter().find(|(name, _)| signal.starts_with(name)).map(|(_, number)| 128 + number)
+        signals::number(&self.status).map(|signal| 128 + signal)
     }
 }
 
-impl From<Failure> for Error {
-    fn from(Failure { code, message }: Failure) -> Self {
-        let message = shorten(&clean(if message.is_empty() { &code } else { &message }), MAX_QUOTED_CELLS);
-        match code.as_str() {
-            "invalid_argument" => Self::Invalid(message),
-            // A process that was listed a moment ago is not found once it has ended.
-            "not_found" | "unavailable" | "canceled" => Self::Unreachable(message),
-            _ => Self::Failed(message),
-        }
+impl Failure {
+    fn words(&self) -> String {
+        abridge(if self.message.is_empty() { &self.code } else { &self.message })
     }
 }
 
@@ -182,11 +177,14 @@ mod tests {
         let bytes = events.map(|event| envelope(&json!({ "event": event }))).concat();
         for size in 1..=bytes.len() {
             let pieces = Vec::from_iter(bytes.chunks(size).map(|piece| Ok(Bytes::copy_from_slice(piece))));
-            let (pid, mut events) = Events::begin(futures_util::stream::iter(pieces).boxed()).await.unwrap();
+            let chunks = futures_util::stream::iter(pieces).boxed();
+            let (pid, mut events) = Events::begin(chunks).await.unwrap().unwrap();
             assert_eq!(pid, 42);
-            assert!(matches!(events.next().await, Ok(Event::Stdout(bytes)) if bytes == "hi"));
-            assert!(matches!(events.next().await, Ok(Event::Ended(Some(0)))));
-            assert!(matches!(events.next().await, Err(Error::Unreachable(_))));
+            assert!(matches!(events.next(SILENCE_LIMIT).await, Ok(Event::Stdout(bytes)) if bytes == "hi"));
+            assert!(
+                matches!(events.next(SILENCE_LIMIT).await, Ok(Event::Ended(end)) if end.number() == Some(0))
+            );
+            assert!(matches!(events.next(SILENCE_LIMIT).await, Err(Error::Unreachable(_))));
         }
     }
 }

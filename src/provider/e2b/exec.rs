@@ -1,39 +1,36 @@
-//! One command, as an envd process without a terminal.
+//! One command, as an envd process without a terminal. It outlives its stream, but nothing is replayed.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 
+use super::access::Access;
 use super::envd::Envd;
 use super::events::{Event, Events};
-use crate::model::{Error, Result};
+use super::pauses::Warning;
+use crate::model::{Error, Result, abridge};
+use crate::net::{Outage, PING_INTERVAL, ride_out};
 use crate::provider::{Command, ExecOutput, Execution};
 
 const MAX_INPUT_BYTES: usize = 1 << 20;
+/// A stream that is merely held up loses nothing, so it is given longer than a terminal's.
+const SILENCE_LIMIT: Duration = Duration::from_secs(45);
 /// envd would look for a relative directory in the home folder, which need not be where a shell starts.
 const ENTER: &str = r#"cd -- "$1" && shift && exec "$@""#;
 
-pub async fn start(envd: Envd, command: Command) -> Result<Execution> {
+pub async fn start(access: Arc<Access>, sandbox_id: &str, command: Command) -> Result<Execution> {
+    let (envd, warning) = access.envd_until_pause(sandbox_id).await?;
     let takes_input = envd.version.can_close_stdin();
-    let (pid, events) = envd.stream("Start", &start_message(command, takes_input)?).await?;
+    let (pid, events) = envd.start(&start_message(command, takes_input)?).await?;
     let (execution, input, output) = Execution::pair();
     let input = takes_input.then_some(input);
-    tokio::spawn(async move {
-        let feeding = async {
-            if let Some(input) = input {
-                feed(&envd, pid, input).await;
-            }
-            std::future::pending().await
-        };
-        let has_ended = tokio::select! {
-            has_ended = relay(events, &output) => has_ended,
-            () = output.closed() => false,
-            never = feeding => never,
-        };
-        if !has_ended && output.is_closed() {
-            let _ = envd.tell(pid, "SendSignal", json!({ "signal": "SIGNAL_SIGTERM" })).await;
-        }
-    });
+    let is_attached = watch::Sender::new(true);
+    let running = Running { access, sandbox_id: sandbox_id.to_owned(), envd, pid, is_attached };
+    tokio::spawn(running.run(events, warning, input, output));
     Ok(execution)
 }
 
@@ -50,28 +47,75 @@ fn start_message(Command { mut argv, env, mut directory }: Command, stdin: bool)
     Ok(json!({ "process": process, "stdin": stdin }))
 }
 
-/// Returns whether the process was seen to end.
-async fn relay(mut events: Events, output: &mpsc::Sender<ExecOutput>) -> bool {
-    loop {
-        let piece = match events.next().await {
-            Ok(Event::Stdout(bytes)) => ExecOutput::Stdout(bytes),
-            Ok(Event::Stderr(bytes)) => ExecOutput::Stderr(bytes),
-            Ok(Event::Ended(status)) => {
-                if let Some(status) = status {
-                    let _ = output.send(ExecOutput::Exit(status)).await;
-                }
-                return true;
-            }
-            Err(_) => return false,
-        };
-        if output.send(piece).await.is_err() {
-            return false;
-        }
-    }
+struct Running {
+    access: Arc<Access>,
+    sandbox_id: String,
+    envd: Envd,
+    pid: u32,
+    is_attached: watch::Sender<bool>,
 }
 
-async fn feed(envd: &Envd, pid: u32, mut input: mpsc::Receiver<Bytes>) {
-    let feeding = async {
+impl Running {
+    async fn run(
+        self,
+        events: Events,
+        warning: Warning,
+        input: Option<mpsc::Receiver<Bytes>>,
+        output: mpsc::Sender<ExecOutput>,
+    ) {
+        let outcome = tokio::select! {
+            outcome = self.follow(events, warning, &output) => outcome,
+            Err(error) = self.feed(input) => {
+                // It must neither wait for ever, nor take a part of its input for the whole.
+                self.signal("SIGNAL_SIGKILL").await;
+                Err(Error::Failed(format!("it was killed, as a part of its input may be missing ({error})")))
+            }
+            () = output.closed() => return self.signal("SIGNAL_SIGTERM").await,
+        };
+        let _ = output.send(outcome.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
+    }
+
+    /// Passes its output on until it ends, and returns its status.
+    async fn follow(
+        &self,
+        mut events: Events,
+        mut warning: Warning,
+        output: &mpsc::Sender<ExecOutput>,
+    ) -> Result<i32> {
+        let mut outage = Outage::default();
+        loop {
+            let attached_at = Instant::now();
+            let error = tokio::select! {
+                outcome = relay(events, output) => match outcome {
+                    Ok(status) => return Ok(status),
+                    Err(error) => error,
+                },
+                error = warning => error,
+            };
+            self.is_attached.send_replace(false);
+            if attached_at.elapsed() > PING_INTERVAL {
+                outage.end();
+            }
+            outage.wait(error).await?;
+            (events, warning) = loop {
+                match self.attach().await {
+                    Ok(attached) => break attached,
+                    Err(error) => outage.wait(error).await?,
+                }
+            };
+            let _ = output.send(ExecOutput::Failed(Error::OutcomeUnknown)).await;
+            self.is_attached.send_replace(true);
+        }
+    }
+
+    async fn attach(&self) -> Result<(Events, Warning)> {
+        let (envd, warning) = self.access.envd_until_pause(&self.sandbox_id).await?;
+        let forgotten = || Error::Failed("it ended while the link was down".into());
+        Ok((envd.attach(self.pid).await?.ok_or_else(forgotten)?, warning))
+    }
+
+    async fn feed(&self, input: Option<mpsc::Receiver<Bytes>>) -> Result<()> {
+        let Some(mut input) = input else { return Ok(()) };
         while let Some(first) = input.recv().await {
             let mut bytes = Vec::from(first);
             while bytes.len() < MAX_INPUT_BYTES
@@ -79,15 +123,54 @@ async fn feed(envd: &Envd, pid: u32, mut input: mpsc::Receiver<Bytes>) {
             {
                 bytes.extend_from_slice(&more);
             }
-            envd.send_input(pid, "stdin", &bytes).await?;
+            match self.write(&bytes).await {
+                // The program has closed its input, and may have more to say.
+                Err(Error::Failed(message)) if message.contains("stdin") => return Ok(()),
+                written => written?,
+            }
         }
-        envd.tell(pid, "CloseStdin", json!({})).await
-    };
-    match feeding.await {
-        // The program has closed its input, and may have more to say.
-        Err(Error::Failed(message)) if message.contains("stdin") => {}
-        // It must neither wait for ever, nor take a part of its input for the whole.
-        Err(_) => _ = envd.tell(pid, "SendSignal", json!({ "signal": "SIGNAL_SIGKILL" })).await,
-        Ok(()) => {}
+        ride_out(|| async {
+            self.until_attached().await;
+            self.envd.close_stdin(self.pid).await
+        })
+        .await
+    }
+
+    /// Input has no offset, so it is sent again only if it certainly did not arrive.
+    async fn write(&self, bytes: &[u8]) -> Result<()> {
+        let mut outage = Outage::default();
+        loop {
+            self.until_attached().await;
+            match self.envd.send_input(self.pid, "stdin", bytes).await {
+                Ok(()) => return Ok(()),
+                Err(Error::OutcomeUnknown) => return Err(Error::Failed("no answer arrived".into())),
+                Err(error) => outage.wait(error).await?,
+            }
+        }
+    }
+
+    /// Input waits for the stream, or the answer to it would be lost.
+    async fn until_attached(&self) {
+        let _ = self.is_attached.subscribe().wait_for(|is_attached| *is_attached).await;
+    }
+
+    async fn signal(&self, signal: &str) {
+        if let Ok(envd) = self.access.envd(&self.sandbox_id).await {
+            let _ = envd.signal(self.pid, signal).await;
+        }
+    }
+}
+
+async fn relay(mut events: Events, output: &mpsc::Sender<ExecOutput>) -> Result<i32> {
+    loop {
+        let piece = match events.next(SILENCE_LIMIT).await? {
+            Event::Stdout(bytes) => ExecOutput::Stdout(bytes),
+            Event::Stderr(bytes) => ExecOutput::Stderr(bytes),
+            Event::Ended(end) => {
+                let unknown = || Error::Failed(format!("it ended with `{}`", abridge(&end.status)));
+                return end.number().ok_or_else(unknown);
+            }
+        };
+        let _ = output.send(piece).await;
     }
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::control::Control;
 use crate::model::{Result, clean};
-use crate::net::Chunks;
+use crate::net::{Chunks, Outage};
 
 /// The most that the server gives at once.
 const PAGE_SIZE: usize = 1000;
@@ -66,13 +66,13 @@ impl Reader {
     }
 
     async fn await_more(mut self) -> Result<Option<(Bytes, Self)>> {
+        let mut outage = Outage::default();
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
             match self.unseen().await {
-                Ok(lines) if lines.is_empty() => {}
+                Ok(lines) if lines.is_empty() => outage.end(),
                 Ok(lines) => return Ok(Some((lines, self))),
-                Err(error) if error.is_temporary() => {}
-                Err(error) => return Err(error),
+                Err(error) => outage.wait(error).await?,
             }
         }
     }

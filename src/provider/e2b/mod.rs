@@ -1,5 +1,6 @@
 //! E2B: virtual machines with a deadline, reached through a control API and through envd, an agent in each.
 
+mod access;
 mod control;
 mod create;
 mod envd;
@@ -7,7 +8,10 @@ mod events;
 mod exec;
 mod hosts;
 mod logs;
+mod pauses;
 mod ports;
+mod shell;
+mod signals;
 mod snapshots;
 mod terminal;
 mod wire;
@@ -22,10 +26,10 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::json;
 
+use self::access::Access;
 use self::control::Control;
-use self::envd::Envd;
 use self::hosts::Hosts;
-use self::terminal::Freezes;
+use self::pauses::Pauses;
 use super::api::Api;
 use super::registry::{Kind, Setup};
 use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
@@ -34,12 +38,14 @@ use crate::model::{
     Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Unavailable, Verb,
     brief_duration, clean,
 };
-use crate::net::Chunks;
+use crate::net::{Chunks, ride_out};
 
 pub const KIND: Kind = Kind { name: "e2b", logins, open };
 
-/// What a new sandbox gets by default, and a resumed one always. Every plan allows it.
+/// For each run of a sandbox that was given no other.
 const DEFAULT_TTL: SignedDuration = SignedDuration::from_mins(30);
+/// The longest run that every plan allows.
+const SMALLEST_PLANS_TTL: SignedDuration = SignedDuration::from_hours(1);
 const LONGEST_REFRESH_SECONDS: i64 = 3600;
 /// How far the server's idea of a deadline may be from ours, by clocks and latency alone.
 const DEADLINE_TOLERANCE: SignedDuration = SignedDuration::from_secs(30);
@@ -56,31 +62,20 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let (base, hosts) = Hosts::read(&mut setup)?;
     let api =
         Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: Some("x-api-key") };
-    let (policies, freezes) = Default::default();
-    Ok(Arc::new(E2b { control: Arc::new(Control(api)), hosts, policies, freezes }))
+    let control = Arc::new(Control(api));
+    let pauses = Pauses { control: control.clone(), folder: setup.folders.state().join(KIND.name) };
+    let access = Arc::new(Access { control: control.clone(), hosts, pauses });
+    Ok(Arc::new(E2b { control, access, policies: Mutex::default() }))
 }
 
 struct E2b {
     control: Arc<Control>,
-    hosts: Hosts,
+    access: Arc<Access>,
     /// By id and start of the run. The list does not say what happens at a deadline, so each is asked once.
     policies: Mutex<HashMap<(String, Option<Timestamp>), wire::Policy>>,
-    freezes: Freezes,
 }
 
 impl E2b {
-    /// Traffic may resume a paused sandbox, so envd is only ever reached through a fresh look at the state.
-    async fn envd(&self, id: &str) -> Result<Envd> {
-        self.envd_of(&self.control.detail(id).await?)
-    }
-
-    fn envd_of(&self, detail: &wire::Detail) -> Result<Envd> {
-        match detail.listed.state() {
-            State::Running => Envd::new(self.control.0.http.clone(), &self.hosts, detail),
-            state => Err(Unavailable::WrongState(state).into()),
-        }
-    }
-
     async fn policy(&self, listed: &wire::Listed) -> Result<Option<wire::Policy>> {
         if listed.state() != State::Running {
             return Ok(None);
@@ -99,11 +94,25 @@ impl E2b {
     }
 
     async fn pause(&self, id: &str) -> Result<()> {
-        let _frozen = self.freezes.begin(id).await;
+        let _notice = self.access.pauses.announce(id).await?;
         let request = self.control.change(Method::POST, &["sandboxes", id, "pause"]).await?;
         match self.control.send_about_sandbox(&request.json(json!({}))).await {
             // Its deadline or another client may have come first.
             Err(_) if self.get(id).await.is_ok_and(|sandbox| sandbox.state == State::Paused) => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    async fn resume(&self, sandbox: &Sandbox) -> Result<()> {
+        let seconds = sandbox.memo.get(wire::TTL_KEY).and_then(|seconds| seconds.parse().ok());
+        let ttl = seconds.filter(|&seconds| seconds > 0).map_or(DEFAULT_TTL, SignedDuration::from_secs);
+        // As it was when the user confirmed the verb, and not as it may be by now.
+        let from_disk = sandbox.capabilities.resumes_from_disk;
+        match self.control.connect(&sandbox.id, ttl, from_disk).await {
+            // The plan may have shrunk since, and the server refuses a run that is too long.
+            Err(Error::Invalid(_)) if ttl > SMALLEST_PLANS_TTL => {
+                self.control.connect(&sandbox.id, SMALLEST_PLANS_TTL, from_disk).await.map(drop)
+            }
             result => result.map(drop),
         }
     }
@@ -152,13 +161,13 @@ impl Provider for E2b {
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
         let id = create::create(&self.control, spec, progress).await?;
         let unread = |error| Error::Failed(format!("it was created as {}, but: {error}", clean(&id)));
-        self.get(&id).await.map_err(unread)
+        ride_out(|| self.get(&id)).await.map_err(unread)
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
         match verb {
             Verb::Pause => self.pause(&sandbox.id).await,
-            Verb::Resume => self.control.connect(&sandbox.id, DEFAULT_TTL).await.map(drop),
+            Verb::Resume => self.resume(sandbox).await,
             Verb::Delete => {
                 let request = self.control.change(Method::DELETE, &["sandboxes", &sandbox.id]).await?;
                 self.control.send_about_sandbox(&request).await.map(drop)
@@ -193,14 +202,14 @@ impl Provider for E2b {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let frozen = self.freezes.watch(&sandbox.id)?;
-        terminal::connect(self.envd(&sandbox.id).await?, request, frozen).await
+        let (envd, warning) = self.access.envd_until_pause(&sandbox.id).await?;
+        terminal::connect(envd, request, warning).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
         match self.control.detail(sandbox_id).await {
             Ok(detail) if detail.listed.state() == State::Running => {
-                terminal::end(&self.envd_of(&detail)?, session).await
+                terminal::end(&self.access.envd_of(&detail)?, session).await
             }
             Ok(_) | Err(Error::NotFound) => Ok(()),
             Err(error) => Err(error),
@@ -208,15 +217,15 @@ impl Provider for E2b {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        exec::start(self.envd(&sandbox.id).await?, command).await
+        exec::start(self.access.clone(), &sandbox.id, command).await
     }
 
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
-        self.envd(&sandbox.id).await?.download(path).await
+        self.access.envd(&sandbox.id).await?.download(path).await
     }
 
     async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {
-        self.envd(&sandbox.id).await?.upload(path, content, length).await
+        self.access.envd(&sandbox.id).await?.upload(path, content, length).await
     }
 
     async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
@@ -225,13 +234,13 @@ impl Provider for E2b {
         if detail.listed.state() != State::Running || detail.policy.resumes_on_traffic() {
             return Ok(Vec::new());
         }
-        let listening = ports::listening(self.envd_of(&detail)?).await?;
-        listening.into_iter().map(|port| ports::endpoint(&self.hosts, &detail, port)).collect()
+        let listening = ports::listening(self.access.clone(), &sandbox.id).await?;
+        listening.into_iter().map(|port| ports::endpoint(&self.access.hosts, &detail, port)).collect()
     }
 
     async fn endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
         let Service::Port(port) = service else { return Ok(None) };
-        ports::usable_endpoint(&self.control, &self.hosts, &sandbox.id, port).await.map(Some)
+        ports::usable_endpoint(&self.control, &self.access.hosts, &sandbox.id, port).await.map(Some)
     }
 
     async fn metrics(&self, sandbox: &Sandbox) -> Result<Metrics> {
@@ -252,7 +261,7 @@ impl Provider for E2b {
         if let Some(name) = name {
             snapshots::check_name(&self.control, name).await?;
         }
-        let _frozen = self.freezes.begin(&sandbox.id).await;
+        let _notice = self.access.pauses.announce(&sandbox.id).await?;
         snapshots::take(&self.control, &sandbox.id, name).await
     }
 

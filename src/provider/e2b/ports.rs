@@ -1,11 +1,13 @@
 //! Every port has a URL already. No call says which are in use, so the sandbox's kernel is asked.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::access::Access;
 use super::control::Control;
-use super::envd::{ENVD_PORT, Envd};
+use super::envd::ENVD_PORT;
 use super::exec;
 use super::hosts::Hosts;
 use super::wire::Detail;
@@ -16,9 +18,9 @@ use crate::provider::Command;
 const PLATFORM_PORTS: [u16; 4] = [22, 53, 111, ENVD_PORT];
 const LONGEST_TOKEN_TTL: SignedDuration = SignedDuration::from_mins(5);
 
-pub async fn listening(envd: Envd) -> Result<BTreeSet<u16>> {
+pub async fn listening(access: Arc<Access>, id: &str) -> Result<BTreeSet<u16>> {
     let argv = ["cat", "/proc/net/tcp", "/proc/net/tcp6"].map(String::from).into();
-    let table = exec::start(envd, Command { argv, ..Command::default() }).await?.finish().await?.stdout;
+    let table = exec::start(access, id, Command { argv, ..Command::default() }).await?.finish().await?.stdout;
     let table = String::from_utf8_lossy(&table);
     let ports = table.lines().filter_map(ListeningSocket::parse).map(|socket| socket.port);
     Ok(ports.filter(|port| !PLATFORM_PORTS.contains(port)).collect())
@@ -49,7 +51,7 @@ pub async fn usable_endpoint(control: &Control, hosts: &Hosts, id: &str, port: u
         (State::Running, _) => return Err(Error::Failed("it is at its deadline".into())),
         (state, _) => return Err(Unavailable::WrongState(state).into()),
     };
-    let token = control.connect(id, ttl).await?.traffic_access_token;
+    let token = control.connect(id, ttl, false).await?.traffic_access_token;
     endpoint.headers.extend(token.map(|token| ("e2b-traffic-access-token".into(), token.into())));
     Ok(endpoint)
 }

@@ -1,74 +1,40 @@
 //! A shell as an envd process: output is one long response, and input is one request after another.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, watch};
-use tokio::time::sleep;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
-use super::envd::Envd;
+use super::envd::{Envd, pty};
 use super::events::{Event, Events};
-use crate::model::{Error, Result, Size};
+use super::pauses::Warning;
+use super::shell::{self, ExitScanner};
+use crate::model::{Result, Size};
+use crate::net::SILENCE_LIMIT;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 
 const MAX_INPUT_BYTES: usize = 256 * 1024;
 /// Input fails too when the shell has just exited, which the stream is about to say.
 const LAST_WORD: Duration = Duration::from_secs(2);
-/// For the closing of a stream to reach the sandbox.
-const CLOSING_TIME: Duration = Duration::from_millis(300);
-const FROZEN: &str = "it is being paused";
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The sandboxes that this process is pausing. A stream left open across a pause stalls its shell afterwards.
-#[derive(Default)]
-pub struct Freezes(watch::Sender<HashSet<String>>);
-
-pub struct Frozen<'a>(&'a Freezes, &'a str);
-
-impl Freezes {
-    /// Closes the sandbox's streams, and allows no new ones while the result lives.
-    pub async fn begin<'a>(&'a self, id: &'a str) -> Frozen<'a> {
-        self.0.send_modify(|ids| _ = ids.insert(id.to_owned()));
-        let frozen = Frozen(self, id);
-        if self.0.receiver_count() > 0 {
-            sleep(CLOSING_TIME).await;
-        }
-        frozen
-    }
-
-    /// The result is ready when the sandbox's streams have to close.
-    pub fn watch(&self, id: &str) -> Result<BoxFuture<'static, ()>> {
-        let (mut ids, id) = (self.0.subscribe(), id.to_owned());
-        if ids.borrow().contains(&id) {
-            return Err(Error::Unreachable(FROZEN.into()));
-        }
-        Ok(async move { _ = ids.wait_for(|ids| ids.contains(&id)).await }.boxed())
-    }
-}
-
-impl Drop for Frozen<'_> {
-    fn drop(&mut self) {
-        self.0.0.send_modify(|ids| _ = ids.remove(self.1));
-    }
-}
-
-pub async fn connect(
-    envd: Envd,
-    request: &SessionRequest,
-    frozen: BoxFuture<'static, ()>,
-) -> Result<Connection> {
+pub async fn connect(envd: Envd, request: &SessionRequest, warning: Warning) -> Result<Connection> {
     // Even a first attempt may have started a shell whose answer was lost.
-    let existing = if request.lasting { find(&envd, &request.id).await? } else { None };
-    let (pid, events) = match existing {
-        Some(pid) => envd.stream("Connect", &json!({ "process": { "pid": pid } })).await?,
-        None => envd.stream("Start", &start_message(request)).await?,
+    let (pid, events, attached) = if request.lasting
+        && let Some(pid) = find(&envd, &request.id).await?
+        && let Some(events) = envd.attach(pid).await?
+    {
+        (pid, events, Attached::AfterGap)
+    } else {
+        let (pid, events) = envd.start(&start_message(request)).await?;
+        (pid, events, Attached::New)
     };
-    let (connection, input, output) =
-        Connection::pair(existing.map_or(Attached::New, |_| Attached::AfterGap));
-    let (size, is_reattached) = (request.size, existing.is_some());
+    let is_reattached = attached == Attached::AfterGap;
+    let (connection, input, output) = Connection::pair(attached);
+    let size = request.size;
+    let scanner = ExitScanner::new(&request.id);
     tokio::spawn(async move {
         let writing = async {
             let error = write(&envd, pid, size, is_reattached, input).await.err()?;
@@ -77,9 +43,13 @@ pub async fn connect(
         };
         let end = tokio::select! {
             end = writing => end,
-            end = read(events, &output) => Some(end),
-            () = frozen => Some(End::Lost(FROZEN.into())),
+            end = read(events, scanner, &output) => Some(end),
+            reason = warning => Some(End::Lost(reason.to_string())),
         };
+        if matches!(end, Some(End::Exited(_))) {
+            // The shell's script is still there. If this fails, it reports again to whoever attaches next.
+            let _ = timeout(KILL_TIMEOUT, envd.signal(pid, "SIGNAL_SIGKILL")).await;
+        }
         if let Some(end) = end {
             let _ = output.send(Output::End(end)).await;
         }
@@ -87,10 +57,10 @@ pub async fn connect(
     Ok(connection)
 }
 
-/// An interactive shell ignores the only other signal that envd sends.
+/// The end of the shell's script hangs up the terminal.
 pub async fn end(envd: &Envd, session: &str) -> Result<()> {
     match find(envd, session).await? {
-        Some(pid) => envd.tell(pid, "SendSignal", json!({ "signal": "SIGNAL_SIGKILL" })).await,
+        Some(pid) => envd.signal(pid, "SIGNAL_SIGKILL").await,
         None => Ok(()),
     }
 }
@@ -116,21 +86,24 @@ async fn find(envd: &Envd, session: &str) -> Result<Option<u32>> {
 
 fn start_message(request: &SessionRequest) -> Value {
     let envs = json!({ "TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8" });
-    let process = json!({ "cmd": "/bin/bash", "args": ["-i", "-l"], "envs": envs });
+    let argv = shell::command(&request.id).argv;
+    let process = json!({ "cmd": argv[0], "args": argv[1..], "envs": envs });
     json!({ "process": process, "pty": pty(request.size), "tag": tag(&request.id) })
 }
 
-fn pty(size: Size) -> Value {
-    json!({ "size": { "cols": size.columns(), "rows": size.rows() } })
-}
-
-async fn read(mut events: Events, output: &mpsc::Sender<Output>) -> End {
+async fn read(mut events: Events, mut scanner: ExitScanner, output: &mpsc::Sender<Output>) -> End {
     loop {
-        match events.next().await {
-            // If nobody listens any more, the writer still has to send what is queued.
-            Ok(Event::Stdout(bytes) | Event::Stderr(bytes)) => _ = output.send(Output::Bytes(bytes)).await,
-            Ok(Event::Ended(status)) => return End::Exited(status),
+        let (bytes, status) = match events.next(SILENCE_LIMIT).await {
+            Ok(Event::Stdout(bytes) | Event::Stderr(bytes)) => scanner.scan(bytes),
+            Ok(Event::Ended(end)) => return End::Exited(end.number()),
             Err(error) => return End::Lost(error.to_string()),
+        };
+        if !bytes.is_empty() {
+            // If nobody listens any more, the writer still has to send what is queued.
+            let _ = output.send(Output::Bytes(bytes)).await;
+        }
+        if status.is_some() {
+            return End::Exited(status);
         }
     }
 }
@@ -143,7 +116,7 @@ async fn write(
     is_reattached: bool,
     mut input: mpsc::Receiver<Input>,
 ) -> Result<()> {
-    let resize = |size| envd.tell(pid, "Update", json!({ "pty": pty(size) }));
+    let resize = |size| envd.resize(pid, size);
     if is_reattached {
         // Nothing is replayed, but a change of size makes a full-screen program draw again.
         resize(Size::new(size.columns(), size.rows() + 1)).await?;

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use crate::model::{
     Capabilities, Consequence, Deadline, Exec, Fact, Metrics, Reattach, Resources, Sandbox, Shells,
-    Snapshots, State, Touch, Verb,
+    Snapshots, State, Touch, Verb, brief_duration,
 };
 
 /// Sandboxes have no names, so one is kept in their metadata.
 pub const NAME_KEY: &str = "name";
+/// E2B forgets how long a run was to last, so the seconds are kept there too.
+pub const TTL_KEY: &str = "sandbar-ttl";
 
 #[derive(Default, Deserialize)]
 pub struct Refusal {
@@ -34,6 +36,9 @@ pub struct Listed {
     pub end_at: Option<Timestamp>,
     /// When a paused sandbox is deleted.
     expires_at: Option<Timestamp>,
+    paused_retention_seconds: Option<i64>,
+    /// Its memory then holds a machine that has hung.
+    envd_unresponsive_at_pause: Option<bool>,
     cpu_count: Option<f64>,
     #[serde(rename = "memoryMB")]
     memory_mib: Option<u64>,
@@ -52,6 +57,19 @@ pub struct Detail {
     pub policy: Policy,
     pub envd_access_token: Option<String>,
     pub domain: Option<String>,
+    /// By the server's clock, which this machine's need not agree with.
+    #[serde(skip)]
+    pub read_at: Option<Timestamp>,
+}
+
+impl Detail {
+    /// `None` unless it is running and will pause at its deadline.
+    pub fn time_to_pause(&self) -> Option<SignedDuration> {
+        if self.listed.state() != State::Running || self.policy.at_deadline() != Verb::Pause {
+            return None;
+        }
+        Some(self.listed.end_at?.duration_since(self.read_at.unwrap_or_else(Timestamp::now)))
+    }
 }
 
 /// What the list leaves out.
@@ -75,6 +93,7 @@ struct Lifecycle {
 struct Network {
     allow_public_traffic: Option<bool>,
     allow_out: Option<Vec<String>>,
+    deny_out: Option<Vec<String>>,
 }
 
 impl Policy {
@@ -91,13 +110,24 @@ impl Policy {
         if pauses { Verb::Pause } else { Verb::Delete }
     }
 
-    fn facts(&self) -> [(&'static str, Option<String>); 4] {
-        let allowed = self.network.as_ref().and_then(|network| network.allow_out.as_ref());
+    /// What is allowed wins over what is denied, and by itself forbids nothing.
+    fn reach(&self) -> Option<String> {
+        let network = self.network.as_ref();
+        let allowed = network.and_then(|it| it.allow_out.as_deref()).unwrap_or_default();
+        let denied = network.and_then(|it| it.deny_out.as_deref()).unwrap_or_default();
+        let denies_all =
+            self.allow_internet_access == Some(false) || denied.iter().any(|it| it == "0.0.0.0/0");
+        if !denies_all {
+            return None;
+        }
+        Some(if allowed.is_empty() { "none".into() } else { format!("only {}", allowed.join(", ")) })
+    }
+
+    fn facts(&self) -> [(&'static str, Option<String>); 3] {
         [
             ("ports", Some(if self.has_public_ports() { "public" } else { "private" }.into())),
             ("resumes", self.resumes_on_traffic().then(|| "on any traffic".into())),
-            ("internet", (self.allow_internet_access == Some(false)).then(|| "none".into())),
-            ("may reach", allowed.map(|hosts| hosts.join(", "))),
+            ("internet", self.reach()),
         ]
     }
 }
@@ -141,8 +171,15 @@ impl Listed {
         let capabilities = self.capabilities();
         let mut labels = self.metadata.unwrap_or_default();
         let name = labels.remove(NAME_KEY).filter(|name| !name.trim().is_empty());
+        let memo = labels.remove(TTL_KEY).map(|seconds| (TTL_KEY, seconds)).into_iter().collect();
         let bytes = |mib: Option<u64>| mib.filter(|&mib| mib > 0)?.checked_mul(1 << 20);
-        let facts = policy.into_iter().flat_map(Policy::facts).chain([("envd", self.envd_version)]);
+        let retention = self.paused_retention_seconds.map(|it| brief_duration(SignedDuration::from_secs(it)));
+        let own_facts = [
+            ("hung", capabilities.resumes_from_disk.then(|| "before it was paused".into())),
+            ("if paused", retention.map(|retention| format!("deleted after {retention}"))),
+            ("envd", self.envd_version),
+        ];
+        let facts = policy.into_iter().flat_map(Policy::facts).chain(own_facts);
         Sandbox {
             name: name.unwrap_or_else(|| self.id.clone()),
             id: self.id,
@@ -158,6 +195,7 @@ impl Listed {
             labels,
             facts: Fact::known(facts),
             capabilities,
+            memo,
             ..Sandbox::default()
         }
     }
@@ -166,12 +204,15 @@ impl Listed {
         let stdin = self.envd_version().can_close_stdin();
         Capabilities {
             pause: Some(Consequence::KeepsEverything),
+            resumes_from_disk: self.state() == State::Paused && self.envd_unresponsive_at_pause == Some(true),
             delete: Some(Consequence::LosesFiles),
             extend: self.state() == State::Running,
             shells: Some(Shells { sleeps_after: None, reattach: Reattach::Continues }),
-            exec: Some(Exec { stdin, exact_output: true, touch: Touch::Free }),
+            // The start and the end of every process are written to the sandbox's log.
+            exec: Some(Exec { stdin, exact_output: true, touch: Touch::Recorded }),
             transfer: true,
             endpoints: true,
+            lists_endpoints_by_command: true,
             metrics: Some(Touch::Free),
             logs: Some(Touch::Free),
             snapshots: Some(Snapshots {

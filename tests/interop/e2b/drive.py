@@ -2,7 +2,14 @@
 
 import os
 
-from e2b import CommandExitException, NotFoundException, PtySize, Sandbox
+from e2b import (
+    CommandExitException,
+    GuestUnresponsiveException,
+    NotFoundException,
+    PtySize,
+    Sandbox,
+    SandboxQuery,
+)
 
 for name in ("E2B_API_URL", "E2B_SANDBOX_URL"):
     assert os.environ[name].startswith("http://127.0.0.1:"), name
@@ -54,6 +61,14 @@ def check_lifecycle(sandbox):
     assert Sandbox.connect(sandbox.sandbox_id, timeout=1800).is_running()
 
 
+def check_hang():
+    [hung] = Sandbox.list(SandboxQuery(metadata={"name": "hung"})).next_items()
+    assert hung.envd_unresponsive_at_pause
+    failure(GuestUnresponsiveException, lambda: Sandbox.connect(hung.sandbox_id))
+    rebooted = Sandbox.connect(hung.sandbox_id, on_resume="reboot")
+    assert rebooted.is_running() and rebooted.kill()
+
+
 def check_snapshots(sandbox):
     snapshot = sandbox.create_snapshot("saved").snapshot_id
     listed = sandbox.list_snapshots().next_items()
@@ -77,4 +92,5 @@ check_terminal(theirs)
 check_files(theirs)
 check_lifecycle(theirs)
 check_snapshots(theirs)
+check_hang()
 check_paging()

@@ -11,6 +11,7 @@ use crate::support::{Schema, interop_folder};
 fn the_vendors_sdk_accepts_the_double() {
     let rig = rig();
     let (url, _ours) = (&*rig.backend.server.url, rig.create("ours", &[]));
+    rig.backend.add_hung("hung");
     let variables = [
         ("E2B_API_KEY", TOKEN),
         ("E2B_VALIDATE_API_KEY", "false"),

@@ -2,6 +2,8 @@
 
 mod double;
 mod interop;
+mod interruptions;
+mod pauses;
 
 use axum::http::Method;
 use jiff::{SignedDuration, Timestamp};
@@ -49,7 +51,8 @@ fn every_create_flag_reaches_the_server() {
     let sandbox = rig.create("full", &Vec::from_iter(flags.split_whitespace()));
     let expected = json!({
         "templateID": "team/agent", "cpuCount": 4, "memoryMB": 2048, "timeout": 2700, "autoPause": false,
-        "secure": true, "envVars": { "GREETING": "hello" }, "metadata": { "name": "full", "team": "docs" },
+        "secure": true, "envVars": { "GREETING": "hello" },
+        "metadata": { "name": "full", "team": "docs", "sandbar-ttl": "2700" },
         "volumeMounts": [{ "name": "cache", "path": "/cache" }],
         "network": { "allowOut": ["*.example.com"], "denyOut": ["0.0.0.0/0"], "allowPublicTraffic": false },
     });
@@ -73,7 +76,7 @@ fn a_refused_create_says_why() {
     rig.backend.cloud.lock().quota = Some(1);
     rig.home.fails(&["create", "work"], "maximum number of concurrent");
     rig.backend.server.fail(|request| request.method() == "POST", 1, Fault::json(504, json!({})));
-    rig.home.fails(&["create", "work"], "whether it took effect");
+    rig.home.fails(&["create", "work"], "may have been created");
     assert_eq!(rig.home.list().len(), 1);
 }
 
@@ -141,7 +144,7 @@ fn an_extension_that_the_plan_cuts_short_is_reported() {
     rig.home.ok(&["pause", &sandbox]);
     rig.home.fails(&["extend", &sandbox, "5m"], "no deadline");
     rig.home.ok(&["resume", &sandbox]);
-    assert_eq!(minutes_left(&rig.listed(&sandbox)), 30);
+    assert_eq!(minutes_left(&rig.listed(&sandbox)), 50);
 }
 
 #[test]
@@ -174,21 +177,53 @@ fn a_pane_never_wakes_a_sandbox_that_resumes_on_traffic() {
 }
 
 #[test]
-fn a_shell_outlives_a_pause_from_the_dashboard() {
+fn exit_ends_a_pane_whose_job_still_holds_the_terminal() {
     let rig = rig();
-    let terminal = rig.open(&rig.create("napping", &[]));
-    let shell = terminal.ask("echo $$");
-    terminal
-        .prefixed("0")
-        .sees_row(&["napping", "running"])
-        .keys("p")
-        .sees_row(&["napping", "work", "paused"]);
-    terminal.keys("s").sees_row(&["napping", "work", "running"]).prefixed("1");
-    wait_until("the pane is back", || {
-        terminal.keys("\r");
-        rig.backend.server.count(Method::POST, "Process/Connect") > 0
-    });
-    assert_eq!(terminal.sees("missing").keys("\r").sees_prompt().ask("echo $$"), shell);
+    let sandbox = rig.create("serving", &[]);
+    let terminal = rig.open(&sandbox);
+    let job = terminal.keys("sleep 600 &\r").ask("echo $!");
+    terminal.keys("exit 3\r").sees("the shell exited with 3");
+    terminal.keys("\r").sees_no("the shell exited").sees_prompt();
+    assert_eq!(terminal.ask(&format!("cat /proc/{job}/comm")), "sleep");
+
+    let outcome = rig.home.run_with_input(&["shell", &sandbox], b"sleep 600 &\nexit 4\n");
+    assert_eq!(outcome.status, 4, "{outcome:?}");
+}
+
+#[test]
+fn a_shell_that_exits_while_nobody_is_attached_is_shown_as_exited() {
+    let rig = rig();
+    let terminal = rig.open(&rig.create("left", &[]));
+    let home = rig.backend.sandbox("left").machine().home();
+    terminal.keys("sleep 600 & echo $((6*7))set; until [ -e go ]; do sleep 0.1; done; touch gone; exit 5\r");
+    terminal.sees("42set");
+    rig.backend.server.relay.go_down();
+    terminal.sees("reconnecting");
+    std::fs::write(home.join("go"), "").unwrap();
+    wait_until("the shell exits", || home.join("gone").exists());
+    rig.backend.server.relay.heal();
+    terminal.sees("the shell exited with 5");
+}
+
+#[test]
+fn only_a_network_that_is_closed_is_said_to_be() {
+    let rig = rig();
+    let allowed = json!({ "allowOut": ["192.0.2.1"] });
+    for (name, more, said) in [
+        ("a", json!({ "allow_internet_access": false }), Some("none")),
+        ("b", json!({ "network": { "denyOut": ["0.0.0.0/0"] } }), Some("none")),
+        ("c", json!({ "allow_internet_access": false, "network": allowed }), Some("only 192.0.2.1")),
+        ("d", json!({ "network": allowed }), None),
+    ] {
+        rig.backend.cloud.lock().sandboxes.clear();
+        rig.backend.add(name, more);
+        let terminal = crate::support::Terminal::start(&rig.home, &[], 160, 50);
+        terminal.sees_row(&["envd", "0.6.13"]);
+        match said {
+            Some(said) => _ = terminal.sees_row(&["internet", said]),
+            None => assert!(!terminal.text().contains("192.0.2.1"), "{}", terminal.text()),
+        }
+    }
 }
 
 #[test]
@@ -201,7 +236,10 @@ fn commands_pass_bytes_and_report_how_they_ended() {
     assert!(copied.stdout_bytes == input && copied.stderr == "e\n" && copied.status == 3);
     let ignored = rig.home.run_with_input(&["exec", &sandbox, "--", "head", "-c", "1"], &input);
     assert_eq!((ignored.status, &ignored.stdout_bytes[..]), (0, &input[..1]));
-    assert_eq!(rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "kill $$"]).status, 143);
+    for signal in [libc::SIGTERM, libc::SIGILL, libc::SIGUSR2, libc::SIGALRM, 40] {
+        let script = format!("ulimit -c 0; kill -{signal} $$");
+        assert_eq!(rig.home.run(&["exec", &sandbox, "--", "sh", "-c", &script]).status, 128 + signal);
+    }
     assert_eq!(rig.home.run(&["exec", &sandbox, "--", "nonesuch"]).status, 127);
 }
 
@@ -273,6 +311,8 @@ fn metrics_and_logs_come_from_the_control_api() {
     );
     let following = rig.home.terminal(&["logs", "--follow", &sandbox]);
     following.sees("second");
+    let server = &rig.backend.server;
+    server.fail(|request| request.uri().path().ends_with("/logs"), 2, Fault::json(500, json!({})));
     rig.backend.sandbox("watched").log("third");
     assert_eq!(following.sees("third").text().matches("second").count(), 1);
     assert!(rig.backend.server.exchanges().iter().all(|it| !it.headers.contains_key("e2b-sandbox-id")));

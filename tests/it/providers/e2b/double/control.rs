@@ -13,7 +13,7 @@ use base64::prelude::{BASE64_URL_SAFE, Engine};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Answer, Cloud, LONGEST_RUN, Refusal, Sandbox, Shared, Snapshot, refuse};
+use super::{Answer, Cloud, Refusal, Sandbox, Shared, Snapshot, refuse};
 use crate::behaviour::TOKEN;
 use crate::support::Machine;
 
@@ -90,6 +90,7 @@ impl Sandbox {
                 "state": self.state, "startedAt": self.started_at, "endAt": self.end_at, "metadata": metadata,
                 "cpuCount": self.spec["cpuCount"].as_u64().unwrap_or(2),
                 "memoryMB": self.spec["memoryMB"].as_u64().unwrap_or(512), "diskSizeMB": 22_528,
+                "envdUnresponsiveAtPause": (self.has_hung && self.state == "paused").then_some(true),
             }),
         );
         (listed["expiresAt"], listed["pausedRetentionSeconds"]) = (json!(self.expires_at), Value::Null);
@@ -138,7 +139,9 @@ async fn detail(State(cloud): State<Shared>, Path(id): Path<String>) -> Answer {
 fn check_run(cloud: &Cloud, seconds: i64) -> Result<(), Refusal> {
     let running = cloud.sandboxes.iter().filter(|sandbox| sandbox.state == "running").count();
     match cloud.quota {
-        _ if seconds > LONGEST_RUN.as_secs() => refuse(400, "Timeout cannot be greater than 1 hours"),
+        _ if seconds > cloud.longest_run().as_secs() => {
+            refuse(400, format!("Timeout cannot be greater than {} hours", cloud.longest_run().as_hours()))
+        }
         Some(quota) if running >= quota => {
             refuse(429, format!("you have reached the maximum number of concurrent E2B sandboxes ({quota})"))
         }
@@ -189,6 +192,14 @@ async fn connect(
         check_run(&cloud, seconds)?;
     }
     let (domain, sandbox) = (cloud.domain.clone(), cloud.find(&id)?);
+    if was_paused && body["memory"] == false {
+        sandbox.reboot();
+    } else if was_paused && sandbox.has_hung {
+        let code = "sandbox_snapshot_guest_agent_unresponsive";
+        let refusal =
+            json!({ "code": 409, "error_code": code, "message": "the guest agent did not respond" });
+        return Ok((StatusCode::CONFLICT, Json(refusal)).into_response());
+    }
     let before = sandbox.end_at;
     match was_paused {
         true => sandbox.resume(seconds),
@@ -222,6 +233,7 @@ async fn set_deadline(
     Json(body): Json<Value>,
 ) -> Answer {
     let mut cloud = cloud.lock();
+    let longest_run = cloud.longest_run();
     let sandbox = cloud.find(&id)?;
     let from_now = |seconds| Timestamp::now() + SignedDuration::from_secs(seconds);
     let wanted = match (uri.path().ends_with("timeout"), body["timeout"].as_i64(), body["duration"].as_i64())
@@ -231,7 +243,7 @@ async fn set_deadline(
         (false, _, Some(seconds @ 0..=3600)) => sandbox.end_at.max(from_now(seconds)),
         _ => return refuse(400, "validation error"),
     };
-    sandbox.end_at = wanted.min(sandbox.started_at + LONGEST_RUN);
+    sandbox.end_at = wanted.min(sandbox.started_at + longest_run);
     cloud.wakeups += 1;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

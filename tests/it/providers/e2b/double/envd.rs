@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::State;
@@ -28,6 +28,9 @@ use super::proxy::{self, Target, header, socket_table};
 use super::{Answer, Refusal, Shared, files, refuse};
 use crate::support::{Shell, ShellEvent};
 
+/// How long `Connect` still tells how a process ended.
+const END_KEPT: Duration = Duration::from_secs(30);
+
 pub struct Process {
     pid: u32,
     start: Value,
@@ -36,7 +39,7 @@ pub struct Process {
     /// Output that nobody listens to is lost.
     listeners: Mutex<Vec<mpsc::Sender<Value>>>,
     is_stalled: AtomicBool,
-    has_ended: AtomicBool,
+    end: Mutex<Option<(Instant, Value)>>,
 }
 
 impl Process {
@@ -45,6 +48,16 @@ impl Process {
         if self.listeners.lock().drain(..).any(|listener| !listener.is_closed()) {
             self.is_stalled.store(true, Ordering::SeqCst);
         }
+    }
+
+    pub fn fail_streams(&self, code: &str, message: &str) {
+        for listener in self.listeners.lock().drain(..) {
+            let _ = listener.try_send(json!({ "error": { "code": code, "message": message } }));
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.end.lock().is_some()
     }
 
     async fn announce(&self, event: Value) {
@@ -62,26 +75,33 @@ impl Process {
     }
 
     async fn announce_end(&self, code: Option<i32>, signal: Option<i32>) {
-        self.has_ended.store(true, Ordering::SeqCst);
         let end = match (code, signal) {
             (Some(0), _) => json!({ "exited": true, "status": "exit status 0" }),
             (Some(code), _) => {
                 json!({ "exitCode": code, "exited": true, "status": format!("exit status {code}") })
             }
-            (None, Some(15)) => json!({ "exitCode": -1, "status": "signal: terminated" }),
-            (None, _) => json!({ "exitCode": -1, "status": "signal: killed" }),
+            (None, signal) => {
+                json!({ "exitCode": -1, "status": format!("signal: {}", signal_name(signal.unwrap())) })
+            }
         };
+        self.end.lock().get_or_insert((Instant::now(), end.clone()));
         self.announce(json!({ "end": end })).await;
     }
 
     fn listen(&self, headers: &HeaderMap) -> Response {
         let (listener, events) = mpsc::channel(4);
         listener.try_send(json!({ "start": { "pid": self.pid } })).unwrap();
-        self.listeners.lock().push(listener);
+        match &*self.end.lock() {
+            Some((_, end)) => listener.try_send(json!({ "end": end })).unwrap(),
+            None => self.listeners.lock().push(listener),
+        }
         let interval = Duration::from_secs(header(headers, "keepalive-ping-interval").unwrap_or(90));
         let envelopes = stream::unfold(Some(events), move |events| async move {
             let mut events = events?;
             let event = timeout(interval, events.recv()).await.unwrap_or(Some(json!({ "keepalive": {} })))?;
+            if event.get("error").is_some() {
+                return Some((envelope(2, &event), None));
+            }
             let bytes = envelope(0, &json!({ "event": event }));
             Some(match event.get("end") {
                 Some(_) => ([bytes, envelope(2, &json!({}))].concat(), None),
@@ -96,10 +116,27 @@ impl Process {
         streamed(Body::from_stream(pieces))
     }
 
-    fn signal(&self, signal: Signal) {
-        if !self.has_ended.load(Ordering::SeqCst) {
-            let _ = kill_process(Pid::from_raw(self.pid as i32).unwrap(), signal);
+    /// An end is told once the terminal has closed, which a job may put off, or after a kill.
+    async fn signal(&self, signal: Signal) {
+        if self.has_ended() {
+            return;
         }
+        let _ = kill_process(Pid::from_raw(self.pid as i32).unwrap(), signal);
+        if signal == Signal::KILL && self.terminal.is_some() {
+            self.announce_end(None, Some(libc::SIGKILL)).await;
+        }
+    }
+}
+
+/// In Go's words.
+fn signal_name(signal: i32) -> String {
+    match signal {
+        libc::SIGILL => "illegal instruction (core dumped)".into(),
+        libc::SIGKILL => "killed".into(),
+        libc::SIGUSR2 => "user defined signal 2".into(),
+        libc::SIGALRM => "alarm clock".into(),
+        libc::SIGTERM => "terminated".into(),
+        other => format!("signal {other}"),
     }
 }
 
@@ -175,9 +212,9 @@ async fn start(
     let variables = config["envs"].as_object().into_iter().flatten();
     let variables = Vec::from_iter(variables.map(|(name, value)| (name.clone(), text(value))));
     let new = |pid, terminal, stdin| {
-        let (listeners, is_stalled, has_ended) = Default::default();
+        let (listeners, is_stalled, end) = Default::default();
         let (start, stdin) = (start.clone(), tokio::sync::Mutex::new(stdin));
-        let process = Arc::new(Process { pid, start, terminal, stdin, listeners, is_stalled, has_ended });
+        let process = Arc::new(Process { pid, start, terminal, stdin, listeners, is_stalled, end });
         (process.listen(&headers), process.clone(), process)
     };
     let (response, process) = if let Some((columns, rows)) = size(&start) {
@@ -213,7 +250,7 @@ async fn start(
         let doomed = process.clone();
         tokio::spawn(async move {
             sleep(Duration::from_millis(milliseconds)).await;
-            doomed.signal(Signal::KILL);
+            doomed.signal(Signal::KILL).await;
         });
     }
     let mut cloud = cloud.lock();
@@ -230,9 +267,15 @@ fn size(message: &Value) -> Option<(u16, u16)> {
 
 fn running(cloud: &Shared, target: &Target) -> Result<Vec<Arc<Process>>, Refusal> {
     let mut cloud = cloud.lock();
-    let processes = &mut cloud.find(&target.id)?.processes;
-    processes.retain(|_, process| !process.has_ended.load(Ordering::SeqCst));
-    Ok(processes.values().cloned().collect())
+    let processes = cloud.find(&target.id)?.processes.values();
+    Ok(processes.filter(|process| !process.has_ended()).cloned().collect())
+}
+
+fn lately_ended(cloud: &Shared, target: &Target, message: &Value) -> Option<Arc<Process>> {
+    let pid = message["process"]["pid"].as_u64()? as u32;
+    let process = cloud.lock().find(&target.id).ok()?.processes.get(&pid)?.clone();
+    let is_kept = process.end.lock().as_ref().is_some_and(|(at, _)| at.elapsed() < END_KEPT);
+    is_kept.then_some(process)
 }
 
 /// A search by tag stops at the first process that has one.
@@ -250,7 +293,8 @@ async fn attach(
     headers: HeaderMap,
     body: Bytes,
 ) -> Answer {
-    let process = select(&cloud, &target, &opened(&headers, &body)?)?;
+    let message = opened(&headers, &body)?;
+    let process = select(&cloud, &target, &message)?.or_else(|| lately_ended(&cloud, &target, &message));
     Ok(process.map_or_else(|| failed_stream("not_found", "process not found"), |it| it.listen(&headers)))
 }
 
@@ -288,8 +332,8 @@ async fn act(
         ("Update", Some(terminal)) if let Some((columns, rows)) = size(&message) => {
             terminal.resize(columns, rows)
         }
-        ("SendSignal", _) if message["signal"] == "SIGNAL_SIGKILL" => process.signal(Signal::KILL),
-        ("SendSignal", _) if message["signal"] == "SIGNAL_SIGTERM" => process.signal(Signal::TERM),
+        ("SendSignal", _) if message["signal"] == "SIGNAL_SIGKILL" => process.signal(Signal::KILL).await,
+        ("SendSignal", _) if message["signal"] == "SIGNAL_SIGTERM" => process.signal(Signal::TERM).await,
         _ => return Ok(failed_call(StatusCode::NOT_IMPLEMENTED, "unimplemented", "not for this process")),
     }
     Ok(Json(json!({})).into_response())

@@ -19,9 +19,6 @@ use serde_json::{Value, json};
 use crate::behaviour::{Backend, TOKEN};
 use crate::support::{Machine, Server};
 
-/// The smallest plan's limit on one run.
-const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(1);
-
 pub struct E2b {
     pub server: Server,
     pub cloud: Shared,
@@ -40,6 +37,8 @@ pub struct Cloud {
     pub quota: Option<usize>,
     /// Whether it lacks the routes that the open-source server lacks.
     pub is_self_hosted: bool,
+    /// Whether one run may last a day, and not just an hour.
+    pub has_larger_plan: bool,
     pub domain: Option<String>,
 }
 
@@ -52,6 +51,8 @@ pub struct Sandbox {
     pub end_at: Timestamp,
     pub expires_at: Option<Timestamp>,
     pub envd_version: &'static str,
+    /// If it is paused like this, its memory cannot be resumed.
+    has_hung: bool,
     machine: Option<Arc<Machine>>,
     processes: BTreeMap<u32, Arc<envd::Process>>,
     logs: Vec<(Timestamp, String)>,
@@ -87,12 +88,17 @@ impl Cloud {
             end_at: now + SignedDuration::from_secs(spec["timeout"].as_i64().unwrap_or(15)),
             expires_at: None,
             envd_version: "0.6.13",
+            has_hung: false,
             spec,
             machine: None,
             processes: BTreeMap::new(),
             logs: vec![(now, "Sandbox created".into())],
         });
         self.sandboxes.last_mut().unwrap()
+    }
+
+    fn longest_run(&self) -> SignedDuration {
+        SignedDuration::from_hours(if self.has_larger_plan { 24 } else { 1 })
     }
 
     fn enforce_deadlines(&mut self) {
@@ -135,6 +141,22 @@ impl Sandbox {
         self.machine.iter().for_each(|machine| machine.signal(Signal::CONT));
     }
 
+    /// Keeps its disk and nothing else.
+    fn reboot(&mut self) {
+        self.has_hung = false;
+        self.processes.clear();
+        if let Some(machine) = &self.machine {
+            machine.signal(Signal::KILL);
+        }
+    }
+
+    /// Ends every open stream as envd does when it fails.
+    pub fn fail_streams(&self, code: &str, message: &str) {
+        for process in self.processes.values() {
+            process.fail_streams(code, message);
+        }
+    }
+
     pub fn log(&mut self, message: &str) {
         self.logs.push((Timestamp::now(), message.to_owned()));
     }
@@ -155,6 +177,10 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        // envd goes with the machine, and tells of no end.
+        for process in self.processes.values() {
+            process.break_streams();
+        }
         self.machine.iter().for_each(|machine| machine.signal(Signal::KILL));
     }
 }
@@ -173,6 +199,14 @@ impl E2b {
             json!({ "templateID": "base", "timeout": 1800, "secure": true, "metadata": { "name": name } });
         spec.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap());
         self.cloud.lock().add(spec);
+    }
+
+    /// One that was paused after it had hung.
+    pub fn add_hung(&self, name: &str) {
+        self.add(name, json!({}));
+        let mut sandbox = self.sandbox(name);
+        sandbox.has_hung = true;
+        sandbox.pause();
     }
 }
 

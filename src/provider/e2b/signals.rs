@@ -1,0 +1,47 @@
+//! envd tells of a signal in Go's words for it, and gives no number.
+
+/// In the order of Linux's numbers, from 1.
+const NAMES: [&str; 31] = [
+    "hangup",
+    "interrupt",
+    "quit",
+    "illegal instruction",
+    "trace/breakpoint trap",
+    "aborted",
+    "bus error",
+    "floating point exception",
+    "killed",
+    "user defined signal 1",
+    "segmentation fault",
+    "user defined signal 2",
+    "broken pipe",
+    "alarm clock",
+    "terminated",
+    "stack fault",
+    "child exited",
+    "continued",
+    "stopped (signal)",
+    "stopped",
+    "stopped (tty input)",
+    "stopped (tty output)",
+    "urgent I/O condition",
+    "CPU time limit exceeded",
+    "file size limit exceeded",
+    "virtual timer expired",
+    "profiling timer expired",
+    "window changed",
+    "I/O possible",
+    "power failure",
+    "bad system call",
+];
+
+/// Reads a status such as `signal: bus error (core dumped)`, or `signal: signal 34` for one without a name.
+pub fn number(status: &str) -> Option<i32> {
+    let name = status.strip_prefix("signal: ")?.trim_end_matches(" (core dumped)");
+    match name.strip_prefix("signal ") {
+        Some(number) => number.parse::<u8>().ok().map(i32::from),
+        None => {
+            (1..).zip(NAMES).find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|(number, _)| number)
+        }
+    }
+}
