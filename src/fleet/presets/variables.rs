@@ -9,7 +9,7 @@ use url::{Host, Url};
 use crate::config::Preset;
 use crate::fleet::Found;
 use crate::model::{Error, Network, Result, Spec, web_url};
-use crate::provider::files::Destination;
+use crate::provider::files::Attributes;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -76,12 +76,9 @@ impl Found {
             exports += &format!("export {word}\n");
         }
         let content = stream::iter([Ok(exports.into())]).boxed();
-        let destination = Destination { path: FILE, name: None };
-        self.with_files(
-            cancel,
-            |remote| async move { remote.write(destination, content, Some(0o600)).await },
-        )
-        .await?;
+        let private = &Attributes::of_mode(0o600);
+        self.with_files(cancel, |remote| async move { remote.write_file(FILE, content, private).await })
+            .await?;
         Ok(format!(". {FILE}; "))
     }
 }
