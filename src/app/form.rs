@@ -11,6 +11,7 @@ use crate::config::Preset;
 use crate::model::{Field, Key, Offer, Spec};
 
 pub const NO_PRESET: &str = "none";
+const YES: &str = "yes";
 
 #[derive(Clone, Copy)]
 pub enum Part {
@@ -79,7 +80,22 @@ impl Form {
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Part> + use<> {
-        [Part::Account, Part::Preset].into_iter().chain(self.accounts[self.account].1.iter().map(Part::Offer))
+        let has_mount = !self.typed(Field::Mount).trim().is_empty();
+        let offers = self.accounts[self.account].1.iter();
+        let shown = offers.filter(move |offer| has_mount || offer.field != Field::ProtectGit);
+        [Part::Account, Part::Preset].into_iter().chain(shown.map(Part::Offer))
+    }
+
+    fn offer(&self, field: Field) -> Option<&'static Offer> {
+        self.parts().find_map(|part| match part {
+            Part::Offer(offer) if offer.field == field => Some(offer),
+            _ => None,
+        })
+    }
+
+    /// `None` while no folder is mounted.
+    pub fn protects_git(&self) -> Option<bool> {
+        self.offer(Field::ProtectGit).map(|offer| self.value(offer) == YES)
     }
 
     pub fn focused(&self) -> Part {
@@ -104,9 +120,20 @@ impl Form {
         self.typed.iter().find(|(known, _)| *known == field).map(|(_, input)| input)
     }
 
+    fn typed(&self, field: Field) -> &str {
+        self.input(field).map_or("", Input::value)
+    }
+
     /// The text of a field, or its choice.
     pub fn value(&self, offer: &Offer) -> &str {
-        let typed = self.input(offer.field).map_or("", Input::value);
+        let typed = self.typed(offer.field);
+        // Unlike the flag, this is on unless it is turned off or could not be honoured.
+        if offer.field == Field::ProtectGit && typed.is_empty() {
+            let is_unconfined = self.offer(Field::Unconfined).is_some_and(|offer| self.value(offer) == YES);
+            if !is_unconfined {
+                return YES;
+            }
+        }
         offer.choices.first().filter(|_| !offer.choices.contains(&typed)).unwrap_or(&typed)
     }
 

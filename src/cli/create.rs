@@ -10,7 +10,7 @@ use super::Usage;
 use super::output::{say, spinner, warn};
 use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
-use crate::config::{Config, EnvFile, Folders};
+use crate::config::{Config, EnvFile, Folders, expand_home};
 use crate::fleet::Fleet;
 use crate::model::{Field, Spec};
 
@@ -61,6 +61,9 @@ pub struct Arguments {
     /// Share a folder at /workspace, where shells then start
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     mount: Option<String>,
+    /// Make the mount's git data, config and hooks read-only, so that it cannot commit
+    #[arg(long)]
+    protect_git: bool,
     /// Attach a volume: NAME, NAME/FOLDER for a part of it, or /PATH on the provider's host
     #[arg(long, value_name = "SOURCE:/PATH[:ro]")]
     volume: Vec<String>,
@@ -86,7 +89,7 @@ pub struct Arguments {
 
 impl Arguments {
     fn spec(&self, name: Option<&str>) -> Result<Spec> {
-        let mut spec = Spec { unconfined: self.unconfined, ..Spec::default() };
+        let mut spec = Spec { unconfined: self.unconfined, protect_git: self.protect_git, ..Spec::default() };
         for file in &self.env_file {
             read_env_file(file, &mut spec).with_context(|| file.display().to_string())?;
         }
@@ -147,11 +150,27 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     if let Some(caution) = found.sandbox.caution {
         warn(format_args!("{} is less isolated than usual: {caution}", found.reference()));
     }
+    warn_of_git(&spec);
     if !setup::finish(&found, &config.presets, &spec.env, &cancel).await? {
         return Ok(ExitCode::FAILURE);
     }
     say(found.reference())?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// An unconfined sandbox has been warned of already, and needs no help from git.
+fn warn_of_git(spec: &Spec) {
+    let Some(folder) = spec.mount.as_ref().filter(|_| !spec.unconfined) else { return };
+    let shown = folder.display();
+    if !spec.protect_git {
+        warn(format_args!(
+            "git on this machine will trust what the sandbox writes in `{shown}`; see --protect-git"
+        ));
+    } else if !expand_home(folder).join(".git").exists() {
+        warn(format_args!(
+            "`{shown}` is not the top of a repository, so git will trust one that the sandbox makes there"
+        ));
+    }
 }
 
 /// The message does not repeat the text, which may be a secret that lost its name.

@@ -17,6 +17,7 @@ pub enum Field {
     Env,
     Label,
     Mount,
+    ProtectGit,
     Volume,
     Port,
     Network,
@@ -44,6 +45,7 @@ impl Field {
             Self::Env => "env",
             Self::Label => "label",
             Self::Mount => "mount",
+            Self::ProtectGit => "protect-git",
             Self::Volume => "volume",
             Self::Port => "port",
             Self::Network => "network",
@@ -75,6 +77,12 @@ pub struct Offer {
 }
 
 impl Offer {
+    pub const PROTECT_GIT: Self = Self::one_of(
+        Field::ProtectGit,
+        &["no", "yes"],
+        "Git is protected, so the agent cannot commit. It can still edit files and read the history",
+    );
+
     pub const fn new(field: Field, help: &'static str) -> Self {
         Self { field, help, choices: &[], volume_features: &[] }
     }

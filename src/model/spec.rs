@@ -29,6 +29,8 @@ pub struct Spec {
     pub env: BTreeMap<String, String>,
     pub labels: BTreeMap<String, String>,
     pub mount: Option<PathBuf>,
+    /// Makes the git data, config and hooks in the mount read-only.
+    pub protect_git: bool,
     pub volumes: Vec<Volume>,
     pub ports: Vec<u16>,
     pub network: Option<Network>,
@@ -92,6 +94,7 @@ impl Spec {
                 self.network = Some(Network::ALL[choose(field, text, &Network::ALL.map(Network::as_str))?])
             }
             Field::AllowHost => self.allowed_hosts.push(host_pattern(text)?),
+            Field::ProtectGit => self.protect_git = choose(field, text, &["no", "yes"])? == 1,
             Field::Unconfined => self.unconfined = choose(field, text, &["no", "yes"])? == 1,
             Field::Extension => match text.split_once('=') {
                 Some((name, value)) if !name.is_empty() => {
@@ -145,6 +148,9 @@ impl Spec {
                 return Err(format!("{provider} cannot honour {} in --volume", feature.describe()));
             }
         }
+        if self.protect_git && self.mount.is_none() {
+            return Err("--protect-git needs --mount".into());
+        }
         if !self.allowed_hosts.is_empty() && self.network.is_some_and(|network| network != Network::Private) {
             return Err("--allow-host narrows a private network, and no other".into());
         }
@@ -176,6 +182,7 @@ impl Spec {
             (Field::Env, !self.env.is_empty()),
             (Field::Label, !self.labels.is_empty()),
             (Field::Mount, self.mount.is_some()),
+            (Field::ProtectGit, self.protect_git),
             (Field::Volume, !self.volumes.is_empty()),
             (Field::Port, !self.ports.is_empty()),
             (Field::Network, self.network.is_some()),

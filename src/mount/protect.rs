@@ -3,7 +3,11 @@
 use std::fmt::Display;
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use rustix::process::geteuid;
 
 use super::{Guards, git, subfolders};
 use crate::config::expand_home;
@@ -25,12 +29,26 @@ enum Expected {
 
 pub(super) async fn guard_repositories(guards: &mut Guards) -> Result<()> {
     let root = guards.root.clone();
-    if git::is_repository(&root) {
+    if git::is_repository(&root) && !root.join(".git").exists() {
         return Err(refusal(&root, "it holds nothing but git's own data"));
     }
     let search = tokio::task::spawn_blocking(move || find_working_trees(&root));
-    for top in search.await.map_err(std::io::Error::from)?? {
-        guard_repository(guards, &top).await?;
+    let mut tops = search.await.map_err(std::io::Error::from)??;
+    let mut done = 0;
+    while let Some(top) = tops.get(done).cloned() {
+        if tops.len() > MAX_REPOSITORIES {
+            return Err(refusal(
+                &guards.root,
+                format_args!("it holds more than {MAX_REPOSITORIES} repositories"),
+            ));
+        }
+        // The search misses a submodule below a folder that a sandbox has made unlistable.
+        for submodule in guard_repository(guards, &top).await? {
+            if !tops.contains(&submodule) {
+                tops.push(submodule);
+            }
+        }
+        done += 1;
     }
     Ok(())
 }
@@ -46,16 +64,23 @@ fn find_working_trees(root: &Path) -> Result<Vec<PathBuf>> {
     while let Some(folder) = folders.pop() {
         folders.extend(subfolders(&folder).into_iter().filter(|below| !below.ends_with(".git")));
         if has_git(&folder) {
-            tops.push(folder);
+            tops.push(folder.clone());
         }
-        if tops.len() > MAX_REPOSITORIES {
-            return Err(refusal(root, format_args!("it holds more than {MAX_REPOSITORIES} repositories")));
+        if is_hidden_by_owner(&folder) {
+            return Err(refusal(&folder, "it cannot be searched for repositories; make it readable"));
         }
     }
     Ok(tops)
 }
 
-async fn guard_repository(guards: &mut Guards, top: &Path) -> Result<()> {
+/// A sandbox could open such a folder up again. One of another user's, such as a database's, stays closed to it.
+fn is_hidden_by_owner(folder: &Path) -> bool {
+    access(folder, Access::READ_OK | Access::EXEC_OK).is_err()
+        && folder.metadata().is_ok_and(|found| found.uid() == geteuid().as_raw())
+}
+
+/// Returns its submodules that are checked out in the mount.
+async fn guard_repository(guards: &mut Guards, top: &Path) -> Result<Vec<PathBuf>> {
     let mut data = top.join(".git");
     guard(guards, &data, Expected::Folder)?;
     if let Some(pointer) = git::read_pointer(&data, "gitdir: ") {
@@ -64,7 +89,7 @@ async fn guard_repository(guards: &mut Guards, top: &Path) -> Result<()> {
     }
     // Some tools leave a `.git` that is no repository, and git cannot be asked about that.
     if !data.join("HEAD").exists() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     if let Some(pointer) = git::read_pointer(&data.join("commondir"), "") {
         data = data.join(pointer);
@@ -72,7 +97,17 @@ async fn guard_repository(guards: &mut Guards, top: &Path) -> Result<()> {
     }
     guard_hooks(guards, &data.join("hooks"))?;
     guard_config(guards, top).await?;
-    guard_empty_submodules(guards, top).await
+    let mut checked_out = Vec::new();
+    for submodule in submodules(top).await? {
+        if submodule.join(".git").exists() {
+            checked_out.push(submodule);
+        } else {
+            // `git status` would enter any repository that appeared here.
+            guard(guards, &submodule, Expected::Folder)?;
+        }
+    }
+    checked_out.retain(|submodule| submodule.starts_with(&guards.root));
+    Ok(checked_out)
 }
 
 /// A hook is often a link to a script among the project's files.
@@ -110,18 +145,13 @@ async fn guard_config(guards: &mut Guards, top: &Path) -> Result<()> {
     Ok(())
 }
 
-/// `git status` enters any repository that appears where a submodule is not checked out.
-async fn guard_empty_submodules(guards: &mut Guards, top: &Path) -> Result<()> {
+/// By the index, since a nested repository that was added is a submodule without a line in `.gitmodules`.
+async fn submodules(top: &Path) -> Result<Vec<PathBuf>> {
     let index = git::read(top, &[THIS_REPOSITORY, "ls-files", "--stage", "-z"]).await;
     let index = index.map_err(|error| refusal(top, error))?;
-    for entry in index.split(|&byte| byte == 0).filter(|entry| entry.starts_with(SUBMODULE_MODE)) {
-        let Some(name) = entry.splitn(2, |&byte| byte == b'\t').nth(1) else { continue };
-        let submodule = top.join(git::path(name));
-        if !submodule.join(".git").exists() {
-            guard(guards, &submodule, Expected::Folder)?;
-        }
-    }
-    Ok(())
+    let entries = index.split(|&byte| byte == 0).filter(|entry| entry.starts_with(SUBMODULE_MODE));
+    let names = entries.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+    Ok(names.map(|name| top.join(git::path(name))).collect())
 }
 
 /// Follows a path as the kernel would, so that the sandbox can change neither its end nor the way there.

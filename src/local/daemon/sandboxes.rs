@@ -122,6 +122,11 @@ impl Sandboxes {
         if spec.unconfined && is_narrowed {
             return Err(Error::Invalid("an unconfined sandbox has this machine's whole network".into()));
         }
+        if spec.unconfined && spec.protect_git {
+            return Err(Error::Invalid(
+                "an unconfined sandbox can change any file, so git cannot be protected".into(),
+            ));
+        }
         if spec.workdir.as_ref().is_some_and(|workdir| workdir.split('/').any(|part| part == "..")) {
             return Err(Error::Invalid("the workdir must not contain `..`".into()));
         }
@@ -148,7 +153,7 @@ impl Sandboxes {
             allowed_hosts: spec.allowed_hosts,
             labels: spec.labels,
             workdir: spec.workdir,
-            protect_git: false,
+            protect_git: spec.protect_git,
             repository: worktree.map(|worktree| worktree.repository),
         })
     }

@@ -5,8 +5,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::engine::Engine;
-use super::{VERB_TIMEOUT, containers, images, volumes};
+use super::{VERB_TIMEOUT, containers, images, mount, volumes};
 use crate::model::{Error, Field, Network, Offer, Result, Spec, VolumeFeature};
+use crate::mount::WORKSPACE;
 use crate::provider::Progress;
 
 pub const OFFERS: &[Offer] = &[
@@ -20,6 +21,7 @@ pub const OFFERS: &[Offer] = &[
     Offer::new(Field::Env, "NAME=VALUE"),
     Offer::new(Field::Label, "NAME=VALUE"),
     Offer::new(Field::Mount, "A folder to share at /workspace, where shells then start"),
+    Offer::PROTECT_GIT,
     Offer::volumes(VolumeFeature::ALL, "NAME:/PATH, /HOST:/PATH, or with :ro. It outlives the sandbox"),
     Offer::new(Field::Port, "Published on a free port of 127.0.0.1"),
     Offer::one_of(
@@ -33,7 +35,6 @@ pub const OFFERS: &[Offer] = &[
 ];
 
 const DEFAULT_IMAGE: &str = "ubuntu:24.04";
-const WORKSPACE: &str = "/workspace";
 /// As an image's whole command, each only waits for input, and would make a stop wait for its kill.
 const PROMPTS: [&str; 10] =
     ["sh", "ash", "bash", "dash", "zsh", "python", "python3", "node", "irb", "jshell"];
@@ -55,8 +56,10 @@ pub async fn create(engine: &Engine, spec: &Spec, progress: Progress<'_>) -> Res
     if let Some(name) = &spec.name {
         request = request.query("name", name);
     }
+    let mut body = body(spec, &reference, &image);
+    mount::add(spec, &mut body).await?;
     progress("starting the container");
-    let Created { id } = engine.send(&request.json(body(spec, &reference, &image))).await?.json()?;
+    let Created { id } = engine.send(&request.json(body)).await?.json()?;
     let start = engine.request(Method::POST, &["containers", &id, "start"]).await?.timeout(VERB_TIMEOUT);
     match engine.send(&start).await {
         Ok(_) => Ok(id),
@@ -73,7 +76,6 @@ fn check(engine: &Engine, spec: &Spec) -> Result<()> {
     let problem = match &spec.mount {
         Some(_) if engine.remote_host().is_some() => "--mount needs an engine on this machine".into(),
         Some(folder) if !folder.is_dir() => format!("{} is not a folder", folder.display()),
-        Some(folder) if folder.to_str().is_none() => format!("{} is not named in UTF-8", folder.display()),
         _ if spec.image.is_some() && spec.snapshot.is_some() => "give --image or --snapshot, not both".into(),
         _ if !spec.ports.is_empty() && spec.network.unwrap_or_default() != Network::Private => {
             "--port needs a private network".into()
@@ -107,9 +109,7 @@ async fn obtain_image(
 fn body(spec: &Spec, reference: &str, image: &images::Config) -> Value {
     let each_port =
         |value: Value| Map::from_iter(spec.ports.iter().map(|port| (format!("{port}/tcp"), value.clone())));
-    let shared =
-        spec.mount.iter().map(|folder| json!({ "Type": "bind", "Source": folder, "Target": WORKSPACE }));
-    let volumes = spec.volumes.iter().map(volumes::mount);
+    let volumes: Vec<_> = spec.volumes.iter().map(volumes::mount).collect();
     let mut body = json!({
         "Image": reference,
         "Env": Vec::from_iter(spec.env.iter().map(|(name, value)| format!("{name}={value}"))),
@@ -122,7 +122,7 @@ fn body(spec: &Spec, reference: &str, image: &images::Config) -> Value {
         "HostConfig": {
             "NanoCpus": spec.resources.cpus.map(|cpus| (cpus * 1e9).round() as u64),
             "Memory": spec.resources.memory_bytes,
-            "Mounts": Vec::from_iter(shared.chain(volumes)),
+            "Mounts": volumes,
             "PortBindings": each_port(json!([{ "HostIp": "127.0.0.1", "HostPort": "" }])),
             "NetworkMode": match spec.network.unwrap_or_default() {
                 Network::Private => "bridge",

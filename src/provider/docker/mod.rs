@@ -9,6 +9,7 @@ mod events;
 mod exec;
 mod frames;
 mod images;
+mod mount;
 mod readings;
 mod terminal;
 mod tunnel;
@@ -85,6 +86,9 @@ impl Provider for Docker {
             Verb::Pause => "pause",
             Verb::Resume => "unpause",
         };
+        if verb == Verb::Start {
+            mount::check_before_start(&self.engine, sandbox).await?;
+        }
         // Podman cannot stop what is frozen.
         if verb == Verb::Stop && sandbox.state == State::Paused {
             self.apply(sandbox, Verb::Resume).await?;

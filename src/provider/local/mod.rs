@@ -26,8 +26,7 @@ use crate::model::{
     Capabilities, Consequence, Deadline, Error, Exec, Fact, Field, Metrics, Network, Offer, Result, Sandbox,
     Shells, Spec, State, Touch, Verb, brief_duration,
 };
-use crate::mount::Identity;
-use crate::mount::WORKSPACE;
+use crate::mount::{Identity, WORKSPACE};
 use crate::net::{Chunks, Duplex};
 
 pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
@@ -102,6 +101,7 @@ impl Provider for Local {
         const OFFERS: &[Offer] = &[
             Offer::new(Field::Name, "Left empty, one is made up"),
             Offer::new(Field::Mount, "A folder of yours to share, writable, at /workspace"),
+            Offer::PROTECT_GIT,
             Offer::new(Field::Ttl, "Stops it this long after each start, keeping its files: 30m, 2h"),
             Offer::new(Field::Env, "NAME=VALUE, as many as you like, quoted as in a shell"),
             Offer::one_of(
@@ -122,7 +122,7 @@ impl Provider for Local {
     }
 
     async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
-        let identity = self.prepare_mount(spec.mount.as_deref(), false).await?;
+        let identity = self.prepare_mount(spec.mount.as_deref(), spec.protect_git).await?;
         let request =
             Control::Create { spec: spec.clone().into(), proxy: UserProxy::from_environment(), identity };
         let id: String = self.client.ask(&request).await?;

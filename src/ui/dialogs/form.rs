@@ -8,9 +8,11 @@ use crate::app::App;
 use crate::app::accounts::{AccountForm, FIELDS};
 use crate::app::form::{Form, NO_PRESET, Part};
 use crate::fleet::providers;
-use crate::model::{Field, clean, shorten};
+use crate::model::{Field, Offer, clean, shorten};
 
 const LONGEST_CATALOGUE: usize = 110;
+const UNPROTECTED_GIT: &str =
+    "The agent can commit, and git on this machine will trust what it writes, commands included";
 
 pub fn draw_sandbox(app: &App, form: &Form, canvas: &mut Canvas) {
     let theme = &app.theme;
@@ -59,6 +61,13 @@ fn help(form: &Form) -> String {
                 "Type one, or choose with left and right: {}",
                 shorten(&form.catalogue().join(", "), LONGEST_CATALOGUE)
             )
+        }
+        (Part::Offer(offer), _) if matches!(offer.field, Field::Mount | Field::ProtectGit) => {
+            match form.protects_git() {
+                Some(true) => Offer::PROTECT_GIT.help.into(),
+                Some(false) => UNPROTECTED_GIT.into(),
+                None => offer.help.into(),
+            }
         }
         (Part::Offer(offer), _) => offer.help.into(),
     }

@@ -1,6 +1,7 @@
 //! Git in a mounted folder. The cases that hold for containers too also run against real engines.
 
 pub mod plain;
+pub mod protected;
 mod untrusted;
 
 use std::process::{Command, Output};
@@ -20,6 +21,11 @@ macro_rules! mount_suite {
             plain::a_commit_is_by_the_user_and_no_other_setting_comes_along
             plain::a_linked_worktree_has_its_repository
             plain::housekeeping_spares_worktrees_outside
+            protected::the_repositorys_own_data_cannot_be_changed
+            protected::a_submodule_cannot_be_changed_or_replaced
+            protected::hooks_and_config_among_the_files_cannot_be_changed
+            protected::files_are_edited_and_history_is_read_but_nothing_is_committed
+            protected::a_link_in_place_of_a_guarded_file_is_not_mounted_at_the_next_start
         );
     };
     (@cases $backend:ty, $attributes:tt, $($module:ident::$case:ident)*) => {
@@ -61,7 +67,7 @@ impl Home {
     }
 
     /// Makes `app`, with one commit.
-    fn make_repository(&self) {
+    pub fn make_repository(&self) {
         self.write("name", NAME);
         self.on_host(
             r#"git config --global user.name "$(cat name)"; git config --global user.email zoe@example.com

@@ -87,6 +87,7 @@ fn the_git_that_sandbar_starts_runs_nothing_from_a_config() {
     );
     rig.home.inside(&mounting(&rig, "folder", &[]), &script);
     mounting(&rig, "folder", &[]);
+    mounting(&rig, "folder", &["--protect-git"]);
     assert!(!rig.home.path().join("marker").exists());
     rig.home.on_host("git -C folder status; test -e marker");
 }

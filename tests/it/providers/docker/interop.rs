@@ -116,6 +116,7 @@ macro_rules! against {
             use super::*;
 
             crate::behaviour_suite!($backend, "needs a container engine; run by make test-interop");
+            crate::mount_suite!($backend, "needs a container engine; run by make test-interop");
             super::super::engines::cases!($backend, "needs a container engine; run by make test-interop");
 
             #[test]

@@ -231,3 +231,17 @@ fn a_provider_with_plain_volumes_refuses_the_other_forms_by_name() {
     }
     assert_eq!(rig.backend.server.exchanges().len(), 0);
 }
+
+#[test]
+fn a_protected_mount_asks_for_a_read_only_repository() {
+    let rig = Rig::<Double>::new();
+    rig.home.make_repository();
+    rig.create("safe", &["--mount", "app", "--protect-git"]);
+    let (app, body) = (rig.home.path().join("app"), last_create(&rig));
+    let expected = json!([
+        { "Type": "bind", "Source": app, "Target": "/workspace", "ReadOnly": false },
+        { "Type": "bind", "Source": app.join(".git"), "Target": "/workspace/.git", "ReadOnly": true },
+    ]);
+    assert_eq!(body["HostConfig"]["Mounts"], expected);
+    assert!(body["Env"].to_string().contains("user.email=zoe@example.com"), "{body}");
+}

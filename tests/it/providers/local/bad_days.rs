@@ -106,7 +106,7 @@ fn a_command_whose_sandbox_ends_says_how() {
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(125) && message.contains(cause), "{message}");
     };
-    ends_with(&[], &|sandbox| _ = home.ok(&["stop", sandbox]), "the sandbox was stopped\n");
+    ends_with(&[], &|sandbox| _ = home.ok(&["stop", sandbox]), "the sandbox was stopped, so");
     ends_with(&[], &|sandbox| _ = home.ok(&["rm", sandbox, "--yes"]), "the sandbox was deleted");
     ends_with(&["--ttl", "5s"], &|_| {}, "stopped at its deadline");
     ends_with(&[], &|_| _ = home.ok(&["daemon", "stop"]), "stopped with the daemon");

@@ -1,0 +1,75 @@
+//! A mounted folder as an engine's binds. They are fixed when the container is created.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::engine::Engine;
+use crate::model::{Error, Result, Sandbox, Spec};
+use crate::mount::{self, Bind, Identity, LinkedWorktree, Settings};
+
+/// Marks a container whose binds were laid out here.
+const LABEL: &str = "sandbar.git";
+
+/// Adds the folder, and git's settings, to the body of a create.
+pub async fn add(spec: &Spec, body: &mut Value) -> Result<()> {
+    let Some(folder) = &spec.mount else { return Ok(()) };
+    let folder = folder.canonicalize()?;
+    let binds = mount::binds(&folder, LinkedWorktree::find(&folder).as_ref(), spec.protect_git).await?;
+    body["Labels"][LABEL] = if spec.protect_git { "protected" } else { "writable" }.into();
+    for Bind { source, target, writable } in binds {
+        let (Some(source), Some(target)) = (source.to_str(), target.to_str()) else {
+            return Err(Error::Invalid(format!("{} is not named in UTF-8", source.display())));
+        };
+        let bind = json!({ "Type": "bind", "Source": source, "Target": target, "ReadOnly": !writable });
+        push(&mut body["HostConfig"]["Mounts"], bind);
+    }
+    let mut settings = Settings::new(Identity::of(&folder).await.as_ref());
+    // The container's user is seldom the folder's owner, and git refuses another user's repository.
+    settings.add("safe.directory", "*");
+    let (name, value) = settings.variable();
+    if !spec.env.contains_key(&name) {
+        push(&mut body["Env"], format!("{name}={value}").into());
+    }
+    Ok(())
+}
+
+fn push(list: &mut Value, item: Value) {
+    if let Some(list) = list.as_array_mut() {
+        list.push(item);
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Inspected {
+    mounts: Vec<Mount>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Mount {
+    #[serde(rename = "Type")]
+    kind: String,
+    #[serde(default)]
+    source: PathBuf,
+}
+
+/// The engine looks each source up again at a start, and would follow a link that a sandbox has left there.
+pub async fn check_before_start(engine: &Engine, sandbox: &Sandbox) -> Result<()> {
+    if !sandbox.labels.contains_key(LABEL) || engine.remote_host().is_some() {
+        return Ok(());
+    }
+    let Inspected { mounts } = engine.read(&["containers", &sandbox.id, "json"]).await?;
+    let sources: Vec<_> =
+        mounts.iter().filter(|mount| mount.kind == "bind").map(|bind| &bind.source).collect();
+    let is_shared =
+        |path: &Path| path.parent().is_some_and(|parent| sources.iter().any(|it| parent.starts_with(it)));
+    for source in &sources {
+        if let Some(link) = source.ancestors().find(|path| is_shared(path) && path.is_symlink()) {
+            return Err(Error::Invalid(format!("cannot mount {}: it has become a link", link.display())));
+        }
+    }
+    Ok(())
+}
