@@ -93,7 +93,7 @@ impl Found {
         cancel: &CancellationToken,
     ) -> Outcome {
         let remote = match self.remote(cancel) {
-            Ok(remote) => remote,
+            Ok(remote) => remote.tolerating_gaps(),
             Err(error) => return Outcome::Failed(error),
         };
         let running = remote.run(job.command(), input, job.fidelity, printer);

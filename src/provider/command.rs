@@ -54,6 +54,8 @@ pub struct Execution {
 pub enum ExecOutput {
     Stdout(Bytes),
     Stderr(Bytes),
+    /// The link broke and is back. What the command printed meanwhile is lost.
+    Gap,
     /// A signal gives 128 plus its number.
     Exit(i32),
     /// Why no status will come, such as a server's error or the end of the sandbox.
@@ -84,6 +86,7 @@ impl Execution {
                 ExecOutput::Stdout(bytes) => finished.stdout.extend_from_slice(&bytes),
                 ExecOutput::Stderr(bytes) => finished.stderr.extend_from_slice(&bytes),
                 ExecOutput::Exit(status) => return Ok(Finished { status, ..finished }),
+                ExecOutput::Gap => break,
                 ExecOutput::Failed(error) => return Err(error),
             }
             if finished.stdout.len() + finished.stderr.len() > MAX_COLLECTED_BYTES {

@@ -79,16 +79,8 @@ impl Client {
     ) -> Result<(Vec<T>, Option<String>)> {
         let request = self.request(Method::GET, &self.console, &["api", "v2", list]).await?;
         let request = request.optional_query("cursor", cursor);
-        match self.http.send(&request).await? {
-            response if response.status.is_success() => {
-                Ok((response.json()?, next_cursor(&response, &request.url)))
-            }
-            // The console has passing faults.
-            response if response.status.is_server_error() => {
-                Err(Error::Unreachable(self.refusal(response).to_string()))
-            }
-            response => Err(self.refusal(response)),
-        }
+        let response = self.send(&request).await?;
+        Ok((response.json()?, next_cursor(&response, &request.url)))
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
@@ -106,6 +98,9 @@ impl Client {
             Some("DEPLOYMENT_NOT_FOUND") => not_routed(),
             _ => match (response.into_error(), trace) {
                 (Error::Failed(message), Some(trace)) => Error::Failed(format!("{message} (trace {trace})")),
+                (Error::Unreachable(message), Some(trace)) => {
+                    Error::Unreachable(format!("{message} (trace {trace})"))
+                }
                 (error, _) => error,
             },
         }

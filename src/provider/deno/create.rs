@@ -14,7 +14,7 @@ use super::notes::Note;
 use super::rpc::Rpc;
 use super::wire::{NAME_LABEL, Row};
 use crate::model::{Error, Field, Offer, Result, Sandbox, Spec};
-use crate::net::Request;
+use crate::net::{Request, ride_out};
 
 const REGIONS: &[&str] = &["ord", "ams"];
 const MAX_TTL: SignedDuration = SignedDuration::from_mins(30);
@@ -75,7 +75,8 @@ impl Deno {
             Err(Error::OutcomeUnknown) => {}
             Err(error) => return Err(error),
         }
-        self.find_named(name).await.ok().flatten().map(|row| (row.id, None)).ok_or(Error::OutcomeUnknown)
+        let found = ride_out(|| self.find_named(name)).await;
+        found.ok().flatten().map(|row| (row.id, None)).ok_or(Error::OutcomeUnknown)
     }
 
     async fn furnish(&self, id: &str, rpc: Option<Rpc>, spec: &Spec, note: Note) -> Result<()> {

@@ -29,7 +29,7 @@ use super::{
 };
 use crate::config::{ConfigError, Credential};
 use crate::model::{Endpoint, Error, Offer, Result, Sandbox, Service, Spec, Verb, brief_duration, web_url};
-use crate::net::{Request, Response};
+use crate::net::{Request, Response, ride_out};
 
 pub const KIND: Kind = Kind { name: "deno", logins, open };
 
@@ -158,7 +158,8 @@ impl Provider for Deno {
         }
         match self.send(Method::DELETE, &sandbox.id, &[], None).await {
             // The call sometimes hangs after it has done its work.
-            Err(Error::OutcomeUnknown) if self.get(&sandbox.id).await == Err(Error::NotFound) => {}
+            Err(Error::OutcomeUnknown)
+                if ride_out(|| self.get(&sandbox.id)).await == Err(Error::NotFound) => {}
             outcome => drop(outcome?),
         }
         self.notes.forget(&sandbox.id);

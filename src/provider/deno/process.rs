@@ -1,20 +1,27 @@
 //! A process on pipes. It has finished once its status and the end of each output have come.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::{SplitSink, SplitStream};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::stream::SplitSink;
+use futures_util::{SinkExt, Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval_at, timeout};
 
-use super::rpc::{self, Event, Outflow, Rpc};
+use super::rpc::{self, Event, Outflow, Rpc, describe_close};
 use crate::model::{Error, Result};
+use crate::net::PING_INTERVAL;
 use crate::net::websocket::{Message, Socket};
-use crate::net::{PING_INTERVAL, SILENCE_LIMIT};
+use crate::provider::ending::signal_status;
 use crate::provider::{Command, ExecOutput, Execution};
+
+/// No other socket can take a process's streams over, so this one is given time to recover. After half a
+/// minute without a network, TCP may wait nearly as long again before it resends.
+const SILENCE_LIMIT: Duration = Duration::from_secs(75);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,9 +73,13 @@ impl Watch {
             Event::End(stream) if *stdout == Some(stream) => *stdout = None,
             Event::End(stream) if *stderr == Some(stream) => *stderr = None,
             Event::Answer(id, outcome) if id == self.wait_id => {
-                self.status = Some(i32::deserialize(&outcome?["code"]).map_err(|_| Error::OutcomeUnknown)?);
+                let exit = outcome?;
+                let status = exit["signal"].as_str().and_then(signal_status);
+                let status = status.or(i32::deserialize(&exit["code"]).ok());
+                self.status =
+                    Some(status.ok_or_else(|| Error::Failed("Deno does not say how it ended".into()))?);
             }
-            Event::Broken => return Err(Error::OutcomeUnknown),
+            Event::Broken(error) => return Err(error),
             _ => {}
         }
         Ok(self.status.filter(|_| stdout.is_none() && stderr.is_none()).map(ExecOutput::Exit))
@@ -82,18 +93,22 @@ pub async fn run(mut rpc: Rpc, command: Command) -> Result<Execution> {
     let (execution, from_user, to_user) = Execution::pair();
     tokio::spawn(async move {
         let (mut sink, stream) = rpc.socket.split();
+        let pieces_sent = AtomicU64::new(0);
         let writing = async {
             // After a failed write, what was sent to us may still hold the status.
-            write(&mut sink, from_user, stdin).await;
+            write(&mut sink, from_user, stdin, &pieces_sent).await;
             std::future::pending().await
         };
-        let has_exited = tokio::select! {
-            exited = read(stream, rpc.early, watch, &to_user) => exited.is_some(),
+        let is_given_up = tokio::select! {
+            outcome = read(stream, rpc.early, watch, &pieces_sent, &to_user) => {
+                let _ = to_user.send(outcome.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
+                false
+            }
             never = writing => never,
-            () = to_user.closed() => false,
+            () = to_user.closed() => true,
         };
         let leaving = async {
-            if !has_exited {
+            if is_given_up {
                 sink.send(kill).await?;
             }
             sink.close().await
@@ -103,16 +118,28 @@ pub async fn run(mut rpc: Rpc, command: Command) -> Result<Execution> {
     Ok(execution)
 }
 
-/// Returns only when the socket fails.
-async fn write(sink: &mut SplitSink<Socket, Message>, mut from_user: mpsc::Receiver<Bytes>, stdin: Outflow) {
-    let (mut pings, mut is_open) = (interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL), true);
+/// Returns only when the socket fails. Each ping says how many pieces of input came before it.
+async fn write(
+    sink: &mut SplitSink<Socket, Message>,
+    mut from_user: mpsc::Receiver<Bytes>,
+    stdin: Outflow,
+    pieces_sent: &AtomicU64,
+) {
+    let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
+    let mut is_open = true;
     loop {
         let message = tokio::select! {
-            bytes = from_user.recv(), if is_open => {
-                is_open = bytes.is_some();
-                bytes.map_or_else(|| stdin.end(), |bytes| stdin.data(&bytes))
-            }
-            _ = pings.tick() => Message::Ping(Bytes::new()),
+            bytes = from_user.recv(), if is_open => match bytes {
+                Some(bytes) => {
+                    pieces_sent.fetch_add(1, Ordering::Relaxed);
+                    stdin.data(&bytes)
+                }
+                None => {
+                    is_open = false;
+                    stdin.end()
+                }
+            },
+            _ = pings.tick() => Message::Ping(Bytes::from_owner(pieces_sent.load(Ordering::Relaxed).to_be_bytes())),
         };
         if sink.send(message).await.is_err() {
             return;
@@ -120,23 +147,59 @@ async fn write(sink: &mut SplitSink<Socket, Message>, mut from_user: mpsc::Recei
     }
 }
 
-/// Returns `Some` once the status has been passed on.
-async fn read(
-    mut stream: SplitStream<Socket>,
+/// Passes the output on, and returns the status.
+async fn read<E>(
+    mut stream: impl Stream<Item = Result<Message, E>> + Unpin,
     mut early: VecDeque<Event>,
     mut watch: Watch,
+    pieces_sent: &AtomicU64,
     to_user: &mpsc::Sender<ExecOutput>,
-) -> Option<()> {
+) -> Result<i32> {
+    let mut pieces_taken = 0;
     loop {
-        let event = match early.pop_front() {
-            None => Event::read(&timeout(SILENCE_LIMIT, stream.next()).await.ok()??.ok()?),
-            early => early,
-        };
-        let Some(event) = event else { continue };
-        match watch.note(event).ok()? {
-            Some(exit @ ExecOutput::Exit(_)) => return Some(_ = to_user.send(exit).await),
-            Some(output) => to_user.send(output).await.ok()?,
-            None => {}
+        while let Some(event) = early.pop_front() {
+            match watch.note(event)? {
+                Some(ExecOutput::Exit(status)) => return Ok(status),
+                Some(output) => _ = to_user.send(output).await,
+                None => {}
+            }
         }
+        match timeout(SILENCE_LIMIT, stream.next()).await {
+            Ok(Some(Ok(Message::Close(frame)))) => {
+                return Err(Error::Unreachable(describe_close(frame.as_ref())));
+            }
+            Ok(Some(Ok(Message::Pong(count)))) => {
+                pieces_taken = count[..].try_into().map_or(pieces_taken, u64::from_be_bytes);
+            }
+            Ok(Some(Ok(message))) => early.extend(Event::read(&message)),
+            // Pings wait behind input that the command has not read, so silence proves nothing.
+            Err(_) if pieces_taken < pieces_sent.load(Ordering::Relaxed) => {}
+            _ => return Err(Error::OutcomeUnknown),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::stream;
+
+    use super::*;
+
+    /// Whether a command is given up within an hour in which only one pong comes.
+    async fn is_lost(sent: u64, taken: u64) -> bool {
+        let pong = Ok::<_, Error>(Message::Pong(Bytes::from_owner(taken.to_be_bytes())));
+        let socket = stream::iter([pong]).chain(stream::pending());
+        let spawned = Spawned { pid: 1, stdout_stream_id: None, stderr_stream_id: None };
+        let watch = Watch { spawned, wait_id: 1, status: None };
+        let (to_user, _output) = mpsc::channel(1);
+        let sent = AtomicU64::new(sent);
+        let reading = read(socket, VecDeque::new(), watch, &sent, &to_user);
+        timeout(Duration::from_secs(3600), reading).await == Ok(Err(Error::OutcomeUnknown))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn silence_is_a_lost_link_unless_input_is_waiting_to_be_read() {
+        assert!(is_lost(3, 3).await);
+        assert!(!is_lost(3, 2).await);
     }
 }

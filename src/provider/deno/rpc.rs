@@ -10,21 +10,22 @@ use futures_util::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
-use crate::model::{Error, Result, clean, shorten};
+use crate::model::{Error, Result, abridge};
 use crate::net::websocket::{Message, Socket};
+use crate::provider::ending::close_reason;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_EARLY_BYTES: usize = 64 << 20;
-const MAX_QUOTED_CELLS: usize = 200;
 
 pub enum Event {
     Answer(u64, Result<Value>),
     Data(u64, Bytes),
     End(u64),
     /// A stream failed, so some of it is missing.
-    Broken,
+    Broken(Error),
 }
 
 impl Event {
@@ -33,13 +34,15 @@ impl Event {
         let mut message: Value = serde_json::from_str(message.to_text().ok()?).ok()?;
         let stream = message["params"]["streamId"].as_u64();
         match message["method"].as_str() {
-            Some("$sandbox.stream.enqueue") => Some(
-                decode(&message["params"]["data"])
-                    .zip(stream)
-                    .map_or(Self::Broken, |it| Self::Data(it.1, it.0)),
-            ),
+            Some("$sandbox.stream.enqueue") => Some(match (stream, decode(&message["params"]["data"])) {
+                (Some(stream), Some(bytes)) => Self::Data(stream, bytes),
+                _ => Self::Broken(Error::Failed("Deno sent output that cannot be read".into())),
+            }),
             Some("$sandbox.stream.end") => stream.map(Self::End),
-            Some("$sandbox.stream.error") => Some(Self::Broken),
+            Some("$sandbox.stream.error") => {
+                let reason = failure(&message["params"]["error"]);
+                Some(Self::Broken(Error::Failed(format!("its output broke off: {reason}"))))
+            }
             Some(_) => None,
             None => {
                 // An operation that fails is a success to JSON-RPC, with the error inside its result.
@@ -56,7 +59,12 @@ impl Event {
 }
 
 fn failure(error: &Value) -> Error {
-    Error::Failed(shorten(&clean(error["message"].as_str().unwrap_or("it failed")), MAX_QUOTED_CELLS))
+    Error::Failed(abridge(error["message"].as_str().unwrap_or("Deno gave no reason")))
+}
+
+/// A normal close may be the sandbox's end, so even that is more than a lost link.
+pub fn describe_close(frame: Option<&CloseFrame>) -> String {
+    frame.and_then(close_reason).unwrap_or_else(|| "the server closed the connection".into())
 }
 
 fn decode(data: &Value) -> Option<Bytes> {
@@ -156,12 +164,21 @@ impl Rpc {
     async fn receive(&mut self) -> Result<Event> {
         let receiving = async {
             loop {
-                if let Some(event) = Event::read(&self.socket.next().await?.ok()?) {
-                    return Some(event);
+                match self.socket.next().await {
+                    Some(Ok(Message::Close(frame))) => {
+                        let cause = describe_close(frame.as_ref());
+                        return Err(Error::Failed(format!("{cause}; it may have taken effect all the same")));
+                    }
+                    Some(Ok(message)) => {
+                        if let Some(event) = Event::read(&message) {
+                            return Ok(event);
+                        }
+                    }
+                    _ => return Err(Error::OutcomeUnknown),
                 }
             }
         };
-        timeout(ANSWER_TIMEOUT, receiving).await.ok().flatten().ok_or(Error::OutcomeUnknown)
+        timeout(ANSWER_TIMEOUT, receiving).await.unwrap_or(Err(Error::OutcomeUnknown))
     }
 
     pub async fn close(mut self) {

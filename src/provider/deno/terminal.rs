@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use super::process::{Watch, spawn};
 use super::rpc::{Event, Outflow, Rpc};
-use crate::model::{Error, Result, Size, clean, shorten};
+use crate::model::{Error, Result, Size, abridge};
 use crate::net::websocket::Message;
 use crate::provider::socket_pty::{self, Framing};
 use crate::provider::{Attached, Command, Connection, End, ExecOutput, Output};
@@ -48,8 +48,7 @@ async fn read_device(rpc: &mut Rpc, watch: &mut Watch) -> Result<String> {
     while printed.len() < MAX_DEVICE_LINE_BYTES {
         match watch.note(rpc.next_event().await?)? {
             Some(ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes)) => printed.extend_from_slice(&bytes),
-            Some(ExecOutput::Exit(_)) => break,
-            Some(ExecOutput::Failed(error)) => return Err(error),
+            Some(_) => break,
             None => {}
         }
         // Warnings, such as one about the locale, may come first.
@@ -59,7 +58,7 @@ async fn read_device(rpc: &mut Rpc, watch: &mut Watch) -> Result<String> {
             return Ok(device.trim_end().to_owned());
         }
     }
-    let reason = shorten(clean(&String::from_utf8_lossy(&printed)).trim(), 200);
+    let reason = abridge(&String::from_utf8_lossy(&printed));
     Err(Error::Failed(format!("no terminal could be made: {reason}")))
 }
 
@@ -79,11 +78,11 @@ impl Framing for Script {
     }
 
     fn output(&self, message: Message) -> Option<Output> {
-        Some(match self.watch.lock().note(Event::read(&message)?).transpose()? {
-            Ok(ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes)) => Output::Bytes(bytes),
-            Ok(ExecOutput::Exit(status)) => Output::End(End::Exited(Some(status))),
-            Ok(ExecOutput::Failed(error)) => Output::End(End::Lost(error.to_string())),
-            Err(_) => Output::End(End::Lost("the terminal's output broke off".into())),
-        })
+        match self.watch.lock().note(Event::read(&message)?) {
+            Ok(Some(ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes))) => Some(Output::Bytes(bytes)),
+            Ok(Some(ExecOutput::Exit(status))) => Some(Output::End(End::Exited(Some(status)))),
+            Ok(_) => None,
+            Err(error) => Some(Output::End(End::Lost(error.to_string()))),
+        }
     }
 }

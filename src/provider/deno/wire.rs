@@ -50,7 +50,8 @@ impl Row {
                 delete: Some(Consequence::LosesFiles),
                 extend: true,
                 shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
-                exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),
+                // A command uses the sandbox's CPU, which is billed.
+                exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Recorded }),
                 endpoints: true,
                 expose: true,
                 ..Capabilities::default()

@@ -48,6 +48,7 @@ pub async fn open(engine: &Arc<Engine>, container: &str, port: u16) -> Result<Bo
             ExecOutput::Exit(status) if MISSING.contains(&status) => {
                 return published(engine, container, port).await;
             }
+            ExecOutput::Gap => return Err(Error::OutcomeUnknown),
             ExecOutput::Failed(error) => return Err(error),
             ExecOutput::Exit(_) => {
                 let complaint = String::from_utf8_lossy(complaint.as_deref().unwrap_or(b"the tunnel closed"));

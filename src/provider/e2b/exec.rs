@@ -103,7 +103,7 @@ impl Running {
                     Err(error) => outage.wait(error).await?,
                 }
             };
-            let _ = output.send(ExecOutput::Failed(Error::OutcomeUnknown)).await;
+            let _ = output.send(ExecOutput::Gap).await;
             self.is_attached.send_replace(true);
         }
     }

@@ -42,6 +42,7 @@ use crate::net::Chunks;
 pub const TEMPORARY_PREFIX: &str = ".sandbar-part-";
 /// Inherited by all that a command starts. Several providers have no other way to find and end it.
 const MARK_VARIABLE: &str = "SANDBAR_RUN";
+const GAP_WARNING: &str = "sandbar: reconnected; output from meanwhile may be missing\n";
 const TIDY_TIMEOUT: Duration = Duration::from_secs(15);
 
 const TIDY: &str = r#"
@@ -81,6 +82,7 @@ pub struct Remote {
     cancel: CancellationToken,
     mark: String,
     journal: Arc<Journal>,
+    tolerates_gaps: bool,
     traces: Arc<Mutex<Traces>>,
 }
 
@@ -105,12 +107,18 @@ impl Remote {
             cancel: cancel.clone(),
             mark: journal.mark().to_owned(),
             journal: journal.into(),
+            tolerates_gaps: false,
             traces: Arc::default(),
         })
     }
 
     pub fn with_journal(self, journal: Journal) -> Self {
         Self { mark: journal.mark().to_owned(), journal: journal.into(), ..self }
+    }
+
+    /// For a command of the user's, which matters more than its output. A gap is then a warning on stderr.
+    pub fn tolerating_gaps(self) -> Self {
+        Self { tolerates_gaps: true, ..self }
     }
 
     /// Returns the command's status. An error in `input` ends it.
@@ -155,6 +163,8 @@ impl Remote {
                 let printed = match output.recv().await.ok_or(Error::OutcomeUnknown)? {
                     ExecOutput::Stdout(bytes) => (Channel::Stdout, bytes),
                     ExecOutput::Stderr(bytes) => (Channel::Stderr, bytes),
+                    ExecOutput::Gap if self.tolerates_gaps => (Channel::Stderr, GAP_WARNING.into()),
+                    ExecOutput::Gap => return Err(Error::OutcomeUnknown),
                     ExecOutput::Exit(status) => {
                         self.traces.lock().unfinished_commands -= 1;
                         return Ok(status);

@@ -9,7 +9,6 @@ pub mod observe;
 pub mod ports;
 pub mod shells;
 pub mod snapshots;
-pub mod waiting_command;
 
 use serde_json::Value;
 

@@ -10,7 +10,21 @@ pub struct Running {
     stdout: BufReader<ChildStdout>,
 }
 
+/// Once the file `go` exists, it prints `after`, makes the file `ended` and exits with 3.
+const WAITING: &str =
+    "trap '' PIPE; echo began; until [ -e go ]; do sleep 0.05; done; echo after; touch ended; exit 3";
+
+/// Lets the command of [`Running::waiting`] run to its end, whatever sandbar knows of it.
+pub fn release(machine: &Machine) {
+    std::fs::write(machine.home().join("go"), "").unwrap();
+    wait_until("the command ends", || machine.home().join("ended").exists());
+}
+
 impl Running {
+    pub fn waiting(home: &Home, sandbox: &str) -> Self {
+        Self::start(home, sandbox, WAITING)
+    }
+
     /// Returns once the script has printed the line `began`.
     pub fn start(home: &Home, sandbox: &str, script: &str) -> Self {
         let mut command = home.command(&["exec", sandbox, "--timeout", "80s", "--", "sh", "-c", script]);
@@ -31,7 +45,7 @@ impl Running {
     }
 
     /// The status, the rest of stdout, and stderr.
-    fn finish(mut self) -> (Option<i32>, String, String) {
+    pub fn finish(mut self) -> (Option<i32>, String, String) {
         let mut rest = String::new();
         self.stdout.read_to_string(&mut rest).unwrap();
         let output = self.sandbar.wait_with_output().unwrap();

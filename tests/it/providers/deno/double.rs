@@ -40,6 +40,8 @@ pub struct Sandbox {
     /// Each reserved domain, and the port that it has been bound to.
     pub domains: Mutex<HashMap<String, Option<u64>>>,
     pub stopped: CancellationToken,
+    /// Closes its sockets as a failing server does, and leaves it running.
+    pub failed: CancellationToken,
     created_at: Timestamp,
 }
 
@@ -111,6 +113,7 @@ impl Cloud {
             machine: LazyLock::new(Machine::new),
             domains: Mutex::default(),
             stopped: CancellationToken::new(),
+            failed: CancellationToken::new(),
             created_at: Timestamp::now(),
         });
         self.sandboxes.push(sandbox.clone());

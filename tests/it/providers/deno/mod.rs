@@ -2,6 +2,7 @@
 
 mod double;
 mod interop;
+mod interruptions;
 mod rpc;
 
 use std::os::unix::fs::symlink;
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 pub use self::double::Deno;
 use self::double::ORGANIZATION_TOKEN;
 use crate::behaviour::{Backend, Rig, TOKEN};
+use crate::providers::running::check_signals;
 use crate::support::{Fault, Home, Server};
 
 crate::behaviour_suite!(Deno);
@@ -182,6 +184,17 @@ fn commands_pass_bytes_exactly_and_a_failure_inside_a_result_is_one() {
         outcome.stderr
     );
     rig.home.fails(&["exec", &sandbox, "--", "nonesuch"], "No such file");
+    check_signals(&rig.home, &sandbox);
+}
+
+#[test]
+fn resting_on_a_row_runs_no_command() {
+    let rig = Rig::<Deno>::new();
+    rig.create("billed", &[]);
+    let terminal = rig.home.terminal(&[]);
+    terminal.sees_row(&["endpoints", "none"]).sees_row(&["usage", "i reads it"]);
+    terminal.keys("i").sees("listening").sees_row(&["cpu", "%"]);
+    assert_eq!(rig.backend.server.count(Method::GET, "/connect"), 2);
 }
 
 #[test]

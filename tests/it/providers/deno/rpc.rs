@@ -34,6 +34,7 @@ struct Outbox(mpsc::Sender<Message>);
 pub async fn serve(socket: WebSocket, sandbox: Arc<Sandbox>) {
     let ((mut sink, mut stream), (outbox, mut queued)) = (socket.split(), mpsc::channel(16));
     let (stopped, outbox) = (sandbox.stopped.clone(), Outbox(outbox));
+    let failed = sandbox.failed.clone();
     let (inflows, unclaimed, children) = Default::default();
     let mut link = Link { sandbox, outbox, inflows, unclaimed, children };
     let reading = async {
@@ -58,10 +59,12 @@ pub async fn serve(socket: WebSocket, sandbox: Arc<Sandbox>) {
     let code = tokio::select! {
         biased;
         () = stopped.cancelled() => 1001,
+        () = failed.cancelled() => 1011,
         code = reading => code,
         () = writing => 1011,
     };
-    let _ = sink.send(Message::Close(Some(CloseFrame { code, reason: "".into() }))).await;
+    let reason = if failed.is_cancelled() { "out of memory" } else { "" };
+    let _ = sink.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await;
 }
 
 impl Link {
@@ -78,7 +81,8 @@ impl Link {
                 return outbox.answer_later(id, async move {
                     let status = child.wait().await?;
                     let code = status.code().or(status.signal().map(|signal| 128 + signal));
-                    Ok(json!({ "success": status.success(), "code": code, "signal": null, "oom": null }))
+                    let signal = (status.signal() == Some(libc::SIGTERM)).then_some("SIGTERM");
+                    Ok(json!({ "success": status.success(), "code": code, "signal": signal, "oom": null }))
                 });
             }
             "spawn" => self.spawn(params),

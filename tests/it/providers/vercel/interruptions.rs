@@ -5,14 +5,8 @@ use serde_json::json;
 
 use super::{Vercel, answer, is_about};
 use crate::behaviour::Rig;
-use crate::behaviour::waiting_command::WaitingCommand;
+use crate::providers::running::{Running, release};
 use crate::support::{Fault, wait_until};
-
-fn start(rig: &Rig<Vercel>, name: &str) -> WaitingCommand {
-    let sandbox = rig.create(name, &[]);
-    let home = rig.backend.cloud.lock().sandboxes[name].machine().home();
-    WaitingCommand::start(&rig.home, &sandbox, home)
-}
 
 #[test]
 fn a_command_whose_stream_breaks_off_is_followed_and_not_run_again() {
@@ -37,16 +31,16 @@ fn a_command_whose_stream_breaks_off_is_followed_and_not_run_again() {
 #[test]
 fn a_command_outlives_the_network_and_a_failing_server_with_all_its_output() {
     let rig = Rig::<Vercel>::new();
-    let command = start(&rig, "busy");
+    let sandbox = rig.create("busy", &[]);
+    let machine = rig.backend.cloud.lock().sandboxes["busy"].machine();
     let server = &rig.backend.server;
     server.fail(is_about("/logs"), 1, answer(502));
     server.fail(is_about("wait=true"), 1, answer(500));
+    let command = Running::waiting(&rig.home, &sandbox);
     server.relay.go_down();
-    command.release();
-    command.await_end();
+    release(&machine);
     server.relay.heal();
-    let outcome = command.finish();
-    assert_eq!((outcome.status, &*outcome.stdout, &*outcome.stderr), (3, "before\nafter\n", ""));
+    assert_eq!(command.finish(), (Some(3), "after\n".into(), String::new()));
     assert_eq!(server.count(Method::POST, "/kill"), 0);
 }
 
@@ -82,12 +76,12 @@ fn an_error_inside_a_stream_is_told_in_its_own_words() {
 fn a_stop_and_a_delete_are_named() {
     let rig = Rig::<Vercel>::new();
     for (verb, said) in [("stop", "the sandbox is stopp"), ("rm", "the sandbox was deleted")] {
-        let command = start(&rig, verb);
+        let command = Running::waiting(&rig.home, &rig.create(verb, &[]));
         let sandbox = format!("work/{verb}");
         let shell = rig.home.terminal(&["shell", &sandbox]);
         shell.sees_prompt();
         rig.home.ok(&[verb, &sandbox, "--yes"]);
-        command.fails(said);
+        command.fails_with(said);
         shell.sees(said);
     }
 }

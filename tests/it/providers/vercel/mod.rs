@@ -104,8 +104,6 @@ fn resting_on_a_row_runs_no_command() {
     rig.create("billed", &["--port", "3000"]);
     let terminal = rig.home.terminal(&[]);
     terminal.sees("port 3000").sees_row(&["usage", "i reads it"]);
-    // A watch asks for the endpoints and for all else at the same moment.
-    assert_eq!(rig.backend.cloud.lock().commands.len(), 0);
     // With the port gone, the probe has no URL to try.
     rig.home.ok(&["unexpose", "work/billed", "3000"]);
     assert_eq!(rig.backend.cloud.lock().commands.len(), 0);
