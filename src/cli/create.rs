@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
+use jiff::SignedDuration;
 
 use super::Usage;
 use super::output::{say, spinner, warn};
@@ -12,7 +13,7 @@ use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
 use crate::config::{Config, EnvFile, Folders, expand_home};
 use crate::fleet::Fleet;
-use crate::model::{Field, Spec};
+use crate::model::{Field, Spec, parse_duration};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -85,6 +86,12 @@ pub struct Arguments {
     /// Pass on a setting that the provider's server defines
     #[arg(long, value_name = "NAME=VALUE")]
     extension: Vec<String>,
+    /// If a sandbox of this name exists, wake it if need be and use it as it is
+    #[arg(long)]
+    or_resume: bool,
+    /// How long to wait until it is usable, such as 30s or 20m. Then the status is 124
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    wait: Option<SignedDuration>,
 }
 
 impl Arguments {
@@ -134,12 +141,21 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let (account, name) =
         target.split_once('/').map_or((target, None), |(account, name)| (account, Some(name)));
     let spec = arguments.spec(name)?;
-    let account = Fleet::open(&config, &folders)?.account(account)?;
+    if arguments.or_resume && name.is_none() {
+        return Err(Usage("--or-resume needs a name, as in ACCOUNT/NAME".into()).into());
+    }
+    let account = Fleet::with_wait_limit(&config, &folders, arguments.wait).account(account)?;
     let spinner = spinner(format!("creating {target}"));
     let progress = |line: &str| spinner.set_message(line.to_owned());
     let warn_meanwhile = |message: &str| spinner.suspend(|| warn(message));
     let cancel = cancel_on_signal()?;
-    let creating = account.create_from(&spec, preset, &progress, &warn_meanwhile);
+    let creating = async {
+        if arguments.or_resume {
+            account.resume_or_create(&spec, preset, &progress, &warn_meanwhile).await
+        } else {
+            account.create_from(&spec, preset, &progress, &warn_meanwhile).await
+        }
+    };
     let Some(created) = cancel.run_until_cancelled(creating).await else {
         let note =
             if preset.is_some() { ". Its set-up has not run, which `sandbar setup REF` does" } else { "" };

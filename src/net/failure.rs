@@ -42,8 +42,10 @@ impl Request {
         let Some(proxy) = proxy_for(&self.url) else { return format!("cannot reach {host}: {cause}") };
         // With a proxy, the only connection that is made from here is the one to it.
         let is_refused = |cause: &io::Error| cause.kind() == io::ErrorKind::ConnectionRefused;
-        if causes(error).filter_map(|cause| cause.downcast_ref()).any(is_refused) {
-            format!("the proxy {proxy} is down, so {host} cannot be reached: {cause}")
+        // The SOCKS client drops the cause, and only these words are left of it.
+        let is_down = cause.ends_with("failed to create underlying connection");
+        if is_down || causes(error).filter_map(|cause| cause.downcast_ref()).any(is_refused) {
+            format!("the proxy {proxy} is down, so {host} cannot be reached")
         } else {
             format!("cannot reach {host} through the proxy {proxy}: {cause}")
         }

@@ -7,6 +7,7 @@ pub mod docker;
 mod e2b;
 pub mod local;
 mod opensandbox;
+mod over_tls;
 pub mod pocketenv;
 mod running;
 mod sealos;

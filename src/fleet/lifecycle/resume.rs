@@ -1,25 +1,27 @@
 //! Finding a sandbox by its name and waking it, for `create --or-resume`.
 
 use std::fs::File;
+use std::sync::Arc;
 
-use super::Account;
 use crate::config::{Preset, create_private_folder};
+use crate::fleet::{Account, Found};
 use crate::model::{Error, Result, Sandbox, Spec, State, Verb};
 use crate::provider::Progress;
 
 impl Account {
     /// A sandbox that has the name already is used as it is, whatever else `spec` says.
     pub async fn resume_or_create(
-        &self,
+        self: &Arc<Self>,
         spec: &Spec,
         preset: Option<&Preset>,
         progress: Progress<'_>,
-    ) -> Result<Sandbox> {
+        warn: Progress<'_>,
+    ) -> Result<Found> {
         let name = self.fit(spec)?.name.unwrap_or_default();
         let _lock = self.lock_name(&name).await?;
         match self.resume_named(&name, progress).await? {
-            Some(sandbox) => Ok(sandbox),
-            None => self.create_from(spec, preset, progress).await,
+            Some(sandbox) => Ok(Found { account: self.clone(), sandbox }),
+            None => self.create_from(spec, preset, progress, warn).await,
         }
     }
 
@@ -57,7 +59,9 @@ impl Account {
             return Err(Error::Failed(format!("it exists, but is {} and cannot be started", sandbox.state)));
         };
         if consequence.may_lose_files() {
-            return Err(Error::Failed(format!("it exists, but needs `sandbar {verb}` first ({consequence})")));
+            return Err(Error::Failed(format!(
+                "it exists, but needs `sandbar {verb}` first ({consequence})"
+            )));
         }
         progress(&format!("{} {name}", verb.ongoing()));
         self.change(&sandbox, verb).await?;

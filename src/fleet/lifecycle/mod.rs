@@ -1,5 +1,7 @@
 //! Creating a sandbox, changing its state, and waiting until that has taken effect.
 
+mod resume;
+
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
