@@ -1,4 +1,4 @@
-//! Finding the sandbox that `ACCOUNT/NAME`, `ACCOUNT/ID` or a bare name means.
+//! Finding the sandbox that `ACCOUNT/NAME`, `ACCOUNT/ID`, `ACCOUNT/OPTION=VALUE` or a bare name means.
 
 use std::sync::Arc;
 
@@ -65,12 +65,16 @@ impl Fleet {
             if access == Access::Changes {
                 picked = picked.and_then(|found| check_certain(reference, found, &problems));
             }
+            let picked = match (picked, split_option(reference)) {
+                (Err(_), Some((account, option, value))) => self.find_by_option(account, option, value).await,
+                (picked, _) => picked.cloned(),
+            };
             match picked {
                 Ok(found)
                     if resolved
                         .iter()
                         .any(|it| it.account.key(&it.sandbox) == found.account.key(&found.sandbox)) => {}
-                Ok(found) => resolved.push(found.clone()),
+                Ok(found) => resolved.push(found),
                 Err(error) => return (Err(error), problems),
             }
         }
@@ -82,10 +86,33 @@ impl Fleet {
         }
         (Ok(resolved), problems)
     }
+
+    async fn find_by_option(&self, account: &str, option: &str, value: &str) -> Result<Found> {
+        let account = self.account(account)?;
+        let sandboxes = account.provider.find_by_option(option, value).await?;
+        let found = |sandbox: Sandbox| Found { account: account.clone(), sandbox: sandbox.cleaned() };
+        let matches: Vec<_> = sandboxes.into_iter().map(found).collect();
+        let problem = match &matches[..] {
+            [only] => return Ok(only.clone()),
+            [] => format!("no sandbox in {} has the {option} `{value}`", account.name),
+            several => {
+                let names = candidates(&several.iter().collect::<Vec<_>>(), Found::reference);
+                format!("several sandboxes have the {option} `{value}`; write one of: {names}")
+            }
+        };
+        Err(Error::Invalid(problem))
+    }
 }
 
 fn split(reference: &str) -> (Option<&str>, &str) {
     reference.trim().split_once('/').map_or((None, reference.trim()), |(account, name)| (Some(account), name))
+}
+
+/// The parts of `ACCOUNT/OPTION=VALUE`.
+fn split_option(reference: &str) -> Option<(&str, &str, &str)> {
+    let (account, name) = split(reference);
+    let (option, value) = name.split_once('=')?;
+    Some((account?, option, value))
 }
 
 fn pick<'a>(reference: &str, all: &'a [Found], is_complete: bool) -> Result<&'a Found> {

@@ -18,13 +18,11 @@ pub fn signal_status(name: &str) -> Option<i32> {
     Some(129 + index as i32)
 }
 
-/// Takes a fresh reading of a sandbox in which something was running, and says if the sandbox has ended it.
+/// Takes a fresh reading of a sandbox in which something was running. If that has ended with the sandbox, the
+/// error is not a temporary one, so that nobody waits for it to pass.
 pub fn check_still_usable(reading: Result<Sandbox>) -> Result<()> {
-    let sandbox = match reading {
-        Err(Error::NotFound) => return Err(Error::Failed("the sandbox was deleted".into())),
-        reading => reading?.cleaned(),
-    };
-    sandbox.check_usable(true).map_err(|_| Error::Failed(format!("the sandbox is now {}", sandbox.state)))
+    let sandbox = reading?.cleaned();
+    sandbox.check_usable(true).map_err(|_| Error::Invalid(format!("the sandbox is {}", sandbox.state)))
 }
 
 /// `None` for a close that says nothing, which is how proxies pass on a cut.

@@ -75,6 +75,11 @@ pub trait Provider: Send + Sync {
 
     async fn get(&self, id: &str) -> Result<Sandbox>;
 
+    /// The sandboxes whose create option `name` was given `value`, where the server can search by that.
+    async fn find_by_option(&self, name: &str, _value: &str) -> Result<Vec<Sandbox>> {
+        Err(unsupported(&format!("lookup by `{name}`")))
+    }
+
     /// Why the list may lack sandboxes, where it cannot be complete.
     fn list_caveat(&self) -> Option<&'static str> {
         None

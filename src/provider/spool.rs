@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::ending::check_still_usable;
+use super::files::cancelled;
 use super::{Command, ExecOutput, Execution};
 use crate::model::{Error, Result, Sandbox, abridge};
 use crate::net::ride_out;
@@ -127,9 +128,12 @@ pub async fn start(runner: impl Runner, command: Command) -> Result<Execution> {
             status = spool.pass_output(&output) => status,
             Err(error) = spool.pass_input(stdin) => Err(error),
             never = spool.keep() => match never {},
-            () = output.closed() => Err(Error::OutcomeUnknown),
+            () = output.closed() => Err(cancelled()),
         };
-        let _ = spool.runner.run(&spool.script(END, &[]), "").await;
+        // An outage is no reason to end the command.
+        if !ending.as_ref().is_err_and(Error::is_temporary) {
+            let _ = spool.runner.run(&spool.script(END, &[]), "").await;
+        }
         let _ = output.send(ending.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
     });
     Ok(execution)

@@ -21,7 +21,6 @@ use serde_json::json;
 use self::gateway::{Entry, Gateway};
 use self::saved::Deadlines;
 use self::server::Server;
-use self::sessions::Witness;
 use self::variables::Variables;
 use self::wire::Devbox;
 use super::ending::check_still_usable;
@@ -93,10 +92,7 @@ struct Sealos {
 impl Provider for Sealos {
     /// The server has no paging.
     async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
-        let mut sandboxes: Vec<_> =
-            self.server.list(None).await?.into_iter().map(|it| self.describe(it)).collect();
-        let problem = self.deadlines.fill_in(&mut sandboxes).err();
-        Ok(Page { sandboxes, next: None, problems: Vec::from_iter(problem.map(|it| it.to_string())) })
+        self.search(None).await
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
@@ -104,6 +100,20 @@ impl Provider for Sealos {
         // The list reports a damaged file. Here the deadline is merely unknown.
         let _ = self.deadlines.fill_in(std::slice::from_mut(&mut sandbox));
         Ok(sandbox)
+    }
+
+    async fn find_by_option(&self, name: &str, value: &str) -> Result<Vec<Sandbox>> {
+        if !name.eq_ignore_ascii_case(create::UPSTREAM_ID) {
+            return Err(super::unsupported(&format!(
+                "lookup by `{name}`, only by `{}`",
+                create::UPSTREAM_ID
+            )));
+        }
+        // The server would take a blank one for no filter at all.
+        if value.trim().is_empty() {
+            return Err(Error::Invalid(format!("the {} is empty", create::UPSTREAM_ID)));
+        }
+        Ok(self.search(Some(value)).await?.sandboxes)
     }
 
     fn offers(&self) -> &'static [Offer] {
@@ -171,8 +181,7 @@ impl Provider for Sealos {
             match tokio::try_join!(entering, self.variables(id))? {
                 (Entry::Open(client, channel), pod) => {
                     let line = variables::line(&command, &pod);
-                    let witness = Witness { server: self.server.clone(), devbox: id.clone() };
-                    return sessions::command(channel, client.channel().await?, &line, witness).await;
+                    return sessions::command(channel, client.channel().await?, &line).await;
                 }
                 (Entry::Blocked(error), _) => tracing::info!(%error, "running commands over HTTP"),
             }
@@ -213,6 +222,13 @@ impl Provider for Sealos {
 }
 
 impl Sealos {
+    async fn search(&self, upstream_id: Option<&str>) -> Result<Page> {
+        let mut sandboxes: Vec<_> =
+            self.server.list(upstream_id).await?.into_iter().map(|it| self.describe(it)).collect();
+        let problem = self.deadlines.fill_in(&mut sandboxes).err();
+        Ok(Page { sandboxes, next: None, problems: Vec::from_iter(problem.map(|it| it.to_string())) })
+    }
+
     fn describe(&self, devbox: Devbox) -> Sandbox {
         let mut sandbox = Sandbox::from(devbox);
         if !self.uses_ssh {

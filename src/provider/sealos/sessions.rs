@@ -1,7 +1,6 @@
 //! Shells and commands on SSH channels.
 
 use std::future::pending;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use russh::client::Msg;
@@ -9,11 +8,10 @@ use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::server::Server;
-use crate::model::{Error, Result, Sandbox, Size};
+use crate::model::{Error, Result, Size};
 use crate::net::PING_INTERVAL;
 use crate::net::ssh::{self, Channel};
-use crate::provider::ending::{check_still_usable, signal_status};
+use crate::provider::ending::signal_status;
 use crate::provider::{Attached, Connection, End, ExecOutput, Execution, Input, Output};
 
 /// Both channels of a command run this, and meet at the pipe. Memory is preferred, as the disk may be full.
@@ -44,23 +42,6 @@ wait
 const END: &[u8] = b"end\n";
 const SPARE: &[u8] = b"spare\n";
 
-/// Asked when a session ends badly, since a pod that goes takes its sessions along without a word.
-pub struct Witness {
-    pub server: Arc<Server>,
-    pub devbox: String,
-}
-
-impl Witness {
-    /// What became of the devbox, if that is why the session ended.
-    async fn cause_of(&self, end: &End) -> Option<Error> {
-        if matches!(end, End::Exited(Some(..129))) {
-            return None;
-        }
-        let reading = timeout(PING_INTERVAL, self.server.devbox(&self.devbox)).await.ok()?;
-        check_still_usable(reading.map(Sandbox::from)).err().filter(|cause| !cause.is_temporary())
-    }
-}
-
 pub async fn terminal(channel: Channel, line: &str, size: Size, attached: Attached) -> Result<Connection> {
     ssh::start(&channel, line, Some(size)).await?;
     let (connection, mut input, output) = Connection::pair(attached);
@@ -86,7 +67,7 @@ pub async fn terminal(channel: Channel, line: &str, size: Size, attached: Attach
 }
 
 /// The gateway drops what a channel writes to stderr, so that travels as the output of a second channel.
-pub async fn command(main: Channel, side: Channel, line: &str, witness: Witness) -> Result<Execution> {
+pub async fn command(main: Channel, side: Channel, line: &str) -> Result<Execution> {
     let prelude = format!("name=sandbar-{}{PRELUDE}", uuid::Uuid::new_v4());
     ssh::start(&side, &format!("{prelude}{RELAY_STDERR}"), None).await?;
     ssh::start(&main, &format!("{prelude}{BEFORE_COMMAND}{line}{AFTER_COMMAND}"), None).await?;
@@ -114,11 +95,10 @@ pub async fn command(main: Channel, side: Channel, line: &str, witness: Witness)
             Some((end, End::Exited(_)) | (_, end)) => end,
             None => return drop(timeout(PING_INTERVAL, side_writer.data_bytes(END)).await),
         };
-        let last = match (witness.cause_of(&end).await, end) {
-            (Some(cause), _) => ExecOutput::Failed(cause),
-            (None, End::Exited(Some(status))) => ExecOutput::Exit(status),
-            (None, End::Exited(None)) => ExecOutput::Failed(Error::Failed("sshd gave no status".into())),
-            (None, _) => return,
+        let last = match end {
+            End::Exited(Some(status)) => ExecOutput::Exit(status),
+            End::Exited(None) => ExecOutput::Failed(Error::Failed("sshd gave no status".into())),
+            _ => return,
         };
         let _ = output.send(last).await;
     });

@@ -53,6 +53,25 @@ fn a_start_returns_only_when_commands_can_run() {
 }
 
 #[test]
+fn a_devbox_is_found_by_its_upstream_id() {
+    let rig = Rig::<Double>::new();
+    rig.create("first", &["--option", "upstreamID=chat-7"]);
+    rig.home.fails(&["rm", "work/upstreamID=", "--yes"], "the upstreamID is empty");
+    rig.create("other", &["--env", "WHO=other", "--option", "upstreamID=chat-8"]);
+    assert_eq!(rig.home.ok(&["exec", "work/upstreamID=chat-8", "--", "printenv", "WHO"]), "other");
+    rig.create("second", &["--option", "upstreamID=chat-7"]);
+    for (reference, words) in [
+        ("work/upstreamID=chat-7", "write one of: work/first, work/second"),
+        ("work/upstreamID=chat-9", "no sandbox in work has the upstreamID `chat-9`"),
+        ("work/kubeAccess=edit", "no lookup by `kubeAccess`"),
+        ("local/upstreamID=chat-7", "no lookup by `upstreamID`"),
+    ] {
+        rig.home.fails(&["rm", reference, "--yes"], words);
+    }
+    assert_eq!(rig.home.list().len(), 3);
+}
+
+#[test]
 fn resting_on_a_row_logs_nobody_in() {
     let rig = Rig::<Double>::new();
     rig.create("watched", &[]);

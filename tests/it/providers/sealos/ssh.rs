@@ -95,8 +95,10 @@ fn a_command_outlasts_half_a_minute_of_silence() {
 fn a_stop_under_a_command_is_named() {
     let rig = Rig::<Double>::new();
     let running = Running::start(&rig.home, &rig.create("doomed", &[]), "echo began; sleep 600");
+    rig.backend.ssh.stall();
     rig.backend.devbox("doomed", |devbox| devbox.pause());
-    running.fails_with("the sandbox is now stop");
+    rig.backend.ssh.cut();
+    running.fails_with("the sandbox is stop");
 }
 
 #[test]

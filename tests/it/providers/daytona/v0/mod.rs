@@ -233,7 +233,7 @@ fn a_command_rides_out_outages_and_a_stop_under_it_is_named() {
     check_outages(&rig.home, "work/runner", &rig.backend.server, &inside);
     let running = Running::start(&rig.home, "work/runner", "echo began; sleep 600");
     rig.home.ok(&["stop", "runner"]);
-    running.fails_with("the sandbox is now stopped");
+    running.fails_with("the sandbox is stopped");
 }
 
 #[test]

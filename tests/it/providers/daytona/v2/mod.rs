@@ -220,7 +220,7 @@ fn what_ends_a_command_is_named() {
     );
     rig.home.fails(&words("exec doomed -- true"), "the log's disk is full");
 
-    for (status, cause) in [("paused", "the sandbox is now paused"), ("deleted", "the sandbox was deleted")] {
+    for (status, cause) in [("paused", "the sandbox is paused"), ("deleted", "the sandbox was deleted")] {
         rig.backend.with("doomed", |sandbox| sandbox.arrive_at("running"));
         let running = start();
         rig.backend.with("doomed", |sandbox| sandbox.arrive_at(status));
