@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::Path;
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
@@ -17,6 +18,8 @@ use crate::model::{
 };
 
 const INSPECTIONS_AT_ONCE: usize = 8;
+/// Nobody expects these to outlast a restart.
+const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/var/tmp", "/run", "/var/run", "/dev"];
 
 /// The list does not say whether stopping a container deletes it, so each live one is inspected once.
 #[derive(Default)]
@@ -128,6 +131,7 @@ struct HostConfig {
     auto_remove: bool,
     privileged: bool,
     network_mode: String,
+    pid_mode: String,
     nano_cpus: u64,
     memory: u64,
     tmpfs: Option<BTreeMap<String, String>>,
@@ -201,6 +205,12 @@ impl Details {
         self.mounts.iter().flatten()
     }
 
+    /// A stop empties them.
+    fn folders_in_memory(&self) -> impl Iterator<Item = &String> {
+        let mounted = self.mounts().filter(|mount| mount.kind == "tmpfs").map(|mount| &mount.destination);
+        mounted.chain(self.host_config.tmpfs.iter().flat_map(BTreeMap::keys))
+    }
+
     fn caution(&self) -> Option<&'static str> {
         let is_engine =
             |mount: &Mount| ["/docker.sock", "/podman.sock"].iter().any(|it| mount.source.ends_with(it));
@@ -208,6 +218,7 @@ impl Details {
             _ if self.host_config.privileged => Some("privileged"),
             _ if self.mounts().any(is_engine) => Some("engine socket"),
             _ if self.host_config.network_mode == "host" => Some("host network"),
+            _ if self.host_config.pid_mode == "host" => Some("host processes"),
             _ => None,
         }
     }
@@ -216,11 +227,19 @@ impl Details {
         let has_mount = |kind| self.mounts().any(|mount| mount.kind == kind);
         let removal =
             if has_mount("bind") { Consequence::LosesFilesButMount } else { Consequence::LosesFiles };
-        let has_tmpfs =
-            has_mount("tmpfs") || self.host_config.tmpfs.as_ref().is_some_and(|it| !it.is_empty());
+        let has_tmpfs = self.folders_in_memory().next().is_some();
+        let is_scratch =
+            |folder| SCRATCH_FOLDERS.iter().any(|scratch| Path::new(folder).starts_with(scratch));
+        let stop = if self.host_config.auto_remove {
+            removal
+        } else if self.folders_in_memory().all(is_scratch) {
+            Consequence::KeepsFiles
+        } else {
+            Consequence::Unknown
+        };
         let is_root = matches!(self.config.user.split(':').next(), Some("" | "0" | "root"));
         Capabilities {
-            stop: Some(if self.host_config.auto_remove { removal } else { Consequence::KeepsFiles }),
+            stop: Some(stop),
             pause: Some(Consequence::KeepsEverything),
             delete: Some(removal),
             shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),

@@ -9,13 +9,15 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::sync::mpsc;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 use tokio_util::codec::FramedRead;
 
+use super::containers;
 use super::create::Created;
 use super::engine::Engine;
 use super::frames::{Frame, Frames};
-use crate::model::{Result, Size};
+use crate::model::{Error, Result, Size, State};
+use crate::net::{Outage, Response};
 use crate::provider::{Command, ExecOutput, Execution};
 
 /// The engine would report a missing program or folder on stdout, as if the command had printed it.
@@ -39,6 +41,9 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The status is recorded a little after the output ends.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
 const STATUS_POLL: Duration = Duration::from_millis(25);
+const POLL_AFTER_CUT: Duration = Duration::from_secs(1);
+const CUT_NOTICE: &str =
+    "sandbar: the link broke, and the engine keeps no output; waiting for the command to end\n";
 const READ_BYTES: usize = 64 * 1024;
 
 /// Which of a process's streams its connection carries.
@@ -56,8 +61,17 @@ impl Streams {
     }
 }
 
+/// What becomes of a command whose link breaks. The engine lets it run on, and cannot attach to it again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AfterCut {
+    Wait,
+    /// For one that is of no use without its link.
+    End,
+}
+
 pub struct Process {
     pub engine: Arc<Engine>,
+    container: String,
     pub id: String,
 }
 
@@ -81,20 +95,79 @@ impl Process {
             engine.request(Method::POST, &["exec", &id, "start"]).await?.json(body).timeout(START_TIMEOUT);
         let (_, link) =
             engine.api()?.http.upgrade(&request, "tcp", |response| engine.refusal(response)).await?;
-        Ok((Self { engine: engine.clone(), id }, link))
+        Ok((Self { engine: engine.clone(), container: container.to_owned(), id }, link))
     }
 
-    /// For after its output has ended. `None` if it is running still, or the engine does not say.
-    pub async fn status(&self) -> Option<i32> {
-        let waiting = async {
-            loop {
-                match self.engine.read(&["exec", &self.id, "json"]).await.ok()? {
-                    Inspected { running: false, exit_code: Some(status) } => return Some(status),
-                    _ => sleep(STATUS_POLL).await,
-                }
+    /// For after its output has ended. `None` if it is running still.
+    pub async fn status(&self) -> Result<Option<i32>> {
+        let give_up = Instant::now() + STATUS_TIMEOUT;
+        loop {
+            let status = self.status_in(self.inspect().await?).await?;
+            if status.is_some() || Instant::now() > give_up {
+                return Ok(status);
             }
-        };
-        timeout(STATUS_TIMEOUT, waiting).await.ok()?
+            sleep(STATUS_POLL).await;
+        }
+    }
+
+    /// Like [`Self::status`], but waits for as long as it runs, and through an outage.
+    async fn await_status(&self, mut is_cut: bool, output: &mpsc::Sender<ExecOutput>) -> Result<i32> {
+        let overdue = Instant::now() + STATUS_TIMEOUT;
+        let mut outage = Outage::default();
+        let mut has_told = false;
+        loop {
+            let status = match self.inspect().await {
+                Ok(response) => self.status_in(response).await,
+                // A proxy or a tunnel that goes down closes a link just as the engine does at its end.
+                Err(error) => {
+                    is_cut = true;
+                    Err(error)
+                }
+            };
+            match status {
+                Ok(Some(status)) if is_cut => {
+                    return Err(Error::Failed(format!(
+                        "the command ended with status {status}, but its output since the link broke is lost"
+                    )));
+                }
+                Ok(Some(status)) => return Ok(status),
+                Ok(None) => {
+                    outage.end();
+                    is_cut |= Instant::now() > overdue;
+                    if is_cut && !has_told {
+                        has_told = true;
+                        let _ = output.send(ExecOutput::Stderr(CUT_NOTICE.into())).await;
+                    }
+                    sleep(if is_cut { POLL_AFTER_CUT } else { STATUS_POLL }).await;
+                }
+                Err(error) => outage.wait(error).await?,
+            }
+        }
+    }
+
+    async fn inspect(&self) -> Result<Response> {
+        self.engine.ask(&self.engine.request(Method::GET, &["exec", &self.id, "json"]).await?).await
+    }
+
+    async fn status_in(&self, response: Response) -> Result<Option<i32>> {
+        match self.engine.accept(response) {
+            Ok(response) => {
+                let Inspected { running, exit_code } = response.json()?;
+                Ok(exit_code.filter(|_| !running))
+            }
+            Err(error) if error.is_temporary() => Err(error),
+            // The engine forgets a process along with its container.
+            Err(error) => Err(self.end_of_sandbox().await.map_or(error, |end| Error::Failed(end.into()))),
+        }
+    }
+
+    /// What has become of its container, if that is known to run no longer.
+    pub async fn end_of_sandbox(&self) -> Option<&'static str> {
+        match containers::get(&self.engine, &self.container).await.map(|sandbox| sandbox.state) {
+            Ok(State::Deleting) | Err(Error::NotFound) => Some("the sandbox was deleted"),
+            Ok(State::Running | State::Paused) | Err(_) => None,
+            Ok(_) => Some("the sandbox stopped"),
+        }
     }
 }
 
@@ -118,16 +191,17 @@ pub async fn run(
     engine: &Arc<Engine>,
     container: &str,
     command: Command,
-    takes_input: bool,
+    streams: Streams,
+    after_cut: AfterCut,
 ) -> Result<Execution> {
     let directory = command.directory.as_deref().unwrap_or_default();
     let words = Vec::from_iter([directory].into_iter().chain(command.argv.iter().map(String::as_str)));
     let mut launch = Command { env: command.env.clone(), ..Command::script(LAUNCH, &words) };
     let mark = uuid::Uuid::new_v4().to_string();
     launch.env.insert(MARK.to_owned(), mark.clone());
-    let streams = if takes_input { Streams::All } else { Streams::Output };
+    let takes_input = streams == Streams::All;
     let (process, link) = Process::start(engine, container, &launch, streams).await?;
-    let ((execution, mut stdin, output), container) = (Execution::pair(), container.to_owned());
+    let (execution, mut stdin, output) = Execution::pair();
     if !takes_input {
         stdin.close();
     }
@@ -143,25 +217,34 @@ pub async fn run(
             }
             std::future::pending().await
         };
-        let status = tokio::select! {
-            status = relay_output(reader, &process, &output) => status,
-            () = output.closed() => None,
+        let running = async {
+            let is_whole = relay_output(reader, &output).await;
+            match after_cut {
+                AfterCut::Wait => process.await_status(!is_whole, &output).await,
+                AfterCut::End if is_whole => process.status().await?.ok_or(Error::OutcomeUnknown),
+                AfterCut::End => Err(Error::OutcomeUnknown),
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = output.closed() => {
+                let _ = end_marked(&process.engine, &process.container, &mark).await;
+                return;
+            }
+            outcome = running => outcome,
             never = feeding => never,
         };
-        match status {
-            Some(status) => drop(output.send(ExecOutput::Exit(status)).await),
-            None if output.is_closed() => drop(end_marked(&process.engine, &container, &mark).await),
-            None => {}
+        match outcome {
+            Ok(status) => drop(output.send(ExecOutput::Exit(status)).await),
+            Err(error) if error.is_temporary() => {}
+            Err(error) => drop(output.send(ExecOutput::Failed(error)).await),
         }
     });
     Ok(execution)
 }
 
-async fn relay_output(
-    reader: impl AsyncRead + Unpin,
-    process: &Process,
-    output: &mpsc::Sender<ExecOutput>,
-) -> Option<i32> {
+/// Returns whether the stream ended as it does when the process has.
+async fn relay_output(reader: impl AsyncRead + Unpin, output: &mpsc::Sender<ExecOutput>) -> bool {
     let mut frames = FramedRead::with_capacity(reader, Frames, READ_BYTES);
     while let Some(frame) = frames.next().await {
         let piece = match frame {
@@ -173,11 +256,11 @@ async fn relay_output(
             {
                 break;
             }
-            Err(_) => return None,
+            Err(_) => return false,
         };
-        output.send(piece).await.ok()?;
+        let _ = output.send(piece).await;
     }
-    process.status().await
+    true
 }
 
 async fn end_marked(engine: &Engine, container: &str, mark: &str) -> Result<()> {

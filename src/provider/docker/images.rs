@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::engine::Engine;
-use crate::model::{Error, Result, Snapshot, brief_bytes, check_name, clean};
+use crate::model::{Error, Result, Snapshot, abridge, brief_bytes, check_name, clean};
 use crate::net::{Request, lines};
 use crate::provider::Progress;
 
@@ -91,7 +91,7 @@ pub async fn pull(engine: &Engine, reference: &str, progress: Progress<'_>) -> R
     progress(&format!("pulling {reference}"));
     let failed = |problem: String| {
         let remedy = "if it needs a login, fetch it with `docker pull` first";
-        Error::Failed(format!("cannot pull {reference}: {}; {remedy}", clean(&problem)))
+        Error::Failed(format!("cannot pull {reference}: {}; {remedy}", abridge(&problem)))
     };
     let (_, body) = engine.download(&request).await.map_err(|error| failed(error.to_string()))?;
     let (mut reports, mut layers) = (lines(body), HashMap::<String, Amount>::new());

@@ -9,8 +9,9 @@ mod events;
 mod exec;
 mod frames;
 mod images;
+mod logs;
+mod metrics;
 mod mount;
-mod readings;
 mod terminal;
 mod tunnel;
 mod volumes;
@@ -24,6 +25,7 @@ use reqwest::Method;
 use self::containers::Containers;
 use self::engine::Engine;
 use self::events::Events;
+use self::exec::{AfterCut, Streams};
 use super::registry::{Kind, Setup};
 use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest, lasting_shell};
 use crate::config::ConfigError;
@@ -114,7 +116,8 @@ impl Provider for Docker {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        exec::run(&self.engine, &sandbox.id, command, self.engine.ends_input).await
+        let streams = if self.engine.ends_input { Streams::All } else { Streams::Output };
+        exec::run(&self.engine, &sandbox.id, command, streams, AfterCut::Wait).await
     }
 
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
@@ -134,11 +137,11 @@ impl Provider for Docker {
     }
 
     async fn metrics(&self, sandbox: &Sandbox) -> Result<Metrics> {
-        readings::metrics(&self.engine, &sandbox.id).await
+        metrics::read(&self.engine, &sandbox.id).await
     }
 
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
-        readings::logs(&self.engine, &sandbox.id, follow).await
+        logs::read(&self.engine, &sandbox.id, follow).await
     }
 
     async fn snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {

@@ -9,10 +9,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::containers;
 use super::engine::Engine;
 use super::exec::{Process, Streams};
-use crate::model::{Result, Size, State};
+use crate::model::{Result, Size};
 use crate::provider::{Attached, Command, Connection, End, Input, Output};
 
 const READ_BYTES: usize = 32 * 1024;
@@ -32,7 +31,7 @@ pub async fn open(
     attached: Attached,
 ) -> Result<Connection> {
     let (process, link) = Process::start(engine, container, &command, Streams::Terminal(size)).await?;
-    let ((connection, mut input, output), container) = (Connection::pair(attached), container.to_owned());
+    let (connection, mut input, output) = Connection::pair(attached);
     tokio::spawn(async move {
         let (reader, mut writer) = tokio::io::split(link);
         let writing = async {
@@ -58,7 +57,7 @@ pub async fn open(
         };
         tokio::select! {
             () = writing => {}
-            end = read(reader, &process, &container, &output) => drop(output.send(Output::End(end)).await),
+            end = read(reader, &process, &output) => drop(output.send(Output::End(end)).await),
         }
     });
     Ok(connection)
@@ -69,12 +68,7 @@ async fn resize(process: &Process, size: Size) -> Result<()> {
     process.engine.send(&request.query("h", size.rows()).query("w", size.columns())).await.map(drop)
 }
 
-async fn read(
-    mut reader: impl AsyncRead + Unpin,
-    process: &Process,
-    container: &str,
-    output: &mpsc::Sender<Output>,
-) -> End {
+async fn read(mut reader: impl AsyncRead + Unpin, process: &Process, output: &mpsc::Sender<Output>) -> End {
     let mut buffer = BytesMut::with_capacity(READ_BYTES);
     while let Ok(1..) = reader.read_buf(&mut buffer).await {
         // If nobody listens any more, the writer still has to send what is queued.
@@ -82,15 +76,12 @@ async fn read(
         buffer.reserve(READ_BYTES / 2);
     }
     match process.status().await {
-        None => End::Lost("the connection closed".into()),
-        Some(KILLED) if has_stopped(&process.engine, container).await => {
-            End::Lost("the sandbox stopped".into())
+        Ok(Some(KILLED)) => {
+            sleep(STOP_LAG).await;
+            process.end_of_sandbox().await.map_or(End::Exited(Some(KILLED)), |end| End::Lost(end.into()))
         }
-        status => End::Exited(status),
+        Ok(Some(status)) => End::Exited(Some(status)),
+        Err(error) if !error.is_temporary() => End::Lost(error.to_string()),
+        Ok(None) | Err(_) => End::Lost("the connection closed".into()),
     }
-}
-
-async fn has_stopped(engine: &Engine, container: &str) -> bool {
-    sleep(STOP_LAG).await;
-    !containers::get(engine, container).await.is_ok_and(|sandbox| sandbox.state == State::Running)
 }

@@ -9,8 +9,9 @@ use tokio::net::TcpStream;
 use tokio_util::io::{CopyToBytes, SinkWriter, StreamReader};
 use tokio_util::sync::PollSender;
 
+use super::containers;
 use super::engine::Engine;
-use super::{containers, exec};
+use super::exec::{self, AfterCut, Streams};
 use crate::model::{Error, Result, clean};
 use crate::net::Duplex;
 use crate::provider::{Command, ExecOutput, Execution};
@@ -36,8 +37,8 @@ printf +; exec nc "$host" "$1"
 const MISSING: [i32; 2] = [126, 127];
 
 pub async fn open(engine: &Arc<Engine>, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
-    let mut execution =
-        exec::run(engine, container, Command::script(CONNECT, &[&port.to_string()]), true).await?;
+    let command = Command::script(CONNECT, &[&port.to_string()]);
+    let mut execution = exec::run(engine, container, command, Streams::All, AfterCut::End).await?;
     let mut complaint = None;
     loop {
         match execution.output.recv().await.ok_or(Error::Unreachable("the tunnel closed".into()))? {

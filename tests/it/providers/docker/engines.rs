@@ -22,6 +22,7 @@ macro_rules! cases {
         $crate::providers::docker::engines::cases!(@each $backend, [$(#[ignore = $reason])?],
             the_table_follows_events
             a_stop_that_deletes_is_confirmed
+            a_stop_that_empties_a_tmpfs_is_confirmed
             a_paused_container_can_be_stopped
             a_failed_start_frees_the_name
             limits_labels_and_mounts_are_listed
@@ -62,7 +63,7 @@ pub fn call(socket: &str, method: Method, path: &str, body: Value) -> Result<Val
     })
 }
 
-fn socket_of<B: Backend>(rig: &Rig<B>) -> String {
+pub fn socket_of<B: Backend>(rig: &Rig<B>) -> String {
     let account: toml::Table = rig.backend.account().parse().unwrap();
     account["url"].as_str().unwrap().strip_prefix("unix://").unwrap().to_owned()
 }
@@ -105,6 +106,13 @@ pub fn a_stop_that_deletes_is_confirmed<B: Backend>(rig: Rig<B>) {
     assert_eq!(rig.listed("work/fleeting")["state"], "running");
     rig.home.ok(&["stop", "work/fleeting", "--yes"]);
     wait_until("it is gone", || rig.home.find("work/fleeting").is_none());
+}
+
+pub fn a_stop_that_empties_a_tmpfs_is_confirmed<B: Backend>(rig: Rig<B>) {
+    start_elsewhere(&rig, "scratch", json!({ "Tmpfs": { "/tmp": "", "/run/app": "" } }));
+    start_elsewhere(&rig, "working", json!({ "Tmpfs": { "/workspace": "" } }));
+    rig.home.ok(&["stop", "work/scratch"]);
+    rig.home.fails(&["stop", "work/working"], "may be lost");
 }
 
 pub fn a_paused_container_can_be_stopped<B: Backend>(rig: Rig<B>) {

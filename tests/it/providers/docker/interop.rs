@@ -5,10 +5,10 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::IMAGE;
+use super::{IMAGE, journey};
 use crate::behaviour::ports::Forwarded;
 use crate::behaviour::{Backend, Rig};
-use crate::support::{Server, eventually, interop_folder};
+use crate::support::{Home, Relay, Server, eventually, interop_folder};
 
 /// Ends, with all that it started, when its input closes.
 pub struct PrivateEngine {
@@ -27,6 +27,11 @@ impl PrivateEngine {
         let engine = Self { script, folder };
         assert_eq!(said.as_deref(), Some("ready"), "{kind} did not start; it needs root:\n{}", engine.log());
         engine
+    }
+
+    /// Runs a program in the engine's network, where its containers' ports are published.
+    pub fn enter(&self) -> [String; 2] {
+        ["nsenter".into(), format!("--net=/proc/{}/ns/net", self.script.id())]
     }
 
     pub fn log(&self) -> String {
@@ -110,6 +115,29 @@ fn check_tunnel<B: Backend>(rig: Rig<B>, address: &str, network: &str) {
     });
 }
 
+fn check_journey<B: Backend>(rig: Rig<B>) {
+    let sandbox = rig.create("first", &[]);
+    journey::interrupt_a_command(&rig.home, "first");
+    let page = journey::log_in_through_forward(&rig.home, &sandbox, 8000, || Command::new("curl"));
+    assert_eq!(page, "hello user=ada (200 at /cgi-bin/home)");
+}
+
+/// Engines differ in how they write times, and in what `since` includes.
+fn check_followed_log<B: Backend>(rig: Rig<B>) {
+    let script = "sh -c 'seq 3; until [ -e go ]; do sleep 0.1; done; seq 4 6; sleep 600'";
+    let sandbox = rig.create("talker", &["--entrypoint", script]);
+    let socket = super::engines::socket_of(&rig);
+    let relay = Relay::through(move || tokio::net::UnixStream::connect(socket.clone()));
+    let remote = Home::new();
+    remote.configure(&format!("[accounts.work]\nprovider = 'docker'\nurl = 'tcp://{}'", relay.address));
+    let terminal = remote.terminal(&["logs", &sandbox, "--follow"]);
+    terminal.sees("3");
+    relay.go_down();
+    rig.home.ok(&["exec", &sandbox, "--", "touch", "go"]);
+    relay.heal();
+    assert_eq!(terminal.sees("6").text().trim(), "1\n2\n3\n4\n5\n6");
+}
+
 macro_rules! against {
     ($name:ident, $backend:ty) => {
         mod $name {
@@ -123,6 +151,18 @@ macro_rules! against {
             #[ignore = "needs a container engine; run by make test-interop"]
             fn mounts_volumes_users_and_networks_take_effect() {
                 check_isolation(Rig::<$backend>::new());
+            }
+
+            #[test]
+            #[ignore = "needs a container engine; run by make test-interop"]
+            fn a_user_interrupts_a_command_and_logs_in_to_a_site() {
+                check_journey(Rig::<$backend>::new());
+            }
+
+            #[test]
+            #[ignore = "needs a container engine; run by make test-interop"]
+            fn a_followed_log_is_taken_up_where_its_link_broke() {
+                check_followed_log(Rig::<$backend>::new());
             }
 
             #[test]

@@ -4,7 +4,9 @@ mod discovery;
 mod double;
 pub mod engines;
 pub mod interop;
+pub mod journey;
 pub mod layer;
+mod outages;
 
 use std::io::{Read, Write};
 
@@ -206,16 +208,6 @@ fn a_cut_link_comes_back_to_the_shell_in_tmux_and_else_leaves_no_orphan() {
     terminal.sees_no("reconnecting").sees_prompt();
     assert_eq!(terminal.ask("echo $$") == shell, has_tmux);
     assert_eq!(terminal.ask(&is_alive) == "1", has_tmux);
-}
-
-#[test]
-fn a_command_whose_link_is_cut_has_no_status() {
-    let rig = Rig::<Double>::new();
-    let sandbox = rig.create("cut", &[]);
-    let mut terminal = rig.home.terminal(&["exec", &sandbox, "--", "sh", "-c", "echo begun; sleep 600"]);
-    terminal.sees("begun");
-    rig.backend.server.relay.cut();
-    assert_eq!(terminal.exit().code(), Some(125));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{Answer, Engine, Parameters, Refusal, Shared, frame, images, is_set, new_id};
+use super::{Answer, Engine, Parameters, Refusal, Shared, images, is_set, new_id};
 use crate::support::Machine;
 
 pub struct Container {
@@ -24,8 +24,8 @@ pub struct Container {
     pub config: Value,
     pub created: Timestamp,
     pub machine: Option<Arc<Machine>>,
-    /// Each frame that its main process has printed.
-    pub log: watch::Sender<Vec<Bytes>>,
+    /// What its main process has printed, when, and on which stream.
+    pub log: watch::Sender<Vec<(Timestamp, u8, Bytes)>>,
     pub host_port: u16,
 }
 
@@ -82,7 +82,9 @@ impl Engine {
         let stdin = child.stdin.take().filter(|_| container.config["OpenStdin"] == true);
         tokio::spawn(async move {
             let _open_until_it_ends = stdin;
-            let pass = |stream, bytes: &[u8]| log.send_modify(|log| log.push(frame(stream, bytes).into()));
+            let pass = |stream, bytes: &[u8]| {
+                log.send_modify(|log| log.push((Timestamp::now(), stream, Bytes::copy_from_slice(bytes))))
+            };
             let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
             tokio::join!(
                 each_piece(stdout, |it| pass(1, it)),
@@ -194,6 +196,7 @@ pub(super) async fn remove(
     }
     container.signal(Signal::KILL);
     engine.containers.retain(|it| it.id != id);
+    engine.processes.retain(|_, process| process.container != id);
     engine.announce(&id, &["destroy"]);
     Ok(StatusCode::NO_CONTENT.into_response())
 }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Answer, Parameters, Refusal, Shared, is_set};
+use super::{Answer, Parameters, Refusal, Shared, frame, is_set};
 
 pub(super) async fn pack(
     State(engine): State<Shared>,
@@ -46,11 +46,18 @@ pub(super) async fn logs(
     parameters: Parameters,
 ) -> Answer {
     let log = engine.lock().container(&id)?.log.subscribe();
+    let has_times = is_set(&parameters, "timestamps");
+    let encode = move |(time, stream, bytes): &(Timestamp, u8, Bytes)| {
+        let time = if has_times { format!("{time:.9} ") } else { String::new() };
+        frame(*stream, &[time.as_bytes(), bytes].concat())
+    };
+    let since = parameters.get("since").map_or(0, |seconds| seconds.parse().unwrap());
+    let skipped = log.borrow().iter().take_while(|(time, ..)| time.as_second() < since).count();
     if !is_set(&parameters, "follow") {
-        return Ok(log.borrow().concat().into_response());
+        return Ok(log.borrow().iter().skip(skipped).flat_map(encode).collect::<Vec<u8>>().into_response());
     }
-    let frames = futures_util::stream::unfold((log, 0), async |(mut log, sent)| {
-        let frame = log.wait_for(|frames| frames.len() > sent).await.ok()?[sent].clone();
+    let frames = futures_util::stream::unfold((log, skipped), move |(mut log, sent)| async move {
+        let frame = encode(&log.wait_for(|entries| entries.len() > sent).await.ok()?[sent]);
         Some((std::io::Result::Ok(frame), (log, sent + 1)))
     });
     Ok(Body::from_stream(frames).into_response())

@@ -20,7 +20,7 @@ use crate::support::{Shell, ShellEvent};
 type Link = TokioIo<Upgraded>;
 
 pub struct Process {
-    container: String,
+    pub container: String,
     config: Value,
     is_started: bool,
     shell: Option<Arc<Shell>>,

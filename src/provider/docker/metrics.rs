@@ -1,23 +1,15 @@
-//! What the engine records about a container: its use of CPU and memory, and its log.
+//! A container's use of CPU and memory.
 
-use std::io;
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
-use tokio_util::codec::FramedRead;
-use tokio_util::io::StreamReader;
 
-use super::containers;
 use super::engine::Engine;
-use super::frames::{Frame, Frames};
 use crate::model::{Metrics, Result};
-use crate::net::Chunks;
 
 const BETWEEN_SAMPLES: Duration = Duration::from_millis(500);
-const RECENT_LINES: usize = 1000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -54,7 +46,7 @@ struct Cache {
 }
 
 /// Podman gives no earlier sample to compare with, so two are taken.
-pub async fn metrics(engine: &Engine, container: &str) -> Result<Metrics> {
+pub async fn read(engine: &Engine, container: &str) -> Result<Metrics> {
     let request = engine.request(Method::GET, &["containers", container, "stats"]).await?;
     let request = request.query("stream", false).query("one-shot", true);
     let first: Sample = engine.send(&request).await?.json()?;
@@ -74,18 +66,4 @@ fn cpu_percent(first: &Sample, last: &Sample) -> Option<f64> {
     let used = last.cpu_stats.cpu_usage.total_usage?.checked_sub(first.cpu_stats.cpu_usage.total_usage?)?;
     let elapsed = last.read?.duration_since(first.read?).as_nanos();
     (elapsed > 0).then(|| 100.0 * used as f64 / elapsed as f64)
-}
-
-pub async fn logs(engine: &Engine, container: &str, follow: bool) -> Result<Chunks> {
-    let has_terminal = containers::inspect(engine, container).await?.config.tty;
-    let request = engine.request(Method::GET, &["containers", container, "logs"]).await?;
-    let request = request.query("stdout", true).query("stderr", true).query("tail", RECENT_LINES);
-    // Podman sends no headers before the first line.
-    let request = if follow { request.query("follow", true).timeout(Duration::MAX) } else { request };
-    let (_, body) = engine.download(&request).await?;
-    if has_terminal {
-        return Ok(body);
-    }
-    let frames = FramedRead::new(StreamReader::new(body.map_err(io::Error::other)), Frames);
-    Ok(frames.map_ok(|(Frame::Stdout(bytes) | Frame::Stderr(bytes))| bytes).err_into().boxed())
 }
