@@ -1,7 +1,7 @@
 //! A sandbox's URLs.
 
 use super::Account;
-use crate::model::{Endpoint, Error, Result, Sandbox, Service, State, Touch, clean};
+use crate::model::{Endpoint, Error, Result, Sandbox, Service, clean};
 
 impl Account {
     pub async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
@@ -33,7 +33,7 @@ impl Account {
         found.ok_or_else(|| Error::Invalid(format!("there is no endpoint for {service}{remedy}")))
     }
 
-    /// The HTTP status with which it answers. The request may count as use of the sandbox.
+    /// The HTTP status with which it answers. The request may count as use, and lands in the server's log.
     pub async fn probe(&self, sandbox: &Sandbox, endpoint: &Endpoint) -> Result<u16> {
         sandbox.check_usable(true)?;
         Ok(self.http.without_redirects().probe(endpoint).await?.as_u16())
@@ -48,17 +48,6 @@ impl Account {
         sandbox.check_usable(sandbox.capabilities.expose)?;
         self.provider.unexpose(sandbox, service).await
     }
-}
-
-/// A gateway may take any request for activity, so only a port on this machine is known to be free.
-pub fn is_free_to_probe(sandbox: &Sandbox, endpoint: &Endpoint) -> bool {
-    let is_here = endpoint
-        .url
-        .as_ref()
-        .is_some_and(|url| matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")));
-    is_here
-        && sandbox.state == State::Running
-        && sandbox.capabilities.exec.is_some_and(|exec| exec.touch == Touch::Free)
 }
 
 pub fn can_expose(sandbox: &Sandbox, service: Service) -> bool {

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use account::Account;
 pub use copy::{Meter, Place, copy};
-pub use endpoints::{can_expose, is_free_to_probe};
+pub use endpoints::can_expose;
 pub use exec::{Job, Outcome};
 pub use files::{replace_text, rewrite};
 pub use forward::{Forward, Mapping, Served};

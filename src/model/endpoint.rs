@@ -19,6 +19,8 @@ pub struct Endpoint {
     pub signed: bool,
     /// What each request must carry. A browser needs `forward` to add them.
     pub headers: Vec<(String, SecretString)>,
+    /// A path that the gateway puts before the target of a redirect, and that leads nowhere.
+    pub redirect_prefix: Option<String>,
     /// For the page's own login form.
     pub password: Option<SecretString>,
 }

@@ -60,6 +60,7 @@ impl Http {
         let response = builder.send().await.map_err(|error| outgoing.failure(&error))?;
         let mut response = hyper::Response::from(response);
         rewrite(response.headers_mut(), header::LOCATION, |location| {
+            let location = as_written(location, endpoint.redirect_prefix.as_deref());
             Some(format!("{origin}{}", outward(&base, &outgoing.url.join(location).ok()?)?))
         });
         rewrite(response.headers_mut(), header::SET_COOKIE, |cookie| Some(local_cookie(&base, cookie)));
@@ -68,8 +69,15 @@ impl Http {
 
     /// The status with which an endpoint answers a request for its front page.
     pub async fn probe(&self, endpoint: &Endpoint) -> Result<StatusCode> {
-        let request =
-            Request { repeatable: true, ..request_to(endpoint, Method::HEAD)? }.timeout(PROBE_TIMEOUT);
+        match self.status_for(Method::HEAD, endpoint).await? {
+            // That may be a gateway's own answer, which says nothing of what is behind it.
+            StatusCode::METHOD_NOT_ALLOWED => self.status_for(Method::GET, endpoint).await,
+            status => Ok(status),
+        }
+    }
+
+    async fn status_for(&self, method: Method, endpoint: &Endpoint) -> Result<StatusCode> {
+        let request = Request { repeatable: true, ..request_to(endpoint, method)? }.timeout(PROBE_TIMEOUT);
         let sent = request.build(self.client(&request, true).await?).timeout(request.timeout).send().await;
         Ok(sent.map_err(|error| request.failure(&error))?.status())
     }
@@ -116,6 +124,14 @@ fn inward(base: &Url, target: &Uri) -> Result<Url> {
     let query = Vec::from_iter(target.query().into_iter().chain(base.query())).join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     Ok(url)
+}
+
+/// A redirect as the app wrote it, before a gateway put `prefix`, and perhaps more, in front.
+fn as_written<'a>(location: &'a str, prefix: Option<&str>) -> &'a str {
+    match prefix.and_then(|prefix| location.split_once(prefix)) {
+        Some((front, rest)) if !front.contains([':', '?', '#']) && rest.starts_with('/') => rest,
+        _ => location,
+    }
 }
 
 /// The reverse of [`inward`], for a URL that is within the endpoint.
@@ -170,6 +186,8 @@ mod tests {
         assert_eq!(outward("http://gateway.test/box/proxy/8080").unwrap(), "/");
         assert_eq!(outward("/login").unwrap(), "/login");
         assert_eq!(outward("https://elsewhere.test/login"), None);
+        assert_eq!(as_written("/v1/box/proxy/1/new?a=b", Some("/box/proxy/1")), "/new?a=b");
+        assert_eq!(as_written("/new?from=/box/proxy/1/", Some("/box/proxy/1")), "/new?from=/box/proxy/1/");
         assert_eq!(
             local_cookie(&base(), "domain=1; Domain=gateway.test; Path=/box/proxy/8080; HttpOnly"),
             "domain=1; Path=/; HttpOnly"

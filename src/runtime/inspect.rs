@@ -12,7 +12,7 @@ use super::Events;
 use crate::app::Event;
 use crate::app::endpoints::{Purpose, Reached};
 use crate::app::inspect::{Answer, Job, News, Request, Task};
-use crate::fleet::{Account, Fleet, Forward, Mapping, can_expose, is_free_to_probe, metrics_touch};
+use crate::fleet::{Account, Fleet, Forward, Mapping, can_expose, metrics_touch};
 use crate::model::{Error, Metrics, Result, Sandbox, SandboxKey, State, Touch, brief_bytes};
 
 /// Holding a key down must not send a request for every row that it passes.
@@ -80,7 +80,7 @@ impl Subject {
                         self.tell(News::Metrics(self.account.metrics(&self.sandbox).await));
                     }
                 };
-                tokio::join!(self.read_endpoints(true), measure, self.read_listeners());
+                tokio::join!(self.probe_endpoints(), measure, self.read_listeners());
             }
             Task::Offer(purpose) => {
                 let list = async { self.tell(News::Endpoints(self.account.endpoints(&self.sandbox).await)) };
@@ -116,11 +116,10 @@ impl Subject {
         }
     }
 
-    async fn read_endpoints(&self, is_asked_for: bool) {
+    async fn probe_endpoints(&self) {
         let listed = self.account.endpoints(&self.sandbox).await;
         self.tell(News::Endpoints(listed.clone()));
-        let chosen = listed.iter().flatten().filter(|it| is_asked_for || is_free_to_probe(&self.sandbox, it));
-        let probes = chosen.map(|endpoint| async move {
+        let probes = listed.iter().flatten().map(|endpoint| async move {
             self.tell(News::Probed(endpoint.port, self.account.probe(&self.sandbox, endpoint).await));
         });
         join_all(probes).await;
@@ -131,7 +130,7 @@ impl Subject {
             return;
         }
         loop {
-            self.read_endpoints(false).await;
+            self.tell(News::Endpoints(self.account.endpoints(&self.sandbox).await));
             sleep(ENDPOINTS_PAUSE).await;
         }
     }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use reqwest::{Method, StatusCode};
 use secrecy::SecretString;
 use serde::Deserialize;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 use url::{Host, Url};
 
 use super::execd::{self, Execd};
-use super::server::Server;
+use super::server::{Routing, Server};
 use super::wire::RUNS_CODE_SERVER;
 use crate::model::{Endpoint, Error, Result, Sandbox, Service, State, web_url};
 use crate::net::join_path;
@@ -31,31 +33,66 @@ struct Answer {
 }
 
 /// The server lists no ports, but any port has an endpoint on request.
+///
+/// This runs unasked and execd logs every request, so the direct route is judged by a bare connection.
 pub async fn known(server: &Arc<Server>, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
     if sandbox.state != State::Running || !sandbox.memo.contains_key(RUNS_CODE_SERVER) {
         return Ok(Vec::new());
     }
-    Ok(vec![resolve(server, &sandbox.id, Service::CodeServer).await?])
+    let id = &sandbox.id;
+    let to_execd = match route(server, id, execd::PORT, false).await {
+        direct if server.routing == Routing::Direct => direct?,
+        Ok(direct) if accepts_connections(&direct.url).await => direct,
+        _ => route(server, id, execd::PORT, true).await?,
+    };
+    Ok(vec![endpoint(Service::CodeServer, onward(to_execd, CODE_SERVER_PORT))])
 }
 
+async fn accepts_connections(url: &Url) -> bool {
+    let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else { return false };
+    matches!(timeout(execd::DIRECT_TIMEOUT, TcpStream::connect(format!("{host}:{port}"))).await, Ok(Ok(_)))
+}
+
+/// The hop through execd is what reaches a port on the sandbox's loopback.
 pub async fn resolve(server: &Arc<Server>, id: &str, service: Service) -> Result<Endpoint> {
-    let (port, label) = match service {
-        Service::Port(port) => (port, None),
-        Service::CodeServer => (CODE_SERVER_PORT, Some(Service::CODE_SERVER.to_owned())),
+    let port = port_of(service);
+    let route = match (server.routing, service) {
+        (Routing::Direct, Service::Port(_)) => route(server, id, port, false).await?,
+        (Routing::Direct, Service::CodeServer) => onward(route(server, id, execd::PORT, false).await?, port),
+        (Routing::Proxy, Service::Port(_)) => return through_server(server, id, service).await,
+        // The server's proxy drops the cookies that a login needs, so it is the last resort.
+        (Routing::Automatic, _) | (Routing::Proxy, Service::CodeServer) => {
+            match Execd::answering_by(server, id, false).await {
+                Ok(execd) => onward(execd.route, port),
+                Err(direct) => {
+                    return match through_server(server, id, service).await {
+                        Err(Error::Invalid(_)) => Err(direct),
+                        proxied => proxied,
+                    };
+                }
+            }
+        }
     };
-    let Route { url, headers } = match service {
-        Service::Port(_) if server.uses_proxy => through_server(server, id, port).await?,
-        Service::Port(_) => route(server, id, port, false).await?,
-        // The server's proxy drops cookies, which code-server's login needs, so it is the last resort.
-        Service::CodeServer => match Execd::locate(server, id, false).await {
-            Ok(execd) if !server.uses_proxy || execd.ping().await.is_ok() => onward(execd.route, port),
-            Err(error) if !server.uses_proxy => return Err(error),
-            _ => through_server(server, id, port).await?,
-        },
-    };
-    // Without a final slash, a page's relative links would leave the port's path.
-    let url = Some(join_path(&url, &[""]));
-    Ok(Endpoint { port, label, url, public: headers.is_empty(), headers, ..Endpoint::default() })
+    Ok(endpoint(service, route))
+}
+
+fn port_of(service: Service) -> u16 {
+    match service {
+        Service::Port(port) => port,
+        Service::CodeServer => CODE_SERVER_PORT,
+    }
+}
+
+fn endpoint(service: Service, Route { url, headers }: Route) -> Endpoint {
+    Endpoint {
+        port: port_of(service),
+        label: (service == Service::CodeServer).then(|| Service::CODE_SERVER.to_owned()),
+        // Without a final slash, a page's relative links would leave the port's path.
+        url: Some(join_path(&url, &[""])),
+        public: headers.is_empty(),
+        headers,
+        ..Endpoint::default()
+    }
 }
 
 pub async fn route(server: &Server, id: &str, port: u16, is_proxied: bool) -> Result<Route> {
@@ -73,10 +110,9 @@ pub async fn route(server: &Server, id: &str, port: u16, is_proxied: bool) -> Re
     Ok(Route { url, headers: headers.collect() })
 }
 
-/// The server dials the sandbox's address, so the hop through execd is what reaches a port on its loopback.
-async fn through_server(server: &Arc<Server>, id: &str, port: u16) -> Result<Route> {
-    let execd = Execd::locate(server, id, true).await?;
-    let mut route = onward(execd.route.clone(), port);
+async fn through_server(server: &Arc<Server>, id: &str, service: Service) -> Result<Endpoint> {
+    let execd = Execd::by(server, id, true).await?;
+    let mut route = onward(execd.route.clone(), port_of(service));
     // Only a server with several tenants asks for the key here, and a browser can do without it elsewhere.
     if let Some((token, header)) = server.api.token.as_ref().zip(server.api.key_header)
         && execd.http().send(&execd.keyless_request(Method::GET, &["ping"])?).await?.status
@@ -84,7 +120,8 @@ async fn through_server(server: &Arc<Server>, id: &str, port: u16) -> Result<Rou
     {
         route.headers.push((header.to_owned(), token.get().await?));
     }
-    Ok(route)
+    let redirect_prefix = Some(format!("/sandboxes/{id}/proxy/{}", execd::PORT));
+    Ok(Endpoint { redirect_prefix, ..endpoint(service, route) })
 }
 
 /// From execd's route to that of a port behind it.

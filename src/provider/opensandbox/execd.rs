@@ -1,33 +1,69 @@
 //! The way to the daemon inside one sandbox: through the server's proxy, or direct.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{Either, select};
 use reqwest::{Method, StatusCode};
+use tokio::time::sleep;
 
 use super::endpoints::{self, Route};
-use super::server::Server;
+use super::server::{Routing, Server};
 use crate::model::{Error, Result};
 use crate::net::{Http, Request, Response, join_path};
 
 pub const PORT: u16 = 44772;
-const PING_TIMEOUT: Duration = Duration::from_secs(3);
+/// From outside a cluster, a pod's address commonly gives no answer at all.
+pub const DIRECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long the direct route is tried alone.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct Execd {
-    server: Arc<Server>,
+    pub server: Arc<Server>,
     pub route: Route,
     is_proxied: bool,
 }
 
 impl Execd {
     /// The route changes when Kubernetes resumes a sandbox, so it is never kept.
-    pub async fn locate(server: &Arc<Server>, id: &str, is_proxied: bool) -> Result<Self> {
-        Ok(Self {
-            server: server.clone(),
-            route: endpoints::route(server, id, PORT, is_proxied).await?,
-            is_proxied,
-        })
+    pub async fn locate(server: &Arc<Server>, id: &str) -> Result<Self> {
+        match server.routing {
+            Routing::Automatic => Self::first_to_answer(server, id).await,
+            Routing::Direct => Self::by(server, id, false).await,
+            Routing::Proxy => Self::by(server, id, true).await,
+        }
+    }
+
+    pub async fn by(server: &Arc<Server>, id: &str, is_proxied: bool) -> Result<Self> {
+        let route = endpoints::route(server, id, PORT, is_proxied).await?;
+        Ok(Self { server: server.clone(), route, is_proxied })
+    }
+
+    /// Like [`Self::by`], but fails unless it answers there.
+    pub async fn answering_by(server: &Arc<Server>, id: &str, is_proxied: bool) -> Result<Self> {
+        let execd = Self::by(server, id, is_proxied).await?;
+        execd.ping().await?;
+        Ok(execd)
+    }
+
+    async fn first_to_answer(server: &Arc<Server>, id: &str) -> Result<Self> {
+        let direct = pin!(Self::answering_by(server, id, false));
+        let proxied = pin!(async {
+            sleep(HEAD_START).await;
+            Self::answering_by(server, id, true).await
+        });
+        let outcomes = match select(direct, proxied).await {
+            Either::Left((Ok(execd), _)) | Either::Right((Ok(execd), _)) => return Ok(execd),
+            Either::Left((direct, proxied)) => (direct, proxied.await),
+            Either::Right((proxied, direct)) => (direct.await, proxied),
+        };
+        match outcomes {
+            // The server has closed its proxy to execd, so the direct route's failure is the one to mend.
+            (direct, Err(Error::Invalid(_))) => direct,
+            (direct, proxied) => direct.or(proxied),
+        }
     }
 
     pub fn http(&self) -> &Http {
@@ -58,7 +94,11 @@ impl Execd {
     }
 
     pub async fn ping(&self) -> Result<()> {
-        self.send(&self.request(Method::GET, &["ping"]).await?.timeout(PING_TIMEOUT)).await.map(drop)
+        let mut request = self.request(Method::GET, &["ping"]).await?;
+        if !self.is_proxied {
+            request = request.timeout(DIRECT_TIMEOUT);
+        }
+        self.send(&request).await.map(drop)
     }
 
     pub fn refusal(&self, response: Response) -> Error {
@@ -72,8 +112,9 @@ impl Execd {
                     "its execd is too old for that; the server's execd_image needs v1.0.19 or later".into(),
                 )
             }
-            (StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE, _) => {
-                Error::Unreachable(format!("its execd does not answer (HTTP {})", response.status.as_u16()))
+            (StatusCode::BAD_GATEWAY, _) => {
+                let cause = response.explanation().map(|cause| format!(": {cause}")).unwrap_or_default();
+                Error::Unreachable(format!("its execd does not answer (HTTP 502{cause})"))
             }
             _ => self.server.refusal(response),
         }

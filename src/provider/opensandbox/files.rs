@@ -6,30 +6,30 @@ use serde_json::json;
 
 use super::commands;
 use super::execd::Execd;
-use crate::model::{Error, Result, clean};
+use crate::model::{Error, Result, Sandbox, clean};
 use crate::net::Chunks;
 use crate::provider::Command;
 
 /// execd reads these digits as octal. Without them, a new file is executable.
 const MODE: u32 = 644;
 
-pub async fn read(execd: &Execd, path: &str) -> Result<Chunks> {
-    let alias = Alias::of(execd, path).await?;
+pub async fn read(execd: &Execd, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
+    let alias = Alias::of(execd, sandbox, path).await?;
     let request = execd.request(Method::GET, &["files", "download"]).await?.query("path", &alias.path);
     let opened = execd.http().download(&request, |response| execd.refusal(response)).await;
-    alias.remove(execd).await;
+    alias.remove(execd, sandbox).await;
     Ok(opened?.1)
 }
 
-pub async fn write(execd: &Execd, path: &str, content: Chunks, length: u64) -> Result<()> {
-    let alias = Alias::of(execd, path).await?;
+pub async fn write(execd: &Execd, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {
+    let alias = Alias::of(execd, sandbox, path).await?;
     // A part without a file name is not seen.
     let metadata = Part::text(json!({ "path": alias.path, "mode": MODE }).to_string()).file_name("metadata");
     let file = Part::stream_with_length(Body::wrap_stream(content), length).file_name("file");
     let form = Form::new().part("metadata", metadata).part("file", file);
     let request = execd.request(Method::POST, &["files", "upload"]).await?;
     let sent = execd.http().upload(&request, |builder| builder.multipart(form)).await;
-    alias.remove(execd).await;
+    alias.remove(execd, sandbox).await;
     sent.and_then(|response| if response.status.is_success() { Ok(()) } else { Err(execd.refusal(response)) })
 }
 
@@ -40,12 +40,12 @@ struct Alias {
 }
 
 impl Alias {
-    async fn of(execd: &Execd, path: &str) -> Result<Self> {
+    async fn of(execd: &Execd, sandbox: &Sandbox, path: &str) -> Result<Self> {
         if !path.contains('$') {
             return Ok(Self { path: path.to_owned(), is_link: false });
         }
         let link = format!("/tmp/.sandbar-{}", uuid::Uuid::new_v4());
-        let made = commands::run(execd, Command::script(r#"ln -s -- "$1" "$2""#, &[path, &link]))
+        let made = commands::run(execd, sandbox, Command::script(r#"ln -s -- "$1" "$2""#, &[path, &link]))
             .await?
             .finish()
             .await?;
@@ -55,9 +55,10 @@ impl Alias {
         }
     }
 
-    async fn remove(self, execd: &Execd) {
+    async fn remove(self, execd: &Execd, sandbox: &Sandbox) {
         if self.is_link
-            && let Ok(removal) = commands::run(execd, Command::script(r#"rm -f "$1""#, &[&self.path])).await
+            && let Ok(removal) =
+                commands::run(execd, sandbox, Command::script(r#"rm -f "$1""#, &[&self.path])).await
         {
             let _ = removal.finish().await;
         }

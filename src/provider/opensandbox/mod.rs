@@ -10,6 +10,7 @@ mod server;
 mod settings;
 mod snapshots;
 mod terminal;
+mod transcript;
 mod wire;
 
 use std::sync::Arc;
@@ -25,14 +26,14 @@ use self::settings::Settings;
 use super::registry::{Kind, Setup};
 use super::{Command, Connection, Execution, Page, Progress, Provider, SessionRequest};
 use crate::config::ConfigError;
-use crate::model::{Endpoint, Metrics, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb};
+use crate::model::{Endpoint, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb};
 use crate::net::Chunks;
 
 pub const KIND: Kind = Kind { name: "opensandbox", logins: settings::logins, open };
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let Settings { api, uses_proxy, default_image } = Settings::read(&mut setup)?;
-    Ok(Arc::new(OpenSandbox { server: Arc::new(Server { api, uses_proxy }), default_image }))
+    let Settings { api, routing, default_image } = Settings::read(&mut setup)?;
+    Ok(Arc::new(OpenSandbox { server: Arc::new(Server { api, routing }), default_image }))
 }
 
 struct OpenSandbox {
@@ -42,7 +43,7 @@ struct OpenSandbox {
 
 impl OpenSandbox {
     async fn execd(&self, sandbox: &Sandbox) -> Result<Execd> {
-        Execd::locate(&self.server, &sandbox.id, self.server.uses_proxy).await
+        Execd::locate(&self.server, &sandbox.id).await
     }
 }
 
@@ -107,15 +108,15 @@ impl Provider for OpenSandbox {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        commands::run(&self.execd(sandbox).await?, command).await
+        commands::run(&self.execd(sandbox).await?, sandbox, command).await
     }
 
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
-        files::read(&self.execd(sandbox).await?, path).await
+        files::read(&self.execd(sandbox).await?, sandbox, path).await
     }
 
     async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {
-        files::write(&self.execd(sandbox).await?, path, content, length).await
+        files::write(&self.execd(sandbox).await?, sandbox, path, content, length).await
     }
 
     async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
@@ -124,15 +125,6 @@ impl Provider for OpenSandbox {
 
     async fn endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
         endpoints::resolve(&self.server, &sandbox.id, service).await.map(Some)
-    }
-
-    async fn metrics(&self, sandbox: &Sandbox) -> Result<Metrics> {
-        let execd = self.execd(sandbox).await?;
-        Ok(execd
-            .send(&execd.request(Method::GET, &["metrics"]).await?)
-            .await?
-            .json::<wire::Metrics>()?
-            .into())
     }
 
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {

@@ -18,8 +18,17 @@ const PAGE_SIZE: usize = 200;
 
 pub struct Server {
     pub api: Api,
-    /// Whether sandboxes are reached through it, which works wherever the API does.
-    pub uses_proxy: bool,
+    pub routing: Routing,
+}
+
+/// How sandboxes are reached.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Routing {
+    /// Directly where that answers, and else through the proxy.
+    Automatic,
+    Direct,
+    /// It works wherever the API does, but drops logins, and is closed on a server that gives execd a token.
+    Proxy,
 }
 
 impl Server {

@@ -2,6 +2,7 @@
 
 use url::Url;
 
+use super::server::Routing;
 use crate::config::{ConfigError, Credential, Token, variable};
 use crate::model::web_url;
 use crate::net::join_path;
@@ -32,7 +33,7 @@ pub fn logins() -> Vec<Credential> {
 
 pub struct Settings {
     pub api: Api,
-    pub uses_proxy: bool,
+    pub routing: Routing,
     pub default_image: Option<String>,
 }
 
@@ -63,6 +64,12 @@ impl Settings {
         let vendor_proxy =
             vendor("OPEN_SANDBOX_USE_SERVER_PROXY", "use_server_proxy").filter(|_| !is_another_server);
         let is_off = |text: String| matches!(text.to_lowercase().as_str(), "0" | "false" | "no" | "off");
+        let uses_proxy = setup.settings.boolean("use_server_proxy")?.or(vendor_proxy.map(|it| !is_off(it)));
+        let routing = match uses_proxy {
+            None => Routing::Automatic,
+            Some(false) => Routing::Direct,
+            Some(true) => Routing::Proxy,
+        };
         Ok(Self {
             api: Api {
                 http: setup.http.clone(),
@@ -70,10 +77,7 @@ impl Settings {
                 token: credential.map(Token::new),
                 key_header: Some("open-sandbox-api-key"),
             },
-            uses_proxy: setup
-                .settings
-                .boolean("use_server_proxy")?
-                .unwrap_or(!vendor_proxy.is_some_and(is_off)),
+            routing,
             default_image: text_in(&file, "defaults", "image"),
         })
     }

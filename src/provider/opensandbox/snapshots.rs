@@ -6,19 +6,19 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
 
 use super::server::{CHANGE_TIMEOUT, Server};
-use super::wire::Status;
-use crate::model::{Error, Result, Snapshot, clean};
+use super::wire::{FAST_SANDBOX_PREFIX, Status};
+use crate::model::{Error, Result, Snapshot, abridge};
+use crate::provider::waiting::wait_until;
 
-const POLL: Duration = Duration::from_millis(500);
 const READY_TIMEOUT: Duration = Duration::from_secs(1800);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Record {
     id: String,
+    sandbox_id: Option<String>,
     name: Option<String>,
     status: Status,
     created_at: Option<Timestamp>,
@@ -36,23 +36,30 @@ pub async fn list(server: &Server, sandbox: &str) -> Result<Vec<Snapshot>> {
     Ok(records.into_iter().filter(|record| record.status.state == "Ready").map(Snapshot::from).collect())
 }
 
+async fn get(server: &Server, id: &str) -> Result<Record> {
+    server.read(&["snapshots", id], &[]).await
+}
+
+/// Whether a sandbox that starts from it must have the limits of its source.
+pub async fn fixes_limits(server: &Server, id: &str) -> bool {
+    let source = get(server, id).await.ok().and_then(|record| record.sandbox_id);
+    source.is_some_and(|source| source.starts_with(FAST_SANDBOX_PREFIX))
+}
+
 pub async fn take(server: &Server, sandbox: &str, name: Option<&str>) -> Result<Snapshot> {
     let request = server.api.request(Method::POST, &["sandboxes", sandbox, "snapshots"]).await?;
     let mut record: Record =
         server.send(&request.json(json!({ "name": name })).timeout(CHANGE_TIMEOUT)).await?.json()?;
-    let give_up = Instant::now() + READY_TIMEOUT;
-    while record.status.state == "Creating" && Instant::now() < give_up {
-        sleep(POLL).await;
-        match server.read(&["snapshots", &record.id], &[]).await {
-            Err(error) if error.is_temporary() => {}
-            fresh => record = fresh?,
-        }
+    let is_settled = |record: &Record| record.status.state != "Creating";
+    if !is_settled(&record) {
+        let settling = || async { Ok(Some(get(server, &record.id).await?).filter(is_settled)) };
+        record = wait_until(READY_TIMEOUT, settling).await?.unwrap_or(record);
     }
     if record.status.state == "Ready" {
         return Ok(record.into());
     }
     let reason = record.status.message.map(|message| format!(": {message}")).unwrap_or_default();
-    Err(Error::Failed(clean(&format!(
+    Err(Error::Failed(abridge(&format!(
         "snapshot {} is {}{reason}",
         record.id,
         record.status.state.to_lowercase()

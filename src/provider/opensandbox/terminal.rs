@@ -8,9 +8,11 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::execd::Execd;
-use crate::model::{Error, Result, clean};
+use crate::model::{Error, Result, abridge};
 use crate::net::Response;
 use crate::net::websocket::{Message, Socket};
 use crate::provider::socket_pty::{self, Framing};
@@ -130,16 +132,27 @@ async fn await_connected(socket: &mut Socket, since: u64) -> Result<Replay> {
                 Ok(Control::Error { code, error }) if code.as_deref() == Some("START_FAILED") => {
                     return Err(Error::Failed(format!(
                         "its shell did not start: {}",
-                        clean(&error.unwrap_or_default())
+                        abridge(&error.unwrap_or_default())
                     )));
                 }
                 _ => {}
             },
-            Message::Close(_) => break,
+            Message::Close(Some(frame)) => {
+                return Err(Error::Unreachable(format!("{} before it was ready", describe(&frame))));
+            }
             _ => {}
         }
     }
     Err(Error::Unreachable("the terminal closed before it was ready".into()))
+}
+
+/// The server's proxy reports its failures in this way.
+fn describe(frame: &CloseFrame) -> String {
+    let code = u16::from(frame.code);
+    match abridge(&frame.reason).as_str() {
+        "" => format!("the server closed the terminal (code {code})"),
+        reason => format!("the server closed the terminal (code {code}: {reason})"),
+    }
 }
 
 struct Frames;
@@ -158,10 +171,17 @@ impl Framing for Frames {
                 Control::Exit { exit_code } => {
                     Some(Output::End(End::Exited(exit_code.filter(|&it| it >= 0))))
                 }
+                Control::Error { code, error } if code.as_deref() != Some("INVALID_FRAME") => {
+                    let cause = abridge(&error.or(code).unwrap_or_default());
+                    Some(Output::End(End::Lost(format!("execd gave the terminal up: {cause}"))))
+                }
                 _ => None,
             },
             Message::Close(Some(frame)) if u16::from(frame.code) == TAKEN_OVER_CLOSE => {
                 Some(Output::End(End::TakenOver))
+            }
+            Message::Close(Some(frame)) if frame.code != CloseCode::Normal => {
+                Some(Output::End(End::Lost(describe(&frame))))
             }
             _ => None,
         }

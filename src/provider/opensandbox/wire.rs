@@ -11,6 +11,8 @@ use crate::model::{
 
 /// A sandbox has no name, so one is kept in its metadata under this key.
 pub const NAME: &str = "name";
+/// Starts the id of a sandbox on the fast-sandbox runtime.
+pub const FAST_SANDBOX_PREFIX: &str = "fsb-";
 /// In a sandbox's memo if its image or entrypoint says that it runs code-server.
 pub const RUNS_CODE_SERVER: &str = "code-server";
 
@@ -68,8 +70,7 @@ impl From<Sandbox> for model::Sandbox {
     fn from(sandbox: Sandbox) -> Self {
         let Sandbox { id, status, .. } = sandbox;
         let mut labels = sandbox.metadata.unwrap_or_default();
-        // No field names the runtime.
-        let is_on_docker = status.reason.is_some_and(|reason| reason.starts_with("CONTAINER_"));
+        let pause = pause_consequence(&id, status.reason.as_deref().unwrap_or_default());
         let (image, entrypoint) =
             (sandbox.image.map(|it| it.uri), sandbox.entrypoint.map(|words| words.join(" ")));
         let runs_code_server = image
@@ -91,7 +92,7 @@ impl From<Sandbox> for model::Sandbox {
                 ("platform", sandbox.platform.map(|it| format!("{}/{}", it.os, it.arch))),
             ]),
             state,
-            capabilities: capabilities(is_on_docker),
+            capabilities: capabilities(pause),
             memo: runs_code_server.then(|| (RUNS_CODE_SERVER, String::new())).into_iter().collect(),
             ..Self::default()
         }
@@ -112,17 +113,31 @@ fn state(word: String) -> State {
     }
 }
 
-fn capabilities(is_on_docker: bool) -> Capabilities {
+/// No field names the runtime, but each has its own reasons for being in a state.
+fn pause_consequence(id: &str, reason: &str) -> Consequence {
+    match reason {
+        _ if id.starts_with(FAST_SANDBOX_PREFIX) => Consequence::Unknown,
+        _ if reason.starts_with("CONTAINER_") => Consequence::KeepsEverything,
+        // BatchSandbox saves the disk as an image, and removes the pod.
+        "RUNNING" | "POD_READY_WITH_IP" => Consequence::KeepsFiles,
+        // agent-sandbox only removes the pod.
+        "DependenciesReady" => Consequence::LosesFiles,
+        _ => Consequence::Unknown,
+    }
+}
+
+fn capabilities(pause: Consequence) -> Capabilities {
     Capabilities {
-        // Kubernetes saves the disk as an image, and removes the pod.
-        pause: Some(if is_on_docker { Consequence::KeepsEverything } else { Consequence::KeepsFiles }),
+        pause: Some(pause),
         delete: Some(Consequence::LosesFiles),
         extend: true,
         shells: Some(Shells::default()),
-        exec: Some(Exec { stdin: false, exact_output: false, touch: Touch::Free }),
+        // execd writes every request and every line of output to the sandbox's short log.
+        exec: Some(Exec { stdin: false, exact_output: false, touch: Touch::Recorded }),
         transfer: true,
         endpoints: true,
-        metrics: Some(Touch::Free),
+        // execd's own figures are those of the host, so a command reads the cgroup.
+        metrics: None,
         logs: Some(Touch::Free),
         snapshots: Some(Snapshots {
             taking: "saves its files as an image, without its volumes, and may freeze it meanwhile",
@@ -130,27 +145,5 @@ fn capabilities(is_on_docker: bool) -> Capabilities {
             restores: false,
         }),
         ..Capabilities::default()
-    }
-}
-
-#[derive(Deserialize)]
-pub struct Metrics {
-    cpu_count: Option<f64>,
-    /// Of all cores together.
-    cpu_used_pct: Option<f64>,
-    mem_total_mib: Option<f64>,
-    mem_used_mib: Option<f64>,
-}
-
-impl From<Metrics> for model::Metrics {
-    fn from(metrics: Metrics) -> Self {
-        let bytes = |mib: f64| (mib * f64::from(1 << 20)) as u64;
-        Self {
-            cpu_percent: metrics.cpu_used_pct.zip(metrics.cpu_count).map(|(share, cores)| share * cores),
-            memory_bytes: metrics.mem_used_mib.map(bytes),
-            memory_limit_bytes: metrics.mem_total_mib.map(bytes),
-            // execd reads `/proc`, which a container shares with its host.
-            of_host: true,
-        }
     }
 }

@@ -1,8 +1,10 @@
 //! OpenSandbox, on Docker through the server's proxy, and on Kubernetes through a gateway.
 
+mod commands;
 mod discovery;
 pub mod double;
 mod interop;
+mod routes;
 mod terminals;
 
 use axum::extract::Request;
@@ -36,6 +38,61 @@ fn a_pause_says_what_its_runtime_keeps() {
         docker.home.run(&["pause", &docker.create("a", &[])]).stderr.contains("files and processes are kept")
     );
     assert!(kubernetes.home.run(&["pause", &kubernetes.create("a", &[])]).stderr.contains("processes end"));
+
+    let runtimes = [
+        ("a1", "DependenciesReady", "files and processes are lost"),
+        ("a2", "Novel", "may be lost"),
+        ("fsb-3", "RUNNING", "may be lost"),
+    ];
+    for (id, reason, words) in runtimes {
+        kubernetes.backend.seed(&[id.into()]);
+        let mut cluster = kubernetes.backend.cluster.lock();
+        let sandbox = cluster.sandboxes.last_mut().unwrap();
+        sandbox.id = id.into();
+        sandbox.reason = Some(reason);
+        drop(cluster);
+        kubernetes.home.fails(&["pause", &format!("work/{id}")], words);
+        assert_eq!(kubernetes.listed(&format!("work/{id}"))["state"], "running");
+    }
+    kubernetes.home.ok(&["pause", "work/a1", "--yes"]);
+}
+
+#[test]
+fn volumes_extensions_and_a_disk_limit_are_sent() {
+    let rig = Rig::<OnDocker>::new();
+    let flags =
+        "--volume /srv/data:/data:ro --volume cache/npm:/npm --extension a.b=c=d --extension e= --disk 10g";
+    rig.create("fitted", &flags.split(' ').collect::<Vec<_>>());
+    let spec = rig.backend.cluster.lock().sandboxes[0].spec.clone();
+    let volumes = json!([
+        { "name": "volume-1", "host": { "path": "/srv/data" }, "mountPath": "/data", "readOnly": true },
+        {
+            "name": "volume-2", "pvc": { "claimName": "cache" }, "subPath": "npm", "mountPath": "/npm",
+            "readOnly": false,
+        },
+    ]);
+    assert_eq!(spec["volumes"], volumes);
+    assert_eq!(spec["extensions"], json!({ "a.b": "c=d", "e": "" }));
+    assert_eq!(spec["resourceLimits"]["disk"], "10240Mi");
+    rig.backend.cluster.lock().version = "1.1.1";
+    rig.home.fails(&["create", "work", "--disk", "10g"], "server 1.1.1 cannot honour --disk");
+}
+
+#[test]
+fn a_network_policy_is_not_passed_off_as_isolation() {
+    let rig = Rig::<OnDocker>::new();
+    let warns =
+        |flags: &[&str]| rig.home.run(&[&["create", "work"], flags].concat()).stderr.contains("only DNS");
+    assert!(warns(&["--network", "none"]) && warns(&["--allow-host", "example.org"]) && !warns(&[]));
+}
+
+#[test]
+fn a_snapshot_of_a_fast_sandbox_keeps_the_limits_of_its_source() {
+    let rig = Rig::<OnDocker>::new();
+    rig.backend.seed(&["fast".into()]);
+    rig.backend.cluster.lock().sandboxes[0].id = "fsb-1".into();
+    rig.create("child", &["--snapshot", &rig.home.ok(&["snapshot", "take", "work/fast"])]);
+    assert_eq!(rig.backend.cluster.lock().sandboxes[1].spec["resourceLimits"], Value::Null);
 }
 
 #[test]
@@ -77,11 +134,14 @@ fn a_refused_create_says_why_and_repeats_no_variable() {
     rig.home.fails(&["create", "work", "--ttl", "30s"], "1m or more");
     rig.home.fails(&["create", "work", "--option", "pool=warm", "--cpu", "2"], "a pool sets");
     rig.home.fails(&["create", "work", "--label", "team=a b"], "not a valid label");
-    let template = ["create", "work", "--image", "tpl_built", "--ttl", "5m"];
+    let template = ["create", "work", "--image", "tpl-built", "--ttl", "5m"];
     let refusal =
         rig.home.fails(&[&template[..], &["-e", "KEY=hunter2"]].concat(), "templateId cannot be combined");
     assert!(!refusal.stderr.contains("hunter2") && rig.home.list().len() == 1, "{refusal:?}");
+    rig.home.fails(&template[..4], "needs --ttl");
     rig.home.ok(&template);
+    let lookalike = rig.home.ok(&["create", "work", "--image", "tpl-base:1"]);
+    assert_eq!(rig.listed(&lookalike)["image"], "tpl-base:1");
     rig.home.ok(&["create", "work", "--option", "pool=warm"]);
 }
 
@@ -188,29 +248,20 @@ fn a_large_file_with_a_dollar_in_its_name_takes_the_native_route() {
 }
 
 #[test]
-fn a_commands_status_is_true_or_unknown() {
-    let rig = Rig::<OnDocker>::new();
-    let sandbox = rig.create("commands", &[]);
-    assert_eq!(rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "kill -9 $$"]).status, 137);
-    let mut terminal = rig.home.terminal(&["exec", &sandbox, "--", "sh", "-c", "echo begun; sleep 600"]);
-    terminal.sees("begun");
-    rig.backend.server.relay.cut();
-    assert_eq!(terminal.exit().code(), Some(125));
-}
-
-#[test]
-fn metrics_are_the_hosts() {
+fn metrics_are_read_inside_since_execd_gives_the_hosts() {
     let rig = Rig::<OnDocker>::new();
     let metrics = json_of(&rig, &["metrics", &rig.create("measured", &[]), "--json"]);
-    assert_eq!((&metrics["cpu_percent"], &metrics["of_host"]), (&50.0.into(), &true.into()));
-    assert_eq!(metrics["memory_bytes"], 1 << 30);
+    assert!(metrics["memory_bytes"].is_u64() && rig.backend.server.count(Method::GET, "/metrics") == 0);
 }
 
 #[test]
 fn a_followed_log_doubles_no_line() {
     let rig = Rig::<OnDocker>::new();
-    let terminal = rig.home.terminal(&["logs", &rig.create("talker", &[]), "--follow"]);
+    rig.backend.seed(&["talker".into()]);
+    let terminal = rig.home.terminal(&["logs", "work/talker", "--follow"]);
     terminal.sees("listening");
+    let is_log = |request: &Request| request.uri().path().ends_with("/logs");
+    rig.backend.server.fail(is_log, 2, Fault::Answer(500, Vec::new(), String::new()));
     for round in 1..=2 {
         let line = |word| format!("{} {word}-{round}", jiff::Timestamp::now());
         rig.backend.cluster.lock().sandboxes[0].log.extend(["first", "second"].map(line));
@@ -245,5 +296,5 @@ fn the_form_offers_built_templates_and_images_in_use() {
     let rig = Rig::<OnKubernetes>::new();
     rig.backend.seed(&["seeded".into()]);
     let terminal = rig.home.terminal(&[]);
-    terminal.sees("seeded").keys("n").sees("entrypoint").keys("\t").sees("python:3, tpl_built");
+    terminal.sees("seeded").keys("n").sees("entrypoint").keys("\t").sees("python:3, tpl-built");
 }

@@ -83,3 +83,12 @@ fn a_daemon_without_terminals_is_named_as_too_old() {
     rig.backend.server.fail(|request: &Request| request.uri().path().ends_with("/pty"), 1, fault);
     rig.home.fails(&["shell", &sandbox], "too old");
 }
+
+#[test]
+fn the_code_with_which_the_proxy_closes_a_terminal_is_told() {
+    let rig = Rig::<OnDocker>::new();
+    let sandbox = rig.create("closed", &[]);
+    let fault = Fault::json(201, serde_json::json!({ "session_id": "forgotten" }));
+    rig.backend.server.fail(|request: &Request| request.uri().path().ends_with("/pty"), usize::MAX, fault);
+    rig.home.terminal(&["open", &sandbox]).sees("code 1008");
+}

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::{DefaultBodyLimit, Multipart, Path, Request};
-use axum::http::StatusCode;
+use axum::extract::{DefaultBodyLimit, Multipart, Path, RawQuery, Request};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{any, get, post};
+use axum::routing::{any, delete, get, post};
 use axum::{Extension, Json, Router};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -30,6 +31,8 @@ pub struct Daemon {
     pub machine: Machine,
     pub(super) sessions: Mutex<HashMap<String, Arc<pty::Session>>>,
     commands: Mutex<HashMap<String, Pid>>,
+    /// The exit code and the error of each command that has ended.
+    endings: Mutex<HashMap<String, (i32, String)>>,
 }
 
 /// On a request that came through the server's proxy.
@@ -42,7 +45,7 @@ impl Default for Daemon {
     fn default() -> Self {
         let machine = Machine::new();
         machine.set("TERM", "dumb");
-        Self { machine, sessions: Mutex::default(), commands: Mutex::default() }
+        Self { machine, sessions: Mutex::default(), commands: Mutex::default(), endings: Mutex::default() }
     }
 }
 
@@ -67,10 +70,17 @@ impl Daemon {
 
 /// Each request needs its [`Daemon`] as an extension.
 pub fn routes() -> Router {
+    // On Docker's bridge, execd's endpoint is a port behind itself.
+    own_routes().nest("/proxy/44772", own_routes())
+}
+
+fn own_routes() -> Router {
     Router::new()
         .route("/ping", get(async || ()))
         .route("/metrics", get(metrics))
         .route("/command", post(run).delete(interrupt))
+        .route("/command/status/{id}", get(status))
+        .route("/files", delete(remove))
         .route("/files/download", get(download))
         .route("/files/upload", post(upload))
         .route("/pty", post(pty::create))
@@ -117,8 +127,16 @@ async fn run(daemon: Inside, Json(body): Json<Value>) -> Answer {
         };
         let status =
             tokio::select! { ((), (), status) = running => status.unwrap(), never = pinging => never };
+        let code = status.code().unwrap_or(-1);
+        let error = match status.signal() {
+            Some(libc::SIGKILL) => "signal: killed".to_owned(),
+            Some(libc::SIGTERM) => "signal: terminated".to_owned(),
+            _ => format!("exit status {code}"),
+        };
+        daemon.endings.lock().insert(id.clone(), (code, error.clone()));
         daemon.commands.lock().remove(&id);
-        let failure = json!({ "ename": "CommandExecError", "evalue": status.code().unwrap_or(-1).to_string(), "traceback": [] });
+        let failure =
+            json!({ "ename": "CommandExecError", "evalue": code.to_string(), "traceback": [error] });
         emit(match status.success() {
             true => json!({ "type": "execution_complete", "execution_time": 1 }),
             false => json!({ "type": "error", "error": failure }),
@@ -155,9 +173,31 @@ async fn interrupt(daemon: Inside, query: Parameters) -> Answer {
     Ok(().into_response())
 }
 
-async fn download(daemon: Inside, query: Parameters) -> Answer {
+async fn status(daemon: Inside, Path(path): Path<HashMap<String, String>>) -> Json<Value> {
+    let id = &path["id"];
+    Json(match daemon.endings.lock().get(id) {
+        Some((code, error)) => json!({ "id": id, "running": false, "exit_code": code, "error": error }),
+        None => json!({ "id": id, "running": true }),
+    })
+}
+
+async fn remove(daemon: Inside, RawQuery(query): RawQuery) -> Answer {
+    for (_, path) in url::form_urlencoded::parse(query.unwrap().as_bytes()) {
+        let _ = std::fs::remove_file(daemon.resolve(&path)?);
+    }
+    Ok(().into_response())
+}
+
+async fn download(daemon: Inside, query: Parameters, headers: HeaderMap) -> Answer {
     let content = std::fs::read(daemon.resolve(&query["path"])?);
-    Ok(content.map_err(|_| Refusal::new(404, "FILE_NOT_FOUND", "file not found"))?.into_response())
+    let content = content.map_err(|_| Refusal::new(404, "FILE_NOT_FOUND", "file not found"))?;
+    let Some(range) = headers.get("range") else { return Ok(content.into_response()) };
+    let (first, last) = range.to_str().unwrap().strip_prefix("bytes=").unwrap().split_once('-').unwrap();
+    let end = content.len().min(last.parse::<usize>().unwrap() + 1);
+    Ok(match content.get(first.parse().unwrap()..end) {
+        Some([]) | None => StatusCode::RANGE_NOT_SATISFIABLE.into_response(),
+        Some(part) => (StatusCode::PARTIAL_CONTENT, part.to_vec()).into_response(),
+    })
 }
 
 async fn upload(daemon: Inside, mut form: Multipart) -> Answer {

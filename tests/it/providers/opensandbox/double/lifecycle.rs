@@ -16,6 +16,8 @@ use super::{Answer, Parameters, Refusal, Shared};
 pub struct Sandbox {
     pub id: String,
     pub state: &'static str,
+    /// Why it is in that state, if not for its runtime's usual reason.
+    pub reason: Option<&'static str>,
     /// The body that it was created with.
     pub spec: Value,
     /// Each line starts with its time.
@@ -32,7 +34,17 @@ impl Sandbox {
         let (id, created) = (uuid::Uuid::new_v4().to_string(), Timestamp::now());
         let expires = spec["timeout"].as_i64().map(|seconds| created + SignedDuration::from_secs(seconds));
         let log = vec![format!("{created} execd listening on :44772")];
-        Self { id, state: "Running", spec, log, is_booting: false, created, expires, daemon: None }
+        Self {
+            id,
+            state: "Running",
+            reason: None,
+            spec,
+            log,
+            is_booting: false,
+            created,
+            expires,
+            daemon: None,
+        }
     }
 
     pub fn daemon(&mut self) -> Arc<Daemon> {
@@ -49,9 +61,10 @@ impl Sandbox {
 
     /// A state that passes is seen once.
     fn look(&mut self, is_kubernetes: bool) -> Value {
-        let reason = match is_kubernetes {
-            true => "POD_READY_WITH_IP".to_owned(),
-            false => format!("CONTAINER_{}", self.state.to_uppercase()),
+        let reason = match self.reason {
+            Some(reason) => reason.to_owned(),
+            None if is_kubernetes => "POD_READY_WITH_IP".to_owned(),
+            None => format!("CONTAINER_{}", self.state.to_uppercase()),
         };
         let mut view = json!({
             "id": self.id, "status": { "state": self.state, "reason": reason }, "createdAt": self.created,
@@ -150,7 +163,9 @@ fn validate(spec: &Value, is_kubernetes: bool) -> Result<(), Refusal> {
             ("body", "Exactly one of image or snapshotId must be provided.")
         }
         _ if has("image") && !has("entrypoint") => ("body", "Entrypoint is required when image is provided."),
-        _ if !has("resourceLimits") => ("body", "resourceLimits is required when poolRef is not provided."),
+        _ if !has("resourceLimits") && !has("snapshotId") => {
+            ("body", "resourceLimits is required when poolRef is not provided.")
+        }
         _ => return Ok(()),
     };
     Err(invalid(problem.0, problem.1, spec))

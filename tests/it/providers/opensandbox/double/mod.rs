@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{Path, Request, State};
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -26,6 +26,7 @@ use crate::support::Server;
 
 pub const KEY_HEADER: &str = "open-sandbox-api-key";
 const ACCESS_HEADER: &str = "OpenSandbox-Secure-Access";
+const EXECD_HEADER: &str = "X-EXECD-ACCESS-TOKEN";
 pub const ACCESS_TOKEN: &str = "access-0123456789abcdef";
 
 pub struct Double<const IS_KUBERNETES: bool = false> {
@@ -42,6 +43,9 @@ pub struct Cluster {
     /// On Kubernetes, verbs take a while, a pause ends processes, and the proxy asks for the key too.
     is_kubernetes: bool,
     pub is_keyless: bool,
+    /// Each execd then asks for a token, and the proxy is closed to it.
+    pub signs_tokens: bool,
+    pub version: &'static str,
     /// How it gives its own address in an endpoint.
     authority: String,
     pub sandboxes: Vec<Sandbox>,
@@ -81,11 +85,22 @@ impl Cluster {
         }
     }
 
+    fn check_proxy(&self) -> Result<(), Refusal> {
+        if self.signs_tokens {
+            let message = "use_server_proxy is not supported for execd endpoints";
+            return Err(Refusal::new(400, "SANDBOX::INVALID_PARAMETER", message));
+        }
+        Ok(())
+    }
+
     /// `None` for a sandbox that is frozen, and so never answers.
     fn admit(&mut self, id: &str, request: &Request) -> Result<Option<Arc<Daemon>>, Refusal> {
         // As on a server that extends a sandbox whenever it is reached.
         self.wakeups +=
             usize::from(request.headers().get("opensandbox-access-renew").is_none_or(|it| it != "skip"));
+        if self.signs_tokens && request.headers().get(EXECD_HEADER).is_none_or(|it| it != ACCESS_TOKEN) {
+            return Err(Refusal(401, json!({ "error": "Unauthorized: invalid or missing header" })));
+        }
         let sandbox = self.sandbox(id)?;
         if sandbox.spec["secureAccess"] == true
             && request.headers().get(ACCESS_HEADER).is_none_or(|it| it != ACCESS_TOKEN)
@@ -95,6 +110,7 @@ impl Cluster {
         if std::mem::take(&mut sandbox.is_booting) {
             return Err(Refusal::new(502, "BACKEND_CONNECTION_FAILED", "Could not connect to the sandbox."));
         }
+        sandbox.log.push(format!("{} Requested: {}", jiff::Timestamp::now(), request.method()));
         Ok((sandbox.state == "Running").then(|| sandbox.daemon()))
     }
 }
@@ -113,12 +129,23 @@ async fn proxy(
     {
         let cluster = state.lock();
         cluster.is_kubernetes.then(|| cluster.check_key(&request)).transpose()?;
+        cluster.check_proxy()?;
+    }
+    if matches!(*request.method(), Method::HEAD | Method::OPTIONS) {
+        return Err(Refusal(405, json!({ "detail": "Method Not Allowed" })));
     }
     for name in ["authorization", "cookie", KEY_HEADER] {
         request.headers_mut().remove(name);
     }
     request.extensions_mut().insert(Proxied);
-    enter(state, path, request, next).await
+    let own_path = format!("/v1/sandboxes/{}/proxy/44772", path["sandbox"]);
+    let mut response = enter(state, path, request, next).await?;
+    if let Some(location) = response.headers_mut().get_mut("location")
+        && location.as_bytes().starts_with(b"/")
+    {
+        *location = format!("{own_path}{}", location.to_str().unwrap()).parse().unwrap();
+    }
+    Ok(response)
 }
 
 async fn enter(
@@ -136,7 +163,11 @@ async fn enter(
 
 impl<const IS_KUBERNETES: bool> Backend for Double<IS_KUBERNETES> {
     fn start() -> Self {
-        let cluster = Arc::new(Mutex::new(Cluster { is_kubernetes: IS_KUBERNETES, ..Cluster::default() }));
+        let cluster = Arc::new(Mutex::new(Cluster {
+            is_kubernetes: IS_KUBERNETES,
+            version: "1.3.1",
+            ..Cluster::default()
+        }));
         let api = Router::new()
             .route("/v1/sandboxes", get(lifecycle::list).post(lifecycle::create))
             .route("/v1/sandboxes/{sandbox}", get(lifecycle::describe).delete(lifecycle::delete))
@@ -150,6 +181,7 @@ impl<const IS_KUBERNETES: bool> Backend for Double<IS_KUBERNETES> {
             .route("/v1/snapshots/{id}", get(records::snapshot).delete(records::delete_snapshot))
             .route("/v1/templates", get(records::templates))
             .layer(from_fn_with_state(cluster.clone(), authenticate))
+            .route("/version", get(records::version))
             .with_state(cluster.clone());
         let (proxied, direct) =
             (from_fn_with_state(cluster.clone(), proxy), from_fn_with_state(cluster.clone(), enter));

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::lifecycle::page;
-use super::{ACCESS_HEADER, ACCESS_TOKEN, Answer, Parameters, Refusal, Shared};
+use super::{ACCESS_HEADER, ACCESS_TOKEN, Answer, EXECD_HEADER, Parameters, Refusal, Shared};
 use crate::providers::docker::layer::Layer;
 
 /// The log is a window that moves on.
-const KEPT_LINES: usize = 3;
+const KEPT_LINES: usize = 100;
 
 pub(super) async fn endpoint(
     State(cluster): State<Shared>,
@@ -22,7 +22,10 @@ pub(super) async fn endpoint(
     let mut cluster = cluster.lock();
     let (authority, onward) = (cluster.authority.clone(), (port != 44772).then(|| format!("/proxy/{port}")));
     let endpoint = match query.get("use_server_proxy").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
-        true => format!("{authority}/v1/sandboxes/{id}/proxy/{port}"),
+        true => {
+            cluster.check_proxy()?;
+            format!("{authority}/v1/sandboxes/{id}/proxy/{port}")
+        }
         // As the vendor's Compose file sets it up.
         false => {
             let authority = authority.replace("127.0.0.1", "host.docker.internal");
@@ -33,7 +36,14 @@ pub(super) async fn endpoint(
     if cluster.sandbox(&id)?.spec["secureAccess"] == true {
         answer["headers"] = json!({ ACCESS_HEADER: ACCESS_TOKEN });
     }
+    if cluster.signs_tokens {
+        answer["headers"][EXECD_HEADER] = ACCESS_TOKEN.into();
+    }
     Ok(Json(answer).into_response())
+}
+
+pub(super) async fn version(State(cluster): State<Shared>) -> Json<Value> {
+    Json(json!({ "version": cluster.lock().version }))
 }
 
 pub(super) async fn logs(State(cluster): State<Shared>, Path(id): Path<String>, query: Parameters) -> Answer {
@@ -94,5 +104,5 @@ pub(super) async fn templates(State(cluster): State<Shared>, query: Parameters) 
             "status": { "phase": phase }, "createdAt": Timestamp::now(), "updatedAt": Timestamp::now(),
         })
     };
-    page([("tpl_built", "Succeeded"), ("tpl_broken", "Failed")].map(template).into(), &query)
+    page([("tpl-built", "Succeeded"), ("tpl-broken", "Failed")].map(template).into(), &query)
 }
