@@ -44,6 +44,8 @@ const STATUS_POLL: Duration = Duration::from_millis(25);
 const POLL_AFTER_CUT: Duration = Duration::from_secs(1);
 const CUT_NOTICE: &str =
     "sandbar: the link broke, and the engine keeps no output; waiting for the command to end\n";
+/// sandbar's own status for a failure. Part of an output must not pass for all of it.
+const INCOMPLETE: i32 = 125;
 const READ_BYTES: usize = 64 * 1024;
 
 /// Which of a process's streams its connection carries.
@@ -126,9 +128,10 @@ impl Process {
             };
             match status {
                 Ok(Some(status)) if is_cut => {
-                    return Err(Error::Failed(format!(
-                        "the command ended with status {status}, but its output since the link broke is lost"
-                    )));
+                    let notice =
+                        format!("sandbar: the command ended with status {status}, and some output is lost\n");
+                    let _ = output.send(ExecOutput::Stderr(notice.into())).await;
+                    return Ok(if status == 0 { INCOMPLETE } else { status });
                 }
                 Ok(Some(status)) => return Ok(status),
                 Ok(None) => {

@@ -171,9 +171,9 @@ impl Running {
         self.transcript.catch_up(&self.execd, &self.output).await?;
         match (self.transcript.status(), status.exit_code) {
             (Some(status), _) => Ok(Some(status)),
-            (None, Some(0..)) => Err(Error::Failed(
-                "the link broke, and the sandbox had no room in /tmp for the command's later output".into(),
-            )),
+            (None, Some(0..)) => {
+                Err(Error::Failed("the link broke, and the sandbox's /tmp has no copy of the output".into()))
+            }
             (None, _) => exit_status(None, &status.error.unwrap_or_default()).map(Some),
         }
     }
@@ -200,7 +200,7 @@ impl Running {
             State::Failed => "failed",
             state => return Err(Error::Unreachable(format!("the sandbox is {state}"))),
         };
-        Err(Error::Failed(format!("the sandbox {event} while the command ran")))
+        Err(Error::Failed(format!("the sandbox {event}")))
     }
 
     /// Hanging up would leave it running.

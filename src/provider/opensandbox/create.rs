@@ -242,7 +242,7 @@ fn limits(spec: &Spec) -> Value {
     limits
 }
 
-/// A sandbox shows as running before execd listens. One that has ended instead is returned as it is.
+/// A sandbox shows as running before execd listens. One that has ended, or is slow to start, is returned as it is.
 async fn await_daemon(server: &Arc<Server>, id: &str) -> Result<Sandbox> {
     let look = || async {
         let sandbox = server.sandbox(id).await?;
@@ -253,5 +253,8 @@ async fn await_daemon(server: &Arc<Server>, id: &str) -> Result<Sandbox> {
         }
         Ok(Some(sandbox).filter(|sandbox| !sandbox.state.is_passing()))
     };
-    wait_until(READY_TIMEOUT, look).await?.ok_or(Error::Failed("it has not started yet".into()))
+    match wait_until(READY_TIMEOUT, look).await? {
+        Some(sandbox) => Ok(sandbox),
+        None => server.sandbox(id).await,
+    }
 }

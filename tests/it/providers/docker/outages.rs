@@ -7,7 +7,7 @@ use super::Double;
 use crate::behaviour::Rig;
 use crate::support::{Fault, Terminal, wait_until};
 
-const WAITING: &str = "echo begun; until [ -e go ]; do sleep 0.1; done; touch went; exit 7";
+const WAITING: &str = "echo begun; until [ -e go ]; do sleep 0.1; done; touch went";
 
 fn start_command(rig: &Rig<Double>, sandbox: &str) -> Terminal {
     let terminal = rig.home.terminal(&["exec", sandbox, "--", "sh", "-c", WAITING]);
@@ -27,7 +27,7 @@ fn a_command_whose_link_is_cut_runs_to_its_end_and_its_lost_output_is_told() {
     rig.backend.server.relay.cut();
     terminal.sees("waiting for the command to end");
     rig.home.ok(&["exec", &sandbox, "--", "touch", "go"]);
-    terminal.sees("ended with status 7").sees("is lost");
+    terminal.sees("ended with status 0").sees("is lost");
     assert_eq!(terminal.exit().code(), Some(125));
     rig.home.ok(&["exec", &sandbox, "--", "test", "-e", "went"]);
 }
