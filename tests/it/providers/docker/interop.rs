@@ -119,7 +119,7 @@ fn check_journey<B: Backend>(rig: Rig<B>) {
     let sandbox = rig.create("first", &[]);
     journey::interrupt_a_command(&rig.home, "first");
     let page = journey::log_in_through_forward(&rig.home, &sandbox, 8000, || Command::new("curl"));
-    assert_eq!(page, "hello user=ada (200 at /cgi-bin/home)");
+    assert_eq!(page, "hello user=ada; theme=dark (200 at /cgi-bin/home)");
 }
 
 /// Engines differ in how they write times, and in what `since` includes.

@@ -27,14 +27,25 @@ pub fn interrupt_a_command(home: &Home, name: &str) {
     assert_eq!(terminal.sees("^C").sees_prompt().ask("echo $?"), "130");
 }
 
-/// Returns the last page, with its status and path. `curl` gives a command that runs it where sandbar runs.
+/// Returns the last page, with its status and path. The browser brings a cookie of its own too.
+/// `curl` gives a command that runs it where sandbar runs.
 pub fn log_in_through_forward(home: &Home, sandbox: &str, port: u16, curl: impl Fn() -> Command) -> String {
     home.ok(&["exec", sandbox, "--background", "--", "sh", "-c", SITE, "sh", &port.to_string()]);
     let terminal = home.terminal(&["forward", sandbox, &format!("0:{port}")]);
     let origin = format!("http://127.0.0.1:{}", Forwarded::shown_by(&terminal).0);
     eventually("the site answers", || {
         let mut curl = curl();
-        curl.args(["--disable", "--noproxy", "*", "--fail", "--location", "--cookie", ""]);
+        curl.args([
+            "--disable",
+            "--noproxy",
+            "*",
+            "--fail",
+            "--location",
+            "--cookie",
+            "",
+            "--cookie",
+            "theme=dark",
+        ]);
         curl.args(["--write-out", " (%{http_code} at %{url_effective})", &format!("{origin}/cgi-bin/login")]);
         let output = curl.output().unwrap();
         if output.status.success() {

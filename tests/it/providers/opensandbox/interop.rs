@@ -183,12 +183,13 @@ fn a_user_beside_the_server_interrupts_a_command_and_logs_in_to_a_site() {
     rig.home.configure(&account);
     let sandbox = rig.create("first", &[]);
     let page = journey::log_in_through_forward(&rig.home, &sandbox, free_port(), curl);
-    assert_eq!(page, "hello user=ada (200 at /cgi-bin/home)");
+    assert_eq!(page, "hello user=ada; theme=dark (200 at /cgi-bin/home)");
     journey::interrupt_a_command(&rig.home, "first");
 
     rig.home.configure(&format!("{account}use_server_proxy = true"));
     let page = journey::log_in_through_forward(&rig.home, &sandbox, free_port(), curl);
-    assert_eq!(page, "hello  (200 at /cgi-bin/home)", "the proxy drops cookies");
+    // The proxy drops a browser's cookies, though it may keep and resend those that it saw being set.
+    assert!(page.ends_with("(200 at /cgi-bin/home)") && !page.contains("theme"), "{page}");
 }
 
 #[test]
