@@ -74,7 +74,7 @@ fn looking_sends_execd_nothing_until_the_user_asks() {
     let sandbox = rig.create("editor", &["--image", "opensandbox/vscode:1"]);
     let log = rig.home.ok(&["logs", &sandbox]);
     let terminal = rig.home.terminal(&[]);
-    terminal.sees("port 8080").sees("runs a command in it");
+    terminal.sees("port 8080").sees("i reads it");
     assert_eq!(rig.home.ok(&["logs", &sandbox]), log);
     terminal.keys("i").sees("listening");
     assert!(rig.backend.server.count(Method::POST, "/command") > 0);
