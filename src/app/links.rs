@@ -35,6 +35,7 @@ impl App {
                 outage(format!("the shell exited with {status}"), Some("new shell"))
             }
             Link::Down(Down::Exited(None)) => outage("the shell exited".into(), Some("new shell")),
+            Link::Down(Down::Killed(reason)) => outage(reason.clone(), Some("new shell")),
             Link::Down(Down::TakenOver) => {
                 outage("another sandbar took this shell over".into(), Some("take it back"))
             }
@@ -106,9 +107,11 @@ impl App {
 
     /// Returns whether the pane takes input.
     pub(super) fn send(&mut self, id: PaneId, encode: impl Fn(Modes) -> Vec<u8>) -> bool {
-        let Some(pane) =
-            self.workspace.pane(id).filter(|pane| !self.is_read_only && self.outage(pane).is_none())
-        else {
+        // Until its first shell, there is no prompt that a key could answer unseen.
+        let is_retrying = |pane: &Pane| matches!(pane.link, Link::Reconnecting(_)) && !pane.has_been_live;
+        let takes_input =
+            |pane: &&Pane| !self.is_read_only && (self.outage(pane).is_none() || is_retrying(pane));
+        let Some(pane) = self.workspace.pane(id).filter(takes_input) else {
             return false;
         };
         let bytes = encode(pane.screen.lock().modes());
@@ -150,6 +153,7 @@ impl App {
             }
             Report::NewShell => self.tell(format!("{name}: the old shell is gone, and this is a new one")),
             Report::Gap => self.tell(format!("{name}: reconnected; output from meanwhile may be missing")),
+            Report::Notice(text) => self.warn(format!("{name}: {text}")),
             Report::Renamed(session) => pane.session = session,
             Report::InputRefused => {
                 self.complain(format!("{name} is not reading its input, so more of it was dropped"))

@@ -145,7 +145,7 @@ impl App {
     /// Only a connection that the user asked for may wake a sandbox.
     pub(super) fn connect(&mut self, id: PaneId, may_wake: bool) {
         let Some(pane) = self.workspace.pane_mut(id) else { return };
-        if matches!(pane.link, Link::Down(Down::Exited(_))) {
+        if matches!(pane.link, Link::Down(Down::Exited(_) | Down::Killed(_))) {
             (pane.session, pane.has_been_live) = (SessionRequest::new_id(), false);
         }
         pane.link = Link::Connecting;
@@ -166,7 +166,10 @@ impl App {
             return;
         };
         // A shell that was taken over is somebody else's now.
-        let is_ours = !matches!(pane.link, Link::Down(Down::Exited(_) | Down::TakenOver | Down::Gone));
+        let is_ours = !matches!(
+            pane.link,
+            Link::Down(Down::Exited(_) | Down::Killed(_) | Down::TakenOver | Down::Gone)
+        );
         self.effects.push(Effect::Close { pane: pane.id, ends_shell: is_ours });
     }
 

@@ -49,7 +49,10 @@ impl App {
             let (mut focus, mut count) = (0, 0);
             let layout = tab.layout.filter_map(&mut |&id| {
                 let pane = self.workspace.pane(id)?;
-                if matches!(pane.link, Link::Down(Down::Exited(_) | Down::Gone | Down::TakenOver)) {
+                if matches!(
+                    pane.link,
+                    Link::Down(Down::Exited(_) | Down::Killed(_) | Down::Gone | Down::TakenOver)
+                ) {
                     return None;
                 }
                 (focus, count) = (if id == tab.focus { count } else { focus }, count + 1);

@@ -76,7 +76,7 @@ pub enum Command {
     /// List a sandbox's endpoints, or print the URL of one
     Endpoints(super::endpoints::Arguments),
     /// Give a port a URL, or start code-server, and print the URL
-    Expose(super::endpoints::Exposure),
+    Expose(super::endpoints::NewExposure),
     /// Take a port's URL away
     Unexpose(super::endpoints::Exposure),
     /// List the TCP ports that something listens on in a sandbox

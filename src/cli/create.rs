@@ -13,7 +13,7 @@ use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
 use crate::config::{Config, EnvFile, Folders, expand_home};
 use crate::fleet::Fleet;
-use crate::model::{Field, Spec, parse_duration};
+use crate::model::{Fact, Field, Spec, parse_duration};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -167,6 +167,9 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         warn(format_args!("{} is less isolated than usual: {caution}", found.reference()));
     }
     warn_of_git(&spec);
+    for fact in found.sandbox.facts.iter().filter(|fact| fact.label == Fact::WARNING) {
+        warn(format_args!("{}: {}", found.reference(), fact.value));
+    }
     if !setup::finish(&found, &config.presets, &spec.env, &cancel).await? {
         return Ok(ExitCode::FAILURE);
     }

@@ -29,6 +29,15 @@ pub struct Exposure {
     service: Service,
 }
 
+#[derive(clap::Args)]
+pub struct NewExposure {
+    #[command(flatten)]
+    exposure: Exposure,
+    /// The first label of its host name, for a URL that is the same every time
+    #[arg(long)]
+    name: Option<String>,
+}
+
 pub async fn run(Arguments { reference, service, json }: Arguments) -> Result<()> {
     let found = super::find(reference, Access::Looks).await?;
     let (Found { account, sandbox }, reference) = (&found, found.reference());
@@ -51,9 +60,13 @@ pub async fn run(Arguments { reference, service, json }: Arguments) -> Result<()
     Ok(say_json(&described)?)
 }
 
-pub async fn expose(Exposure { reference, service }: Exposure) -> Result<()> {
+pub async fn expose(NewExposure { exposure, name }: NewExposure) -> Result<()> {
+    let Exposure { reference, service } = exposure;
     let found = super::find(reference, Access::Changes).await?;
-    let exposed = found.account.expose(&found.sandbox, service).await;
+    let exposed = match name {
+        Some(name) => found.account.expose_as(&found.sandbox, service, name.trim()).await,
+        None => found.account.expose(&found.sandbox, service).await,
+    };
     let endpoint = exposed.with_context(|| format!("cannot expose {service} of {}", found.reference()))?;
     if endpoint.public {
         tell("anybody who has this URL can open it");

@@ -42,7 +42,7 @@ enum Action {
     Set(Set),
     /// Remove one; asks first for a volume
     Rm {
-        /// variable, secret, file, volume or service
+        /// variable, secret, file, volume, service or keep-alive
         kind: SettingKind,
         /// Its name, or a file's path
         name: Option<String>,
@@ -100,6 +100,11 @@ enum Set {
     SshKey(Source),
     /// The auth key with which the sandbox joins a tailnet, from a prompt or stdin
     TailscaleKey(Source),
+    /// Whether it is kept from sleeping, and so from losing its files. Remembered on this machine
+    KeepAlive {
+        #[arg(value_parser = ["yes", "no"], ignore_case = true)]
+        choice: String,
+    },
 }
 
 #[derive(Args)]
@@ -145,8 +150,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         }
         Action::Apply => {
             let applied = account.apply_settings(sandbox).await;
-            applied.with_context(|| format!("cannot apply the settings of {reference}"))?;
+            let effects = applied.with_context(|| format!("cannot apply the settings of {reference}"))?;
             tell(format_args!("{reference} is applying its settings"));
+            for effect in effects {
+                tell(effect);
+            }
         }
         Action::Start { service } => control(&found, &service, ServiceAction::Start, "started").await?,
         Action::Stop { service } => control(&found, &service, ServiceAction::Stop, "stopped").await?,
@@ -197,6 +205,7 @@ impl Set {
                 ensure!(!command.trim().is_empty(), Usage("the command is empty".into()));
                 NewSetting::Service { name: named(&name)?, command, ports: port }
             }
+            Self::KeepAlive { choice } => NewSetting::KeepAlive(choice.eq_ignore_ascii_case("yes")),
             Self::SshKey(source) => ssh_key(&source.text()?)?,
             Self::TailscaleKey(source) => {
                 NewSetting::TailscaleKey(source.line("Auth key")?.expose_secret().trim().into())

@@ -1,6 +1,6 @@
 //! `sandbar shell`: no emulator stands between the sandbox and the terminal, as with ssh.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use super::output::warn;
 use super::stdio::{pass_to_stdout, read_stdin};
 use crate::fleet::Found;
+use crate::model::clean;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 use crate::runtime::outer::{self, Endings, RESET_MODES, RawMode};
 
@@ -50,6 +51,11 @@ pub async fn run(found: Found) -> Result<ExitCode> {
             warn(format_args!("the shell exited; {} does not say with what status", account.kind));
             Ok(ExitCode::SUCCESS)
         }
+        Some(End::Killed { status: Some(status), reason }) => {
+            warn(reason);
+            Ok(super::remote_status(status))
+        }
+        Some(End::Killed { status: None, reason }) => bail!(reason),
         Some(End::Lost(reason)) => {
             bail!("lost the shell in {reference}: {}", found.fate().await.unwrap_or(reason))
         }
@@ -77,6 +83,8 @@ async fn relay(connection: &mut Connection) -> io::Result<Option<End>> {
         loop {
             match output.next().await {
                 Output::Bytes(bytes) => pass_to_stdout(&bytes)?,
+                // In raw mode a line does not return to the left edge by itself.
+                Output::Notice(text) => write!(io::stderr(), "\r\nsandbar: {}\r\n", clean(&text))?,
                 Output::End(end) => return Ok(Some(end)),
             }
         }

@@ -44,6 +44,11 @@ impl Account {
         self.provider.expose(sandbox, service).await.map(cleaned)
     }
 
+    pub async fn expose_as(&self, sandbox: &Sandbox, service: Service, name: &str) -> Result<Endpoint> {
+        sandbox.check_usable(can_expose(sandbox, service))?;
+        self.provider.expose_as(sandbox, service, name).await.map(cleaned)
+    }
+
     pub async fn unexpose(&self, sandbox: &Sandbox, service: Service) -> Result<()> {
         sandbox.check_usable(sandbox.capabilities.expose)?;
         self.provider.unexpose(sandbox, service).await

@@ -21,7 +21,8 @@ impl Account {
         self.provider.remove_setting(sandbox, kind, name).await
     }
 
-    pub async fn apply_settings(&self, sandbox: &Sandbox) -> Result<()> {
+    /// Says what else that does.
+    pub async fn apply_settings(&self, sandbox: &Sandbox) -> Result<Vec<String>> {
         sandbox.check_usable(sandbox.capabilities.settings)?;
         self.provider.apply_settings(sandbox).await
     }

@@ -37,7 +37,10 @@ impl SnapshotVerb {
             Self::Restore if sandbox.state.is_passing() => {
                 return Err(Unavailable::WrongState(sandbox.state.clone()).into());
             }
-            Self::Restore => ("its files are replaced by the snapshot's, and its processes end", true),
+            Self::Restore => {
+                let usual = "its files are replaced by the snapshot's, and its processes end";
+                (sandbox.capabilities.restoring.unwrap_or(usual), true)
+            }
         };
         Ok(SnapshotConsequence { description, is_lossy })
     }

@@ -33,6 +33,8 @@ pub struct Capabilities {
     pub metrics: Option<Touch>,
     pub logs: Option<Touch>,
     pub snapshots: Option<Snapshots>,
+    /// What restoring a snapshot does, if not replace all files and end all processes.
+    pub restoring: Option<&'static str>,
     pub settings: bool,
 }
 

@@ -154,6 +154,9 @@ pub struct Fact {
 }
 
 impl Fact {
+    /// The label of one that is also told when the sandbox is created.
+    pub const WARNING: &str = "warning";
+
     /// Leaves out those with no value.
     pub fn known(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<Self> {
         let known = |(label, value): (_, Option<String>)| {

@@ -16,10 +16,11 @@ pub enum SettingKind {
     Service,
     SshKey,
     TailscaleKey,
+    KeepAlive,
 }
 
 impl SettingKind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Variable,
         Self::Secret,
         Self::File,
@@ -27,15 +28,17 @@ impl SettingKind {
         Self::Service,
         Self::SshKey,
         Self::TailscaleKey,
+        Self::KeepAlive,
     ];
 
     pub fn as_str(self) -> &'static str {
-        ["variable", "secret", "file", "volume", "service", "ssh-key", "tailscale-key"][self as usize]
+        ["variable", "secret", "file", "volume", "service", "ssh-key", "tailscale-key", "keep-alive"]
+            [self as usize]
     }
 
     /// Whether a sandbox has many of them, told apart by name.
     pub fn is_named(self) -> bool {
-        !matches!(self, Self::SshKey | Self::TailscaleKey)
+        !matches!(self, Self::SshKey | Self::TailscaleKey | Self::KeepAlive)
     }
 }
 
@@ -83,6 +86,7 @@ pub enum NewSetting {
         private: SecretString,
     },
     TailscaleKey(SecretString),
+    KeepAlive(bool),
 }
 
 impl NewSetting {
@@ -95,6 +99,7 @@ impl NewSetting {
             Self::Service { .. } => SettingKind::Service,
             Self::SshKey { .. } => SettingKind::SshKey,
             Self::TailscaleKey(_) => SettingKind::TailscaleKey,
+            Self::KeepAlive(_) => SettingKind::KeepAlive,
         }
     }
 
@@ -106,7 +111,7 @@ impl NewSetting {
             | Self::File { path: name, .. }
             | Self::Volume { name, .. }
             | Self::Service { name, .. } => name,
-            Self::SshKey { .. } | Self::TailscaleKey(_) => "",
+            Self::SshKey { .. } | Self::TailscaleKey(_) | Self::KeepAlive(_) => "",
         }
     }
 }

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use serde_json::Value;
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 
+use super::ending::signal_status;
 use super::socket_pty::{self, Framing, Liveness};
 use super::{Attached, Connection, End, Output};
-use crate::model::{Error, Result, Size, clean};
+use crate::model::{Error, Result, Size, abridge};
 use crate::net::Duplex;
 use crate::net::pty_messages::{FromServer, INVALID_CONTROL_MESSAGE};
 use crate::net::websocket::Message;
@@ -30,7 +32,9 @@ pub async fn attach<S: Duplex>(
 }
 
 async fn await_ready<S: Duplex>(socket: &mut WebSocketStream<S>) -> Result<Option<Vec<u8>>> {
-    let (mut replay, mut complaint) = (None::<Vec<u8>>, None);
+    let mut replay = None::<Vec<u8>>;
+    let mut complaint = None;
+    let mut cause = "the connection was cut".to_owned();
     while let Some(Ok(message)) = socket.next().await {
         match message {
             Message::Binary(bytes) => {
@@ -40,14 +44,20 @@ async fn await_ready<S: Duplex>(socket: &mut WebSocketStream<S>) -> Result<Optio
             }
             Message::Text(text) => match serde_json::from_str(&text) {
                 Ok(FromServer::Ready) => return Ok(replay),
-                Ok(FromServer::Error { message }) => complaint = Some(clean(&message)),
+                Ok(FromServer::Error { message }) => complaint = Some(abridge(&message)),
                 _ => {}
             },
-            Message::Close(_) => break,
+            Message::Close(frame) => {
+                cause = socket_pty::describe_close(frame.as_ref());
+                break;
+            }
             _ => {}
         }
     }
-    Err(complaint.map_or(Error::Unreachable("the terminal closed before it was ready".into()), Error::Failed))
+    Err(match complaint {
+        Some(complaint) => Error::Failed(complaint),
+        None => Error::Unreachable(format!("before the terminal was ready, {cause}")),
+    })
 }
 
 struct Binary(Liveness);
@@ -57,9 +67,9 @@ impl Framing for Binary {
         let end = match message {
             Message::Binary(bytes) => return Some(Output::Bytes(bytes)),
             Message::Text(text) => match serde_json::from_str(&text).ok()? {
-                FromServer::Exit { code } => End::Exited(code),
+                FromServer::Exit { code } => killing_in(&text, code).unwrap_or(End::Exited(code)),
                 FromServer::TakenOver => End::TakenOver,
-                // Every resize that we send is valid.
+                // It answers a valid resize so only when the shell has ended.
                 FromServer::Error { message } if message == INVALID_CONTROL_MESSAGE => End::Exited(None),
                 _ => return None,
             },
@@ -74,4 +84,12 @@ impl Framing for Binary {
     fn liveness(&self) -> Liveness {
         self.0
     }
+}
+
+/// An exit message may name a signal, such as `SIGKILL`, and its code then need not reflect that.
+fn killing_in(exit: &str, code: Option<i32>) -> Option<End> {
+    let exit: Value = serde_json::from_str(exit).ok()?;
+    let signal = exit["signal"].as_str().filter(|signal| !signal.is_empty())?;
+    let status = signal_status(signal).or(code.filter(|&code| code != 0));
+    Some(End::Killed { status, reason: format!("the shell was killed by {}", abridge(signal)) })
 }

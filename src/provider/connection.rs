@@ -61,6 +61,8 @@ pub enum Input {
 
 pub enum Output {
     Bytes(Bytes),
+    /// Something for the user that is not the shell's output, such as a server's error. The shell goes on.
+    Notice(String),
     End(End),
 }
 
@@ -68,6 +70,11 @@ pub enum Output {
 pub enum End {
     /// With its status, where the transport tells.
     Exited(Option<i32>),
+    /// By a signal or by its provider. The reason is a whole message.
+    Killed {
+        status: Option<i32>,
+        reason: String,
+    },
     /// The shell may well be running still.
     Lost(String),
     TakenOver,
@@ -81,11 +88,38 @@ impl Connection {
         (Self { attached, renamed: None, offset: 0, input, output }, from_user, to_user)
     }
 
+    /// Passes everything on, both ways, between this and the transport's ends of another connection.
+    pub(super) async fn splice(self, mut from_user: mpsc::Receiver<Input>, to_user: mpsc::Sender<Output>) {
+        let Self { input, mut output, .. } = self;
+        let sending = async move {
+            while let Some(piece) = from_user.recv().await {
+                let _ = input.send(piece).await;
+            }
+            // The transport now sends what is queued, and then ends its output.
+            drop(input);
+            std::future::pending().await
+        };
+        let receiving = async {
+            loop {
+                let piece = output.next().await;
+                let is_last = matches!(piece, Output::End(_));
+                let _ = to_user.send(piece).await;
+                if is_last {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            () = sending => {}
+            () = receiving => {}
+        }
+    }
+
     /// Like dropping it, but returns only when the last input has left.
     pub async fn detach(self) {
         let Self { input, mut output, .. } = self;
         drop(input);
-        while let Output::Bytes(_) = output.next().await {}
+        while !matches!(output.next().await, Output::End(_)) {}
     }
 }
 

@@ -13,6 +13,7 @@ mod logins;
 mod paging;
 pub mod registry;
 mod remembered;
+mod size_probe;
 mod socket_pty;
 mod spool;
 pub mod waiting;
@@ -167,6 +168,11 @@ pub trait Provider: Send + Sync {
         Err(unsupported("way to expose that"))
     }
 
+    /// Gives a port a URL whose host begins with `name`, and so is the same every time.
+    async fn expose_as(&self, _sandbox: &Sandbox, _service: Service, _name: &str) -> Result<Endpoint> {
+        Err(Error::Invalid("this provider cannot honour --name".into()))
+    }
+
     async fn unexpose(&self, _sandbox: &Sandbox, _service: Service) -> Result<()> {
         Err(unsupported("way to unexpose that"))
     }
@@ -215,8 +221,8 @@ pub trait Provider: Send + Sync {
         Err(unsupported("stored settings"))
     }
 
-    /// To a running sandbox, which keeps running.
-    async fn apply_settings(&self, _sandbox: &Sandbox) -> Result<()> {
+    /// To a running sandbox, which keeps running. Says what else that does.
+    async fn apply_settings(&self, _sandbox: &Sandbox) -> Result<Vec<String>> {
         Err(unsupported("stored settings"))
     }
 

@@ -5,16 +5,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::emulator::Emulator;
+use super::input_queue::Queue;
 
 pub struct Screen {
     emulator: Mutex<Emulator>,
     has_unseen_output: AtomicBool,
     is_unexamined: AtomicBool,
+    /// What was typed for a shell that could not be started. It outlives the task, for the next attempt.
+    pub(super) unsent: Mutex<Queue>,
 }
 
 impl Screen {
     pub fn new(emulator: Emulator) -> Self {
-        Self { emulator: Mutex::new(emulator), has_unseen_output: false.into(), is_unexamined: false.into() }
+        Self {
+            emulator: Mutex::new(emulator),
+            has_unseen_output: false.into(),
+            is_unexamined: false.into(),
+            unsent: Mutex::default(),
+        }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Emulator> {

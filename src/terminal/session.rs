@@ -39,7 +39,7 @@ pub enum Link {
     /// For the first time. Input waits.
     Connecting,
     Live,
-    /// Input is dropped: it could answer a prompt that nobody saw.
+    /// Once there has been a shell, input is dropped: it could answer a prompt that nobody saw.
     Reconnecting(String),
     Down(Down),
 }
@@ -48,6 +48,8 @@ pub enum Link {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Down {
     Exited(Option<i32>),
+    /// With a whole message.
+    Killed(String),
     TakenOver,
     NotRunning(State),
     /// Connecting could wake the sandbox.
@@ -71,6 +73,8 @@ pub enum Report {
     Gap,
     /// The provider chose another id for the session.
     Renamed(String),
+    /// From the provider, not from the shell.
+    Notice(String),
     Signals(Signals),
     InputRefused,
 }
@@ -112,7 +116,10 @@ impl<R: Fn(Report)> Session<R> {
     /// Returns the connection if the pane was closed while it was live.
     pub async fn run(&mut self) -> Option<Connection> {
         let mut seen = Seen::default();
-        let (mut queue, mut retry, mut delay) = (Some(Queue::default()), FIRST_RETRY, Duration::ZERO);
+        // Input waits here until the first connection, however many attempts that takes.
+        let mut queue = Some(std::mem::take(&mut *self.screen.unsent.lock()));
+        let mut retry = FIRST_RETRY;
+        let mut delay = Duration::ZERO;
         loop {
             let stop = match self.connect(delay, &mut queue, seen.offset).await {
                 Ok((mut connection, sandbox)) => {
@@ -142,19 +149,22 @@ impl<R: Fn(Report)> Session<R> {
                 Stop::Closed => return None,
                 Stop::Lost(reason) => (self.report)(Report::Link(Link::Reconnecting(reason))),
                 Stop::Down(down) => {
+                    if let Some(queue) = queue.filter(|_| !self.resumes) {
+                        *self.screen.unsent.lock() = queue;
+                    }
                     let down = self.true_cause(down).await;
                     (self.report)(Report::Link(Link::Down(down)));
                     return None;
                 }
             }
-            (queue, delay) = (None, retry.mul_f64(1.0 + fastrand::f64() / 4.0));
+            delay = retry.mul_f64(1.0 + fastrand::f64() / 4.0);
             retry = SLOWEST_RETRY.min(retry * 2);
         }
     }
 
     /// A shell that goes down with its sandbox may be reported as having exited, by a signal or without a status.
     async fn true_cause(&mut self, down: Down) -> Down {
-        if !matches!(down, Down::Exited(None | Some(129..))) {
+        if !matches!(down, Down::Exited(None | Some(129..)) | Down::Killed(_)) {
             return down;
         }
         match timeout(CAUSE_TIMEOUT, self.provider.get(&self.sandbox_id)).await {
@@ -203,7 +213,12 @@ impl<R: Fn(Report)> Session<R> {
                 connected = &mut connecting => return connected,
                 input = self.input.recv() => match (input, queue.as_mut()) {
                     (None, _) => return Err(Stop::Closed),
-                    (Some(Input::Bytes(bytes)), Some(queue)) => _ = queue.push(bytes, MAX_QUEUED_BYTES),
+                    (Some(Input::Bytes(bytes)), Some(queue)) => {
+                        let fits = queue.push(bytes, MAX_QUEUED_BYTES);
+                        if !fits {
+                            (self.report)(Report::InputRefused);
+                        }
+                    }
                     _ => {}
                 },
             }
@@ -239,6 +254,9 @@ impl<R: Fn(Report)> Session<R> {
                     }
                     Some(Input::Bytes(bytes)) => {
                         answers.note_key();
+                        if bytes.ends_with(b"\r") {
+                            self.screen.lock().note_enter();
+                        }
                         if !queue.push(bytes, MAX_QUEUED_BYTES) {
                             (self.report)(Report::InputRefused);
                         }
@@ -275,6 +293,7 @@ impl<R: Fn(Report)> Session<R> {
                         answers.note_piece(bytes.len());
                         (unread, packing_due) = (bytes, Instant::now() + SILENCE_BEFORE_PACKING);
                     }
+                    Output::Notice(text) => (self.report)(Report::Notice(text)),
                     Output::End(end) => {
                         self.screen.lock().release_hold();
                         return end.into();
@@ -329,12 +348,23 @@ impl<R: Fn(Report)> Session<R> {
                     self.screen.lock().insert_mark("the old shell is gone, and this is a new one");
                     (self.report)(Report::NewShell);
                 }
+                self.screen.lock().expect_opening_clear();
                 &[]
             }
             CatchUp::Continue(bytes) => bytes,
             CatchUp::MarkGap(bytes) => {
                 self.screen.lock().insert_mark("output may be missing here");
                 (self.report)(Report::Gap);
+                // The replay may be that of a replacement, which an attempt that failed had started.
+                if !bytes.is_empty() {
+                    self.screen.lock().expect_opening_clear();
+                }
+                bytes
+            }
+            // A new shell that printed before it was attached. What the pane shows is an earlier shell's.
+            CatchUp::Replace(bytes) if !self.resumes => {
+                self.screen.lock().start_afresh();
+                self.screen.lock().expect_opening_clear();
                 bytes
             }
             CatchUp::Replace(bytes) => {
@@ -363,6 +393,7 @@ impl From<End> for Stop {
     fn from(end: End) -> Self {
         match end {
             End::Exited(status) => Self::Down(Down::Exited(status)),
+            End::Killed { reason, .. } => Self::Down(Down::Killed(reason)),
             End::TakenOver => Self::Down(Down::TakenOver),
             End::Lost(reason) => Self::Lost(reason),
         }

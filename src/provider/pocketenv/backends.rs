@@ -2,14 +2,32 @@
 
 use jiff::SignedDuration;
 
-use crate::model::{Capabilities, Consequence, Exec, Reattach, Sandbox, Shells, Snapshots, Touch};
+use super::renewal;
+use crate::model::{
+    Capabilities, Consequence, Exec, Fact, Reattach, Sandbox, Shells, Snapshots, Touch, brief_duration,
+};
 
 /// Runs on Pocketenv's own account, and alone has preview URLs, services and backups.
 pub const DEFAULT: &str = "cloudflare";
+pub const E2B: &str = "e2b";
 
 /// Those that anybody may create on.
 pub const OPEN_TO_ALL: &[&str] =
     &[DEFAULT, "daytona", "deno", "vercel", "sprites", "modal", "e2b", "hopx", "runloop"];
+
+/// Times that the server enforces but never states.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// On cloudflare.
+    pub sleep_after: SignedDuration,
+    pub e2b_shell: SignedDuration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { sleep_after: SignedDuration::from_mins(10), e2b_shell: SignedDuration::from_secs(60) }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Transport {
@@ -35,15 +53,10 @@ pub fn transport(backend: &str) -> Option<Transport> {
     }
 }
 
-/// Whether its relay leaves the socket open when a shell ends.
-pub fn hides_exits(backend: &str) -> bool {
-    backend == "e2b"
-}
-
 /// On cloudflare a running command holds up all others, even the one that would end it. E2B's SDK gives up on
 /// one after a minute.
 pub fn needs_brief_commands(backend: &str) -> bool {
-    matches!(backend, DEFAULT | "e2b")
+    matches!(backend, DEFAULT | E2B)
 }
 
 /// What stored variables and secrets reach, if anything.
@@ -55,7 +68,7 @@ pub fn reach_of_variables(backend: &str) -> Option<&'static str> {
     }
 }
 
-pub fn capabilities(backend: &str) -> Capabilities {
+pub fn capabilities(backend: &str, limits: Limits) -> Capabilities {
     let is_default = backend == DEFAULT;
     let stop = match backend {
         "daytona" => Consequence::KeepsFiles,
@@ -65,7 +78,7 @@ pub fn capabilities(backend: &str) -> Capabilities {
         _ => Consequence::Unknown,
     };
     let shells = |transport| Shells {
-        sleeps_after: is_default.then_some(SignedDuration::from_mins(10)),
+        sleeps_after: is_default.then(|| renewal::time_left(limits.sleep_after)),
         reattach: match transport {
             Transport::Worker | Transport::Ssh => Reattach::Replays,
             Transport::Relay(_) => Reattach::Disturbs,
@@ -83,11 +96,34 @@ pub fn capabilities(backend: &str) -> Capabilities {
         expose: is_default,
         code_server: is_default,
         snapshots: is_default.then_some(backups),
+        restoring: Some("its files are replaced by the snapshot's in /workspace, and its processes run on"),
         settings: true,
         ..Capabilities::default()
     }
 }
 
-pub fn idle_warning(backend: &str) -> Option<&'static str> {
-    (backend == DEFAULT).then_some("may sleep after 10m and lose its files, while still listed as running")
+/// How a sandbox can end by itself. Pocketenv goes on listing it as running.
+pub fn lifetime(backend: &str, limits: Limits) -> (&'static str, Option<String>) {
+    match backend {
+        DEFAULT => {
+            let after = brief_duration(limits.sleep_after);
+            (
+                "idle",
+                Some(format!("may sleep after {after} and lose its files, while still listed as running")),
+            )
+        }
+        E2B => {
+            let shell = brief_duration(limits.e2b_shell);
+            let warning = format!(
+                "its files are lost 5m after the last command or new shell, while it is still listed as running, \
+                 and each shell is killed after {shell}; a direct E2B account has neither limit"
+            );
+            (Fact::WARNING, Some(warning))
+        }
+        "deno" | "vercel" | "modal" | "runloop" | "hopx" => {
+            let text = format!("may end at {backend}'s default timeout, while still listed as running");
+            ("expiry", Some(text))
+        }
+        _ => ("expiry", None),
+    }
 }

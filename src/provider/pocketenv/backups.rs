@@ -5,13 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
 
 use super::xrpc::Xrpc;
 use crate::model::{Error, Result, Sandbox, Snapshot};
+use crate::provider::waiting::wait_until;
 
 const WORKSPACE: &str = "/workspace";
-const QUEUE_POLL: Duration = Duration::from_secs(1);
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Deserialize)]
@@ -54,17 +53,13 @@ pub async fn take(xrpc: &Xrpc, sandbox: &Sandbox, name: Option<&str>) -> Result<
     let is_new = |backup: &Backup| {
         backup.description.as_deref() == name && older.iter().all(|old| old.id != backup.id)
     };
-    let give_up = Instant::now() + QUEUE_TIMEOUT;
-    while Instant::now() < give_up {
-        match list(xrpc, sandbox).await.map(|backups| backups.into_iter().find(is_new)) {
-            Ok(Some(backup)) => return Ok(backup),
-            Err(error) if !error.is_temporary() => return Err(error),
-            _ => sleep(QUEUE_POLL).await,
-        }
-    }
-    Err(Error::Failed(
-        "the backup is queued, but has not appeared; do not rely on it until it is listed".into(),
-    ))
+    let queued =
+        wait_until(QUEUE_TIMEOUT, || async { Ok(list(xrpc, sandbox).await?.into_iter().find(is_new)) });
+    queued.await?.ok_or_else(|| {
+        Error::Failed(
+            "the backup is queued, but has not appeared; do not rely on it until it is listed".into(),
+        )
+    })
 }
 
 pub async fn restore(xrpc: &Xrpc, sandbox: &Sandbox, id: &str) -> Result<()> {

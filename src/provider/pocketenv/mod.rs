@@ -4,11 +4,17 @@ mod backend_keys;
 mod backends;
 mod backups;
 mod create;
+mod e2b_shell;
 mod exec;
+mod job_control;
+mod keep_alive;
 mod login;
 mod ports;
 mod relay;
+mod relay_input;
+mod renewal;
 mod sealing;
+mod services;
 mod settings;
 mod terminal;
 mod wire;
@@ -17,20 +23,23 @@ mod xrpc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use jiff::SignedDuration;
 use secrecy::SecretString;
 use serde_json::json;
 use url::Url;
 
 use self::backend_keys::BackendKeys;
+use self::backends::Limits;
+use self::keep_alive::KeepAlive;
 use self::sealing::Sealer;
 use self::xrpc::{PAGE_SIZE, Xrpc};
 use super::api::Api;
 use super::registry::{Kind, Setup};
 use super::{Command, Connection, Dialogue, Execution, Page, Progress, Provider, SessionRequest};
-use crate::config::{ConfigError, Credential, json_text};
+use crate::config::{ConfigError, Credential, Table, json_text};
 use crate::model::{
     Endpoint, Error, NewSetting, Offer, Result, Sandbox, Service, ServiceAction, Setting, SettingKind,
-    Snapshot, Spec, Verb,
+    Snapshot, Spec, Verb, parse_duration,
 };
 
 pub const KIND: Kind = Kind { name: "pocketenv", logins, open };
@@ -44,30 +53,45 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let base = setup.url("url", "POCKETENV_API_URL", "https://api.pocketenv.io")?;
     let api = Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: None };
     let login_port = setup.settings.number("login_port", u16::MAX.into())?;
+    let defaults = Limits::default();
+    let limits = Limits {
+        sleep_after: duration(setup.settings, "sleep_after")?.unwrap_or(defaults.sleep_after),
+        e2b_shell: duration(setup.settings, "e2b_shell_lifetime")?.unwrap_or(defaults.e2b_shell),
+    };
+    let keep_alive = KeepAlive {
+        file: setup.folders.state().join("pocketenv.json"),
+        default: setup.settings.boolean("keep_alive")?,
+    };
     Ok(Arc::new(Pocketenv {
-        xrpc: Xrpc::new(api),
+        xrpc: Arc::new(Xrpc::new(api)),
+        limits,
         worker_pattern: setup.url("worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?,
         sealer: Sealer::read(setup.settings)?,
         backend_keys: BackendKeys::read(setup.settings)?,
-        keep_alive: setup.settings.boolean("keep_alive")?.unwrap_or(false),
+        keep_alive,
         login_port: login_port.and_then(|port| port.try_into().ok()).unwrap_or(login::WEB_APP_PORT),
     }))
 }
 
+fn duration(settings: &mut Table, key: &str) -> Result<Option<SignedDuration>, ConfigError> {
+    let parsed = settings.text(key)?.map(|text| parse_duration(&text)).transpose();
+    parsed.map_err(|problem| settings.error(key, problem))
+}
+
 struct Pocketenv {
-    xrpc: Xrpc,
+    xrpc: Arc<Xrpc>,
+    limits: Limits,
     worker_pattern: Url,
     sealer: Sealer,
     backend_keys: BackendKeys,
-    /// The server forgets this at every start, so it belongs to the account and not to a sandbox.
-    keep_alive: bool,
+    keep_alive: KeepAlive,
     login_port: u16,
 }
 
 impl Pocketenv {
     /// Also allowed on a running sandbox, where it applies the stored settings.
-    async fn start(&self, id: &str) -> Result<()> {
-        let body = json!({ "keepAlive": self.keep_alive });
+    async fn start(&self, id: &str, keep_alive: bool) -> Result<()> {
+        let body = json!({ "keepAlive": keep_alive });
         self.xrpc.call("sandbox.startSandbox", &[("id", id)], Some(body)).await.map(drop)
     }
 }
@@ -97,7 +121,7 @@ impl Provider for Pocketenv {
             Page { next: (end > offset && end < listing.total).then(|| end.to_string()), ..Page::default() };
         for (index, record) in listing.sandboxes.into_iter().enumerate() {
             match serde_json::from_value::<wire::Record>(record) {
-                Ok(record) => page.sandboxes.push(record.into()),
+                Ok(record) => page.sandboxes.push(record.into_sandbox(self.limits)),
                 Err(_) => {
                     page.problems.push(format!("sandbox {} of the list is unreadable", offset + index + 1))
                 }
@@ -108,7 +132,7 @@ impl Provider for Pocketenv {
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
         let found: wire::Lookup = self.xrpc.query("sandbox.getSandbox", &[("id", id)]).await?;
-        found.into_sandbox()
+        found.into_sandbox(self.limits)
     }
 
     async fn sign_in(&self, dialogue: &dyn Dialogue) -> Result<Option<SecretString>> {
@@ -131,12 +155,20 @@ impl Provider for Pocketenv {
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
         let method = match verb {
-            Verb::Start => return self.start(&sandbox.id).await,
+            Verb::Start => {
+                let keep_alive = self.keep_alive.choice(&sandbox.id)?.unwrap_or(false);
+                return self.start(&sandbox.id, keep_alive).await;
+            }
             Verb::Stop => "sandbox.stopSandbox",
             Verb::Delete => "sandbox.deleteSandbox",
             Verb::Pause | Verb::Resume => return Err(super::unsupported("pause")),
         };
-        self.xrpc.call(method, &[("id", &sandbox.id)], None).await.map(drop)
+        self.xrpc.call(method, &[("id", &sandbox.id)], None).await?;
+        if verb == Verb::Delete {
+            // Its id is never used again, so an entry that stays behind does no harm.
+            let _ = self.keep_alive.choose(&sandbox.id, None).await;
+        }
+        Ok(())
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
@@ -148,7 +180,7 @@ impl Provider for Pocketenv {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        exec::run(&self.xrpc, sandbox, &command).await
+        exec::run(self, sandbox, &command).await
     }
 
     async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
@@ -180,7 +212,7 @@ impl Provider for Pocketenv {
     }
 
     async fn settings(&self, sandbox: &Sandbox) -> Result<Vec<Setting>> {
-        settings::list(&self.xrpc, sandbox).await
+        settings::list(self, sandbox).await
     }
 
     async fn store_setting(&self, sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
@@ -188,14 +220,14 @@ impl Provider for Pocketenv {
     }
 
     async fn remove_setting(&self, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<()> {
-        settings::remove(&self.xrpc, sandbox, kind, name).await
+        settings::remove(self, sandbox, kind, name).await
     }
 
-    async fn apply_settings(&self, sandbox: &Sandbox) -> Result<()> {
-        self.start(&sandbox.id).await
+    async fn apply_settings(&self, sandbox: &Sandbox) -> Result<Vec<String>> {
+        settings::apply(self, sandbox).await
     }
 
     async fn control_service(&self, sandbox: &Sandbox, name: &str, action: ServiceAction) -> Result<()> {
-        settings::control_service(&self.xrpc, sandbox, name, action).await
+        services::control(&self.xrpc, sandbox, name, action).await
     }
 }

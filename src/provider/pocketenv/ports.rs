@@ -9,11 +9,35 @@ use crate::model::{Endpoint, Error, Result, Service};
 /// The container's own control port. Exposing it fails, and leaves a row that cannot be removed.
 const CONTROL_PORT: u16 = 3000;
 
-pub fn check(port: u16) -> Result<()> {
+const ONE_PORT: &str = "Pocketenv can make only one port of a sandbox public, besides code-server";
+
+fn check(port: u16) -> Result<()> {
     match port {
         ..=CODE_SERVER_PORT => Err(Error::Invalid("Pocketenv exposes only ports from 1025 up".into())),
         CONTROL_PORT => Err(Error::Invalid("Pocketenv keeps port 3000 for itself; use another".into())),
         _ => Ok(()),
+    }
+}
+
+/// The port, if there is one. All ports of a sandbox get the same token, which its container takes only once.
+pub fn only_one(ports: &[u16]) -> Result<Option<u16>> {
+    let Some(&first) = ports.first() else { return Ok(None) };
+    for &port in ports {
+        check(port)?;
+        if port != first {
+            return Err(Error::Invalid(format!("{ONE_PORT}; choose {first} or {port}")));
+        }
+    }
+    Ok(Some(first))
+}
+
+/// A row without a URL is in the way too, because the next start exposes it.
+pub fn check_room<'a>(others: impl IntoIterator<Item = &'a Endpoint>) -> Result<()> {
+    match others.into_iter().find(|other| ![CODE_SERVER_PORT, CONTROL_PORT].contains(&other.port)) {
+        Some(Endpoint { port, .. }) => Err(Error::Invalid(format!(
+            "{ONE_PORT}, and that is {port}; `sandbar unexpose REF {port}` frees it"
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -27,26 +51,52 @@ async fn find(xrpc: &Xrpc, id: &str, service: Service) -> Result<Option<Endpoint
 }
 
 pub async fn expose(xrpc: &Xrpc, id: &str, service: Service) -> Result<Endpoint> {
-    let (method, body) = match service {
+    let (method, mut body) = match service {
         Service::Port(port) => check(port).map(|()| ("sandbox.exposePort", Some(json!({ "port": port }))))?,
         Service::CodeServer => ("sandbox.exposeVscode", None),
     };
+    let (own, others): (Vec<_>, Vec<_>) =
+        list(xrpc, id).await?.into_iter().partition(|endpoint| service.is_served_by(endpoint));
+    let own = own.into_iter().next();
+    if let Some(endpoint) = own.as_ref().filter(|endpoint| endpoint.url.is_some()) {
+        return Ok(endpoint.clone());
+    }
+    if service != Service::CodeServer {
+        check_room(&others)?;
+    }
     // A second attempt fails for as long as the first one's row is there.
+    if let Some(Endpoint { port, label, .. }) = own {
+        withdraw(xrpc, id, port).await?;
+        // The description is all that ties a port to its service.
+        if let (Some(body), Some(label)) = (&mut body, label) {
+            body["description"] = label.into();
+        }
+    }
+    xrpc.call(method, &[("id", id)], body).await?;
     match find(xrpc, id, service).await? {
         Some(endpoint) if endpoint.url.is_some() => return Ok(endpoint),
         Some(endpoint) => withdraw(xrpc, id, endpoint.port).await?,
         None => {}
     }
-    xrpc.call(method, &[("id", id)], body).await?;
-    let exposed = find(xrpc, id, service).await?.filter(|endpoint| endpoint.url.is_some());
-    exposed.ok_or_else(|| Error::Failed("Pocketenv gave it no URL, and does not say why".into()))
+    let advice = match service {
+        Service::Port(_) => {
+            "; if a removed service left its port open, `sandbar unexpose REF PORT` closes that"
+        }
+        Service::CodeServer => "",
+    };
+    Err(Error::Failed(format!("Pocketenv gave it no URL{advice}")))
 }
 
 pub async fn unexpose(xrpc: &Xrpc, id: &str, service: Service) -> Result<()> {
-    let exposed = find(xrpc, id, service).await?;
-    withdraw(xrpc, id, exposed.ok_or_else(|| Error::Invalid("it is not exposed".into()))?.port).await
+    let port = match (find(xrpc, id, service).await?, service) {
+        (Some(endpoint), _) => endpoint.port,
+        // A service that another client removed leaves its port open, and unlisted.
+        (None, Service::Port(port)) if check(port).is_ok() => port,
+        (None, _) => return Err(Error::Invalid("it is not exposed".into())),
+    };
+    withdraw(xrpc, id, port).await
 }
 
-async fn withdraw(xrpc: &Xrpc, id: &str, port: u16) -> Result<()> {
+pub async fn withdraw(xrpc: &Xrpc, id: &str, port: u16) -> Result<()> {
     xrpc.call("sandbox.unexposePort", &[("id", id)], Some(json!({ "port": port }))).await.map(drop)
 }

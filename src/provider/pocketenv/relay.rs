@@ -5,14 +5,15 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
-use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
+use super::e2b_shell::E2bShell;
+use super::relay_input;
 use super::xrpc::SLOW_TIMEOUT;
-use crate::model::{Error, Result, Size, clean};
-use crate::net::SILENCE_LIMIT;
+use crate::model::{Error, Result, Size};
 use crate::net::pty_messages::FromClient;
 use crate::net::websocket::{Message, Socket, send_json};
+use crate::net::{SILENCE_LIMIT, until};
 use crate::provider::socket_pty::{self, Framing};
 use crate::provider::{Attached, Connection, End, Input, Output};
 
@@ -40,9 +41,6 @@ impl Framing for Encoding {
             (Message::Text(text), Self::Text) => Some(Output::Bytes(text.into())),
             (Message::Close(Some(frame)), _) => match (frame.code.into(), frame.reason.as_str()) {
                 (1000, "closed" | "exit") => Some(Output::End(End::Exited(None))),
-                (1008 | 1011, reason) => {
-                    Some(Output::End(End::Lost(format!("the relay said: {}", clean(reason)))))
-                }
                 _ => None,
             },
             _ => None,
@@ -70,6 +68,10 @@ pub async fn read_replay(socket: &mut Socket) -> Result<Replay> {
                 return Ok(Replay::NoSession);
             }
             Message::Close(Some(frame)) if frame.reason == "Invalid token" => return Ok(Replay::BadToken),
+            Message::Close(frame) => {
+                let cause = socket_pty::describe_close(frame.as_ref());
+                return Err(Error::Unreachable(format!("before the terminal was ready, {cause}")));
+            }
             Message::Text(text) => replay.extend(BASE64_STANDARD.decode(text).unwrap_or_default()),
             _ => {}
         }
@@ -77,7 +79,7 @@ pub async fn read_replay(socket: &mut Socket) -> Result<Replay> {
             replay.drain(..replay.len() - MAX_REPLAY_BYTES);
         }
     }
-    Err(Error::Unreachable("the terminal closed before it was ready".into()))
+    Err(Error::Unreachable("before the terminal was ready, the connection was cut".into()))
 }
 
 /// A full-screen program draws itself again only if its size changes.
@@ -87,46 +89,30 @@ pub async fn provoke_redraw(socket: &mut Socket, size: Size) {
     tokio::time::sleep(PAUSE_BETWEEN_SIZES).await;
 }
 
-/// What a shell is told to print as it ends, where the relay would not say that it has.
-pub struct Farewell(String);
-
-impl Farewell {
-    pub fn of(session: &str) -> Self {
-        Self(session.chars().filter(char::is_ascii_alphanumeric).take(12).collect())
-    }
-
-    fn instruction(&self) -> String {
-        format!(" trap 'printf \"\\033_{}=%s\\033\\\\\\\\\" $?' EXIT; printf '\\033[H\\033[2J'\n", self.0)
-    }
-
-    /// Where it starts, and the shell's status.
-    fn find(&self, output: &[u8]) -> Option<(usize, Option<i32>)> {
-        let opening = format!("\x1b_{}=", self.0);
-        let at = memchr::memmem::find(output, opening.as_bytes())?;
-        let status = output[at + opening.len()..].split(|&byte| byte == 0x1b).next()?;
-        Some((at, str::from_utf8(status).ok().and_then(|status| status.parse().ok())))
-    }
-}
-
 /// A relay accepts the socket before it has a shell, so only the first output shows that it found one.
 pub async fn begin(
     socket: Socket,
     encoding: Encoding,
     size: Size,
-    farewell: Option<Farewell>,
+    mut e2b: Option<E2bShell>,
 ) -> Result<Connection> {
     let mut inner = socket_pty::relay(socket, Attached::New, size, encoding);
-    let first = match timeout(SLOW_TIMEOUT, inner.output.next()).await {
+    let mut first = match timeout(SLOW_TIMEOUT, inner.output.next()).await {
+        Ok(Output::Bytes(first)) => first,
         Ok(Output::End(End::Lost(reason))) => {
             return Err(Error::Failed(format!("no shell started: {reason}")));
         }
-        Ok(first) => first,
+        Ok(_) => return Err(Error::Failed("the shell ended as soon as it started".into())),
         Err(_) => return Err(Error::Unreachable("the terminal did not become ready".into())),
     };
-    if let Some(farewell) = &farewell {
-        let _ = inner.input.send(Input::Bytes(farewell.instruction().into())).await;
+    if let Some(shell) = &mut e2b {
+        shell.note_start();
+        let (warning, line) = shell.opening(size);
+        first = [warning, first].concat().into();
+        let _ = inner.input.send(Input::Bytes(line)).await;
     }
-    Ok(adapt(inner, Some(first), farewell))
+    inner.output.begin_with(first);
+    Ok(adapt(inner, e2b))
 }
 
 pub fn resume(
@@ -134,74 +120,41 @@ pub fn resume(
     encoding: Encoding,
     attached: Attached,
     size: Size,
-    farewell: Option<Farewell>,
+    e2b: Option<E2bShell>,
 ) -> Connection {
-    adapt(socket_pty::relay(socket, attached, size, encoding), None, farewell)
+    adapt(socket_pty::relay(socket, attached, size, encoding), e2b)
 }
 
-fn adapt(inner: Connection, mut first: Option<Output>, farewell: Option<Farewell>) -> Connection {
+fn adapt(inner: Connection, e2b: Option<E2bShell>) -> Connection {
     let Connection { attached, input, mut output, .. } = inner;
-    let (connection, from_user, to_user) = Connection::pair(attached);
-    tokio::spawn(pass_input(from_user, input));
+    let (mut connection, from_user, to_user) = Connection::pair(attached);
+    connection.renamed = e2b.as_ref().map(E2bShell::session_id);
+    tokio::spawn(relay_input::pass(from_user, input, e2b.is_some()));
     tokio::spawn(async move {
         let end = loop {
-            let next = match first.take() {
-                Some(first) => first,
-                None => output.next().await,
+            let time_left = e2b.as_ref().map(|shell| shell.time_left().try_into().unwrap_or(Duration::ZERO));
+            let next = tokio::select! {
+                biased;
+                next = output.next() => next,
+                () = until(time_left.map(|left| Instant::now() + left)) => {
+                    let Some(shell) = &e2b else { continue };
+                    break shell.expiry();
+                }
             };
-            let bytes = match next {
-                Output::Bytes(bytes) => bytes,
+            match next {
                 Output::End(end) => break end,
-            };
-            let last = farewell.as_ref().and_then(|farewell| farewell.find(&bytes));
-            let _ = to_user.send(Output::Bytes(bytes.slice(..last.map_or(bytes.len(), |(at, _)| at)))).await;
-            if let Some((_, status)) = last {
-                break End::Exited(status);
+                Output::Bytes(bytes) => {
+                    let exit = e2b.as_ref().and_then(|shell| shell.find_exit(&bytes));
+                    let shown = bytes.slice(..exit.map_or(bytes.len(), |(at, _)| at));
+                    let _ = to_user.send(Output::Bytes(shown)).await;
+                    if let Some((_, status)) = exit {
+                        break End::Exited(status);
+                    }
+                }
+                notice => _ = to_user.send(notice).await,
             }
         };
         let _ = to_user.send(Output::End(end)).await;
     });
     connection
-}
-
-async fn pass_input(mut from_user: mpsc::Receiver<Input>, to_relay: mpsc::Sender<Input>) -> Option<()> {
-    let mut held = Vec::new();
-    loop {
-        match from_user.recv().await? {
-            Input::Bytes(bytes) => {
-                held.extend_from_slice(&bytes);
-                for frame in take_frames(&mut held) {
-                    to_relay.send(Input::Bytes(frame)).await.ok()?;
-                }
-            }
-            resize => to_relay.send(resize).await.ok()?,
-        }
-    }
-}
-
-/// The server decodes each frame on its own, and swallows one that reads as a resize. So the start of a
-/// character waits for its rest, and a JSON object is cut in two.
-fn take_frames(held: &mut Vec<u8>) -> impl Iterator<Item = Bytes> + use<> {
-    let tail = held.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-    let is_unfinished = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
-    let whole = held.len() - if is_unfinished { tail.len() } else { 0 };
-    let mut rest = Bytes::from_iter(held.drain(..whole));
-    let text = rest.trim_ascii_start();
-    let opening = rest.split_to(if text.starts_with(b"{") { rest.len() - text.len() + 1 } else { 0 });
-    [opening, rest].into_iter().filter(|frame| !frame.is_empty())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_character_is_never_cut_and_a_pasted_resize_always_is() {
-        let mut held = b"a\xe2\x82".to_vec();
-        assert_eq!(Vec::from_iter(take_frames(&mut held)), ["a"]);
-        held.push(0xac);
-        assert_eq!(Vec::from_iter(take_frames(&mut held)), ["€"]);
-        held.extend(br#" {"type":"resize"}"#);
-        assert_eq!(Vec::from_iter(take_frames(&mut held)), [" {", r#""type":"resize"}"#]);
-    }
 }

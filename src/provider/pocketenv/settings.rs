@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::sealing::HINT;
 use super::xrpc::Xrpc;
-use super::{Pocketenv, backends, backups, check_shell_safe, ports};
-use crate::model::{Error, NewSetting, Result, Sandbox, ServiceAction, Setting, SettingKind, did_you_mean};
+use super::{Pocketenv, backends, backups, check_shell_safe, ports, services};
+use crate::model::{Error, NewSetting, Result, Sandbox, Setting, SettingKind, did_you_mean};
 
 /// Sealed and in base64, this much still fits into a request.
 const MAX_SEALED_BYTES: usize = 72 * 1024;
@@ -21,21 +21,17 @@ struct Row {
     name: Option<String>,
     path: Option<String>,
     value: Option<String>,
-    command: Option<String>,
-    status: Option<String>,
     public_key: Option<String>,
 }
 
 impl Row {
     fn setting(&self, kind: SettingKind) -> Setting {
         let name = if kind == SettingKind::File { &self.path } else { &self.name };
-        let status = self.status.as_deref().unwrap_or("unknown").to_lowercase();
         let value = match kind {
             SettingKind::Variable => self.value.clone(),
             SettingKind::Volume => self.path.clone(),
-            SettingKind::Service => self.command.as_ref().map(|command| format!("{command} ({status})")),
             SettingKind::SshKey => self.public_key.clone(),
-            SettingKind::Secret | SettingKind::File | SettingKind::TailscaleKey => None,
+            _ => None,
         };
         Setting { kind: kind.as_str(), name: name.clone().unwrap_or_default(), value }
     }
@@ -48,10 +44,6 @@ fn method(kind: SettingKind, verb: &str) -> String {
 }
 
 async fn rows(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind) -> Result<Vec<Row>> {
-    #[derive(Deserialize)]
-    struct Services {
-        services: Vec<Row>,
-    }
     let single = async |method| match xrpc.query(method, &[("id", &sandbox.id)]).await {
         Err(Error::NotFound) => Ok(Vec::new()),
         row => Ok(vec![row?]),
@@ -60,7 +52,6 @@ async fn rows(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind) -> Result<Vec<R
     match kind {
         SettingKind::SshKey => single("sandbox.getSshKeys").await,
         SettingKind::TailscaleKey => single("sandbox.getTailscaleAuthKey").await,
-        SettingKind::Service => Ok(xrpc.query::<Services>(&listing, &owner).await?.services),
         _ => xrpc.query_all(&listing, &owner, &format!("{kind}s")).await,
     }
 }
@@ -77,11 +68,25 @@ async fn require(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind, name: &str) 
     })
 }
 
-pub async fn list(xrpc: &Xrpc, sandbox: &Sandbox) -> Result<Vec<Setting>> {
-    let kinds = try_join_all(SettingKind::ALL.map(|kind| rows(xrpc, sandbox, kind))).await?;
-    let kinds = SettingKind::ALL.into_iter().zip(&kinds);
+async fn list_kind(pocketenv: &Pocketenv, sandbox: &Sandbox, kind: SettingKind) -> Result<Vec<Setting>> {
+    let xrpc = &pocketenv.xrpc;
+    Ok(match kind {
+        SettingKind::Service => {
+            services::list(xrpc, sandbox).await?.into_iter().map(services::Service::into_setting).collect()
+        }
+        SettingKind::KeepAlive => {
+            let Some(choice) = pocketenv.keep_alive.own_choice(&sandbox.id)? else { return Ok(Vec::new()) };
+            let value = if choice { "yes" } else { "no" };
+            vec![Setting { kind: kind.as_str(), name: String::new(), value: Some(value.into()) }]
+        }
+        _ => rows(xrpc, sandbox, kind).await?.iter().map(|row| row.setting(kind)).collect(),
+    })
+}
+
+pub async fn list(pocketenv: &Pocketenv, sandbox: &Sandbox) -> Result<Vec<Setting>> {
+    let xrpc = &pocketenv.xrpc;
     let mut settings =
-        Vec::from_iter(kinds.flat_map(|(kind, rows)| rows.iter().map(move |row| row.setting(kind))));
+        try_join_all(SettingKind::ALL.map(|kind| list_kind(pocketenv, sandbox, kind))).await?.concat();
     if sandbox.capabilities.snapshots.is_some() {
         let backups = backups::list(xrpc, sandbox).await?.into_iter();
         settings.extend(backups.map(|it| Setting { kind: "backup", name: it.id, value: Some(it.directory) }));
@@ -99,16 +104,14 @@ fn check(sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
             return Ok(format!("{FROM_NEXT_START}, and reaches {reach}"));
         }
         NewSetting::File { path, .. } | NewSetting::Volume { path, .. } => check_shell_safe("path", path)?,
-        NewSetting::Service { .. } if backend != backends::DEFAULT => return Err(ignored()),
-        NewSetting::Service { ports, .. } => {
-            ports.iter().try_for_each(|&port| ports::check(port))?;
-            return Ok("a new one starts at once in a running sandbox, and a changed one on `restart`".into());
+        NewSetting::Service { .. } | NewSetting::KeepAlive(_) if backend != backends::DEFAULT => {
+            return Err(ignored());
         }
         NewSetting::TailscaleKey(key) if !key.expose_secret().starts_with("tskey-auth-") => {
             return Err(Error::Invalid("a Tailscale auth key starts with tskey-auth-".into()));
         }
         NewSetting::TailscaleKey(key) => check_shell_safe("key", key.expose_secret())?,
-        NewSetting::SshKey { .. } => {}
+        NewSetting::Service { .. } | NewSetting::KeepAlive(_) | NewSetting::SshKey { .. } => {}
     }
     Ok(FROM_NEXT_START.into())
 }
@@ -133,12 +136,12 @@ pub async fn store(pocketenv: &Pocketenv, sandbox: &Sandbox, setting: &NewSettin
         NewSetting::Volume { name, path } => {
             json!({ "volume": { "sandboxId": id, "name": name, "path": path } })
         }
-        // An empty list would take a changed service's ports away.
-        NewSetting::Service { name, command, ports } if ports.is_empty() => {
-            json!({ "service": { "name": name, "command": command } })
-        }
         NewSetting::Service { name, command, ports } => {
-            json!({ "service": { "name": name, "command": command, "ports": ports } })
+            return services::store(xrpc, sandbox, name, command, ports::only_one(ports)?).await;
+        }
+        NewSetting::KeepAlive(choice) => {
+            pocketenv.keep_alive.choose(id, Some(*choice)).await?;
+            return Ok(effect);
         }
         NewSetting::SshKey { public, private } => {
             json!({ "id": id, "publicKey": public, "privateKey": seal(private)?, "redacted": HINT })
@@ -164,8 +167,6 @@ async fn add_or_update(
     let old = rows(xrpc, sandbox, kind).await?.into_iter().find(|row| row.setting(kind).name == name);
     let (add, update) = (method(kind, "add"), method(kind, "update"));
     match (kind, old) {
-        (SettingKind::Service, None) => xrpc.call(&add, &[("sandboxId", &sandbox.id)], Some(body)).await,
-        (SettingKind::Service, Some(old)) => xrpc.call(&update, &[("serviceId", &old.id)], Some(body)).await,
         (_, None) => xrpc.call(&add, &[], Some(body)).await,
         // `updateFile` answers 200 and keeps the old content.
         (SettingKind::File, Some(old)) => {
@@ -182,33 +183,36 @@ async fn add_or_update(
     .map(drop)
 }
 
-pub async fn remove(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<()> {
-    let parameter = match kind {
+pub async fn remove(pocketenv: &Pocketenv, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<()> {
+    let xrpc = &pocketenv.xrpc;
+    match kind {
         SettingKind::SshKey | SettingKind::TailscaleKey => {
-            return Err(Error::Invalid(format!("Pocketenv can replace the {kind}, but not remove it")));
+            Err(Error::Invalid(format!("Pocketenv can replace the {kind}, but not remove it")))
         }
-        SettingKind::Service => "serviceId",
-        _ => "id",
-    };
-    let row = require(xrpc, sandbox, kind, name).await?;
-    xrpc.call(&method(kind, "delete"), &[(parameter, &row.id)], None).await.map(drop)
+        SettingKind::Service => services::remove(xrpc, sandbox, name).await,
+        SettingKind::KeepAlive => pocketenv.keep_alive.choose(&sandbox.id, None).await,
+        _ => {
+            let row = require(xrpc, sandbox, kind, name).await?;
+            xrpc.call(&method(kind, "delete"), &[("id", &row.id)], None).await.map(drop)
+        }
+    }
 }
 
-pub async fn control_service(
-    xrpc: &Xrpc,
-    sandbox: &Sandbox,
-    name: &str,
-    action: ServiceAction,
-) -> Result<()> {
-    let kind = SettingKind::Service;
-    let row = require(xrpc, sandbox, kind, name).await?;
-    xrpc.call(&method(kind, action.as_str()), &[("serviceId", &row.id)], None).await?;
-    // A failure answers 200 too.
-    let wanted = if action == ServiceAction::Stop { "STOPPED" } else { "RUNNING" };
-    match require(xrpc, sandbox, kind, name).await?.status {
-        Some(status) if status != wanted => {
-            Err(Error::Failed(format!("that was accepted, but it is {}", status.to_lowercase())))
-        }
-        _ => Ok(()),
+/// A start applies them, also to a running sandbox. Says what else that does.
+pub async fn apply(pocketenv: &Pocketenv, sandbox: &Sandbox) -> Result<Vec<String>> {
+    let choice = pocketenv.keep_alive.choice(&sandbox.id)?;
+    if backends::of(sandbox) != backends::DEFAULT {
+        pocketenv.start(&sandbox.id, choice.unwrap_or(false)).await?;
+        return Ok(Vec::new());
     }
+    // Another client may have switched it on, and switching it off would cost the sandbox its files.
+    let mut effects = services::start_again(pocketenv, sandbox, choice.unwrap_or(true)).await?;
+    if choice.is_none() {
+        effects.push(
+            "keep-alive is on until it stops, as Pocketenv does not tell whether it was; \
+             with `settings REF set keep-alive no`, applying lets it sleep"
+                .into(),
+        );
+    }
+    Ok(effects)
 }

@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::Pocketenv;
 use super::backends::{self, Transport};
+use super::e2b_shell::E2bShell;
 use super::relay::{self, Encoding, Replay};
 use super::xrpc::{SLOW_TIMEOUT, Xrpc};
+use super::{Pocketenv, job_control, renewal};
 use crate::model::{Error, Result, Sandbox, Unavailable, web_url};
 use crate::net::websocket::Socket;
 use crate::net::{Request, Response, join_path};
@@ -31,7 +32,7 @@ pub async fn connect(
     match backends::transport(backends::of(sandbox)).ok_or(Unavailable::Unsupported)? {
         Transport::Worker => through_worker(pocketenv, sandbox, request).await,
         Transport::Ssh => through_ssh(&pocketenv.xrpc, sandbox, request).await,
-        Transport::Relay(path) => through_relay(&pocketenv.xrpc, path, sandbox, request).await,
+        Transport::Relay(path) => through_relay(pocketenv, path, sandbox, request).await,
     }
 }
 
@@ -65,7 +66,18 @@ async fn through_worker(
         Request::new(Method::GET, url).query("t", token.expose_secret()).query("session", &request.id);
     let http = &pocketenv.xrpc.api.http;
     let (_, socket) = http.websocket(&upgrade.timeout(SLOW_TIMEOUT), Response::into_error).await?;
-    binary_pty::attach(socket, request.size, Liveness::PingsAndResizes).await
+    let mut shell = binary_pty::attach(socket, request.size, Liveness::PingsAndResizes).await?;
+    // A shell that was never resumed has had no input, even if it printed before it was attached.
+    let printed_by_new_shell = match &shell.attached {
+        Attached::New => Some(Vec::new()),
+        Attached::Replay(printed) if !request.resumes => Some(printed.clone()),
+        _ => None,
+    };
+    if let Some(printed) = printed_by_new_shell {
+        shell = job_control::ensure(shell, printed);
+    }
+    let sleep_after = pocketenv.limits.sleep_after;
+    Ok(renewal::while_attached(shell, pocketenv.xrpc.clone(), sandbox.id.clone(), sleep_after))
 }
 
 /// Each template has its own worker, and another one would reach a different container.
@@ -116,21 +128,29 @@ async fn through_ssh(xrpc: &Xrpc, sandbox: &Sandbox, request: &SessionRequest) -
 }
 
 async fn through_relay(
-    xrpc: &Xrpc,
+    pocketenv: &Pocketenv,
     path: &str,
     sandbox: &Sandbox,
     request: &SessionRequest,
 ) -> Result<Connection> {
+    let xrpc = &pocketenv.xrpc;
+    let mut resumes = request.resumes;
+    let mut e2b = None;
+    if backends::of(sandbox) == backends::E2B {
+        let lifetime = pocketenv.limits.e2b_shell;
+        let living = E2bShell::find(&request.id, lifetime);
+        resumes = living.is_some();
+        e2b = Some(living.unwrap_or_else(|| E2bShell::new(lifetime)));
+    }
     // Without an id, every client of the sandbox would share one shell.
-    let upgrade =
-        xrpc.api.request(Method::GET, &[path, &sandbox.id, "ws"]).await?.query("sessionId", &request.id);
+    let key = e2b.as_ref().map_or(&request.id, |shell| &shell.key);
+    let upgrade = xrpc.api.request(Method::GET, &[path, &sandbox.id, "ws"]).await?.query("sessionId", key);
     let mut socket = open_socket(xrpc, upgrade).await?;
-    let farewell = backends::hides_exits(backends::of(sandbox)).then(|| relay::Farewell::of(&request.id));
-    if !request.resumes {
-        return relay::begin(socket, Encoding::Text, request.size, farewell).await;
+    if !resumes {
+        return relay::begin(socket, Encoding::Text, request.size, e2b).await;
     }
     relay::provoke_redraw(&mut socket, request.size).await;
-    Ok(relay::resume(socket, Encoding::Text, Attached::AfterGap, request.size, farewell))
+    Ok(relay::resume(socket, Encoding::Text, Attached::AfterGap, request.size, e2b))
 }
 
 async fn open_socket(xrpc: &Xrpc, upgrade: Request) -> Result<Socket> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::backends;
+use super::backends::{self, Limits};
 use crate::model::{Endpoint, Error, Fact, Resources, Result, Sandbox, Service, State, web_url};
 
 pub const CODE_SERVER_PORT: u16 = 1024;
@@ -43,9 +43,9 @@ pub enum Lookup {
 
 impl Lookup {
     /// An unknown id gives `{}`, and a database error `{"sandbox": null}`.
-    pub fn into_sandbox(self) -> Result<Sandbox> {
+    pub fn into_sandbox(self, limits: Limits) -> Result<Sandbox> {
         match self {
-            Self::Found { sandbox } => Ok((*sandbox).into()),
+            Self::Found { sandbox } => Ok(sandbox.into_sandbox(limits)),
             Self::Other(fields) if fields.is_empty() => Err(Error::NotFound),
             Self::Other(_) => Err(Error::Unreachable("the service could not read the sandbox".into())),
         }
@@ -68,36 +68,32 @@ pub struct Record {
     created_at: Option<String>,
 }
 
-impl From<Record> for Sandbox {
-    fn from(record: Record) -> Self {
-        let state = match record.status.as_deref() {
+impl Record {
+    pub fn into_sandbox(self, limits: Limits) -> Sandbox {
+        let state = match self.status.as_deref() {
             Some("INITIALIZING") => State::Creating,
             Some("RUNNING") => State::Running,
             Some("STOPPED") => State::Stopped,
             other => State::Unknown(other.unwrap_or_default().to_owned()),
         };
         let bytes = |gigabytes: f64| (gigabytes * f64::from(1 << 30)) as u64;
-        let backend = record.provider.as_deref().unwrap_or_default();
-        let facts = [
-            ("repo", record.repo),
-            ("about", record.description),
-            ("idle", backends::idle_warning(backend).map(String::from)),
-        ];
-        Self {
-            name: record.name.unwrap_or_else(|| record.id.clone()),
-            id: record.id,
+        let backend = self.provider.as_deref().unwrap_or_default();
+        let facts = [backends::lifetime(backend, limits), ("repo", self.repo), ("about", self.description)];
+        Sandbox {
+            name: self.name.unwrap_or_else(|| self.id.clone()),
+            id: self.id,
             state,
-            image: record.base_sandbox,
-            created_at: record.created_at.and_then(|text| text.parse::<Timestamp>().ok()),
+            image: self.base_sandbox,
+            created_at: self.created_at.and_then(|text| text.parse::<Timestamp>().ok()),
             resources: Resources {
-                cpus: record.vcpus,
-                memory_bytes: record.memory.map(bytes),
-                disk_bytes: record.disk.map(bytes),
+                cpus: self.vcpus,
+                memory_bytes: self.memory.map(bytes),
+                disk_bytes: self.disk.map(bytes),
             },
             facts: Fact::known(facts),
-            capabilities: backends::capabilities(backend),
-            backend: record.provider,
-            ..Self::default()
+            capabilities: backends::capabilities(backend, limits),
+            backend: self.provider,
+            ..Sandbox::default()
         }
     }
 }

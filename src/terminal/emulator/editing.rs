@@ -10,11 +10,12 @@ impl Stage {
         self.work += self.grid.size().area() / 4;
         let erases_top = part == 2 || (part == 0 && self.grid.cursor() == Position::ORIGIN);
         if erases_top && !self.modes.alternate_screen {
+            self.before_erasing_screen();
             self.grid.history().finish_line();
         }
         match part {
             0..=2 => self.grid.edit(Edit::EraseInScreen, part, &self.pen),
-            3 if !self.modes.alternate_screen => self.grid.history().clear(),
+            3 if !self.modes.alternate_screen => self.erase_history(),
             _ => {}
         }
     }

@@ -10,6 +10,7 @@ mod editing;
 mod grid;
 mod keyboard;
 mod movement;
+mod opening_clear;
 mod osc;
 mod overflow;
 mod printing;
@@ -30,6 +31,7 @@ use std::time::Instant;
 use ratatui::layout::Position;
 
 pub use self::damage::Damage;
+use self::opening_clear::OpeningClear;
 pub use self::osc::Signals;
 pub use self::queries::OuterColors;
 use self::stage::Stage;
@@ -91,6 +93,18 @@ impl Emulator {
     pub fn start_afresh(&mut self) {
         self.scanner = Scanner::default();
         self.contain(|_, stage| stage.retire_screen());
+    }
+
+    /// The next clear moves the screen into history, and erases none of that.
+    pub fn expect_opening_clear(&mut self) {
+        self.settled().expect_opening_clear();
+    }
+
+    /// After Enter at a prompt, a clear is the user's own.
+    pub fn note_enter(&mut self) {
+        if self.cursor().0.x > 0 {
+            self.stage.opening_clear = OpeningClear::default();
+        }
     }
 
     /// Writes a line of our own between two parts of the output, except over a full-screen program.

@@ -5,6 +5,7 @@ use super::charsets::Charsets;
 use super::grid::Grid;
 use super::keyboard::KittyStacks;
 use super::movement::Margins;
+use super::opening_clear::OpeningClear;
 use super::osc::{Signals, Titles};
 use super::queries::OuterColors;
 use super::screens::SavedCursor;
@@ -33,6 +34,7 @@ pub struct Stage {
     pub kitty_stacks: KittyStacks,
     pub titles: Titles,
     pub backlog: Backlog,
+    pub opening_clear: OpeningClear,
     pub outer_colors: OuterColors,
     pub replies: Vec<u8>,
     pub signals: Signals,
@@ -55,6 +57,7 @@ impl Stage {
             kitty_stacks: KittyStacks::default(),
             titles: Titles::default(),
             backlog: Backlog::default(),
+            opening_clear: OpeningClear::default(),
             outer_colors: OuterColors::default(),
             replies: Vec::new(),
             signals: Signals::default(),

@@ -33,6 +33,30 @@ fn erasing_saved_lines_clears_history() {
 }
 
 #[test]
+fn an_opening_clear_keeps_older_output_and_the_users_own_does_not() {
+    let replaced = || {
+        let mut emulator = after(10, 3, "old");
+        emulator.start_afresh();
+        emulator.insert_mark("mark");
+        emulator.expect_opening_clear();
+        emulator
+    };
+    for clear in ["\x1b[H\x1b[2J\x1b[3J", "\x1b[3J\x1b[H\x1b[2J", "\x1b[H\x1b[J\x1b[3J"] {
+        let mut emulator = replaced();
+        emulator.feed_all(format!("{clear}new").as_bytes());
+        assert_eq!(lines(&mut emulator), ["old", " mark", "new"]);
+        emulator.feed_all(format!("{clear}last").as_bytes());
+        assert_eq!(lines(&mut emulator), ["last"]);
+
+        let mut emulator = replaced();
+        emulator.feed_all(b"$ clear");
+        emulator.note_enter();
+        emulator.feed_all(format!("{clear}last").as_bytes());
+        assert_eq!(lines(&mut emulator), ["last"]);
+    }
+}
+
+#[test]
 fn wrapped_lines_are_whole_in_history() {
     let text = "ab漢字👩\u{200d}💻cd❤\u{fe0f}e\u{301}fgh";
     assert_eq!(lines(&mut after(5, 2, &format!("{text}\r\n1\r\n2"))), [text, "1", "2"]);

@@ -15,7 +15,7 @@ use crate::support::{Shell, ShellEvent};
 
 const REPLAY_BYTES: usize = 256 << 10;
 /// Gives up the controlling terminal (0x5422 is `TIOCNOTTY`), and runs the shell as a child that leads no session.
-const WITHOUT_CONTROL: &str = r#"
+pub const WITHOUT_CONTROL: &str = r#"
 $SIG{HUP} = sub { kill HUP => $shell if $shell };
 ioctl STDIN, 0x5422, 0;
 $shell = fork or exec @ARGV or exit 127;
@@ -46,6 +46,11 @@ pub async fn attach(
             let _ = socket.send(close(1000, "")).await;
         }
     })
+}
+
+pub fn invalid_dimensions() -> Message {
+    let error = json!({ "type": "error", "message": "Invalid dimensions: cols and rows must be positive" });
+    Message::text(error.to_string())
 }
 
 fn close(code: u16, reason: &'static str) -> Message {
@@ -84,6 +89,7 @@ fn obey(shell: &Shell, message: Message) -> Option<Message> {
             let control: Value = serde_json::from_str(&text).unwrap_or(json!({ "type": "resize" }));
             match (control["cols"].as_u64(), control["rows"].as_u64()) {
                 _ if control["type"] != "resize" => {}
+                (Some(0), Some(_)) | (Some(_), Some(0)) => return Some(invalid_dimensions()),
                 (Some(columns), Some(rows)) if !has_ended => shell.resize(columns as u16, rows as u16),
                 _ => {
                     let error = json!({ "type": "error", "message": "Invalid control message" });

@@ -1,7 +1,7 @@
 //! Cloudflare Sandbox, against a double of the bridge Worker.
 
 mod double;
-mod double_terminal;
+pub mod double_terminal;
 mod interop;
 
 use std::path::PathBuf;

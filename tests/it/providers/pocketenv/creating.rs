@@ -59,7 +59,13 @@ fn a_key_in_the_account_wins_and_needs_no_agreement() {
 #[test]
 fn what_would_fail_or_be_dropped_is_refused_before_anything_exists() {
     let rig = rig_with(&["cloudflare"]);
-    let refusals: [(&[&str], &str); 8] = [
+    let refusals: [(&[&str], &str); 11] = [
+        (&["work", "--port", "8080", "--port", "9090"], "choose 8080 or 9090"),
+        (&["work", "--option", "keep-alive=maybe"], "expected yes or no"),
+        (
+            &["work", "--option", "backend=e2b", "--option", "keep-alive=yes"],
+            "cannot honour --option keep-alive",
+        ),
         (&["work/cloudflare"], "is taken"),
         (&["work", "--option", "backend=sprite"], "did you mean `sprites`"),
         (&["work", "--option", "backend=e2b", "--image", "codex"], "only the template openclaw"),
@@ -114,4 +120,27 @@ fn a_failure_after_the_sandbox_exists_says_so() {
     let outcome = rig.home.fails(&["create", "work/half"], "it exists");
     assert!(outcome.stderr.contains("sandbar login"), "{outcome:?}");
     assert_eq!(rig.home.list().len(), 1);
+}
+
+#[test]
+fn no_sandbox_is_made_without_an_owner() {
+    let rig = Rig::new();
+    rig.backend.world().lacks_bluesky_profile = true;
+    rig.home.fails(&["create", "work"], "no owner");
+    assert!(rig.backend.world().records.is_empty());
+
+    rig.backend.world().lacks_bluesky_profile = false;
+    rig.create("first", &[]);
+    rig.backend.world().lacks_bluesky_profile = true;
+    rig.create("second", &[]);
+    assert_eq!(rig.home.list().len(), 2);
+}
+
+#[test]
+fn the_short_life_of_an_e2b_machine_is_told() {
+    let rig = Rig::new();
+    rig.add_to_account("backends.e2b.token = 'key'");
+    let created = rig.home.run(&["create", "work/brief", "--option", "backend=e2b"]);
+    assert!(created.status == 0 && created.stderr.contains("lost 5m after"), "{created:?}");
+    rig.home.terminal(&[]).sees("lost 5m after");
 }

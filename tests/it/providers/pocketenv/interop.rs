@@ -88,6 +88,7 @@ fn use_every_method(rig: &Rig) {
     backends.iter().for_each(|backend| _ = rig.create(backend, &["--option", &format!("backend={backend}")]));
     rig.home.fails(&["create", "work", "--image", "nonesuch"], "unknown template");
     rig.create("cloudflare", &["--repo", "github:me/project", "--port", "8080"]);
+    rig.home.ok(&["unexpose", SANDBOX, "8080"]);
     let settings: [&[&str]; 5] = [
         &["variable", "A", "b"],
         &["secret", "B"],

@@ -1,11 +1,14 @@
 //! Pocketenv. The suite runs on one backend for each terminal transport, and on the one that hides exits.
 
 mod accounts;
+mod commands;
 mod creating;
 mod double;
 mod interop;
 mod logins;
+mod services;
 mod settings;
+mod terminals;
 mod working;
 
 pub use double::Pocketenv;

@@ -109,9 +109,10 @@ fn ports_and_code_server_are_exposed_and_withdrawn() {
         assert_eq!(rig.home.ok(&["expose", sandbox, service]), outcome.stdout.trim());
         assert_eq!(rig.home.ok(&["endpoints", sandbox, service]), outcome.stdout.trim());
         rig.home.ok(&["unexpose", sandbox, service]);
-        rig.home.fails(&["unexpose", sandbox, service], "not exposed");
     }
+    rig.home.fails(&["unexpose", sandbox, "code-server"], "not exposed");
     rig.home.fails(&["expose", sandbox, "3000"], "port 3000");
+    rig.home.fails(&["expose", sandbox, "8080", "--name", "demo"], "cannot honour --name");
     rig.home.fails(&["expose", sandbox, "80"], "from 1025");
     rig.home.fails(&["expose", "work/daytona", "8080"], "does not support");
     assert_eq!(json!(rig.backend.record("cloudflare").rows("port")), json!([]));
@@ -123,7 +124,22 @@ fn a_port_that_got_no_url_can_be_tried_again() {
     for service in ["8080", "code-server"] {
         rig.backend.world().fails_to_expose = true;
         rig.home.fails(&["expose", "work/cloudflare", service], "no URL");
+        rig.home.fails(&["endpoints", "work/cloudflare", service], "no endpoint");
         rig.backend.world().fails_to_expose = false;
         assert!(rig.home.ok(&["expose", "work/cloudflare", service]).starts_with("https://"));
     }
+}
+
+#[test]
+fn a_second_port_is_refused_by_naming_the_first() {
+    let rig = rig_with(&["cloudflare"]);
+    let sandbox = "work/cloudflare";
+    rig.home.ok(&["expose", sandbox, "8080"]);
+    rig.home.fails(&["expose", sandbox, "9090"], "that is 8080");
+    rig.home
+        .fails(&["settings", sandbox, "set", "service", "web", "serve", "--port", "9090"], "that is 8080");
+    rig.home.ok(&["expose", sandbox, "code-server"]);
+    assert_eq!(rig.backend.record("cloudflare").rows("port").len(), 2);
+    rig.home.ok(&["unexpose", sandbox, "8080"]);
+    rig.home.ok(&["expose", sandbox, "9090"]);
 }

@@ -8,6 +8,7 @@ mod xrpc;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::routing::any;
@@ -17,6 +18,7 @@ use jiff::Timestamp;
 pub use login::{HANDLE, PASSWORD};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde_json::{Value, json};
+pub use terminals::{Incident, close};
 use tokio_util::sync::CancellationToken;
 
 use crate::behaviour::Backend;
@@ -69,6 +71,17 @@ pub struct Record {
     pub credentials: HashMap<String, String>,
     /// By kind, such as `secret` or `port`.
     pub rows: HashMap<String, Vec<Value>>,
+    /// The ports that its container serves, whatever the rows say.
+    pub open_ports: Vec<u64>,
+    /// The names of the services that run, one for each process.
+    pub service_processes: Vec<String>,
+    /// On cloudflare, as with a container server that gives its shells a controlling terminal.
+    pub has_job_control: bool,
+    /// On cloudflare, all input to its shells.
+    pub typed: Arc<Mutex<Vec<u8>>>,
+    /// On e2b, after which a shell is killed in silence.
+    pub shell_lifetime: Option<Duration>,
+    incidents: terminals::Incidents,
     has_owner: bool,
     created_at: Timestamp,
     machine: Option<Arc<Machine>>,
@@ -115,7 +128,32 @@ impl Record {
         self.rows.entry(kind.into()).or_default()
     }
 
+    pub fn cause(&self, incident: Incident) {
+        assert!(self.incidents.0.send(incident).is_ok(), "no socket is open");
+    }
+
+    /// As when its container crashes or sleeps. Its status stays.
+    pub fn lose_machine(&mut self) {
+        self.end_processes();
+        self.machine = None;
+    }
+
+    /// Every port but code-server's gets the same token, which the container takes once.
+    fn open_port(&mut self, port: u64) {
+        let has_token = |port: u64| port != sandboxes::CODE_SERVER_PORT;
+        if has_token(port) && self.open_ports.iter().any(|&open| open != port && has_token(open)) {
+            return;
+        }
+        self.open_ports.retain(|&open| open != port);
+        self.open_ports.push(port);
+        for row in self.rows("port").iter_mut().filter(|row| row["port"] == port) {
+            row["previewUrl"] = sandboxes::preview_url(port).into();
+        }
+    }
+
     fn end_processes(&mut self) {
+        self.open_ports.clear();
+        self.service_processes.clear();
         std::mem::take(&mut self.power).cancel();
         self.shells.clear();
         self.machine.iter().for_each(|machine| machine.signal(rustix::process::Signal::KILL));
@@ -177,6 +215,8 @@ impl<const BACKEND: usize> Backend for Double<BACKEND> {
         let key = match SUITE_BACKENDS[BACKEND] {
             "cloudflare" => String::new(),
             "daytona" => "backends.daytona = { token = 'backend-key', organization_id = 'org' }\n".into(),
+            // The suite's shells must outlast it on a slow machine.
+            "e2b" => "backends.e2b.token = 'backend-key'\ne2b_shell_lifetime = '1h'\n".into(),
             backend => format!("backends.{backend}.token = 'backend-key'\n"),
         };
         format!("{}token = \"{}\"\n{key}", self.whereabouts(), login_token())

@@ -8,7 +8,7 @@ use super::xrpc::{Answer, Call, Refusal, internal, invalid, not_found};
 use super::{DID, HANDLE, Record, Shared, World, stored, unseal};
 
 const TEMPLATES: [&str; 4] = ["openclaw", "claude-code", "codex", "opencode"];
-const CODE_SERVER_PORT: u64 = 1024;
+pub const CODE_SERVER_PORT: u64 = 1024;
 
 fn view(record: &Record) -> Value {
     let size = |amount: u32| (record.status != "INITIALIZING").then_some(amount);
@@ -214,6 +214,7 @@ fn ports(world: &mut World, call: &Call) -> Answer {
         _ if is_withdrawal && port == 3000 => Err(internal()),
         _ if is_withdrawal => {
             rows.retain(|row| row["port"] != port);
+            record.open_ports.retain(|&open| open != port);
             Ok(Value::Null)
         }
         Some(index) if port == CODE_SERVER_PORT => {
@@ -221,9 +222,11 @@ fn ports(world: &mut World, call: &Call) -> Answer {
         }
         Some(_) => Err(internal()),
         None => {
-            let url = (has_urls && !fails && port != 3000).then(|| preview_url(port));
-            let row = rows.push_mut(json!({ "port": port }));
-            url.iter().for_each(|url| row["previewUrl"] = url.as_str().into());
+            rows.push(json!({ "port": port, "description": call.body["description"] }));
+            if has_urls && !fails && port != 3000 {
+                record.open_port(port);
+            }
+            let url = record.open_ports.contains(&port).then(|| preview_url(port));
             if port == 3000 { Err(internal()) } else { Ok(json!({ "previewUrl": url })) }
         }
     }

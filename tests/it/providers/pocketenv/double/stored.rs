@@ -6,7 +6,6 @@ use std::process::Command;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::sandboxes::preview_url;
 use super::xrpc::{Answer, Call, Refusal, internal, invalid, not_found, unimplemented};
 use super::{Record, World, unseal};
 
@@ -38,13 +37,46 @@ pub fn apply(record: &mut Record) -> Option<()> {
         std::fs::create_dir_all(path.parent()?).ok()?;
         std::fs::write(path, unseal(&row["content"])?).ok()?;
     }
-    record.rows("service").iter_mut().for_each(launch);
+    for row in record.rows("port").clone() {
+        record.open_port(row["port"].as_u64()?);
+    }
+    // Even those that run already.
+    for index in 0..record.rows("service").len() {
+        launch(record, index);
+    }
     Some(())
 }
 
 /// A command that cannot start leaves the service stopped, and nobody is told.
-fn launch(service: &mut Value) {
-    service["status"] = if service["command"] == "false" { "STOPPED" } else { "RUNNING" }.into();
+fn launch(record: &mut Record, index: usize) {
+    let service = &mut record.rows("service")[index];
+    if service["command"] != "false" {
+        service["status"] = "RUNNING".into();
+        let name = service["name"].as_str().unwrap().to_owned();
+        record.service_processes.push(name);
+    }
+}
+
+/// Only its newest process is known.
+fn halt(record: &mut Record, index: usize) {
+    let service = &mut record.rows("service")[index];
+    let name = service["name"].clone();
+    if std::mem::replace(&mut service["status"], "STOPPED".into()) == "RUNNING"
+        && let Some(newest) = record.service_processes.iter().rposition(|process| name == **process)
+    {
+        record.service_processes.remove(newest);
+    }
+}
+
+/// Replaces a service's rows, and neither closes nor opens a port.
+fn set_ports(record: &mut Record, index: usize, ports: &[Value]) {
+    let service = record.rows("service")[index].clone();
+    let rows = record.rows("port");
+    rows.retain(|row| row["serviceId"] != service["id"]);
+    for port in ports {
+        let description = format!("Port {port} for service {}", service["name"].as_str().unwrap());
+        rows.push(json!({ "port": port, "description": description, "serviceId": service["id"] }));
+    }
 }
 
 pub fn rows(world: &mut World, kind: &str, call: &Call) -> Answer {
@@ -103,25 +135,40 @@ pub fn services(world: &mut World, call: &Call) -> Answer {
         if record.rows("service").iter().any(|row| row["name"] == name) {
             return Err(internal());
         }
-        let mut row =
+        let index = record.rows("service").len();
+        let row =
             json!({ "id": id, "name": name, "command": command, "description": null, "status": "STOPPED" });
-        if record.status == "RUNNING" {
-            launch(&mut row);
-        }
         record.rows("service").push(row);
-        for port in call.body["service"]["ports"].as_array().into_iter().flatten().filter_map(Value::as_u64) {
-            record.rows("port").push(json!({ "port": port, "previewUrl": preview_url(port) }));
+        let ports = call.body["service"]["ports"].as_array().cloned().unwrap_or_default();
+        set_ports(record, index, &ports);
+        if record.status == "RUNNING" {
+            launch(record, index);
+            for port in ports.iter().filter_map(Value::as_u64) {
+                record.open_port(port);
+            }
         }
         return Ok(Value::Null);
     }
     world.wakeups += usize::from(call.method.contains("start"));
     let (record, index) = holder(world, "service", call.parameter("serviceId")?)?;
-    let rows = record.rows("service");
     match &*call.method {
-        "updateService" => rows[index]["command"] = call.text("/service/command")?.into(),
-        "startService" | "restartService" => launch(&mut rows[index]),
-        "stopService" => rows[index]["status"] = "STOPPED".into(),
-        "deleteService" => _ = rows.remove(index),
+        "updateService" => {
+            record.rows("service")[index]["command"] = call.text("/service/command")?.into();
+            if let Some(ports) = call.body["service"]["ports"].as_array() {
+                set_ports(record, index, ports);
+            }
+        }
+        "startService" if record.rows("service")[index]["status"] == "RUNNING" => {}
+        "startService" | "restartService" => {
+            halt(record, index);
+            launch(record, index);
+        }
+        "stopService" => halt(record, index),
+        "deleteService" => {
+            halt(record, index);
+            set_ports(record, index, &[]);
+            record.rows("service").remove(index);
+        }
         _ => return Err(unimplemented()),
     }
     Ok(Value::Null)

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{Path, Query, State};
@@ -12,10 +13,12 @@ use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
 use super::xrpc::bearer;
 use super::{DID, Record, Shared, verified};
+use crate::providers::cloudflare::double_terminal::{WITHOUT_CONTROL, invalid_dimensions};
 use crate::support::{Shell, ShellEvent};
 
 const WORKER_REPLAY_BYTES: usize = 256 * 1024;
@@ -26,13 +29,34 @@ type Parameters = Query<HashMap<String, String>>;
 enum Transport {
     Worker,
     Ssh,
-    Relay { tells_of_exits: bool },
+    Relay,
+    /// A relay that hides exits, and delivers each frame in a request of its own.
+    E2b,
+}
+
+/// What a test makes happen to every open socket.
+#[derive(Clone)]
+pub enum Incident {
+    Send(Message),
+    /// As after a flood: the socket stays open and answers pings, and nothing else.
+    Forget,
+}
+
+pub struct Incidents(pub broadcast::Sender<Incident>);
+
+impl Default for Incidents {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(16))
+    }
 }
 
 struct Link {
     shell: Arc<Shell>,
     power: CancellationToken,
     transport: Transport,
+    incidents: broadcast::Receiver<Incident>,
+    typed: Arc<parking_lot::Mutex<Vec<u8>>>,
+    frames_heard: usize,
 }
 
 pub fn routes() -> Router<Shared> {
@@ -48,8 +72,22 @@ pub fn routes() -> Router<Shared> {
 impl Record {
     fn link(&mut self, session: &str, transport: Transport, (columns, rows): (u16, u16)) -> Link {
         let machine = self.machine();
-        let shell = self.shells.entry(session.into()).or_insert_with(|| machine.shell(columns, rows)).clone();
-        Link { shell, power: self.power.clone(), transport }
+        let start = || {
+            if transport != Transport::Worker || self.has_job_control {
+                return machine.shell(columns, rows);
+            }
+            let clear =
+                [("PROMPT_COMMAND".into(), r"printf '\033[H\033[2J\033[3J'; unset PROMPT_COMMAND".into())];
+            machine.on_terminal(&["perl", "-e", WITHOUT_CONTROL, "bash"], &clear, columns, rows)
+        };
+        Link {
+            shell: self.shells.entry(session.into()).or_insert_with(start).clone(),
+            power: self.power.clone(),
+            transport,
+            incidents: self.incidents.0.subscribe(),
+            typed: self.typed.clone(),
+            frames_heard: 0,
+        }
     }
 
     /// As the server does when a shell ends.
@@ -139,11 +177,19 @@ async fn relay(
         backends.contains(&&*it.backend) && !it.credentials.values().any(|key| key == "revoked")
     };
     let link = world.find(&id).filter(is_reachable).map(|record| {
-        let tells_of_exits = record.backend != "e2b";
-        if tells_of_exits {
+        let transport = if record.backend == "e2b" { Transport::E2b } else { Transport::Relay };
+        if transport == Transport::Relay {
             record.forget_ended_shells();
         }
-        record.link(query.get("sessionId").unwrap_or(&id), Transport::Relay { tells_of_exits }, (80, 24))
+        let link = record.link(query.get("sessionId").unwrap_or(&id), transport, (80, 24));
+        if let Some(lifetime) = record.shell_lifetime {
+            let shell = link.shell.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(lifetime).await;
+                shell.signal(Signal::KILL);
+            });
+        }
+        link
     });
     accept(upgrade, &headers, link.ok_or("Session error"))
 }
@@ -162,7 +208,7 @@ fn accept(upgrade: WebSocketUpgrade, headers: &HeaderMap, link: Result<Link, &'s
     })
 }
 
-fn close(code: u16, reason: &'static str) -> Message {
+pub fn close(code: u16, reason: &'static str) -> Message {
     Message::Close(Some(CloseFrame { code, reason: reason.into() }))
 }
 
@@ -172,7 +218,7 @@ fn size_in(json: &Value) -> Option<(u16, u16)> {
 }
 
 impl Link {
-    async fn serve(self, mut socket: WebSocket, is_new: bool) {
+    async fn serve(mut self, mut socket: WebSocket, is_new: bool) {
         let (printed, mut events) = self.shell.attach();
         let ready = Message::text(r#"{"type":"ready"}"#);
         let greeting = match self.transport {
@@ -183,7 +229,7 @@ impl Link {
             }
             // Each frame is padded on its own.
             Transport::Ssh => printed.chunks(1000).map(|chunk| self.frame(chunk)).collect(),
-            Transport::Relay { .. } => {
+            Transport::Relay | Transport::E2b => {
                 self.shell.write(b"\n");
                 Vec::new()
             }
@@ -194,6 +240,10 @@ impl Link {
         loop {
             let reply = tokio::select! {
                 () = self.power.cancelled() => return,
+                Ok(incident) = self.incidents.recv() => match incident {
+                    Incident::Send(message) => Some(message),
+                    Incident::Forget => break,
+                },
                 message = socket.recv() => match message {
                     Some(Ok(message)) => self.hear(message),
                     _ => return,
@@ -201,7 +251,7 @@ impl Link {
                 Some(event) = events.recv() => match (event, self.transport) {
                     (ShellEvent::Output(bytes), _) => Some(self.frame(&bytes)),
                     (_, Transport::Ssh) => Some(close(1000, "closed")),
-                    (_, Transport::Relay { tells_of_exits: true }) => Some(close(1000, "exit")),
+                    (_, Transport::Relay) => Some(close(1000, "exit")),
                     _ => None,
                 },
             };
@@ -209,28 +259,44 @@ impl Link {
                 let _ = socket.send(reply).await;
             }
         }
+        while let Some(Ok(_)) = socket.recv().await {}
     }
 
     fn frame(&self, bytes: &[u8]) -> Message {
         match self.transport {
             Transport::Worker => Message::binary(bytes.to_vec()),
             Transport::Ssh => Message::text(BASE64_STANDARD.encode(bytes)),
-            Transport::Relay { .. } => Message::text(String::from_utf8_lossy(bytes).into_owned()),
+            Transport::Relay | Transport::E2b => Message::text(String::from_utf8_lossy(bytes).into_owned()),
         }
     }
 
-    fn hear(&self, message: Message) -> Option<Message> {
+    fn hear(&mut self, message: Message) -> Option<Message> {
         let (is_text, has_ended) = (matches!(message, Message::Text(_)), self.shell.status().is_some());
         let bytes = (is_text || matches!(message, Message::Binary(_))).then(|| message.into_data())?;
         let json = serde_json::from_slice::<Value>(&bytes).ok();
-        let size = json.filter(|json| json["type"] == "resize").as_ref().and_then(size_in);
+        let resize = json.filter(|json| json["type"] == "resize");
+        let size = resize.as_ref().and_then(size_in);
         match (self.transport, size) {
             (Transport::Worker, _) if !is_text && has_ended => return Some(close(1011, "Internal error")),
-            (Transport::Worker, _) if !is_text => self.shell.write(&bytes),
+            (Transport::Worker, _) if !is_text => {
+                self.typed.lock().extend_from_slice(&bytes);
+                self.shell.write(&bytes);
+            }
+            (Transport::Worker, None) if resize.is_some() => return Some(invalid_dimensions()),
             (Transport::Worker, _) if has_ended || size.is_none() => {
                 return Some(Message::text(r#"{"type":"error","message":"Invalid control message"}"#));
             }
             (_, Some((columns, rows))) => self.shell.resize(columns, rows),
+            (Transport::E2b, None) => {
+                // Every other request is slow.
+                self.frames_heard += 1;
+                let delay = Duration::from_millis(if self.frames_heard.is_multiple_of(2) { 10 } else { 0 });
+                let shell = self.shell.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep(delay).await;
+                    shell.write(&bytes);
+                });
+            }
             (_, None) => self.shell.write(String::from_utf8_lossy(&bytes).as_bytes()),
         }
         None
