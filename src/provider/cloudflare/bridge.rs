@@ -1,9 +1,12 @@
 //! The bridge's HTTP API, and what its refusals mean.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::Method;
 use serde::Deserialize;
+use tokio::time::Instant;
 
 use super::ledger::Ledger;
 use crate::model::{Error, Result};
@@ -11,11 +14,13 @@ use crate::net::{Request, Response};
 use crate::provider::api::Api;
 
 /// The vendor allows a cold container two minutes.
-const BOOT_TIMEOUT: Duration = Duration::from_secs(130);
+pub const BOOT_TIMEOUT: Duration = Duration::from_secs(130);
 
 pub struct Bridge {
     pub api: Api,
     pub ledger: Ledger,
+    /// When each container last proved that it runs.
+    pub answered_at: Mutex<HashMap<String, Instant>>,
 }
 
 impl Bridge {
@@ -43,6 +48,8 @@ impl Bridge {
     }
 
     pub async fn destroy(&self, id: &str) -> Result<()> {
+        let _turn = self.take_turn(id).await?;
+        self.answered_at.lock().remove(id);
         let response = self.api.http.send(&self.request(Method::DELETE, id, &[]).await?).await?;
         // The bridge boots a container in order to destroy it. With no room for that, there was none.
         if response.status == 204 || is_full(&response) { Ok(()) } else { Err(self.refusal(response)) }
@@ -54,6 +61,10 @@ impl Bridge {
                 "all of the Worker's containers are in use; stop one, or raise its max_instances".into(),
             ),
             200 => Error::Failed("that is not how a bridge answers; is the URL right?".into()),
+            // With a code, it is the bridge that speaks, and it knows that the request failed.
+            502 if code_in(&response).is_some() => {
+                Error::Unreachable(format!("HTTP 502: {}", response.explanation().unwrap_or_default()))
+            }
             502..=504 => Error::Unreachable(response.into_error().to_string()),
             _ => self.api.refusal(response),
         }
@@ -61,5 +72,9 @@ impl Bridge {
 }
 
 fn is_full(response: &Response) -> bool {
-    response.json::<serde_json::Value>().is_ok_and(|refusal| refusal["code"] == "capacity_exceeded")
+    code_in(response).is_some_and(|code| code == "capacity_exceeded")
+}
+
+fn code_in(response: &Response) -> Option<String> {
+    Some(response.json::<serde_json::Value>().ok()?["code"].as_str()?.to_owned())
 }

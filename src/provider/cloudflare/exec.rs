@@ -1,6 +1,7 @@
 //! One command, whose output comes as text in server-sent events. It takes no input.
 //!
-//! No route interrupts one, so a command that is dropped runs on until another command ends it.
+//! No route interrupts one, so a command that is dropped runs on until another command ends it. Nor does
+//! any route lead back to its output.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::StreamExt;
@@ -10,15 +11,13 @@ use sse_stream::{Sse, SseByteStream};
 use tokio::sync::mpsc;
 
 use super::bridge::Bridge;
-use crate::model::{Error, Result, clean, shorten};
+use crate::model::{Error, Result, abridge};
 use crate::net::Chunks;
 use crate::provider::{Command, ExecOutput, Execution};
 
-const MAX_QUOTED_CELLS: usize = 160;
-
 /// The route takes no variables, and no directory outside the workspace, so a shell sets both.
 pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execution> {
-    bridge.ledger.note_use(id).await?;
+    bridge.reach(id).await?;
     let request = bridge.request(Method::POST, id, &["exec"]).await?;
     let request = request.json(json!({ "argv": ["sh", "-c", command.whole_line()] }));
     let (_, events) = bridge.api.http.download(&request, |response| bridge.refusal(response)).await?;
@@ -27,7 +26,11 @@ pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execut
     tokio::spawn(async move {
         tokio::select! {
             () = output.closed() => {}
-            () = relay(events, &output) => {}
+            end = relay(events, &output) => {
+                if let Some(end) = end {
+                    let _ = output.send(end.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
+                }
+            }
             () = ledger.note_use_while(&id, || true) => {}
         }
     });
@@ -37,7 +40,7 @@ pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execut
 /// Returns what a script of our own printed. If it fails, its complaint is the error.
 pub async fn run(bridge: &Bridge, id: &str, command: Command) -> Result<Vec<u8>> {
     let finished = start(bridge, id, command).await?.finish().await?;
-    let complaint = shorten(clean(&String::from_utf8_lossy(&finished.stderr)).trim(), MAX_QUOTED_CELLS);
+    let complaint = abridge(&String::from_utf8_lossy(&finished.stderr));
     match finished.status {
         0 => Ok(finished.stdout),
         status if complaint.is_empty() => Err(Error::Failed(format!("a command ended with status {status}"))),
@@ -45,29 +48,28 @@ pub async fn run(bridge: &Bridge, id: &str, command: Command) -> Result<Vec<u8>>
     }
 }
 
-async fn relay(chunks: Chunks, output: &mpsc::Sender<ExecOutput>) {
+/// Returns the status, or the server's reason for having none. `None` if the link was lost.
+async fn relay(chunks: Chunks, output: &mpsc::Sender<ExecOutput>) -> Option<Result<i32>> {
     let mut events = SseByteStream::new(chunks);
-    while let Some(Ok(Sse { event, data, .. })) = events.next().await {
+    let garbled = || Error::Failed("the command's output arrived damaged".into());
+    loop {
+        let Sse { event, data, .. } = events.next().await?.ok()?;
         let data = data.unwrap_or_default();
-        let bytes = || BASE64_STANDARD.decode(&data).ok().map(Into::into);
-        let field = |name: &str| Some(serde_json::from_str::<Value>(&data).ok()?.get_mut(name)?.take());
-        let piece = match event.as_deref() {
-            Some("stdout") => bytes().map(ExecOutput::Stdout),
-            Some("stderr") => bytes().map(ExecOutput::Stderr),
+        let json = || serde_json::from_str::<Value>(&data).unwrap_or_default();
+        let channel = match event.as_deref() {
+            Some("stdout") => ExecOutput::Stdout,
+            Some("stderr") => ExecOutput::Stderr,
             Some("exit") => {
-                field("exit_code").and_then(|it| it.as_i64()?.try_into().ok()).map(ExecOutput::Exit)
+                let status = json()["exit_code"].as_i64().and_then(|status| status.try_into().ok());
+                return Some(status.ok_or_else(|| Error::Failed("the server gave no status".into())));
             }
             Some("error") => {
-                field("error").and_then(|it| Some(ExecOutput::Stderr((clean(it.as_str()?) + "\n").into())))
+                let error = json()["error"].as_str().map(|error| Error::Failed(abridge(error)));
+                return Some(Err(error.unwrap_or_else(garbled)));
             }
             _ => continue,
         };
-        // With a piece missing, the status must stay unknown.
-        let Some(piece) = piece else { return };
-        let is_last = matches!(piece, ExecOutput::Exit(_));
-        let _ = output.send(piece).await;
-        if is_last {
-            return;
-        }
+        let Ok(bytes) = BASE64_STANDARD.decode(&data) else { return Some(Err(garbled())) };
+        let _ = output.send(channel(bytes.into())).await;
     }
 }

@@ -71,7 +71,7 @@ async fn write_part(bridge: &Bridge, id: &str, path: &str, part: Bytes, offset: 
     if part.is_empty() {
         return exec::run(bridge, id, Command::script(r#": >"$1""#, &[path])).await.map(drop);
     }
-    bridge.ledger.note_use(id).await?;
+    bridge.reach(id).await?;
     let name = format!("{TEMPORARY_PREFIX}{}", uuid::Uuid::new_v4());
     let request = bridge.request(Method::PUT, id, &["file", "workspace", &name]).await?;
     let request = Request { body: Some(part), ..request.header("content-type", "application/octet-stream")? };

@@ -8,11 +8,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::snapshots::Saved;
 use crate::config::Folders;
 use crate::config::state_file::Format;
 use crate::model::{
-    Capabilities, Consequence, Error, Exec, Fact, Reattach, Result, Sandbox, Shells, State, Touch,
-    Unavailable, brief_duration,
+    Capabilities, Consequence, Error, Exec, Fact, Reattach, Result, Sandbox, Shells, Snapshots, State, Touch,
+    Unavailable, Volume, brief_duration,
 };
 use crate::provider::remembered;
 
@@ -43,6 +44,12 @@ pub struct Record {
     /// URLs by port. The bridge cannot list these either.
     #[serde(with = "pairs")]
     pub tunnels: BTreeMap<u16, String>,
+    /// Of those tunnels that have one.
+    #[serde(with = "pairs")]
+    pub tunnel_names: BTreeMap<u16, String>,
+    /// A new container has none of them mounted.
+    pub buckets: Vec<Volume>,
+    pub snapshots: Vec<Saved>,
 }
 
 /// JSON has no numbers for keys.
@@ -71,7 +78,13 @@ impl Ledger {
         Self { file: folders.state().join("cloudflare.json"), bridge, sleep_after }
     }
 
-    fn records(&self) -> Result<Records> {
+    /// For a sandbox's snapshots and its lock. Another bridge may have a sandbox with the same id.
+    pub fn folder(&self, id: &str) -> PathBuf {
+        let bridge: String = url::form_urlencoded::byte_serialize(self.bridge.as_bytes()).collect();
+        self.file.with_extension("").join(bridge).join(id)
+    }
+
+    pub fn records(&self) -> Result<Records> {
         Ok(remembered::read::<LedgerFile>(&self.file)?.bridges.remove(&self.bridge).unwrap_or_default())
     }
 
@@ -115,8 +128,13 @@ impl Ledger {
     }
 
     pub async fn forget(&self, id: &str) -> Result<()> {
+        let folder = self.folder(id);
         let id = id.to_owned();
-        self.update(move |records| Ok(_ = records.remove(&id))).await
+        self.update(move |records| Ok(_ = records.remove(&id))).await?;
+        match tokio::fs::remove_dir_all(folder).await {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Comes before every request but a start. Fails if the request could boot an empty container instead.
@@ -155,21 +173,29 @@ impl Ledger {
 
     fn describe(&self, id: String, record: Record) -> Sandbox {
         let sleeps = format!("after {} idle, and loses its files", brief_duration(self.sleep_after));
+        let buckets: Vec<_> = record.buckets.iter().map(|it| format!("{} at {}", it.name, it.path)).collect();
+        let loss = if buckets.is_empty() { Consequence::LosesFiles } else { Consequence::LosesFilesButMount };
+        let taking = "saves /workspace, up to 32 MiB, on this machine until the sandbox is deleted";
         Sandbox {
             state: self.state(&record),
             name: record.name.unwrap_or_else(|| id.clone()),
             id,
             created_at: record.created_at,
             active_at: record.used_at,
-            facts: Fact::known([("sleeps", Some(sleeps))]),
+            facts: Fact::known([("sleeps", Some(sleeps)), ("buckets", Some(buckets.join(", ")))]),
+            mounts: record.buckets.into_iter().map(|bucket| bucket.path).collect(),
             capabilities: Capabilities {
-                stop: Some(Consequence::LosesFiles),
-                delete: Some(Consequence::LosesFiles),
+                stop: Some(loss),
+                delete: Some(loss),
                 shells: Some(Shells { sleeps_after: Some(self.sleep_after), reattach: Reattach::Replays }),
                 exec: Some(Exec { stdin: false, exact_output: false, touch: Touch::KeepsAwake }),
                 transfer: true,
                 endpoints: true,
                 expose: true,
+                snapshots: Some(Snapshots { taking, interrupts: false, restores: true }),
+                restoring: Some(
+                    "its files are replaced by those that the snapshot has too; other files and its processes stay",
+                ),
                 ..Capabilities::default()
             },
             ..Sandbox::default()

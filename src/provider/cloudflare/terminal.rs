@@ -23,6 +23,7 @@ printf %s "$2" >"$file" && chmod 700 "$file" && [ -x "$file" ] && printf %s "$fi
 "#;
 
 pub async fn connect(bridge: &Arc<Bridge>, id: &str, session: &SessionRequest) -> Result<Connection> {
+    bridge.reach_afresh(id).await?;
     let launcher =
         match exec::run(bridge, id, Command::script(PLACE_LAUNCHER, &[&session.id, LAUNCHER])).await {
             Ok(path) => String::from_utf8(path).ok().filter(|path| path.starts_with('/')),
@@ -48,6 +49,7 @@ pub async fn connect(bridge: &Arc<Bridge>, id: &str, session: &SessionRequest) -
 }
 
 pub async fn end(bridge: &Bridge, id: &str, session: &str) -> Result<()> {
+    bridge.reach(id).await?;
     match bridge.send(&bridge.request(Method::DELETE, id, &["session", session]).await?).await {
         Err(Error::Unreachable(message)) if message.contains("not found") => Ok(()),
         result => result.map(drop),

@@ -26,6 +26,12 @@ async def main():
         update = await session.pty_write_stdin(session_id=update.process_id, chars="")
         printed += update.output
     await session.pty_terminate_all()
+
+    await session.exec("sh", "-c", "echo saved >note", shell=False)
+    archive = await session.persist_workspace()
+    await session.exec("rm", "note", shell=False)
+    await session.hydrate_workspace(archive)
+    assert (await session.exec("cat", "note", shell=False)).stdout == b"saved\n"
     await session.shutdown()
 
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Path, Request, State};
@@ -20,7 +21,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::double_terminal;
+use super::{double_storage, double_terminal};
 use crate::behaviour::{Backend, TOKEN};
 use crate::support::{Machine, Server, Shell};
 
@@ -39,6 +40,7 @@ pub struct Worker {
     pub max_instances: Option<usize>,
     pub is_open: bool,
     pub boots: usize,
+    pub boot_time: Duration,
     /// Every request about a sandbox resets its idle clock.
     touches: usize,
 }
@@ -48,6 +50,8 @@ pub struct Container {
     pub machine: Machine,
     pub sessions: Mutex<HashMap<String, Arc<Shell>>>,
     pub tunnels: Mutex<BTreeMap<u16, String>>,
+    /// The requests that mounted buckets, by path.
+    pub mounts: Mutex<BTreeMap<String, Value>>,
     pub stopped: CancellationToken,
 }
 
@@ -73,6 +77,9 @@ impl Backend for Cloudflare {
             .route("/sandbox/{id}/session/{session}", delete(delete_session))
             .route("/sandbox/{id}/file/{*path}", put(write_file))
             .route("/sandbox/{id}/tunnel/{port}", post(open_tunnel).delete(close_tunnel))
+            .route("/sandbox/{id}/persist", post(double_storage::persist))
+            .route("/sandbox/{id}/hydrate", post(double_storage::hydrate))
+            .route("/sandbox/{id}/mount", post(double_storage::mount))
             .route("/pool/stats", get(pool_stats))
             .fallback((StatusCode::NOT_FOUND, "404 Not Found"))
             .layer(from_fn_with_state(worker.clone(), admit));
@@ -125,18 +132,29 @@ async fn admit(State(worker): State<Shared>, mut request: Request, next: Next) -
         return refuse(401, "unauthorized", "Unauthorized");
     }
     if let Some(id) = id.map(String::from) {
-        let mut worker = worker.lock();
-        if !worker.containers.contains_key(&id) {
-            if worker.max_instances.is_some_and(|most| worker.containers.len() >= most) {
+        let (running, boot_time) = {
+            let mut worker = worker.lock();
+            let running = worker.containers.get(&id).cloned();
+            if running.is_none() && worker.max_instances.is_some_and(|most| worker.containers.len() >= most) {
                 return refuse(503, "capacity_exceeded", "Cannot start container: instance limit reached");
             }
-            let (sessions, tunnels, stopped) = Default::default();
-            let container = Container { machine: Machine::new(), sessions, tunnels, stopped };
-            worker.containers.insert(id.clone(), Arc::new(container));
-            worker.boots += 1;
-        }
-        worker.touches += 1;
-        request.extensions_mut().insert(worker.containers[&id].clone());
+            worker.touches += 1;
+            worker.boots += usize::from(running.is_none());
+            (running, worker.boot_time)
+        };
+        let container = match running {
+            Some(container) => container,
+            // The id gets it only after the boot, so a request that comes meanwhile boots another.
+            None => {
+                tokio::time::sleep(boot_time).await;
+                let (sessions, tunnels, mounts, stopped) = Default::default();
+                let container =
+                    Arc::new(Container { machine: Machine::new(), sessions, tunnels, mounts, stopped });
+                worker.lock().containers.insert(id, container.clone());
+                container
+            }
+        };
+        request.extensions_mut().insert(container);
     }
     next.run(request).await
 }
@@ -250,11 +268,18 @@ async fn delete_session(
 async fn open_tunnel(
     Extension(container): Extension<Arc<Container>>,
     Path((_, port)): Path<(String, u16)>,
+    body: Bytes,
 ) -> Response {
     if port < 1024 || port == 3000 {
         return refuse(400, "invalid_request", "Invalid port");
     }
-    let id = container.tunnels.lock().entry(port).or_insert_with(new_id).clone();
+    let options: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let name = options["name"].as_str().map(|name| format!("{name}.zone"));
+    let id =
+        container.tunnels.lock().entry(port).or_insert_with(|| name.clone().unwrap_or_else(new_id)).clone();
+    if name.map_or(id.ends_with(".zone"), |name| name != id) {
+        return refuse(502, "tunnel_error", "tunnel failed: it was created with different options");
+    }
     let (hostname, now) = (format!("{id}.tunnel.invalid"), jiff::Timestamp::now());
     let url = format!("https://{hostname}");
     Json(json!({ "id": id, "port": port, "url": url, "hostname": hostname, "createdAt": now }))

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use axum::http::Method;
 
+use super::double_storage::BINDING;
 use super::rig;
 use crate::behaviour::TOKEN;
 use crate::support::{Schema, interop_folder, wait_until};
@@ -29,11 +30,20 @@ fn a_real_client_accepts_the_double() {
 fn the_traffic_fits_the_vendors_schema() {
     let Some(schema) = Schema::load("cloudflare/bridge-openapi.json") else { return };
     let rig = rig();
-    let sandbox = rig.create("checked", &[]);
+    let sandbox = rig.create("checked", &["--volume", &format!("{BINDING}/team:/data:ro")]);
     let terminal = rig.open(&sandbox);
     terminal.prefixed("x").sees("1 sandbox");
     wait_until("the session ends", || rig.backend.server.count(Method::DELETE, "/session/") > 0);
-    for line in ["exec REF -- true", "expose REF 8080", "unexpose REF 8080", "rm REF --yes"] {
+    let lines = [
+        "exec REF -- true",
+        "expose REF 8080",
+        "unexpose REF 8080",
+        "expose REF 8080 --name demo",
+        "snapshot take REF --name one",
+        "snapshot restore REF one --yes",
+        "rm REF --yes",
+    ];
+    for line in lines {
         rig.home.ok(&Vec::from_iter(line.replace("REF", &sandbox).split(' ')));
     }
     schema.check(&rig.backend.server.exchanges());

@@ -1,10 +1,13 @@
 //! Cloudflare Sandbox, against a double of the bridge Worker.
 
 mod double;
+mod double_storage;
 pub mod double_terminal;
 mod interop;
+mod storage;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use axum::http::Method;
 use serde_json::{Value, json};
@@ -234,9 +237,9 @@ fn a_command_that_the_server_gives_up_on_shows_the_servers_words() {
     let error = "event: error\ndata: {\"error\":\"exec failed: lost\",\"code\":\"exec_transport_error\"}\n\n";
     let fault = Fault::Answer(200, Vec::new(), error.into());
     rig.backend.server.fail(|it| it.method() == "POST", usize::MAX, fault);
-    let outcome = rig.home.fails(&["exec", &sandbox, "--", "true"], "status is unknown");
-    assert_eq!((outcome.status, outcome.stderr.lines().next()), (125, Some("exec failed: lost")));
-    rig.home.fails(&["fs", "ls", &sandbox], "exec failed: lost; the command's status is unknown");
+    let outcome = rig.home.fails(&["exec", &sandbox, "--", "true"], "exec failed: lost");
+    assert!(outcome.status == 125 && !outcome.stderr.contains("the link"), "{outcome:?}");
+    rig.home.fails(&["fs", "ls", &sandbox], "exec failed: lost");
 }
 
 #[test]
@@ -261,4 +264,61 @@ fn the_dashboard_says_that_the_list_is_partial_and_touches_nothing() {
     assert!(rig.home.run(&["ls"]).stderr.contains("the bridge has no list"));
     rig.home.terminal(&[]).sees_row(&["watched", "running"]).sees("partial");
     assert_eq!(rig.backend.wakeups(), before);
+}
+
+#[test]
+fn panes_and_commands_that_find_the_container_dead_boot_one_between_them() {
+    let rig = rig();
+    let sandbox = rig.create("crashing", &[]);
+    let id = rig.id(&sandbox);
+    let terminal = rig.open(&sandbox);
+    terminal.keys("echo $((6*7))one\r").sees("42one").prefixed("c").sees_no("42one").sees_prompt();
+    rig.backend.worker.lock().boot_time = Duration::from_secs(1);
+    rig.backend.worker.lock().stop(&id);
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| rig.home.ok(&["exec", &sandbox, "--", "true"]));
+        }
+    });
+    wait_until("both panes are back", || rig.backend.server.count(Method::GET, "/pty") == 4);
+    assert_eq!(rig.boots(), 2);
+}
+
+#[test]
+fn a_command_outlives_a_cut_and_names_a_stop() {
+    let rig = rig();
+    let sandbox = rig.create("worker", &[]);
+    let id = rig.id(&sandbox);
+    let home = rig.backend.worker.lock().containers[&id].machine.home();
+    let run_through = |name: &str, trouble: &dyn Fn()| {
+        let script = r#"touch "$0"; until [ -e go ]; do sleep 0.1; done; rm go; touch went"#;
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| rig.home.run(&["exec", &sandbox, "--", "sh", "-c", script, name]));
+            wait_until("it has begun", || home.join(name).exists());
+            trouble();
+            running.join().unwrap()
+        })
+    };
+    let outcome = run_through("cut", &|| rig.backend.server.relay.cut());
+    assert!(outcome.stderr.contains("the link was lost"), "{outcome:?}");
+    std::fs::write(home.join("go"), "").unwrap();
+    wait_until("it has run to its end", || home.join("went").exists());
+
+    let outcome = run_through("stop", &|| _ = rig.home.ok(&["stop", &sandbox, "--yes"]));
+    assert!(outcome.stderr.contains("stopped"), "{outcome:?}");
+}
+
+#[test]
+fn a_named_tunnel_has_the_same_url_every_time() {
+    let rig = rig();
+    let sandbox = rig.create("site", &[]);
+    let expose = ["expose", &sandbox, "8080", "--name", "demo"];
+    let url = rig.home.ok(&expose);
+    assert!(url.starts_with("https://demo."), "{url}");
+    assert_eq!(rig.home.ok(&expose[..3]), url);
+    rig.home.fails(&["expose", &sandbox, "8080", "--name", "other"], "another URL");
+    rig.home.fails(&["expose", &sandbox, "9090", "--name", "My.Site"], "small letters");
+    rig.home.ok(&["stop", &sandbox, "--yes"]);
+    rig.home.ok(&["start", &sandbox]);
+    assert_eq!(rig.home.ok(&expose), url);
 }
