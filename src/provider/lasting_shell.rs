@@ -52,6 +52,11 @@ done
 exit 0
 "#;
 
+/// Starts `$SHELL` as a login shell that keeps the image's `PATH`.
+pub fn log_in() -> Command {
+    Command::script(LOG_IN, &[RESTORE_PATH])
+}
+
 /// Returns what to run on a terminal, and what the user will then be attached to.
 pub async fn prepare(
     provider: &dyn Provider,

@@ -21,6 +21,13 @@ const MAX_INPUT_BYTES: usize = 1 << 20;
 const SILENCE_LIMIT: Duration = Duration::from_secs(45);
 /// envd would look for a relative directory in the home folder, which need not be where a shell starts.
 const ENTER: &str = r#"cd -- "$1" && shift && exec "$@""#;
+/// E2B's own tools run commands in a login shell, so templates add to `PATH` in a profile. That is all we take
+/// from one, since it may also print, or change the directory.
+const ADD_LOGIN_PATH: &str = r#"
+sandbar_path=$(/bin/bash -lc 'echo "$PATH" >&3' 3>&1 >/dev/null 2>&1 </dev/null | head -n 1)
+PATH=$PATH${sandbar_path:+:$sandbar_path}
+exec "$@"
+"#;
 
 pub async fn start(access: Arc<Access>, sandbox_id: &str, command: Command) -> Result<Execution> {
     let (envd, warning) = access.envd_until_pause(sandbox_id).await?;
@@ -34,10 +41,12 @@ pub async fn start(access: Arc<Access>, sandbox_id: &str, command: Command) -> R
     Ok(execution)
 }
 
-/// No login shell runs first, so that nothing but the command writes to its output.
 fn start_message(Command { mut argv, env, mut directory }: Command, stdin: bool) -> Result<Value> {
     if let Some(relative) = directory.take_if(|directory| !directory.starts_with('/')) {
         argv.splice(..0, Command::script(ENTER, &[&relative]).argv);
+    }
+    if !env.contains_key("PATH") {
+        argv.splice(..0, Command::script(ADD_LOGIN_PATH, &[]).argv);
     }
     let (program, arguments) = argv.split_first().ok_or_else(|| Error::Invalid("no command".into()))?;
     let mut process = json!({ "cmd": program, "args": arguments, "envs": env });

@@ -6,21 +6,23 @@
 use bytes::Bytes;
 use memchr::memmem;
 
-use crate::provider::Command;
+use crate::provider::files::wrap;
+use crate::provider::{Command, lasting_shell};
 
 /// The report is repeated, because envd drops what is printed while nobody is attached.
 const SCRIPT: &str = r#"
 trap : INT QUIT
-/bin/bash -i -l
+sandbar_session=$1; shift
+SHELL=/bin/bash "$@"
 status=$?
-while printf '\033]7717;exit;%s;%d\007' "$1" "$status"; do sleep 1; done
+while printf '\033]7717;exit;%s;%d\007' "$sandbar_session" "$status"; do sleep 1; done
 "#;
 const REPORT_END: u8 = 0x07;
 /// Three digits and the end.
 const MAX_STATUS_BYTES: usize = 4;
 
 pub fn command(session: &str) -> Command {
-    Command::script(SCRIPT, &[session])
+    wrap(SCRIPT, &[session], lasting_shell::log_in())
 }
 
 /// Looks through a terminal's output for the script's report.

@@ -191,6 +191,33 @@ fn exit_ends_a_pane_whose_job_still_holds_the_terminal() {
 }
 
 #[test]
+fn closing_a_pane_hangs_up_its_jobs() {
+    let rig = rig();
+    let terminal = rig.open(&rig.create("closing", &[]));
+    let job = terminal.keys("sleep 600 &\r").ask("echo $!");
+    let kept = terminal.keys("nohup sleep 600 &>/dev/null &\r").ask("echo $!");
+    let machine = rig.backend.sandbox("closing").machine();
+    let is_alive = |pid: &str| machine.processes().iter().any(|it| it.as_raw_nonzero().to_string() == pid);
+    wait_until("nohup has run", || terminal.ask(&format!("cat /proc/{kept}/comm")) == "sleep");
+    terminal.prefixed("x");
+    wait_until("the job has ended", || !is_alive(&job));
+    assert!(is_alive(&kept));
+}
+
+#[test]
+fn shells_and_commands_have_the_sandboxs_path_and_the_profiles() {
+    let rig = rig();
+    let sandbox = rig.create("tooled", &["--env", "PATH=/from/template:/usr/bin:/bin"]);
+    let profile = rig.backend.sandbox("tooled").machine().home().join(".bash_profile");
+    std::fs::write(profile, "echo welcome; cd /; PATH=/from/profile:/usr/bin:/bin").unwrap();
+    let in_command = rig.home.ok(&["exec", &sandbox, "--", "printenv", "PATH"]);
+    for path in [in_command, rig.open(&sandbox).ask("echo $PATH")] {
+        assert!(path.starts_with("/from/template:") && path.contains(":/from/profile:"), "{path}");
+    }
+    assert_eq!(rig.home.ok(&["exec", &sandbox, "-e", "PATH=/bin", "--", "printenv", "PATH"]), "/bin");
+}
+
+#[test]
 fn a_shell_that_exits_while_nobody_is_attached_is_shown_as_exited() {
     let rig = rig();
     let terminal = rig.open(&rig.create("left", &[]));

@@ -202,7 +202,7 @@ async fn start(
     let mut argv =
         ["sh", "-c", r#"cd "$0" && exec "$@""#, directory.to_str().unwrap()].map(String::from).to_vec();
     match config["args"].as_array() {
-        Some(arguments) if config["cmd"] == "cat" && arguments.contains(&json!("/proc/net/tcp")) => {
+        Some(arguments) if arguments.contains(&json!("/proc/net/tcp")) => {
             argv.extend(["printf".into(), socket_table(&target.machine)]);
         }
         arguments => {
