@@ -131,11 +131,12 @@ else mv -f "$new" "$target"; fi
 "#;
 
 /// A process id may have been reused, so the owner is known by its name too.
+/// BusyBox's `grep -F` would not look beyond the first NUL of a command line.
 const SETTLE: &str = r#"
 is_folder "$p" || exit 0
 is_at_work() {
   [ -f "$p/owner" ] && read -r pid host < "$p/owner" && [ "$pid" != $$ ] &&
-    { grep -qF "$0" "/proc/$pid/cmdline" || ps -ww -o args= -p "$pid" | grep -qF "$0"; }
+    { grep -q "$0" "/proc/$pid/cmdline" || ps -ww -o args= -p "$pid" | grep -q "$0"; }
 } 2>/dev/null
 if ! claim; then
   while is_at_work; do sleep 0.1; done

@@ -50,7 +50,7 @@ for part in .sandbar-part-*; do
     [ -f "$part/owner" ] && read -r pid host < "$part/owner" && [ "$host" = "$(uname -n)" ] &&
       printf '\0%s' "$part"
   elif recent=$(find "$part" -mtime -1) && [ -z "$recent" ]; then
-    printf '%s\n' "$part" | grep -qFf - /proc/[0-9]*/cmdline || rm -rf "$part"
+    printf '%s\n' "$part" | grep -qf - /proc/[0-9]*/cmdline || rm -rf "$part"
   fi
 done 2>/dev/null
 exit 0

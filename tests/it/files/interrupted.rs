@@ -12,7 +12,9 @@ use std::time::{Duration, SystemTime};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::{BOX, Desk, at};
+use crate::behaviour::Rig;
 use crate::behaviour::files::{AWKWARD, tree};
+use crate::providers::pocketenv::Pocketenv;
 use crate::support::{Home, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -207,14 +209,22 @@ fn a_merge_outlives_a_second_interrupt() {
 
 #[test]
 fn the_next_copy_waits_for_a_merge_that_has_lost_its_client() {
-    let mut merge = Merge::new(Desk::new(), Way::In);
-    let mut client = merge.start();
-    client.kill().unwrap();
-    client.wait().unwrap();
-    // The merge goes on only once the next copy is seen to wait for it.
-    merge.desk.replace_program("sleep", r#"[ "$1" != 0.1 ] || touch /workspace/go; exec /bin/sleep "$1""#);
-    merge.desk.home.ok(&["cp", &at("app"), "back"]);
-    assert_eq!(tree(&merge.desk.home.path().join("back")), tree(&merge.source));
+    for grep in ["/bin/grep", "/bin/busybox"] {
+        if !Path::new(grep).exists() {
+            return eprintln!("skipped: the half with {grep}, which is missing");
+        }
+        let mut merge = Merge::new(Desk::new(), Way::In);
+        let mut client = merge.start();
+        client.kill().unwrap();
+        client.wait().unwrap();
+        symlink(grep, merge.desk.inside.join(".bin/grep")).unwrap();
+        // The merge goes on only once the next copy is seen to wait for it.
+        merge
+            .desk
+            .replace_program("sleep", r#"[ "$1" != 0.1 ] || touch /workspace/go; exec /bin/sleep "$1""#);
+        merge.desk.home.ok(&["cp", &at("app"), "back"]);
+        assert_eq!(tree(&merge.desk.home.path().join("back")), tree(&merge.source));
+    }
 }
 
 #[test]
@@ -311,4 +321,20 @@ fn what_a_killed_download_left_is_swept() {
     fs::remove_file(desk.inside.join(".bin/cat")).unwrap();
     desk.home.ok(&["cp", &at("file"), "."]);
     assert!(temporaries(&desk.home.path()).is_empty());
+}
+
+#[test]
+fn input_that_a_killed_copy_sent_ahead_is_swept() {
+    let rig = Rig::<Pocketenv>::new();
+    let sandbox = rig.create("staged", &[]);
+    let count = r#"ls -A . "${TMPDIR:-/tmp}" | grep -c sandbar-part"#;
+    let leftovers = || rig.home.run(&["exec", &sandbox, "--", "sh", "-c", count]).stdout;
+    let file = format!("{sandbox}:file");
+    let mut killed = rig.home.command(&["fs", "write", &file]).stdin(Stdio::piped()).spawn().unwrap();
+    killed.stdin.as_mut().unwrap().write_all(b"content").unwrap();
+    wait_until("it has begun", || leftovers() == "1\n");
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    rig.home.ok(&["fs", "write", &file]);
+    assert_eq!(leftovers(), "0\n");
 }
