@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures_util::future::join_all;
 
 use super::output::{say, say_table};
-use crate::config::Folders;
+use crate::config::{Config, Folders, Preset};
 use crate::fleet::Fleet;
 use crate::local::health;
 use crate::model::clean;
@@ -22,6 +22,8 @@ pub async fn run(fleet: &Fleet) -> Result<ExitCode> {
     ))?;
     let checks = join_all(accounts.iter().map(|account| account.provider.check()));
     let (checks, warnings) = tokio::join!(checks, health::warnings(&folders));
+    let mut warnings: Vec<_> = warnings.into_iter().map(String::from).collect();
+    warnings.extend(Config::load(file)?.presets.iter().flat_map(Preset::unknown_providers));
     let rows = accounts.iter().zip(&checks).map(|(account, check)| {
         let caveat = account.provider.list_caveat().map(|caveat| format!("; {caveat}")).unwrap_or_default();
         let status =

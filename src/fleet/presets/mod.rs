@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::{Account, Found};
 use crate::config::Preset;
-use crate::model::{Error, Field, Result, Sandbox, Spec, did_you_mean};
+use crate::model::{Error, Field, Result, Sandbox, Spec, clean, did_you_mean};
 use crate::provider::Progress;
 use crate::provider::registry::KINDS;
 
@@ -43,7 +43,7 @@ impl Account {
     }
 
     fn fill_in(&self, spec: &mut Spec, preset: &Preset, warn: Progress<'_>) -> Result<()> {
-        for problem in unknown_providers(preset) {
+        for problem in preset.unknown_providers() {
             warn(&problem);
         }
         if spec.image.is_none() && spec.snapshot.is_none() {
@@ -91,12 +91,14 @@ impl Found {
     }
 }
 
-/// One line for each image that can never be used.
-fn unknown_providers(preset: &Preset) -> Vec<String> {
-    let known: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
-    let describe = |name: &String| {
-        let advice = did_you_mean(name, known.iter().copied());
-        format!("`presets.{}.images`: unknown provider `{name}`; {advice}", preset.name)
-    };
-    preset.images.keys().filter(|name| !known.contains(&name.as_str())).map(describe).collect()
+impl Preset {
+    /// One line for each image that can never be used.
+    pub fn unknown_providers(&self) -> Vec<String> {
+        let known: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
+        let describe = |name: &String| {
+            let advice = did_you_mean(name, known.iter().copied());
+            format!("`presets.{}.images`: unknown provider `{}`; {advice}", self.name, clean(name))
+        };
+        self.images.keys().filter(|name| !known.contains(&name.as_str())).map(describe).collect()
+    }
 }

@@ -28,8 +28,9 @@ fn git(home: &Home, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
-/// Returns a dashboard in which the preset has launched its agent. `settings` is a file of the user's own.
-fn launch(home: &Home, preset: &str, packages: &str, settings: (&str, &str)) -> Terminal {
+/// Returns a dashboard in which the preset has launched its agent. `settings` are files of the user's own.
+/// They trust the folder in advance, because both agents drop an answer to that question if it comes at once.
+fn launch(home: &Home, preset: &str, packages: &str, settings: &[(&str, &str)]) -> Terminal {
     home.write("project/README", "");
     git(home, &["init", "-q"]);
     home.write(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n");
@@ -50,16 +51,20 @@ fn launch(home: &Home, preset: &str, packages: &str, settings: (&str, &str)) -> 
         home.ok(&["exec", "box", "--background", "--", "sh", "-c", &serve]);
         wait_until("it listens", || home.ok(&["ports", "box"]).contains(&port.to_string()));
     }
-    let write = r#"cd && mkdir -p "${0%/*}" && echo "$1" >"$0""#;
-    home.ok(&["exec", "box", "--", "sh", "-c", write, settings.0, settings.1]);
+    let write = r#"cd && mkdir -p .claude .codex && echo "$1" >"$0""#;
+    for (path, content) in settings {
+        home.ok(&["exec", "box", "--", "sh", "-c", write, path, content]);
+    }
     home.ok(&["setup", "box"]);
     assert!(home.ok(&["logs", "box"]).contains("added 2 packages"));
     home.terminal(&["open", "box"])
 }
 
 fn edits_runs_and_commits(home: &Home, terminal: &Terminal) {
-    terminal.paste(TASK).sees("All-done.").keys("\r");
+    terminal.paste(TASK).sees("All-done.");
     eventually("the agent has committed", || {
+        // An Enter close behind a paste may be dropped, and one at an empty prompt does nothing.
+        terminal.keys("\r");
         let is_done = home.path().join("project/.git/COMMIT_EDITMSG").exists()
             && git(home, &["log", "--all", "--format=%an: %s"]) == "Ada: Add a pair";
         if is_done { Ok(()) } else { Err(terminal.text()) }
@@ -74,10 +79,13 @@ fn claude_code_edits_a_file_runs_a_command_and_commits() {
     let mut home = Home::new();
     home.set("ANTHROPIC_API_KEY", "sk-ant-made-up-0123456789abcdefghij");
     home.set("ANTHROPIC_BASE_URL", "http://127.0.0.1:8999");
-    let settings = r#"{"permissions": {"allow": ["Write", "Bash"]}}"#;
-    let terminal =
-        launch(&home, "claude-code", "anthropic-ai-claude-code", (".claude/settings.json", settings));
-    terminal.sees("trust this folder").keys("\x1b[B").sees("❯ Yes").keys("\r").sees("API Usage Billing");
+    // Its auto mode needs a check on the vendor's server, so the tools are allowed by name.
+    let permissions = r#"{"permissions": {"defaultMode": "dontAsk", "allow": ["Write", "Bash"]}}"#;
+    let state =
+        r#"{"hasSeenAutoDefaultNudge": true, "projects": {"/workspace": {"hasTrustDialogAccepted": true}}}"#;
+    let settings = [(".claude.json", state), (".claude/settings.json", permissions)];
+    let terminal = launch(&home, "claude-code", "anthropic-ai-claude-code", &settings);
+    terminal.sees("don't ask on");
     edits_runs_and_commits(&home, &terminal);
 }
 
@@ -88,8 +96,9 @@ fn codex_edits_a_file_runs_a_command_and_commits() {
     home.set("OPENAI_API_KEY", "sk-made-up");
     home.set("OPENAI_BASE_URL", "http://127.0.0.1:8999/v1");
     let settings = "model = 'scripted'\ncheck_for_update_on_startup = false\n\
+        [projects.'/workspace']\ntrust_level = 'trusted'\n\
         [analytics]\nenabled = false\n[feedback]\nenabled = false\n[features]\nplugins = false\napps = false";
-    let terminal = launch(&home, "codex", "openai-codex", (".codex/config.toml", settings));
-    terminal.sees("Trust and continue").keys("\r").sees_no("Trust and continue").sees("scripted");
+    let terminal = launch(&home, "codex", "openai-codex", &[(".codex/config.toml", settings)]);
+    terminal.sees("scripted").sees("Ask Codex");
     edits_runs_and_commits(&home, &terminal);
 }

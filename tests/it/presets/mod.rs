@@ -34,5 +34,6 @@ fn an_image_for_an_unknown_provider_is_pointed_out_and_the_config_still_opens() 
     let problem = "`presets.mine.images`: unknown provider `dokcer`; did you mean `docker`?";
     let created = home.run(&CREATE);
     assert_eq!((created.status, created.stderr), (0, format!("sandbar: {problem}\n")));
+    assert!(home.ok(&["doctor"]).contains(problem));
     assert_eq!(home.run(&["ls"]).stderr, "");
 }
