@@ -217,8 +217,8 @@ impl Details {
         match () {
             _ if self.host_config.privileged => Some("privileged"),
             _ if self.mounts().any(is_engine) => Some("engine socket"),
-            _ if self.host_config.network_mode == "host" => Some("host network"),
             _ if self.host_config.pid_mode == "host" => Some("host processes"),
+            _ if self.host_config.network_mode == "host" => Some("host network"),
             _ => None,
         }
     }

@@ -56,6 +56,19 @@ fn a_failed_set_up_runs_again_as_the_config_now_has_it_and_then_no_more() {
 }
 
 #[test]
+fn or_resume_finishes_an_unfinished_set_up_and_repeats_no_finished_one() {
+    let home = home_with_preset("setup = 'echo ran >>runs; test -e go'");
+    let create = [&CREATE[..], &["--or-resume"]].concat();
+    home.fails(&create, "its set-up failed");
+    let_it_go_on(&home);
+    home.ok(&["stop", "box"]);
+    for _ in 0..2 {
+        assert_eq!(home.ok(&create), "local/box");
+        assert_eq!(home.ok(&["exec", "box", "--", "cat", "runs"]), "ran\nran");
+    }
+}
+
+#[test]
 fn ctrl_c_ends_the_set_up_and_says_so() {
     let home = home_with_preset(WAITING);
     let mut creating = home.terminal(&CREATE);
