@@ -12,11 +12,12 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval_at, timeout};
 
-use super::rpc::{self, Event, Outflow, Rpc, describe_close};
+use super::rpc::{self, Event, Outflow, Rpc};
 use crate::model::{Error, Result};
 use crate::net::PING_INTERVAL;
 use crate::net::websocket::{Message, Socket};
 use crate::provider::ending::signal_status;
+use crate::provider::socket_pty::describe_close;
 use crate::provider::{Command, ExecOutput, Execution};
 
 /// No other socket can take a process's streams over, so this one is given time to recover. After half a

@@ -10,11 +10,10 @@ use futures_util::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
 use crate::model::{Error, Result, abridge};
 use crate::net::websocket::{Message, Socket};
-use crate::provider::ending::close_reason;
+use crate::provider::socket_pty::describe_close;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -60,11 +59,6 @@ impl Event {
 
 fn failure(error: &Value) -> Error {
     Error::Failed(abridge(error["message"].as_str().unwrap_or("Deno gave no reason")))
-}
-
-/// A normal close may be the sandbox's end, so even that is more than a lost link.
-pub fn describe_close(frame: Option<&CloseFrame>) -> String {
-    frame.and_then(close_reason).unwrap_or_else(|| "the server closed the connection".into())
 }
 
 fn decode(data: &Value) -> Option<Bytes> {

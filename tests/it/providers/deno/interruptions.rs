@@ -30,8 +30,11 @@ fn a_command_is_not_killed_because_its_link_was_cut() {
 fn a_close_is_told_with_its_code_and_reason() {
     let rig = Rig::<Deno>::new();
     let command = Running::waiting(&rig.home, &rig.create("busy", &[]));
+    let shell = rig.home.terminal(&["shell", "work/busy"]);
+    shell.sees_prompt();
     rig.backend.newest().failed.cancel();
     command.fails_with("code 1011: out of memory");
+    shell.sees("code 1011");
 }
 
 #[test]
