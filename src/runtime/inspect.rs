@@ -85,7 +85,8 @@ impl Subject {
             Task::Offer(purpose) => {
                 let list = async { self.tell(News::Endpoints(self.account.endpoints(&self.sandbox).await)) };
                 let listen = async {
-                    if self.runs_commands_freely() {
+                    // The user has asked for ports, but not to keep the sandbox awake.
+                    if self.sandbox.capabilities.exec.is_some_and(|exec| exec.touch != Touch::KeepsAwake) {
                         self.read_listeners().await;
                     }
                 };
@@ -126,7 +127,7 @@ impl Subject {
     }
 
     async fn watch_endpoints(&self) {
-        if !self.sandbox.capabilities.endpoints {
+        if !self.sandbox.capabilities.lists_endpoints_freely() {
             return;
         }
         loop {

@@ -233,6 +233,18 @@ fn a_shell_that_exits_while_nobody_is_attached_is_shown_as_exited() {
 }
 
 #[test]
+fn resting_on_a_row_writes_nothing_to_its_log() {
+    let rig = rig();
+    rig.create("quiet", &[]);
+    let server = &rig.backend.server;
+    let terminal = rig.home.terminal(&[]);
+    terminal.sees_row(&["endpoints", "i lists them"]).sees_row(&["memory", "128 MiB"]);
+    wait_until("it is measured again", || server.count(Method::GET, "/sandboxes/metrics") > 1);
+    assert_eq!(server.count(Method::POST, "Process/Start"), 0);
+    terminal.keys("i").sees_row(&["endpoints", "none"]).sees("listening");
+}
+
+#[test]
 fn only_a_network_that_is_closed_is_said_to_be() {
     let rig = rig();
     let allowed = json!({ "allowOut": ["192.0.2.1"] });

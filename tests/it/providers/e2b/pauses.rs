@@ -106,6 +106,7 @@ fn a_hung_sandbox_boots_from_its_disk_once_that_is_confirmed() {
         let refused = rig.home.fails(&[verb, "work/hung"], "processes end");
         assert!(refused.stderr.contains("--yes"), "{refused:?}");
     }
+    rig.home.fails(&["create", "work/hung", "--or-resume"], "sandbar resume");
     assert_eq!(rig.backend.server.count(Method::POST, "/connect"), 0);
     rig.home.ok(&["resume", "work/hung", "--yes"]);
     assert_eq!(rig.home.ok(&["exec", "work/hung", "--", "cat", "note"]), "kept");
