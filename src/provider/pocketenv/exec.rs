@@ -110,16 +110,11 @@ impl Job<'_> {
                 status => status > 501,
             };
             let error = xrpc.refusal(&request, response).await;
-            if may_run {
+            // It may also have begun, and been cut short by a stop or a delete.
+            let is_refusal = matches!(error, Error::Failed(_) | Error::NotFound);
+            if may_run || (is_refusal && self.check_running().await.is_err_and(|cause| !cause.is_temporary()))
+            {
                 return Ok(Outcome::InDoubt(error));
-            }
-            if matches!(error, Error::Failed(_) | Error::NotFound) {
-                return Err(self
-                    .check_running()
-                    .await
-                    .err()
-                    .filter(|cause| !cause.is_temporary())
-                    .unwrap_or(error));
             }
             outage.wait(error).await?;
         }
