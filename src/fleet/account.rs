@@ -38,16 +38,13 @@ pub struct Account {
 
 impl Account {
     /// A mistake in its settings, or in a vendor's variable, fails this account and no other.
-    pub(super) fn open(
-        kind: Result<&Kind, ConfigError>,
-        setup: Setup<'_>,
-        wait_limit: Option<SignedDuration>,
-    ) -> Arc<Self> {
-        let Setup { account: name, settings, credential, folders, http } = setup;
+    pub(super) fn open(kind: Result<&Kind, ConfigError>, setup: Setup<'_>) -> Arc<Self> {
+        let Setup { account: name, settings, credential, folders, http, wait_limit } = setup;
         let source = credential.as_ref().map(Credential::to_string);
         let opened = kind.clone().and_then(|kind| {
             let rates = read_rates(settings)?;
-            let provider = (kind.open)(Setup { account: name, settings, credential, folders, http })?;
+            let provider =
+                (kind.open)(Setup { account: name, settings, credential, folders, http, wait_limit })?;
             settings.finish()?;
             Ok((provider, rates))
         });

@@ -60,8 +60,7 @@ impl Fleet {
         let open = |name: &str, kind, settings: &mut Table, credential| {
             Account::open(
                 kind,
-                Setup { account: name, settings, credential, folders, http: &http },
-                wait_limit,
+                Setup { account: name, settings, credential, folders, http: &http, wait_limit },
             )
         };
         let built_in = &KINDS[0];

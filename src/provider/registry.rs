@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::SignedDuration;
 use url::Url;
 
 use super::Provider;
@@ -42,6 +43,8 @@ pub struct Setup<'a> {
     pub credential: Option<Credential>,
     pub folders: &'a Folders,
     pub http: &'a Arc<Http>,
+    /// How long the user lets a create or a verb take, if they have said.
+    pub wait_limit: Option<SignedDuration>,
 }
 
 impl Setup<'_> {

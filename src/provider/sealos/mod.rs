@@ -76,6 +76,8 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
         deadlines: Deadlines::new(setup.folders, setup.account),
         gateway: Gateway::new(setup.folders),
         http: setup.http.clone(),
+        // The user's own limit is enforced by the caller.
+        pod_timeout: if setup.wait_limit.is_some() { Duration::MAX } else { POD_TIMEOUT },
     }))
 }
 
@@ -84,6 +86,7 @@ struct Sealos {
     deadlines: Deadlines,
     gateway: Gateway,
     uses_ssh: bool,
+    pod_timeout: Duration,
     httpgate_domain: Option<String>,
     http: Arc<Http>,
 }
@@ -134,7 +137,7 @@ impl Provider for Sealos {
             }
             self.await_ready(name, progress).await
         };
-        let ready = tokio::time::timeout(POD_TIMEOUT, readying).await;
+        let ready = tokio::time::timeout(self.pod_timeout, readying).await;
         let ready = ready.unwrap_or_else(|_| Err(Error::Failed("it took too long".into())));
         ready.map_err(|error| Error::Failed(format!("{name} exists, but is not ready: {error}")))
     }
@@ -279,7 +282,7 @@ impl Sealos {
                 read => read.map(Some),
             }
         };
-        match wait_until(POD_TIMEOUT, has_agent).await? {
+        match wait_until(self.pod_timeout, has_agent).await? {
             Some(_) => Ok(sandbox),
             None => Err(Error::Failed("the agent in its pod does not answer".into())),
         }
@@ -287,7 +290,7 @@ impl Sealos {
 
     async fn await_state(&self, id: &str, is_awaited: impl Fn(&State) -> bool) -> Result<Sandbox> {
         let arrived = || async { Ok(Some(self.get(id).await?).filter(|it| is_awaited(&it.state))) };
-        match wait_until(POD_TIMEOUT, arrived).await? {
+        match wait_until(self.pod_timeout, arrived).await? {
             Some(sandbox) => Ok(sandbox),
             None => Err(Error::Failed(format!("it is still {}", self.get(id).await?.cleaned().state))),
         }
