@@ -9,7 +9,7 @@ use crate::model::{Error, Result, Sandbox, Spec, State, Verb};
 use crate::provider::Progress;
 
 impl Account {
-    /// A sandbox that has the name already is used as it is, whatever else `spec` says.
+    /// A sandbox that has the name already is used as it is, unless it lacks a protection that was asked for.
     pub async fn resume_or_create(
         self: &Arc<Self>,
         spec: &Spec,
@@ -19,10 +19,13 @@ impl Account {
     ) -> Result<Found> {
         let name = self.fit(spec)?.name.unwrap_or_default();
         let _lock = self.lock_name(&name).await?;
-        match self.resume_named(&name, progress).await? {
-            Some(sandbox) => Ok(Found { account: self.clone(), sandbox }),
-            None => self.create_from(spec, preset, progress, warn).await,
+        let Some(sandbox) = self.resume_named(&name, spec, progress).await? else {
+            return self.create_from(spec, preset, progress, warn).await;
+        };
+        if spec.network.is_some() || !spec.allowed_hosts.is_empty() {
+            warn(&format!("{name} exists already, and keeps the network that it was created with"));
         }
+        Ok(Found { account: self.clone(), sandbox })
     }
 
     /// Some providers allow twins, so two commands on this machine must not both find a name missing.
@@ -35,7 +38,7 @@ impl Account {
     }
 
     /// The sandbox of that name, once it is usable. `None` only if it is certain that there is none.
-    async fn resume_named(&self, name: &str, progress: Progress<'_>) -> Result<Option<Sandbox>> {
+    async fn resume_named(&self, name: &str, spec: &Spec, progress: Progress<'_>) -> Result<Option<Sandbox>> {
         let Some(listed) = self.find_named(name).await? else { return Ok(None) };
         // A list may lag, and a delete may be under way.
         let settling = async {
@@ -46,6 +49,9 @@ impl Account {
             Err(Error::NotFound) => return Ok(None),
             settled => settled?,
         };
+        if spec.protect_git && !sandbox.protects_git {
+            return Err(Error::Invalid("it exists, but was created without --protect-git".into()));
+        }
         let verb = Verb::to_run(&sandbox);
         if sandbox.state.is_passing() {
             return Err(self.gave_up(format!("it exists, but is {}", sandbox.state)));

@@ -171,9 +171,11 @@ impl Summary {
         let name = names.find(|name| !name.contains('/')).unwrap_or(&self.id).to_owned();
         let mounts = details.mounts().map(|mount| format!("{} at {}", mount.source, mount.destination));
         let HostConfig { nano_cpus, memory, network_mode, .. } = &details.host_config;
+        let labels = self.labels.unwrap_or_default();
         Sandbox {
             name,
             state,
+            protects_git: super::mount::protects_git(&labels),
             image: self.image,
             created_at: self.created.and_then(|seconds| Timestamp::from_second(seconds).ok()),
             resources: Resources {
@@ -181,7 +183,7 @@ impl Summary {
                 memory_bytes: (*memory > 0).then_some(*memory),
                 disk_bytes: None,
             },
-            labels: self.labels.unwrap_or_default(),
+            labels,
             facts: Fact::known([
                 ("status", self.status),
                 ("network", Some(network_mode.clone())),

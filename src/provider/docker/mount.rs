@@ -1,5 +1,6 @@
 //! A mounted folder as an engine's binds. They are fixed when the container is created.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -11,13 +12,18 @@ use crate::mount::{self, Bind, Identity, LinkedWorktree, Settings};
 
 /// Marks a container whose binds were laid out here.
 const LABEL: &str = "sandbar.git";
+const PROTECTED: &str = "protected";
+
+pub fn protects_git(labels: &BTreeMap<String, String>) -> bool {
+    labels.get(LABEL).is_some_and(|value| value == PROTECTED)
+}
 
 /// Adds the folder, and git's settings, to the body of a create.
 pub async fn add(spec: &Spec, body: &mut Value) -> Result<()> {
     let Some(folder) = &spec.mount else { return Ok(()) };
     let folder = folder.canonicalize()?;
     let binds = mount::binds(&folder, LinkedWorktree::find(&folder).as_ref(), spec.protect_git).await?;
-    body["Labels"][LABEL] = if spec.protect_git { "protected" } else { "writable" }.into();
+    body["Labels"][LABEL] = if spec.protect_git { PROTECTED } else { "writable" }.into();
     for Bind { source, target, writable } in binds {
         let (Some(source), Some(target)) = (source.to_str(), target.to_str()) else {
             return Err(Error::Invalid(format!("{} is not named in UTF-8", source.display())));

@@ -262,6 +262,7 @@ impl Local {
             deadline: live.and_then(|live| live.expires_at).map(|at| Deadline { at, then: Verb::Stop }),
             facts: Fact::known(facts),
             mounts: mount.into_iter().collect(),
+            protects_git: record.protect_git,
             caution,
             capabilities: Capabilities {
                 stop: Some(Consequence::KeepsFiles),

@@ -22,6 +22,7 @@ macro_rules! mount_suite {
             plain::a_linked_worktree_has_its_repository
             plain::housekeeping_spares_worktrees_outside
             protected::the_repositorys_own_data_cannot_be_changed
+            protected::an_unprotected_sandbox_is_not_resumed_as_a_protected_one
             protected::a_submodule_cannot_be_changed_or_replaced
             protected::hooks_and_config_among_the_files_cannot_be_changed
             protected::files_are_edited_and_history_is_read_but_nothing_is_committed

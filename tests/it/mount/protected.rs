@@ -210,3 +210,12 @@ fn a_daemon_that_would_ignore_the_flag_is_not_asked() {
     assert!(home.ok(&["doctor"]).contains("older sandbar"));
     assert_eq!(requests.try_recv().ok(), None);
 }
+
+pub fn an_unprotected_sandbox_is_not_resumed_as_a_protected_one<B: Backend>(rig: Rig<B>) {
+    rig.home.make_repository();
+    let flags = ["--mount", "app", "--protect-git", "--or-resume"];
+    let protected = rig.create("guarded", &flags);
+    assert_eq!(rig.create("guarded", &flags), protected);
+    let plain = rig.create("plain", &["--mount", "app"]);
+    rig.home.fails(&[&["create", &plain], &flags[..]].concat(), "created without --protect-git");
+}
