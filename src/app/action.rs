@@ -127,6 +127,8 @@ static ENTRIES: &[Entry] = {
         entry(Apply(Verb::Start), "start",          "start or resume"),
         entry(Apply(Verb::Stop),  "stop",           "stop"),
         entry(Apply(Verb::Pause), "pause",          "pause"),
+        entry(Apply(Verb::Archive), "archive",      "archive"),
+        entry(Apply(Verb::Recover), "recover",      "recover from a failure"),
         entry(Apply(Verb::Delete), "delete",        "delete"),
         entry(Extend,             "extend",         "extend by 30 minutes"),
         entry(Inspect(Port(Purpose::Open)),           "open-endpoint",   "open an endpoint"),

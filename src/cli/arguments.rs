@@ -41,6 +41,10 @@ pub enum Command {
     Pause(Change),
     /// Let paused sandboxes run on
     Resume(Change),
+    /// Move stopped sandboxes to cheaper storage, from which start brings them back
+    Archive(Change),
+    /// Get failed sandboxes running again; asks first
+    Recover(Change),
     /// Delete sandboxes and their files; asks first
     #[command(visible_alias = "delete")]
     Rm(Change),

@@ -99,7 +99,7 @@ fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {
         resources: sandbox.resources,
         estimated_cost_per_hour: account.rates.per_hour(sandbox),
         can: sandbox.capabilities.names(),
-        lossy: [Verb::Stop, Verb::Pause, Verb::Resume, Verb::Delete]
+        lossy: [Verb::Stop, Verb::Pause, Verb::Resume, Verb::Recover, Verb::Delete]
             .into_iter()
             .filter(|verb| verb.consequence(sandbox).is_some_and(Consequence::may_lose_files))
             .collect(),

@@ -99,6 +99,8 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Stop(change) => return lifecycle::apply(Verb::Stop, change).await,
         Command::Pause(change) => return lifecycle::apply(Verb::Pause, change).await,
         Command::Resume(change) => return lifecycle::apply(Verb::Resume, change).await,
+        Command::Archive(change) => return lifecycle::apply(Verb::Archive, change).await,
+        Command::Recover(change) => return lifecycle::apply(Verb::Recover, change).await,
         Command::Rm(change) => return lifecycle::apply(Verb::Delete, change).await,
         Command::Extend { reference, duration } => {
             lifecycle::extend(find(reference, Access::Changes).await?, duration).await?

@@ -14,6 +14,10 @@ pub struct Capabilities {
     pub pause: Option<Consequence>,
     /// Whether it is paused with a memory that cannot be brought back, so that resuming boots it afresh.
     pub resumes_from_disk: bool,
+    /// What archiving keeps, if it can be archived.
+    pub archive: Option<Consequence>,
+    /// What recovering keeps, if it has failed in a way that its provider can mend.
+    pub recover: Option<Consequence>,
     pub delete: Option<Consequence>,
     /// Whether its deadline, when it has one, can be moved.
     pub extend: bool,
@@ -51,6 +55,8 @@ impl Capabilities {
         let names = [
             ("stop", self.stop.is_some()),
             ("pause", self.pause.is_some()),
+            ("archive", self.archive.is_some()),
+            ("recover", self.recover.is_some()),
             ("delete", self.delete.is_some()),
             ("extend", self.extend),
             ("shell", self.shells.is_some()),

@@ -32,6 +32,8 @@ pub struct Sandbox {
     pub facts: Vec<Fact>,
     /// The paths at which it has folders of the user's, which outlive it. Never shown.
     pub mounts: Vec<String>,
+    /// Whether the git data in its mount is read-only.
+    pub protects_git: bool,
     /// A way in which it is less isolated than its name suggests. Shown wherever the name is.
     pub caution: Option<&'static str>,
     pub capabilities: Capabilities,
@@ -63,6 +65,7 @@ pub enum State {
     Starting,
     Pausing,
     Stopping,
+    Archiving,
     Deleting,
     Paused,
     Stopped,
@@ -73,12 +76,13 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Running,
         Self::Creating,
         Self::Starting,
         Self::Pausing,
         Self::Stopping,
+        Self::Archiving,
         Self::Deleting,
         Self::Paused,
         Self::Stopped,
@@ -95,6 +99,7 @@ impl State {
             Self::Starting => "starting",
             Self::Pausing => "pausing",
             Self::Stopping => "stopping",
+            Self::Archiving => "archiving",
             Self::Deleting => "deleting",
             Self::Archived => "archived",
             Self::Paused => "paused",
@@ -114,7 +119,15 @@ impl State {
 
     /// Whether it is on its way to another state.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Creating | Self::Starting | Self::Pausing | Self::Stopping | Self::Deleting)
+        matches!(
+            self,
+            Self::Creating
+                | Self::Starting
+                | Self::Pausing
+                | Self::Stopping
+                | Self::Archiving
+                | Self::Deleting
+        )
     }
 }
 

@@ -13,6 +13,10 @@ pub enum Verb {
     Stop,
     Pause,
     Resume,
+    /// Moves a stopped sandbox's disk to cheaper storage, from which a start brings it back.
+    Archive,
+    /// Gets a failed sandbox running again.
+    Recover,
     Delete,
 }
 
@@ -25,6 +29,8 @@ pub enum Consequence {
     LosesFiles,
     /// The sandbox goes, but a folder of the user's that it shared stays.
     LosesFilesButMount,
+    /// It may come back as it was when it was last backed up.
+    MayLoseRecentFiles,
     /// Treated as a loss.
     Unknown,
 }
@@ -43,6 +49,7 @@ impl fmt::Display for Consequence {
             Self::Reboots => "boots from disk: processes end, recent writes may be lost",
             Self::LosesFiles => "files and processes are lost",
             Self::LosesFilesButMount => "files and processes are lost, the mounted folder is kept",
+            Self::MayLoseRecentFiles => "processes end, files written since its last backup may be lost",
             Self::Unknown => "files and processes may be lost",
         })
     }
@@ -63,10 +70,15 @@ impl Verb {
     pub fn check(self, sandbox: &Sandbox) -> Result<Consequence, Unavailable> {
         let consequence = self.consequence(sandbox).ok_or(Unavailable::Unsupported)?;
         match (self, &sandbox.state) {
-            (Self::Start, State::Stopped | State::Archived | State::Failed | State::Unknown(_))
+            (
+                Self::Start,
+                State::Stopped | State::Archiving | State::Archived | State::Failed | State::Unknown(_),
+            )
             | (Self::Stop, State::Running | State::Paused | State::Unknown(_))
             | (Self::Pause, State::Running)
             | (Self::Resume, State::Paused)
+            | (Self::Archive, State::Stopped)
+            | (Self::Recover, State::Failed)
             | (Self::Delete, _) => Ok(consequence),
             (_, state) => Err(Unavailable::WrongState(state.clone())),
         }
@@ -80,6 +92,8 @@ impl Verb {
             Self::Resume => capabilities.pause.map(|_| Consequence::KeepsEverything),
             Self::Stop => capabilities.stop,
             Self::Pause => capabilities.pause,
+            Self::Archive => capabilities.archive,
+            Self::Recover => capabilities.recover,
             Self::Delete => capabilities.delete,
         }
     }
@@ -97,7 +111,8 @@ impl Verb {
     /// The state that it leads to, if the sandbox still exists then.
     pub fn outcome(self) -> Option<State> {
         match self {
-            Self::Start | Self::Resume => Some(State::Running),
+            Self::Start | Self::Resume | Self::Recover => Some(State::Running),
+            Self::Archive => Some(State::Archived),
             Self::Stop => Some(State::Stopped),
             Self::Pause => Some(State::Paused),
             Self::Delete => None,
@@ -110,9 +125,10 @@ impl Verb {
 
     /// Says that it was done to `name`, and what survived where that is a question.
     pub fn report(self, name: &str, sandbox: &Sandbox) -> String {
-        let kept = self
-            .consequence(sandbox)
-            .filter(|kept| matches!(self, Self::Stop | Self::Pause) || *kept == Consequence::Reboots);
+        let kept = self.consequence(sandbox).filter(|kept| {
+            matches!(self, Self::Stop | Self::Pause | Self::Archive | Self::Recover)
+                || *kept == Consequence::Reboots
+        });
         format!("{} {name}{}", self.forms()[2], kept.map(|kept| format!(": {kept}")).unwrap_or_default())
     }
 
@@ -122,6 +138,8 @@ impl Verb {
             Self::Stop => ["stop", "stopping", "stopped"],
             Self::Pause => ["pause", "pausing", "paused"],
             Self::Resume => ["resume", "resuming", "resumed"],
+            Self::Archive => ["archive", "archiving", "archived"],
+            Self::Recover => ["recover", "recovering", "recovered"],
             Self::Delete => ["delete", "deleting", "deleted"],
         }
     }

@@ -19,7 +19,6 @@ use std::time::Duration;
 pub use descriptor::watch_descriptor;
 pub use http::Http;
 pub use lines::lines;
-#[allow(unused_imports)]
 pub use outage::{Outage, ride_out};
 pub use request::{Request, join_path};
 pub use response::Response;

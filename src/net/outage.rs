@@ -33,7 +33,6 @@ impl Outage {
     }
 
     /// After a success, so that the next failure begins a new outage.
-    #[allow(dead_code)]
     pub fn end(&mut self) {
         *self = Self::default();
     }

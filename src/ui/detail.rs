@@ -93,7 +93,10 @@ fn consequences(app: &App, row: &Row) -> Vec<Entry> {
             if is_surprising { app.theme.warning } else { Style::new() },
         ))
     };
-    [Verb::Resume, Verb::Pause, Verb::Stop, Verb::Delete].into_iter().filter_map(entry).collect()
+    [Verb::Resume, Verb::Pause, Verb::Stop, Verb::Archive, Verb::Recover, Verb::Delete]
+        .into_iter()
+        .filter_map(entry)
+        .collect()
 }
 
 fn facts(app: &App, row: &Row) -> Vec<Entry> {

@@ -173,7 +173,7 @@ impl Account {
 /// Providers disagree on whether what is not running is stopped or paused.
 fn is_outcome(verb: Verb, before: &State, now: &State) -> bool {
     match verb.outcome() {
-        Some(State::Running) => *now == State::Running,
+        Some(outcome @ (State::Running | State::Archived)) => *now == outcome,
         Some(_) => now != before && matches!(now, State::Stopped | State::Paused | State::Archived),
         None => false,
     }

@@ -167,6 +167,7 @@ impl Sandboxes {
         let result = match verb {
             Verb::Start => self.start(&self.store.get(id)?, caller).await,
             Verb::Pause | Verb::Resume => self.set_paused(id, verb == Verb::Pause).await,
+            Verb::Archive | Verb::Recover => Err(Error::Invalid(format!("a local sandbox has no {verb}"))),
             Verb::Stop => {
                 self.stop(id, "stopped").await;
                 Ok(())

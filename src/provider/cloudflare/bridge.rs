@@ -65,7 +65,7 @@ impl Bridge {
             502 if code_in(&response).is_some() => {
                 Error::Unreachable(format!("HTTP 502: {}", response.explanation().unwrap_or_default()))
             }
-            502..=504 => Error::Unreachable(response.into_error().to_string()),
+            502 | 504 => Error::Unreachable(response.into_error().to_string()),
             _ => self.api.refusal(response),
         }
     }

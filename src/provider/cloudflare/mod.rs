@@ -224,7 +224,7 @@ impl Provider for Cloudflare {
                 self.stop(&sandbox.id).await?;
                 self.bridge.ledger.forget(&sandbox.id).await
             }
-            Verb::Pause | Verb::Resume => Err(super::unsupported("pause")),
+            other => Err(super::unsupported(&other.to_string())),
         }
     }
 

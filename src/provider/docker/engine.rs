@@ -35,7 +35,7 @@ impl Engine {
         let ends_input = !matches!(address, Ok(Address::Web(_)));
         let (api, socket) = match address {
             Ok(Address::Socket(socket)) => {
-                let base = Url::parse("http://engine").map_err(|error| ConfigError(error.to_string()))?;
+                let base = Url::parse("http://localhost").map_err(|error| ConfigError(error.to_string()))?;
                 (Ok(api(Arc::new(Http::over_socket(socket.clone())), base)), Some(socket))
             }
             Ok(Address::Tcp(base) | Address::Web(base)) => (Ok(api(setup.http.clone(), base)), None),

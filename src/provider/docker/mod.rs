@@ -87,6 +87,7 @@ impl Provider for Docker {
             Verb::Stop => "stop",
             Verb::Pause => "pause",
             Verb::Resume => "unpause",
+            other => return Err(super::unsupported(&other.to_string())),
         };
         if verb == Verb::Start {
             mount::check_before_start(&self.engine, sandbox).await?;

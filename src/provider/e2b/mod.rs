@@ -172,7 +172,7 @@ impl Provider for E2b {
                 let request = self.control.change(Method::DELETE, &["sandboxes", &sandbox.id]).await?;
                 self.control.send_about_sandbox(&request).await.map(drop)
             }
-            Verb::Start | Verb::Stop => Err(super::unsupported("stop")),
+            other => Err(super::unsupported(&other.to_string())),
         }
     }
 

@@ -81,7 +81,7 @@ impl Provider for OpenSandbox {
             Verb::Pause => (Method::POST, &["sandboxes", &sandbox.id, "pause"][..]),
             Verb::Resume => (Method::POST, &["sandboxes", &sandbox.id, "resume"][..]),
             Verb::Delete => (Method::DELETE, &["sandboxes", &sandbox.id][..]),
-            Verb::Start | Verb::Stop => return Err(super::unsupported("stop")),
+            other => return Err(super::unsupported(&other.to_string())),
         };
         let request = self.server.api.request(method, path).await?;
         self.server.send(&request.timeout(server::CHANGE_TIMEOUT)).await.map(drop)

@@ -161,7 +161,7 @@ impl Provider for Pocketenv {
             }
             Verb::Stop => "sandbox.stopSandbox",
             Verb::Delete => "sandbox.deleteSandbox",
-            Verb::Pause | Verb::Resume => return Err(super::unsupported("pause")),
+            other => return Err(super::unsupported(&other.to_string())),
         };
         self.xrpc.call(method, &[("id", &sandbox.id)], None).await?;
         if verb == Verb::Delete {

@@ -154,7 +154,7 @@ impl Provider for Sealos {
                 let _ = self.deadlines.forget(id).await;
                 Ok(())
             }
-            Verb::Pause | Verb::Resume => Err(super::unsupported("pause that keeps processes")),
+            other => Err(super::unsupported(&other.to_string())),
         }
     }
 

@@ -124,7 +124,7 @@ impl Provider for Vercel {
             Verb::Start => self.resume(&sandbox.id).await,
             Verb::Stop => self.stop(&sandbox.id).await,
             Verb::Delete => self.delete(&sandbox.id).await,
-            Verb::Pause | Verb::Resume => Err(unsupported("pause")),
+            other => Err(unsupported(&other.to_string())),
         }
     }
 

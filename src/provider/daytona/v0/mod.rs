@@ -160,6 +160,8 @@ impl Provider for V0 {
             Verb::Start | Verb::Resume => (Method::POST, Some("start")),
             Verb::Stop => (Method::POST, Some("stop")),
             Verb::Pause => (Method::POST, Some("pause")),
+            Verb::Archive => (Method::POST, Some("archive")),
+            Verb::Recover => (Method::POST, Some("recover")),
             Verb::Delete => (Method::DELETE, None),
         };
         let path = Vec::from_iter(["sandbox", &sandbox.id].into_iter().chain(action));

@@ -45,6 +45,7 @@ pub struct Sandbox {
     disk: Option<f64>,
     sandbox_class: Option<String>,
     error_reason: Option<String>,
+    recoverable: Option<bool>,
     auto_stop_interval: Option<f64>,
     auto_pause_interval: Option<f64>,
     auto_delete_interval: Option<f64>,
@@ -95,6 +96,7 @@ impl Sandbox {
             | ("stopped" | "paused" | "archived" | "archiving" | "unknown", "started") => State::Starting,
             ("stopping", _) | ("started" | "paused", "stopped") => State::Stopping,
             ("pausing", _) | ("started", "paused") => State::Pausing,
+            ("archiving", _) | ("stopped", "archived") => State::Archiving,
             ("started", _) => State::Running,
             ("stopped", _) => State::Stopped,
             ("paused", _) => State::Paused,
@@ -125,6 +127,9 @@ impl Sandbox {
         Capabilities {
             stop: Some(self.stopping()),
             pause: self.is_vm().then_some(Consequence::KeepsEverything),
+            archive: Some(Consequence::KeepsFiles),
+            // One whose machine is lost comes back from its last backup.
+            recover: (self.recoverable == Some(true)).then_some(Consequence::MayLoseRecentFiles),
             delete: Some(Consequence::LosesFiles),
             extend: true,
             shells: Some(Shells { sleeps_after: None, reattach: Reattach::Continues }),

@@ -268,6 +268,8 @@ async fn change(State(cloud): State<Shared>, Path((id, verb)): Path<(String, Str
             return Err(refusal(422, "Pause is not supported"));
         }
         ("pause", "started") => "paused",
+        ("archive", "stopped") => "archived",
+        ("recover", "error") if record["recoverable"] == true => "started",
         _ => return Err(refusal(400, "Sandbox is not in a valid state")),
     };
     sandbox.head_for(desired)?;

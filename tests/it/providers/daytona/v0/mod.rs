@@ -77,11 +77,36 @@ fn a_virtual_machine_pauses_with_its_shell() {
 }
 
 #[test]
+fn a_stopped_sandbox_is_archived_and_starts_with_its_files() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("old", &[]);
+    rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", "printf kept >note"]);
+    rig.home.fails(&["archive", &sandbox], "it is running");
+    rig.home.ok(&["stop", &sandbox]);
+    rig.home.ok(&["archive", &sandbox]);
+    assert_eq!(rig.listed(&sandbox)["state"], "archived");
+    rig.home.ok(&["start", &sandbox]);
+    assert_eq!(rig.home.ok(&["exec", &sandbox, "--", "cat", "note"]), "kept");
+}
+
+#[test]
+fn only_a_recoverable_failure_is_recovered_and_that_is_confirmed() {
+    let rig = rig_with("full", json!({ "state": "error", "recoverable": true }));
+    rig.backend.add("broken", json!({ "state": "error", "recoverable": false }));
+    rig.home.fails(&["recover", "work/broken", "--yes"], "cannot recover");
+    rig.home.fails(&["recover", "work/full"], "since its last backup");
+    assert_eq!(rig.backend.server.count(Method::POST, "/recover"), 0);
+    rig.home.ok(&["recover", "work/full", "--yes"]);
+    assert_eq!(rig.listed("work/full")["state"], "running");
+}
+
+#[test]
 fn states_are_told_truly_and_an_odd_row_hides_no_other() {
     let rig = rig_with("odd", json!({ "cpu": "many" }));
     let cases = [
         ("started", "stopped", "stopping"),
         ("archived", "started", "starting"),
+        ("stopped", "archived", "archiving"),
         ("archived", "archived", "archived"),
         ("pulling_snapshot", "started", "creating"),
         ("build_failed", "started", "failed"),
