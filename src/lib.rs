@@ -13,6 +13,7 @@ mod local;
 mod model;
 mod mount;
 mod net;
+mod ops;
 mod provider;
 mod runtime;
 mod terminal;

@@ -5,9 +5,11 @@ use std::rc::Rc;
 
 use crate::fleet::{Account, Listing, Ticket};
 use crate::model::{Offer, Rates, Sandbox, SandboxKey, Totals, Verb, clean};
+use crate::ops::Target;
 
-/// One account's stream of listings.
-pub struct Feed {
+/// What is known of one account.
+#[derive(Default)]
+pub struct AccountStatus {
     pub account: String,
     pub provider: &'static str,
     pub offers: &'static [Offer],
@@ -25,42 +27,39 @@ pub struct Feed {
     seen: HashSet<String>,
 }
 
-impl Feed {
+impl AccountStatus {
     pub fn of(account: &Account) -> Self {
         let Account { name, kind, provider, rates, .. } = account;
         Self { rates: *rates, caveat: provider.list_caveat(), ..Self::new(name, kind, provider.offers()) }
     }
 
     pub fn new(account: &str, provider: &'static str, offers: &'static [Offer]) -> Self {
-        Self {
-            account: account.to_owned(),
-            provider,
-            offers,
-            rates: Rates::default(),
-            caveat: None,
-            totals: Totals::default(),
-            has_loaded: false,
-            failure: None,
-            unreadable: Vec::new(),
-            ticket: 0,
-            seen: HashSet::new(),
-        }
+        Self { account: account.to_owned(), provider, offers, ..Self::default() }
     }
 }
 
 pub struct Row {
     pub key: SandboxKey,
     pub sandbox: Sandbox,
-    /// The place of its account among the feeds.
-    pub feed: usize,
+    /// The place of its account among the accounts.
+    pub account_index: usize,
     /// What the filter looks through, in lower case.
     pub words: String,
     /// From the last run, and not confirmed since.
     pub is_cached: bool,
 }
 
+impl Row {
+    pub fn target(&self) -> Target {
+        Target { account: self.key.account.clone(), sandbox: self.sandbox.clone() }
+    }
+}
+
+#[derive(Default)]
 pub struct Inventory {
-    feeds: Vec<Feed>,
+    /// Each provider that has no account, and where its login was looked for.
+    pub missing_logins: Vec<(&'static str, Vec<String>)>,
+    accounts: Vec<AccountStatus>,
     rows: HashMap<SandboxKey, Rc<Row>>,
     pending: HashMap<SandboxKey, Verb>,
     has_changed: bool,
@@ -69,22 +68,17 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    pub fn new(feeds: Vec<Feed>) -> Self {
-        Self {
-            feeds,
-            rows: HashMap::new(),
-            pending: HashMap::new(),
-            has_changed: false,
-            knows_idle_time: false,
-        }
+    pub fn new(accounts: Vec<AccountStatus>) -> Self {
+        Self { accounts, ..Self::default() }
     }
 
-    pub fn feeds(&self) -> &[Feed] {
-        &self.feeds
+    pub fn accounts(&self) -> &[AccountStatus] {
+        &self.accounts
     }
 
-    pub(super) fn add_feed(&mut self, feed: Feed) {
-        self.feeds.push(feed);
+    pub(super) fn add_account(&mut self, status: AccountStatus) {
+        self.missing_logins.retain(|(provider, _)| *provider != status.provider);
+        self.accounts.push(status);
     }
 
     pub fn get(&self, key: &SandboxKey) -> Option<&Rc<Row>> {
@@ -101,20 +95,14 @@ impl Inventory {
 
     /// One line for each thing that is wrong with an account.
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        self.feeds.iter().flat_map(|feed| {
-            feed.failure
-                .iter()
-                .chain(feed.unreadable.first())
-                .map(|problem| clean(&format!("{}: {problem}", feed.account)))
+        self.accounts.iter().flat_map(|status| {
+            let problems = status.failure.iter().chain(status.unreadable.first());
+            problems.map(|problem| clean(&format!("{}: {problem}", status.account)))
         })
     }
 
     pub fn pending(&self, key: &SandboxKey) -> Option<Verb> {
         self.pending.get(key).copied()
-    }
-
-    pub fn pending_count(&self) -> usize {
-        self.pending.len()
     }
 
     pub fn set_pending(&mut self, key: &SandboxKey, verb: Option<Verb>) {
@@ -127,10 +115,12 @@ impl Inventory {
     /// Also brings the totals up to date.
     pub(super) fn take_has_changed(&mut self) -> bool {
         if self.has_changed {
-            self.feeds.iter_mut().for_each(|feed| feed.totals = Totals::default());
+            for status in &mut self.accounts {
+                status.totals = Totals::default();
+            }
             for row in self.rows.values() {
-                let feed = &mut self.feeds[row.feed];
-                feed.totals.add(&row.sandbox, feed.rates);
+                let status = &mut self.accounts[row.account_index];
+                status.totals.add(&row.sandbox, status.rates);
                 self.knows_idle_time |= row.sandbox.active_at.is_some();
             }
         }
@@ -139,34 +129,41 @@ impl Inventory {
 
     /// Makes every listing that has begun so far out of date.
     pub(super) fn renew_ticket(&mut self, account: &str) -> Option<Ticket> {
-        let feed = self.feeds.iter_mut().find(|feed| feed.account == account)?;
-        feed.ticket += 1;
-        Some(feed.ticket)
+        let status = self.accounts.iter_mut().find(|status| status.account == account)?;
+        status.ticket += 1;
+        Some(status.ticket)
     }
 
     pub(super) fn on_listed(&mut self, account: &str, ticket: Ticket, listing: Listing) {
         // A listing that began before a delete would bring the sandbox back.
-        let Some(feed) = self.feeds.iter_mut().find(|feed| feed.account == account && feed.ticket == ticket)
-        else {
-            return;
-        };
+        let is_current = |status: &&mut AccountStatus| status.account == account && status.ticket == ticket;
+        let Some(status) = self.accounts.iter_mut().find(is_current) else { return };
         match listing {
             Listing::Cached(sandboxes) => {
-                sandboxes.into_iter().for_each(|it| _ = self.insert(account, it, true))
+                for sandbox in sandboxes {
+                    self.insert(account, sandbox, true);
+                }
             }
-            Listing::Began => feed.seen.clear(),
+            Listing::Began => status.seen.clear(),
             Listing::Page(sandboxes) => {
-                feed.seen.extend(sandboxes.iter().map(|sandbox| sandbox.id.clone()));
-                sandboxes.into_iter().for_each(|sandbox| _ = self.put(account, sandbox));
+                status.seen.extend(sandboxes.iter().map(|sandbox| sandbox.id.clone()));
+                for sandbox in sandboxes {
+                    self.put(account, sandbox);
+                }
             }
             Listing::Ended(Ok(unreadable)) => {
-                let (seen, before) = (std::mem::take(&mut feed.seen), self.rows.len());
-                (feed.has_loaded, feed.failure, feed.unreadable) = (true, None, unreadable);
+                let (seen, before) = (std::mem::take(&mut status.seen), self.rows.len());
+                status.has_loaded = true;
+                status.failure = None;
+                status.unreadable = unreadable;
                 self.rows.retain(|key, _| key.account != account || seen.contains(&key.id));
                 self.has_changed |= self.rows.len() != before;
             }
             // Old rows are more useful than none.
-            Listing::Ended(Err(error)) => (feed.has_loaded, feed.failure) = (true, Some(error.to_string())),
+            Listing::Ended(Err(error)) => {
+                status.has_loaded = true;
+                status.failure = Some(error.to_string());
+            }
         }
     }
 
@@ -177,12 +174,14 @@ impl Inventory {
     fn insert(&mut self, account: &str, sandbox: Sandbox, is_cached: bool) -> SandboxKey {
         let key = SandboxKey { account: account.to_owned(), id: sandbox.id.clone() };
         if self.rows.get(&key).is_none_or(|row| !is_cached && (row.is_cached || row.sandbox != sandbox)) {
-            let feed = self.feeds.iter().position(|feed| feed.account == account).unwrap_or_default();
+            let account_index =
+                self.accounts.iter().position(|status| status.account == account).unwrap_or_default();
             let known = [&sandbox.name, account, sandbox.state.as_str()].into_iter();
             let optional =
                 [sandbox.image.as_deref(), sandbox.backend.as_deref(), sandbox.caution].into_iter().flatten();
             let words = Vec::from_iter(known.chain(optional)).join(" ").to_lowercase();
-            self.rows.insert(key.clone(), Rc::new(Row { key: key.clone(), sandbox, feed, words, is_cached }));
+            let row = Row { key: key.clone(), sandbox, account_index, words, is_cached };
+            self.rows.insert(key.clone(), Rc::new(row));
             self.has_changed = true;
         }
         key

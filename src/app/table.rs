@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use tui_input::Input;
 
-use super::action::{Direction, Motion};
+use super::action::{ListAction, Motion};
 use super::inventory::{Inventory, Row};
-use crate::model::{Condition, SandboxKey};
+use super::shared::Shared;
+use crate::model::{Condition, Sandbox, SandboxKey, Unavailable};
 
 const MAX_PROBLEM_ROWS: usize = 4;
 
@@ -40,7 +41,7 @@ impl Column {
         let activity = |row: &Row| row.sandbox.active_at.unwrap_or(Timestamp::MAX);
         let first = match self {
             Self::Name | Self::Agent => Ordering::Equal,
-            Self::Account => a.feed.cmp(&b.feed),
+            Self::Account => a.account_index.cmp(&b.account_index),
             Self::State => a.sandbox.state.cmp(&b.sandbox.state),
             Self::Expires => expiry(a).cmp(&expiry(b)),
             Self::Idle => activity(a).cmp(&activity(b)),
@@ -88,6 +89,32 @@ impl Table {
 
     pub fn selected_index(&self) -> usize {
         self.selected_index
+    }
+
+    /// The marked sandboxes, or else the selected one.
+    pub(super) fn targets<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = &'a Rc<Row>> {
+        let selected = self.selected().filter(|_| self.marks.is_empty());
+        self.marks.iter().filter_map(|key| inventory.get(key)).chain(selected)
+    }
+
+    /// Passes if at least one target does.
+    pub(super) fn check_targets(
+        &self,
+        inventory: &Inventory,
+        doing: &str,
+        check: impl Fn(&Sandbox) -> Result<(), Unavailable>,
+    ) -> Result<(), String> {
+        let mut refusal = "the list is empty".to_owned();
+        for row in self.targets(inventory) {
+            let reason = match (inventory.pending(&row.key), check(&row.sandbox)) {
+                (None, Ok(())) => return Ok(()),
+                (Some(verb), _) => format!("it is {}", verb.ongoing()),
+                (None, Err(_)) if row.is_cached => format!("{} has not confirmed it yet", row.key.account),
+                (None, Err(reason)) => reason.to_string(),
+            };
+            refusal = format!("cannot {doing} {}: {reason}", row.sandbox.name);
+        }
+        Err(refusal)
     }
 
     pub fn marks(&self) -> &BTreeSet<SandboxKey> {
@@ -154,24 +181,26 @@ impl Table {
     }
 
     pub(super) fn move_selection(&mut self, motion: Motion, page: usize) {
-        let index = self.selected_index;
-        self.select_index(match motion {
-            Motion::Step(Direction::Down) => index + 1,
-            Motion::Step(Direction::Up) => index.saturating_sub(1),
-            Motion::PageDown => index + page,
-            Motion::PageUp => index.saturating_sub(page),
-            Motion::Top => 0,
-            Motion::Bottom => usize::MAX,
-            _ => index,
-        });
+        self.select_index(motion.applied_to(self.selected_index, self.shown.len(), page));
+    }
+
+    pub(super) fn perform(&mut self, action: ListAction, shared: &mut Shared) {
+        match action {
+            ListAction::Filter => self.is_editing_filter = true,
+            ListAction::Mark => self.toggle_mark(),
+            ListAction::MarkAll => self.toggle_all_marks(),
+            ListAction::Sort => self.sort_by(self.sort.column.next()),
+            ListAction::ReverseSort => self.sort_by(self.sort.column),
+            ListAction::Refresh => shared.refresh_all(),
+        }
     }
 
     /// Sorting by the same column again reverses it.
-    pub(super) fn sort_by(&mut self, column: Column) {
+    fn sort_by(&mut self, column: Column) {
         self.sort = Sort { column, is_reversed: column == self.sort.column && !self.sort.is_reversed };
     }
 
-    pub(super) fn toggle_mark(&mut self) {
+    fn toggle_mark(&mut self) {
         if let Some(key) = self.selected_key.clone()
             && !self.marks.remove(&key)
         {
@@ -179,7 +208,7 @@ impl Table {
         }
     }
 
-    pub(super) fn toggle_all_marks(&mut self) {
+    fn toggle_all_marks(&mut self) {
         let shown: BTreeSet<_> = self.shown.iter().map(|row| row.key.clone()).collect();
         self.marks = if shown.is_subset(&self.marks) { &self.marks - &shown } else { &self.marks | &shown };
     }
@@ -224,6 +253,11 @@ impl Regions {
         }
         .areas(panels);
         Self { list, detail, problems }
+    }
+
+    /// Where the table's rows are now.
+    pub fn rows_of(shared: &Shared) -> Rect {
+        Self::of(shared.body(), shared.inventory.problems().count()).rows()
     }
 
     pub fn rows(&self) -> Rect {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use jiff::SignedDuration;
 
-use crate::fleet::Access;
 use crate::local::{DAEMON_COMMAND, INIT_COMMAND};
 use crate::model::{Size, parse_duration};
 
@@ -123,24 +122,6 @@ pub enum Command {
     RunDaemon,
     #[command(name = INIT_COMMAND, hide = true)]
     RunInit,
-}
-
-impl Command {
-    /// Whatever is not named here is refused by `--read-only`.
-    pub fn only_looks(&self) -> bool {
-        match self {
-            Self::Ls(_) | Self::Endpoints(_) | Self::Doctor | Self::Replay { .. } => true,
-            Self::Completions { .. } | Self::Man => true,
-            Self::Ports(_) | Self::Metrics(_) | Self::Logs(_) | Self::Forward(_) => true,
-            Self::Fs { action } => action.access() == Access::Looks,
-            Self::Cp(arguments) => arguments.is_download(),
-            Self::Settings(arguments) => arguments.access() == Access::Looks,
-            Self::Prune(arguments) => arguments.dry_run,
-            Self::Daemon { action } => matches!(action, DaemonAction::Status),
-            Self::Snapshot { action } => action.access() == Access::Looks,
-            _ => false,
-        }
-    }
 }
 
 #[derive(Args)]

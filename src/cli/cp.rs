@@ -3,18 +3,16 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tokio_util::sync::CancellationToken;
 
-use super::Usage;
 use super::output::warn;
 use super::stdio::{INTERRUPTED, cancel_on_signal};
-use crate::fleet::{Access, Fleet, Found, Meter, Place, copy};
+use super::{Cli, Usage};
+use crate::ops::{Access, Location, Op, Outcome, Target, Update};
 
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const WITH_TOTAL: &str = "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
 const WITHOUT_TOTAL: &str = "{spinner} {bytes}, {bytes_per_sec}";
 
@@ -31,16 +29,7 @@ pub struct Arguments {
     recursive: bool,
 }
 
-impl Arguments {
-    pub fn is_download(&self) -> bool {
-        split(&self.destination).is_none()
-    }
-}
-
-pub async fn run(
-    Arguments { sources, mut destination, .. }: Arguments,
-    is_read_only: bool,
-) -> Result<ExitCode> {
+pub async fn run(cli: &Cli, Arguments { sources, mut destination, .. }: Arguments) -> Result<ExitCode> {
     if sources.iter().chain([&destination]).any(|path| path.as_os_str().is_empty()) {
         return Err(Usage("a path is empty".into()).into());
     }
@@ -52,20 +41,15 @@ pub async fn run(
         let is_bare = split(&destination).is_some_and(|(_, path)| path.is_empty());
         destination.as_mut_os_string().push(if is_bare { "" } else { "/." });
     }
-    let mut locator = Locator { fleet: super::fleet()?, known: HashMap::new() };
+    let mut locator = Locator { cli, known: HashMap::new() };
     let to = locator.locate(&destination, Access::Changes).await?;
     let mut places = Vec::new();
     for source in &sources {
         places.push(locator.locate(source, Access::Looks).await?);
     }
     let (cancel, mut succeeded) = (cancel_on_signal()?, true);
-    for (source, from) in sources.iter().zip(&places) {
-        let meter = Arc::default();
-        let copied = tokio::select! {
-            copied = copy(from, &to, is_read_only, &meter, &cancel) => copied,
-            never = show_progress(&meter) => match never {},
-        };
-        meter.remarks().iter().for_each(warn);
+    for (source, from) in sources.iter().zip(places) {
+        let copied = copy(cli, from, to.clone(), &cancel).await;
         if let Err(error) = copied {
             warn(format_args!("cannot copy {} to {}: {error}", source.display(), destination.display()));
             if cancel.is_cancelled() {
@@ -84,35 +68,46 @@ pub fn split(argument: &Path) -> Option<(&str, &str)> {
     })
 }
 
-/// Asks for each account's token once, and looks each sandbox up once.
+/// Looks each sandbox up once.
 struct Locator<'a> {
-    fleet: Fleet,
-    known: HashMap<&'a str, Found>,
+    cli: &'a Cli,
+    known: HashMap<&'a str, Target>,
 }
 
 impl<'a> Locator<'a> {
-    async fn locate(&mut self, argument: &'a Path, access: Access) -> Result<Place> {
-        let Some((reference, path)) = split(argument) else { return Ok(Place::Local(argument.into())) };
+    async fn locate(&mut self, argument: &'a Path, access: Access) -> Result<Location> {
+        let Some((reference, path)) = split(argument) else { return Ok(Location::Local(argument.into())) };
         if !self.known.contains_key(reference) {
-            let found = super::resolve(&self.fleet, &[reference.into()], access).await?.remove(0);
-            self.known.insert(reference, found);
+            self.known.insert(reference, self.cli.find(reference, access).await?);
         }
-        Ok(Place::Remote(self.known[reference].clone().into(), path.into()))
+        Ok(Location::Remote(self.known[reference].clone().into(), path.into()))
     }
 }
 
-/// Shown on a terminal only, and gone once it is dropped.
-async fn show_progress(meter: &Meter) -> std::convert::Infallible {
+/// Its progress is shown on a terminal only.
+async fn copy(cli: &Cli, from: Location, to: Location, cancel: &CancellationToken) -> Result<()> {
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
-    loop {
-        tokio::time::sleep(PROGRESS_INTERVAL).await;
-        let (done, total) = meter.read();
-        if let Ok(style) = ProgressStyle::with_template(total.map_or(WITHOUT_TOTAL, |_| WITH_TOTAL)) {
-            bar.set_style(style);
+    let show = async |update| {
+        match update {
+            Update::Copied { done, total } => {
+                if let Ok(style) = ProgressStyle::with_template(total.map_or(WITHOUT_TOTAL, |_| WITH_TOTAL)) {
+                    bar.set_style(style);
+                }
+                bar.update(|state| {
+                    state.set_len(total.unwrap_or(u64::MAX));
+                    state.set_pos(done);
+                });
+            }
+            Update::Warning(remark) => bar.suspend(|| warn(remark)),
+            _ => {}
         }
-        bar.update(|state| {
-            state.set_len(total.unwrap_or(u64::MAX));
-            state.set_pos(done);
-        });
+        Ok(())
+    };
+    if let Outcome::Copied { remarks, .. } = cli.follow(Op::Copy { from, to }, cancel, show).await?? {
+        bar.finish_and_clear();
+        for remark in remarks {
+            warn(remark);
+        }
     }
+    Ok(())
 }

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use jiff::SignedDuration;
 
-use super::Usage;
-use super::output::{say, spinner, warn};
+use super::output::{say, warn};
 use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
-use crate::config::{Config, EnvFile, Folders, expand_home};
-use crate::fleet::Fleet;
-use crate::model::{Fact, Field, Spec, parse_duration};
+use super::{Cli, Usage};
+use crate::config::{EnvFile, expand_home};
+use crate::model::{Fact, Field, Sandbox, Spec, parse_duration};
+use crate::ops::{Op, Target};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -91,7 +91,7 @@ pub struct Arguments {
     or_resume: bool,
     /// How long to wait until it is usable, such as 30s or 20m. Then the status is 124
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    wait: Option<SignedDuration>,
+    pub wait: Option<SignedDuration>,
 }
 
 impl Arguments {
@@ -133,47 +133,43 @@ impl Arguments {
     }
 }
 
-pub async fn run(arguments: Arguments) -> Result<ExitCode> {
-    let folders = Folders::locate()?;
-    let config = Config::load(&folders.config_file)?;
-    let preset = arguments.preset.as_deref().map(|name| find_preset(&config.presets, name)).transpose()?;
-    let target = arguments.target.trim();
+pub async fn run(cli: &Cli, arguments: Arguments) -> Result<ExitCode> {
+    let preset =
+        arguments.preset.as_deref().map(|name| find_preset(&cli.config.presets, name)).transpose()?;
+    let wanted = arguments.target.trim();
     let (account, name) =
-        target.split_once('/').map_or((target, None), |(account, name)| (account, Some(name)));
+        wanted.split_once('/').map_or((wanted, None), |(account, name)| (account, Some(name)));
     let spec = arguments.spec(name)?;
     if arguments.or_resume && name.is_none() {
         return Err(Usage("--or-resume needs a name, as in ACCOUNT/NAME".into()).into());
     }
-    let account = Fleet::with_wait_limit(&config, &folders, arguments.wait).account(account)?;
-    let spinner = spinner(format!("creating {target}"));
-    let progress = |line: &str| spinner.set_message(line.to_owned());
-    let warn_meanwhile = |message: &str| spinner.suspend(|| warn(message));
+    let account = cli.fleet.account(account)?.name.clone();
     let cancel = cancel_on_signal()?;
-    let creating = async {
-        if arguments.or_resume {
-            account.resume_or_create(&spec, preset, &progress, &warn_meanwhile).await
-        } else {
-            account.create_from(&spec, preset, &progress, &warn_meanwhile).await
-        }
+    let op = Op::Create {
+        account: account.clone(),
+        spec: spec.clone().into(),
+        preset: preset.cloned(),
+        or_resume: arguments.or_resume,
     };
-    let Some(created) = cancel.run_until_cancelled(creating).await else {
+    let created = cli.perform_slow(op, format!("creating {wanted}"), &cancel).await;
+    if created.is_err() && cancel.is_cancelled() {
         let note =
             if preset.is_some() { ". Its set-up has not run, which `sandbar setup REF` does" } else { "" };
         bail!("stopped waiting; `sandbar ls` shows whether it was created{note}");
-    };
-    let found = created.with_context(|| format!("cannot create {target}"))?;
-    drop(spinner);
-    if let Some(caution) = found.sandbox.caution {
-        warn(format_args!("{} is less isolated than usual: {caution}", found.reference()));
+    }
+    let sandbox: Box<Sandbox> = created.with_context(|| format!("cannot create {wanted}"))?.take()?;
+    let target = Target { account, sandbox: *sandbox };
+    if let Some(caution) = target.sandbox.caution {
+        warn(format_args!("{} is less isolated than usual: {caution}", target.reference()));
     }
     warn_of_git(&spec);
-    for fact in found.sandbox.facts.iter().filter(|fact| fact.label == Fact::WARNING) {
-        warn(format_args!("{}: {}", found.reference(), fact.value));
+    for fact in target.sandbox.facts.iter().filter(|fact| fact.label == Fact::WARNING) {
+        warn(format_args!("{}: {}", target.reference(), fact.value));
     }
-    if !setup::finish(&found, &config.presets, &spec.env, &cancel).await? {
+    if !setup::finish(cli, &target, spec.env, &cancel).await? {
         return Ok(ExitCode::FAILURE);
     }
-    say(found.reference())?;
+    say(target.reference())?;
     Ok(ExitCode::SUCCESS)
 }
 

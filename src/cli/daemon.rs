@@ -30,16 +30,9 @@ pub async fn run(action: DaemonAction) -> Result<()> {
     Ok(())
 }
 
-/// Whoever starts it points its stderr at the log.
 pub async fn serve() -> Result<()> {
-    // Reporting that the log cannot be written, as on a full disk, would panic.
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
     let folders = Folders::locate()?;
-    super::tasks::log_on_signal(&folders, "daemon")?;
+    super::logging::start(&folders, "daemon")?;
     // Its output goes to the client that started it.
     Ok(crate::local::daemon::run(folders).await.inspect_err(|error| _ = say(error))?)
 }

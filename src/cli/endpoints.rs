@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
+use super::Cli;
 use super::output::{say, say_json, say_table, tell};
-use crate::fleet::{Access, Found};
 use crate::model::{Endpoint, Service};
+use crate::ops::{InspectOp, Mapping, Outcome, PortAction, SandboxOp};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,47 +39,44 @@ pub struct NewExposure {
     name: Option<String>,
 }
 
-pub async fn run(Arguments { reference, service, json }: Arguments) -> Result<()> {
-    let found = super::find(reference, Access::Looks).await?;
-    let (Found { account, sandbox }, reference) = (&found, found.reference());
-    let Some(service) = service else {
-        let listed = account.endpoints(sandbox).await;
-        let endpoints = listed.with_context(|| format!("cannot list the endpoints of {reference}"))?;
-        return Ok(match json {
-            true => say_json(&Vec::from_iter(endpoints.iter().map(|it| describe(it, !it.signed)))),
-            false => say_table(["PORT", "URL", "ACCESS", "LABEL"], endpoints.iter().map(row)),
-        }?);
-    };
-    let endpoint = account.endpoint(sandbox, service).await.context(reference)?;
-    if !json {
-        return say_url(&endpoint);
+pub async fn run(cli: &Cli, Arguments { reference, service, json }: Arguments) -> Result<()> {
+    let op = SandboxOp::Inspect(service.map_or(InspectOp::Endpoints, InspectOp::Endpoint));
+    let doing = if service.is_some() { "reach" } else { "list the endpoints of" };
+    match cli.perform_on(&reference, op, doing).await?.1 {
+        Outcome::Endpoints(all) if json => {
+            say_json(&all.iter().map(|it| describe(it, !it.signed)).collect::<Vec<_>>())?
+        }
+        Outcome::Endpoints(all) => say_table(["PORT", "URL", "ACCESS", "LABEL"], all.iter().map(row))?,
+        Outcome::Endpoint(endpoint) if json => {
+            let headers = endpoint.headers.iter().map(|(name, value)| (name, value.expose_secret()));
+            let mut described = describe(&endpoint, true);
+            described["headers"] = json!(headers.collect::<BTreeMap<_, _>>());
+            described["password"] = json!(endpoint.password.as_ref().map(ExposeSecret::expose_secret));
+            say_json(&described)?;
+        }
+        Outcome::Endpoint(endpoint) => say_url(&endpoint)?,
+        _ => {}
     }
-    let headers = endpoint.headers.iter().map(|(name, value)| (name, value.expose_secret()));
-    let mut described = describe(&endpoint, true);
-    described["headers"] = json!(BTreeMap::from_iter(headers));
-    described["password"] = json!(endpoint.password.as_ref().map(ExposeSecret::expose_secret));
-    Ok(say_json(&described)?)
+    Ok(())
 }
 
-pub async fn expose(NewExposure { exposure, name }: NewExposure) -> Result<()> {
+pub async fn expose(cli: &Cli, NewExposure { exposure, name }: NewExposure) -> Result<()> {
     let Exposure { reference, service } = exposure;
-    let found = super::find(reference, Access::Changes).await?;
-    let exposed = match name {
-        Some(name) => found.account.expose_as(&found.sandbox, service, name.trim()).await,
-        None => found.account.expose(&found.sandbox, service).await,
+    let op = match name {
+        Some(name) => SandboxOp::ExposeAs(service, name.trim().to_owned()),
+        None => SandboxOp::Port(PortAction::Expose, Mapping { local: None, service }),
     };
-    let endpoint = exposed.with_context(|| format!("cannot expose {service} of {}", found.reference()))?;
+    let (_, endpoint) = cli.perform_on::<Endpoint>(&reference, op, &format!("expose {service} of")).await?;
     if endpoint.public {
         tell("anybody who has this URL can open it");
     }
     say_url(&endpoint)
 }
 
-pub async fn unexpose(Exposure { reference, service }: Exposure) -> Result<()> {
-    let found = super::find(reference, Access::Changes).await?;
-    let withdrawn = found.account.unexpose(&found.sandbox, service).await;
-    withdrawn.with_context(|| format!("cannot unexpose {service} of {}", found.reference()))?;
-    tell(format_args!("{service} of {} is no longer exposed", found.reference()));
+pub async fn unexpose(cli: &Cli, Exposure { reference, service }: Exposure) -> Result<()> {
+    let op = SandboxOp::Port(PortAction::Unexpose, Mapping { local: None, service });
+    let (target, ()) = cli.perform_on(&reference, op, &format!("unexpose {service} of")).await?;
+    tell(format_args!("{service} of {} is no longer exposed", target.reference()));
     Ok(())
 }
 

@@ -10,16 +10,18 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::output::{say_json, tell, warn};
 use super::output_cap::{MAX_KEPT_BYTES, parse_cap, pass_tail};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, pass_to_stdout, stdin_chunks, without_controls};
-use super::{OWN_FAILURE, TIMED_OUT, Usage};
-use crate::fleet::{Access, Found, Job, Outcome};
-use crate::model::{Field, Spec, parse_duration};
+use super::{Cli, OWN_FAILURE, TIMED_OUT, Usage};
+use crate::fleet::Resolved;
+use crate::model::{Error, Field, Spec, parse_duration};
 use crate::net::Chunks;
+use crate::ops::{Access, CommandOutcome, Job, Outcome, SandboxOp, Target, Update};
 use crate::provider::Command;
-use crate::provider::files::{Channel, Fidelity};
+use crate::provider::files::{Channel, Fidelity, Printer};
 
 const MAX_LINE_BYTES: usize = 64 * 1024;
 const QUIET_INPUT_NOTICE: Duration = Duration::from_secs(5);
@@ -74,9 +76,9 @@ struct Report {
     truncated: Option<bool>,
 }
 
-pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
+pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
     let job = arguments.job()?;
-    let targets = super::resolve(&super::fleet()?, &arguments.references, Access::Changes).await?;
+    let targets = cli.resolve(&arguments.references, Access::Changes).await?;
     let (cancel, is_alone) = (cancel_on_signal()?, arguments.references.len() == 1);
     let inputs = share_stdin(&targets, !arguments.no_stdin && !arguments.background);
     let runs = targets.iter().zip(inputs).map(async |(found, input)| {
@@ -94,7 +96,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
             }
             cancel.run_until_cancelled(display.show(to_show)).await.unwrap_or(Ok(()))
         };
-        let running = found.run(&job, input, printer, &cancel);
+        let running = run_in(cli, found.clone().into(), job.clone(), input, printer, &cancel);
         let (outcome, dropped, shown) =
             tokio::join!(running, pass_tail(arguments.max_output, printed, onward), showing);
         shown.map(|()| (found.reference(), outcome, display, dropped))
@@ -112,7 +114,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
         let truncated = arguments.max_output.map(|_| *dropped != [0, 0]);
         match (display, outcome) {
             (Display::Kept(output), _) => reports.push(Report::new(reference, outcome, output, truncated)),
-            (Display::Untouched, Outcome::Exited(_)) => {}
+            (Display::Untouched, CommandOutcome::Exited(_)) => {}
             (Display::Untouched, _) => warn(format_args!("{reference}: {outcome}")),
             (Display::Labelled(..), _) => tell(format_args!("{reference}: {outcome}")),
         }
@@ -121,6 +123,27 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
         say_json(&reports)?;
     }
     Ok(results.iter().map(|(_, outcome, ..)| status_of(outcome)).max().unwrap_or_default().into())
+}
+
+async fn run_in(
+    cli: &Cli,
+    target: Target,
+    job: Job,
+    input: Option<Chunks>,
+    printer: Printer,
+    cancel: &CancellationToken,
+) -> CommandOutcome {
+    let op = target.op(SandboxOp::Exec { job, input, is_paced: false });
+    let print = async |update| match update {
+        // After Ctrl-C nothing more is shown, and the command still has to be ended.
+        Update::Output(channel, bytes) => {
+            let is_printed = printer.send((channel, bytes)).await.is_ok();
+            if is_printed || cancel.is_cancelled() { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+        }
+        _ => Ok(()),
+    };
+    let outcome = cli.follow(op, cancel, print).await.map_err(Error::from).flatten();
+    outcome.and_then(Outcome::take).unwrap_or_else(CommandOutcome::Failed)
 }
 
 impl Arguments {
@@ -145,19 +168,24 @@ impl Arguments {
     }
 }
 
-fn status_of(outcome: &Outcome) -> u8 {
+fn status_of(outcome: &CommandOutcome) -> u8 {
     match outcome {
-        Outcome::Exited(status) => u8::try_from(*status).unwrap_or(u8::MAX),
-        Outcome::TimedOut { .. } => TIMED_OUT,
-        Outcome::Interrupted { .. } => INTERRUPTED,
-        Outcome::Unknown(_) | Outcome::Failed(_) => OWN_FAILURE,
+        CommandOutcome::Exited(status) => u8::try_from(*status).unwrap_or(u8::MAX),
+        CommandOutcome::TimedOut { .. } => TIMED_OUT,
+        CommandOutcome::Interrupted { .. } => INTERRUPTED,
+        CommandOutcome::Unknown(_) | CommandOutcome::Failed(_) => OWN_FAILURE,
     }
 }
 
 impl Report {
-    fn new(reference: &str, outcome: &Outcome, output: &[Vec<u8>; 2], truncated: Option<bool>) -> Self {
+    fn new(
+        reference: &str,
+        outcome: &CommandOutcome,
+        output: &[Vec<u8>; 2],
+        truncated: Option<bool>,
+    ) -> Self {
         let [stdout, stderr] = output.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        let status = if let Outcome::Exited(status) = outcome { Some(*status) } else { None };
+        let status = if let CommandOutcome::Exited(status) = outcome { Some(*status) } else { None };
         let error = status.is_none().then(|| outcome.to_string());
         Self { sandbox: reference.to_owned(), status, error, stdout, stderr, truncated }
     }
@@ -205,10 +233,10 @@ fn pass_labelled(channel: Channel, label: &str, lines: &[u8]) -> io::Result<()> 
 }
 
 /// Every sandbox gets all of it. One that takes input only in advance gets none from a terminal.
-fn share_stdin(targets: &[Found], is_wanted: bool) -> Vec<Option<Chunks>> {
+fn share_stdin(targets: &[Resolved], is_wanted: bool) -> Vec<Option<Chunks>> {
     let is_terminal = io::stdin().is_terminal();
     let (mut senders, mut waiting) = (Vec::new(), None);
-    let mut subscribe = |found: &Found| {
+    let mut subscribe = |found: &Resolved| {
         let streams = found.sandbox.capabilities.exec?.stdin;
         (is_wanted && (!is_terminal || streams && targets.len() == 1)).then(|| {
             let (sender, mut receiver) = mpsc::channel(2);

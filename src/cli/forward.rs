@@ -2,8 +2,10 @@
 
 use anyhow::{Context, Result};
 
+use super::Cli;
 use super::output::{say, tell, warn};
-use crate::fleet::{Access, Forward, Mapping};
+use super::stdio::cancel_on_signal;
+use crate::ops::{Mapping, PortAction, SandboxOp, Update};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,20 +16,30 @@ pub struct Arguments {
     mapping: Mapping,
 }
 
-pub async fn run(Arguments { reference, mapping }: Arguments) -> Result<()> {
-    let found = super::find(reference, Access::Looks).await?;
-    let (service, reference) = (mapping.service, found.reference());
-    let opened = Forward::open(found.account, found.sandbox, mapping).await;
-    let forward = opened.with_context(|| format!("cannot forward {service} of {reference}"))?;
-    let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
-    let carried = if forward.served.is_raw { "any TCP" } else { "HTTP and WebSocket" };
-    tell(format_args!("forwarding {carried} to {service} of {reference}; Ctrl-C stops"));
-    if forward.served.password.is_some() {
-        tell("it asks for a password, which `sandbar endpoints --json` prints for that one endpoint");
-    }
-    say(&forward.served)?;
-    tokio::select! {
-        never = forward.serve(warn) => match never {},
-        _ = interrupts.recv() => Ok(()),
+pub async fn run(cli: &Cli, Arguments { reference, mapping }: Arguments) -> Result<()> {
+    let op = SandboxOp::Port(PortAction::Forward, mapping);
+    let target = cli.find(&reference, op.access()).await?;
+    let subject = format!("{} of {}", mapping.service, target.reference());
+    let show = async |update| {
+        match update {
+            Update::Forwarding(served) => {
+                let carried = if served.is_raw { "any TCP" } else { "HTTP and WebSocket" };
+                tell(format_args!("forwarding {carried} to {subject}; Ctrl-C stops"));
+                if served.password.is_some() {
+                    tell(
+                        "it asks for a password, which `sandbar endpoints --json` prints for that one endpoint",
+                    );
+                }
+                say(&served)?;
+            }
+            Update::Warning(problem) => warn(problem),
+            _ => {}
+        }
+        Ok(())
+    };
+    let cancel = cancel_on_signal()?;
+    match cli.follow(target.op(op), &cancel, show).await? {
+        Err(_) if cancel.is_cancelled() => Ok(()),
+        outcome => outcome.map(drop).with_context(|| format!("cannot forward {subject}")),
     }
 }

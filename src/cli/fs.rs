@@ -3,17 +3,16 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
-use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use futures_util::TryStreamExt;
 use jiff::Timestamp;
 
+use super::Cli;
 use super::output::{say, say_json, say_table, tell};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
-use crate::fleet::{Access, replace_text};
 use crate::model::{clean, plural};
-use crate::provider::files::{Attributes, Channel, Entry, FileKind, Range, Remote, unless_cancelled};
+use crate::ops::{FileOp, Outcome, SandboxOp, Update};
+use crate::provider::files::{Attributes, Channel, Entry, FileKind, Range};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -148,12 +147,10 @@ struct Location {
     path: String,
 }
 
-impl FromStr for Location {
-    type Err = std::convert::Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
+impl From<&str> for Location {
+    fn from(text: &str) -> Self {
         let (reference, path) = super::cp::split(Path::new(text)).unwrap_or((text, ""));
-        Ok(Self { reference: reference.into(), path: path.into() })
+        Self { reference: reference.into(), path: path.into() }
     }
 }
 
@@ -171,33 +168,29 @@ struct Row<'a> {
     gid: u32,
 }
 
-pub async fn run(action: Action) -> Result<ExitCode> {
+pub async fn run(cli: &Cli, action: Action) -> Result<ExitCode> {
     let (verb, At { location: Location { reference, path } }) = action.subject();
-    let found = super::find(reference.clone(), action.access()).await?;
-    let (cancel, action) = (&cancel_on_signal()?, &action);
-    // The inner result keeps the kind of a failure to print, which decides the exit status.
-    let done = found.with_files(cancel, |remote| async move {
-        match action {
-            Action::Cat { .. } => {
-                unless_cancelled(cancel, async { Ok(action.perform(&remote, path).await) }).await
-            }
-            _ => Ok(action.perform(&remote, path).await),
+    let failure = || format!("cannot {verb} {reference}:{path}");
+    let op = SandboxOp::Files(path.clone(), action.op().with_context(failure)?);
+    let target = cli.find(reference, op.access()).await?;
+    let cancel = cancel_on_signal()?;
+    let mut pending = Vec::new();
+    let show = async |update| match update {
+        Update::Output(_, bytes) => {
+            cancel.run_until_cancelled(print(&bytes, &mut pending)).await.unwrap_or(Ok(()))
         }
-    });
-    match done.await.map_err(anyhow::Error::from).flatten() {
-        Err(_) if cancel.is_cancelled() => Ok(INTERRUPTED.into()),
-        done => done.map(|()| ExitCode::SUCCESS).with_context(|| format!("cannot {verb} {reference}:{path}")),
-    }
+        _ => Ok(()),
+    };
+    let outcome = match cli.follow(target.op(op), &cancel, show).await? {
+        Err(_) if cancel.is_cancelled() => return Ok(INTERRUPTED.into()),
+        outcome => outcome.with_context(failure)?,
+    };
+    pass(Channel::Stdout, String::from_utf8_lossy(&pending).as_bytes()).await?;
+    action.report(outcome, path).with_context(failure)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 impl Action {
-    pub fn access(&self) -> Access {
-        match self {
-            Self::Ls(_) | Self::Stat(_) | Self::Cat { .. } | Self::Find { .. } => Access::Looks,
-            _ => Access::Changes,
-        }
-    }
-
     fn subject(&self) -> (&'static str, &At) {
         match self {
             Self::Ls(folder) => ("list", &folder.at),
@@ -212,72 +205,71 @@ impl Action {
         }
     }
 
-    async fn perform(&self, remote: &Remote, path: &str) -> Result<()> {
-        match self {
-            Self::Ls(Described { json, .. }) => {
-                let (_, entries) = remote.list(path).await?;
-                if *json {
-                    say_json(&Vec::from_iter(entries.iter().map(row)))?
-                } else {
-                    say_entries(&entries)?
-                }
-            }
-            Self::Stat(Described { json, .. }) => {
-                let entry = remote.stat(path).await?;
-                if *json { say_json(&row(&entry))? } else { say_entries(&[entry])? }
-            }
-            &Self::Cat { offset, length, .. } => print(remote, path, Range { offset, length }).await?,
-            Self::Write { mode, owners, .. } => {
-                remote.write_file(path, stdin_chunks(), &owners.with_mode(*mode)).await?
-            }
-            Self::Mkdir { mode, owners, .. } => remote.make_folder(path, &owners.with_mode(*mode)).await?,
+    fn op(&self) -> Result<FileOp> {
+        Ok(match self {
+            Self::Ls(_) => FileOp::List,
+            Self::Stat(_) => FileOp::Stat,
+            &Self::Cat { offset, length, .. } => FileOp::Read(Range { offset, length }),
+            Self::Write { mode, owners, .. } => FileOp::Write(stdin_chunks(), owners.with_mode(*mode)),
+            Self::Mkdir { mode, owners, .. } => FileOp::MakeFolder(owners.with_mode(*mode)),
             Self::Mv { at, to, force } => {
                 let to = match super::cp::split(Path::new(to)) {
                     Some((reference, to)) if reference == at.location.reference => to,
                     Some(_) => anyhow::bail!("`sandbar cp` reaches another sandbox; write ./{to} for a name"),
                     None => to,
                 };
-                remote.rename(path, to, *force).await?
+                FileOp::Move { to: to.into(), replaces: *force }
             }
-            Self::Rm { recursive, .. } => remote.delete(path, *recursive).await?,
-            Self::Chmod { mode, recursive, .. } => remote.change_mode(path, mode, *recursive).await?,
-            Self::Chown { owner, recursive, .. } => remote.change_owner(path, owner, *recursive).await?,
-            Self::Find { folder, pattern } => {
-                let matches = remote.find(path, pattern).await?;
+            Self::Rm { recursive, .. } => FileOp::Delete { is_recursive: *recursive },
+            Self::Chmod { mode, recursive, .. } => {
+                FileOp::ChangeMode { mode: mode.clone(), is_recursive: *recursive }
+            }
+            Self::Chown { owner, recursive, .. } => {
+                FileOp::ChangeOwner { owners: owner.clone(), is_recursive: *recursive }
+            }
+            Self::Find { pattern, .. } => FileOp::Find { pattern: pattern.clone() },
+            Self::Replace { old, new, .. } => FileOp::Replace { old: old.clone(), new: new.clone() },
+        })
+    }
+
+    fn report(&self, outcome: Outcome, path: &str) -> Result<()> {
+        let json = matches!(self, Self::Ls(it) | Self::Stat(it) | Self::Find { folder: it, .. } if it.json);
+        match outcome {
+            Outcome::Folder(_, entries) if json => say_json(&entries.iter().map(row).collect::<Vec<_>>())?,
+            Outcome::Folder(_, entries) => say_entries(&entries)?,
+            Outcome::Entry(entry) if json => say_json(&row(&entry))?,
+            Outcome::Entry(entry) => say_entries(&[entry])?,
+            Outcome::Matches(matches) => {
                 let separator = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
-                let paths = matches.paths.iter().map(|found| format!("{path}{separator}{found}"));
-                if folder.json {
-                    say_json(&Vec::from_iter(paths))?;
+                let paths: Vec<_> =
+                    matches.paths.iter().map(|found| format!("{path}{separator}{found}")).collect();
+                if json {
+                    say_json(&paths)?;
                 } else {
-                    paths.into_iter().try_for_each(|path| say(escaped(&path)))?;
+                    for path in paths {
+                        say(escaped(&path))?;
+                    }
                 }
                 anyhow::ensure!(matches.is_complete, "some folders could not be read");
             }
-            Self::Replace { old, new, .. } => {
-                let count = replace_text(remote, path, old, new).await?;
-                tell(format_args!("replaced {}", plural(count, "occurrence", "occurrences")));
+            Outcome::Replaced(count) => {
+                tell(format_args!("replaced {}", plural(count, "occurrence", "occurrences")))
             }
+            _ => {}
         }
         Ok(())
     }
 }
 
-/// A terminal gets no control characters, and anything else the exact bytes.
-async fn print(remote: &Remote, path: &str, range: Range) -> Result<()> {
-    let (mut chunks, is_terminal) = (remote.read(path, range)?, io::stdout().is_terminal());
-    let mut pending = Vec::new();
-    while let Some(bytes) = chunks.try_next().await? {
-        if !is_terminal {
-            pass(Channel::Stdout, &bytes).await?;
-            continue;
-        }
-        pending.extend_from_slice(&bytes);
-        let cut_character = pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        let rest = pending.split_off(pending.len() - cut_character);
-        pass(Channel::Stdout, without_controls(&String::from_utf8_lossy(&pending)).as_bytes()).await?;
-        pending = rest;
+/// A terminal gets no control characters, and anything else the exact bytes. `pending` keeps a cut character.
+async fn print(bytes: &[u8], pending: &mut Vec<u8>) -> io::Result<()> {
+    if !io::stdout().is_terminal() {
+        return pass(Channel::Stdout, bytes).await;
     }
-    Ok(pass(Channel::Stdout, String::from_utf8_lossy(&pending).as_bytes()).await?)
+    pending.extend_from_slice(bytes);
+    let cut_character = pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+    let whole: Vec<u8> = pending.drain(..pending.len() - cut_character).collect();
+    pass(Channel::Stdout, without_controls(&String::from_utf8_lossy(&whole)).as_bytes()).await
 }
 
 fn row(entry: &Entry) -> Row<'_> {

@@ -3,24 +3,23 @@
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 
+use super::Cli;
 use super::arguments::Change;
 use super::output::{tell, warn};
-use crate::config::{Config, Folders};
-use crate::fleet::{Access, Fleet, Found};
-use crate::model::{Error, Verb};
+use crate::fleet::Resolved;
+use crate::model::{Deadline, Error, Verb};
+use crate::ops::{SandboxOp, Target};
 
-pub async fn apply(verb: Verb, Change { targets, yes, wait }: Change) -> Result<ExitCode> {
-    let folders = Folders::locate()?;
-    let fleet = Fleet::with_wait_limit(&Config::load(&folders.config_file)?, &folders, wait);
-    let targets = super::resolve(&fleet, &targets.references, Access::Changes).await?;
+pub async fn apply(cli: &Cli, verb: Verb, Change { targets, yes, .. }: Change) -> Result<ExitCode> {
+    let targets = cli.resolve(&targets.references, SandboxOp::Apply(verb).access()).await?;
     if !yes {
         confirm(verb, &targets)?;
     }
-    let errors = apply_to_all(&targets, verb).await;
+    let errors = apply_to_all(cli, &targets, verb).await;
     if errors.iter().any(|error| matches!(error, Error::TimedOut(_))) {
         return Ok(super::TIMED_OUT.into());
     }
@@ -28,16 +27,13 @@ pub async fn apply(verb: Verb, Change { targets, yes, wait }: Change) -> Result<
 }
 
 /// Returns the failures, which have been reported.
-pub async fn apply_to_all(targets: &[Found], verb: Verb) -> Vec<Error> {
-    join_all(targets.iter().map(|found| apply_to(found, verb)))
-        .await
-        .into_iter()
-        .filter_map(Result::err)
-        .collect()
+pub async fn apply_to_all(cli: &Cli, targets: &[Resolved], verb: Verb) -> Vec<Error> {
+    let results = join_all(targets.iter().map(|found| apply_to(cli, found.clone().into(), verb))).await;
+    results.into_iter().filter_map(Result::err).collect()
 }
 
-fn confirm(verb: Verb, targets: &[Found]) -> Result<()> {
-    let loss = |found: &Found| {
+fn confirm(verb: Verb, targets: &[Resolved]) -> Result<()> {
+    let loss = |found: &Resolved| {
         let verb = verb.fitted_to(&found.sandbox);
         let consequence =
             verb.check(&found.sandbox).ok().filter(|consequence| consequence.may_lose_files())?;
@@ -61,14 +57,14 @@ pub fn ask_to_go_ahead() -> Result<()> {
 }
 
 /// A sandbox that is as it should be counts as done, so that a script can be run twice.
-async fn apply_to(found: &Found, verb: Verb) -> Result<(), Error> {
-    let (Found { account, sandbox }, reference) = (found, found.reference());
+async fn apply_to(cli: &Cli, target: Target, verb: Verb) -> Result<(), Error> {
+    let (sandbox, reference) = (&target.sandbox, target.reference());
     if verb.outcome().as_ref() == Some(&sandbox.state) && verb.consequence(sandbox).is_some() {
         tell(format_args!("{reference} is {} already", sandbox.state));
         return Ok(());
     }
     let verb = verb.fitted_to(sandbox);
-    let result = account.change(sandbox, verb).await;
+    let result = cli.perform(&target, SandboxOp::Apply(verb)).await;
     match &result {
         Ok(()) => tell(verb.report(&reference, sandbox)),
         Err(error) => warn(format_args!("cannot {verb} {reference}: {error}")),
@@ -76,13 +72,8 @@ async fn apply_to(found: &Found, verb: Verb) -> Result<(), Error> {
     result
 }
 
-pub async fn extend(found: Found, by: SignedDuration) -> Result<()> {
-    let reference = found.reference();
-    let deadline = found
-        .account
-        .extend(&found.sandbox.id, by)
-        .await
-        .with_context(|| format!("cannot extend {reference}"))?;
-    tell(format_args!("extended {reference}: {}", deadline.describe(Timestamp::now())));
+pub async fn extend(cli: &Cli, reference: &str, by: SignedDuration) -> Result<()> {
+    let (target, deadline) = cli.perform_on::<Deadline>(reference, SandboxOp::Extend(by), "extend").await?;
+    tell(format_args!("extended {}: {}", target.reference(), deadline.describe(Timestamp::now())));
     Ok(())
 }

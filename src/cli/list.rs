@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::output::{UNKNOWN, say_json, say_table, since, tell, warn};
 use super::selection::Selection;
-use crate::fleet::{Fleet, Found};
+use crate::fleet::{Fleet, Resolved};
 use crate::model::{Consequence, Resources, Totals, Verb};
 
 /// Scripts rely on these names.
@@ -73,13 +73,13 @@ pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments
     Ok(super::status_of(problems.is_empty()))
 }
 
-fn add_up(of_one_account: &[Found]) -> [String; 2] {
+fn add_up(of_one_account: &[Resolved]) -> [String; 2] {
     let mut totals = Totals::default();
     of_one_account.iter().for_each(|found| totals.add(&found.sandbox, found.account.rates));
     [of_one_account[0].account.name.clone(), totals.to_string()]
 }
 
-fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {
+fn listed(Resolved { account, sandbox }: &Resolved) -> Listed<'_> {
     // Whole seconds, which every parser of RFC 3339 takes.
     let time = |time: Timestamp| format!("{time:.0}");
     Listed {
@@ -106,7 +106,7 @@ fn listed(Found { account, sandbox }: &Found) -> Listed<'_> {
     }
 }
 
-fn row(Found { account, sandbox }: &Found, now: Timestamp) -> [String; 8] {
+fn row(Resolved { account, sandbox }: &Resolved, now: Timestamp) -> [String; 8] {
     [
         sandbox.name.clone(),
         account.name.clone(),

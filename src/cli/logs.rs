@@ -1,9 +1,11 @@
 //! `sandbar logs`.
 
 use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
 
+use super::Cli;
 use super::output::say;
-use crate::fleet::Access;
+use crate::ops::{SandboxOp, Update};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,12 +16,10 @@ pub struct Arguments {
     follow: bool,
 }
 
-pub async fn run(Arguments { reference, follow }: Arguments) -> Result<()> {
-    let found = super::find(reference, Access::Looks).await?;
-    let failure = || format!("cannot read the log of {}", found.reference());
-    let mut log = found.account.log(&found.sandbox, follow).await.with_context(failure)?;
-    while let Some(lines) = log.next().await.with_context(failure)? {
-        say(lines.join("\n"))?;
-    }
-    Ok(())
+pub async fn run(cli: &Cli, Arguments { reference, follow }: Arguments) -> Result<()> {
+    let op = SandboxOp::Logs { follow, is_paced: false };
+    let target = cli.find(&reference, op.access()).await?;
+    let show = async |update| if let Update::Lines(lines) = update { say(lines.join("\n")) } else { Ok(()) };
+    let outcome = cli.follow(target.op(op), &CancellationToken::new(), show).await?;
+    outcome.map(drop).with_context(|| format!("cannot read the log of {}", target.reference()))
 }

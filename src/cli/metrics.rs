@@ -1,18 +1,17 @@
 //! `sandbar metrics`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
+use super::Cli;
 use super::arguments::Query;
 use super::output::{UNKNOWN, say_json, say_table};
-use crate::fleet::Access;
 use crate::model::{Metrics, brief_bytes};
+use crate::ops::{InspectOp, SandboxOp};
 
-pub async fn run(Query { reference, json }: Query) -> Result<()> {
-    let found = super::find(reference, Access::Looks).await?;
-    let measured = found.account.metrics(&found.sandbox).await;
-    let Metrics { cpu_percent, memory_bytes, memory_limit_bytes, of_host } =
-        measured.with_context(|| format!("cannot measure {}", found.reference()))?;
+pub async fn run(cli: &Cli, Query { reference, json }: Query) -> Result<()> {
+    let (_, metrics) = cli.perform_on(&reference, SandboxOp::Inspect(InspectOp::Metrics), "measure").await?;
+    let Metrics { cpu_percent, memory_bytes, memory_limit_bytes, of_host } = metrics;
     if json {
         return Ok(say_json(&json!({
             "cpu_percent": cpu_percent.map(|percent| (percent * 10.0).round() / 10.0),

@@ -1,6 +1,7 @@
 //! The command line. Data goes to stdout and messages to stderr.
 
 mod arguments;
+mod context;
 mod cp;
 mod create;
 mod daemon;
@@ -11,6 +12,7 @@ mod forward;
 mod fs;
 mod lifecycle;
 mod list;
+mod logging;
 mod login;
 mod logs;
 mod manual;
@@ -26,7 +28,6 @@ mod setup;
 mod shell;
 mod snapshot;
 mod stdio;
-mod tasks;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -34,11 +35,11 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Arguments, Command};
+use self::arguments::{Arguments, Change, Command, DaemonAction};
+use self::context::Cli;
 use self::output::{say, warn};
-use crate::config::{Config, Folders};
-use crate::fleet::{Access, Fleet, Found};
 use crate::model::{Error, Verb};
+use crate::ops::{Access, Target};
 
 const WRONG_USAGE: u8 = 2;
 /// As timeout(1) has it.
@@ -54,11 +55,8 @@ struct Usage(String);
 /// Runs sandbar with this process's arguments, and returns its exit status.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let failure = if matches!(arguments.command, Some(Command::Exec(_) | Command::Shell { .. })) {
-        OWN_FAILURE
-    } else {
-        1
-    };
+    let passes_status_on = matches!(arguments.command, Some(Command::Exec(_) | Command::Shell { .. }));
+    let failure = if passes_status_on { OWN_FAILURE } else { 1 };
     run_to_the_end(arguments).unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, has had enough.
         if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) {
@@ -85,39 +83,49 @@ fn run_to_the_end(arguments: Arguments) -> Result<ExitCode> {
 
 async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
     let Some(command) = command else { return dashboard(&[], read_only).await };
-    ensure!(!read_only || command.only_looks(), "that could change something, and --read-only is set");
+    let cli = || Cli::open(read_only, None);
+    let change = async |verb, change: Change| {
+        lifecycle::apply(&Cli::open(read_only, change.wait)?, verb, change).await
+    };
     match command {
         Command::Open(targets) => return dashboard(&targets.references, read_only).await,
-        Command::Ls(arguments) => return list::run(&fleet()?, arguments).await,
-        Command::Prune(arguments) => return prune::run(&fleet()?, arguments).await,
+        Command::Ls(arguments) => return list::run(&cli()?.fleet, arguments).await,
+        Command::Prune(arguments) => return prune::run(&cli()?, arguments).await,
+        Command::Login(_) | Command::Logout { .. } | Command::Daemon { action: DaemonAction::Stop }
+            if read_only =>
+        {
+            Access::Changes.permit(read_only)?
+        }
         Command::Login(arguments) => login::run(arguments).await?,
         Command::Logout { account } => login::log_out(account.trim())?,
-        Command::Doctor => return doctor::run(&fleet()?).await,
-        Command::Create(arguments) => return create::run(*arguments).await,
-        Command::Setup(arguments) => return setup::run(arguments).await,
-        Command::Start(change) => return lifecycle::apply(Verb::Start, change).await,
-        Command::Stop(change) => return lifecycle::apply(Verb::Stop, change).await,
-        Command::Pause(change) => return lifecycle::apply(Verb::Pause, change).await,
-        Command::Resume(change) => return lifecycle::apply(Verb::Resume, change).await,
-        Command::Archive(change) => return lifecycle::apply(Verb::Archive, change).await,
-        Command::Recover(change) => return lifecycle::apply(Verb::Recover, change).await,
-        Command::Rm(change) => return lifecycle::apply(Verb::Delete, change).await,
-        Command::Extend { reference, duration } => {
-            lifecycle::extend(find(reference, Access::Changes).await?, duration).await?
+        Command::Doctor => return doctor::run(&cli()?.fleet).await,
+        Command::Create(arguments) => {
+            return create::run(&Cli::open(read_only, arguments.wait)?, *arguments).await;
         }
-        Command::Snapshot { action } => snapshot::run(action).await?,
-        Command::Shell { reference } => return shell::run(find(reference, Access::Changes).await?).await,
-        Command::Exec(arguments) => return exec::run(arguments).await,
-        Command::Cp(arguments) => return cp::run(arguments, read_only).await,
-        Command::Fs { action } => return fs::run(action).await,
-        Command::Endpoints(arguments) => endpoints::run(arguments).await?,
-        Command::Expose(exposure) => endpoints::expose(exposure).await?,
-        Command::Unexpose(exposure) => endpoints::unexpose(exposure).await?,
-        Command::Ports(arguments) => ports::run(arguments).await?,
-        Command::Forward(arguments) => forward::run(arguments).await?,
-        Command::Metrics(arguments) => metrics::run(arguments).await?,
-        Command::Logs(arguments) => logs::run(arguments).await?,
-        Command::Settings(arguments) => settings::run(arguments).await?,
+        Command::Setup(arguments) => return setup::run(&cli()?, arguments).await,
+        Command::Start(targets) => return change(Verb::Start, targets).await,
+        Command::Stop(targets) => return change(Verb::Stop, targets).await,
+        Command::Pause(targets) => return change(Verb::Pause, targets).await,
+        Command::Resume(targets) => return change(Verb::Resume, targets).await,
+        Command::Archive(targets) => return change(Verb::Archive, targets).await,
+        Command::Recover(targets) => return change(Verb::Recover, targets).await,
+        Command::Rm(targets) => return change(Verb::Delete, targets).await,
+        Command::Extend { reference, duration } => lifecycle::extend(&cli()?, &reference, duration).await?,
+        Command::Snapshot { action } => snapshot::run(&cli()?, action).await?,
+        Command::Shell { reference } => {
+            return shell::run(cli()?.resolve(&[reference], Access::Changes).await?.remove(0)).await;
+        }
+        Command::Exec(arguments) => return exec::run(&cli()?, arguments).await,
+        Command::Cp(arguments) => return cp::run(&cli()?, arguments).await,
+        Command::Fs { action } => return fs::run(&cli()?, action).await,
+        Command::Endpoints(arguments) => endpoints::run(&cli()?, arguments).await?,
+        Command::Expose(exposure) => endpoints::expose(&cli()?, exposure).await?,
+        Command::Unexpose(exposure) => endpoints::unexpose(&cli()?, exposure).await?,
+        Command::Ports(arguments) => ports::run(&cli()?, arguments).await?,
+        Command::Forward(arguments) => forward::run(&cli()?, arguments).await?,
+        Command::Metrics(arguments) => metrics::run(&cli()?, arguments).await?,
+        Command::Logs(arguments) => logs::run(&cli()?, arguments).await?,
+        Command::Settings(arguments) => settings::run(&cli()?, arguments).await?,
         Command::Daemon { action } => daemon::run(action).await?,
         Command::Replay { size, json, file } => replay::run(size, json, &file)?,
         Command::Completions { shell } => {
@@ -133,31 +141,15 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
 }
 
 async fn dashboard(references: &[String], read_only: bool) -> Result<ExitCode> {
-    let folders = Folders::locate()?;
-    let config = Config::load(&folders.config_file)?;
-    let fleet = Fleet::open(&config, &folders)?;
-    let access = if read_only { Access::Looks } else { Access::Changes };
-    let opened = resolve(&fleet, references, access).await?;
+    let cli = Cli::open(read_only, None)?;
+    let opened = cli.resolve(references, if read_only { Access::Looks } else { Access::Changes }).await?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     ensure!(has_terminal, "the dashboard needs a terminal; `sandbar ls` lists sandboxes without one");
-    tasks::log_on_signal(&folders, "dashboard")?;
-    crate::runtime::run(config, &folders, fleet, opened, read_only).await?;
+    logging::start(&cli.folders, "dashboard")?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), read_only, "started");
+    let opened = opened.into_iter().map(Target::from).collect();
+    crate::runtime::run(cli.config, &cli.folders, cli.fleet, opened, read_only).await?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn fleet() -> Result<Fleet> {
-    let folders = Folders::locate()?;
-    Ok(Fleet::open(&Config::load(&folders.config_file)?, &folders)?)
-}
-
-async fn resolve(fleet: &Fleet, references: &[String], access: Access) -> Result<Vec<Found>> {
-    let (found, problems) = fleet.resolve(references, access).await;
-    problems.iter().for_each(warn);
-    Ok(found?)
-}
-
-async fn find(reference: String, access: Access) -> Result<Found> {
-    Ok(resolve(&fleet()?, &[reference], access).await?.remove(0))
 }
 
 fn status_of(succeeded: bool) -> ExitCode {

@@ -1,20 +1,20 @@
 //! `sandbar ports`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::Cli;
 use super::arguments::Query;
 use super::output::{UNKNOWN, say_json, say_table};
-use crate::fleet::{Access, Listener};
+use crate::ops::{InspectOp, Listener, SandboxOp};
 
-pub async fn run(Query { reference, json }: Query) -> Result<()> {
-    let found = super::find(reference, Access::Looks).await?;
-    let listed = found.account.listeners(&found.sandbox).await;
-    let listeners = listed.with_context(|| format!("cannot list the ports of {}", found.reference()))?;
+pub async fn run(cli: &Cli, Query { reference, json }: Query) -> Result<()> {
     let row = |Listener { port, address, program }: Listener| {
         [port.to_string(), address.to_string(), program.unwrap_or(UNKNOWN.into())]
     };
-    Ok(match json {
-        true => say_json(&listeners),
-        false => say_table(["PORT", "ADDRESS", "PROGRAM"], listeners.into_iter().map(row)),
-    }?)
+    let op = SandboxOp::Inspect(InspectOp::Listeners);
+    let (_, all) = cli.perform_on::<Vec<Listener>>(&reference, op, "list the ports of").await?;
+    if json {
+        return Ok(say_json(&all)?);
+    }
+    Ok(say_table(["PORT", "ADDRESS", "PROGRAM"], all.into_iter().map(row))?)
 }

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 
 use super::output::{say_table, since, tell, warn};
 use super::selection::Selection;
-use super::{Usage, lifecycle};
-use crate::fleet::{Fleet, Found};
+use super::{Cli, Usage, lifecycle};
+use crate::fleet::Resolved;
 use crate::model::{Verb, plural};
+use crate::ops::SandboxOp;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,26 +21,29 @@ pub struct Arguments {
     stop: bool,
     /// Show the plan and do nothing
     #[arg(long, conflicts_with = "yes")]
-    pub dry_run: bool,
+    dry_run: bool,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
 }
 
-pub async fn run(fleet: &Fleet, Arguments { selection, stop, dry_run, yes }: Arguments) -> Result<ExitCode> {
+pub async fn run(cli: &Cli, Arguments { selection, stop, dry_run, yes }: Arguments) -> Result<ExitCode> {
     if selection.older_than.or(selection.idle_for).is_none() {
         return Err(Usage("prune needs --older-than or --idle-for, such as --older-than 1d".into()).into());
     }
     let (verb, now) = (if stop { Verb::Stop } else { Verb::Delete }, Timestamp::now());
-    let (mut targets, problems) = selection.find(fleet).await?;
+    if !dry_run {
+        SandboxOp::Apply(verb).access().permit(cli.is_read_only)?;
+    }
+    let (mut targets, problems) = selection.find(&cli.fleet).await?;
     problems.iter().for_each(warn);
     targets.retain(|found| verb.check(&found.sandbox).is_ok());
     if targets.is_empty() {
         tell("there is nothing to prune");
         return Ok(super::status_of(problems.is_empty()));
     }
-    let row = |found: &Found| {
-        let Found { sandbox, .. } = found;
+    let row = |found: &Resolved| {
+        let Resolved { sandbox, .. } = found;
         let plan =
             verb.check(sandbox).map(|consequence| format!("{verb}: {consequence}")).unwrap_or_default();
         let (age, idle) = (since(sandbox.created_at, now), since(sandbox.active_at, now));
@@ -53,5 +57,5 @@ pub async fn run(fleet: &Fleet, Arguments { selection, stop, dry_run, yes }: Arg
         tell(format_args!("this would {verb} {}", plural(targets.len(), "sandbox", "sandboxes")));
         lifecycle::ask_to_go_ahead()?;
     }
-    Ok(super::status_of(lifecycle::apply_to_all(&targets, verb).await.is_empty() && problems.is_empty()))
+    Ok(super::status_of(lifecycle::apply_to_all(cli, &targets, verb).await.is_empty() && problems.is_empty()))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::fleet::{Account, Fleet, Found, Problem};
+use crate::fleet::{Account, Fleet, Problem, Resolved};
 use crate::model::{Condition, parse_duration};
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ impl Selection {
     }
 
     /// Also returns why any may be missing.
-    pub async fn find(&self, fleet: &Fleet) -> Result<(Vec<Found>, Vec<Problem>)> {
+    pub async fn find(&self, fleet: &Fleet) -> Result<(Vec<Resolved>, Vec<Problem>)> {
         self.account.as_deref().map(|name| fleet.account(name)).transpose()?;
         let (mut found, problems) = fleet.list(|account| self.includes(account)).await;
         let single = [

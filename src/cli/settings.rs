@@ -8,10 +8,10 @@ use clap::{Args, Subcommand, ValueHint};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::Usage;
 use super::output::{say_json, say_table, tell};
-use crate::fleet::{Access, Found};
+use super::{Cli, Usage};
 use crate::model::{NewSetting, ServiceAction, Setting, SettingKind, check_name, clean};
+use crate::ops::{Access, Outcome, SandboxOp, SettingsOp};
 
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
@@ -21,12 +21,6 @@ pub struct Arguments {
     reference: String,
     #[command(subcommand)]
     action: Option<Action>,
-}
-
-impl Arguments {
-    pub fn access(&self) -> Access {
-        if matches!(self.action, None | Some(Action::Ls { .. })) { Access::Looks } else { Access::Changes }
-    }
 }
 
 #[derive(Subcommand)]
@@ -117,22 +111,32 @@ struct Source {
     misplaced: Vec<String>,
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
-    let access = arguments.access();
-    let Arguments { reference, action } = arguments;
-    let found = super::find(reference, access).await?;
-    let (Found { account, sandbox }, reference) = (&found, found.reference());
-    sandbox.check_settings().with_context(|| format!("{reference} has no stored settings"))?;
-    match action.unwrap_or(Action::Ls { json: false }) {
+pub async fn run(cli: &Cli, Arguments { reference, action }: Arguments) -> Result<()> {
+    let action = action.unwrap_or(Action::Ls { json: false });
+    let access = if matches!(action, Action::Ls { .. }) { Access::Looks } else { Access::Changes };
+    let target = cli.find(&reference, access).await?;
+    let reference = target.reference();
+    target.sandbox.check_settings().with_context(|| format!("{reference} has no stored settings"))?;
+    let perform = async |op, doing: String| {
+        let outcome = cli.perform::<Outcome>(&target, SandboxOp::Settings(op)).await;
+        outcome.with_context(|| format!("cannot {doing}"))
+    };
+    let control = async |service: String, action: ServiceAction, done: &str| {
+        let what = describe(SettingKind::Service, &service, &reference);
+        perform(SettingsOp::Control(service, action), format!("{} {what}", action.as_str())).await?;
+        tell(format_args!("{done} {what}"));
+        anyhow::Ok(())
+    };
+    match action {
         Action::Ls { json } => {
-            let listed = account.stored_settings(sandbox).await;
-            print(&listed.with_context(|| format!("cannot list the settings of {reference}"))?, json)?;
+            let listed = perform(SettingsOp::List, format!("list the settings of {reference}")).await?;
+            print(&listed.take::<Vec<Setting>>()?, json)?;
         }
         Action::Set(set) => {
             let setting = set.read()?;
             let what = describe(setting.kind(), setting.name(), &reference);
-            let effect = account.store_setting(sandbox, &setting).await;
-            tell(format_args!("stored {what}; {}", effect.with_context(|| format!("cannot store {what}"))?));
+            let effect = perform(SettingsOp::Store(setting), format!("store {what}")).await?;
+            tell(format_args!("stored {what}; {}", effect.take::<Vec<String>>()?.concat()));
         }
         Action::Rm { kind, name, yes } => {
             ensure!(name.is_some() || !kind.is_named(), Usage(format!("say which {kind} to remove")));
@@ -142,32 +146,20 @@ pub async fn run(arguments: Arguments) -> Result<()> {
                 tell(format_args!("remove {what}: its files are lost"));
                 super::lifecycle::ask_to_go_ahead()?;
             }
-            account
-                .remove_setting(sandbox, kind, &name)
-                .await
-                .with_context(|| format!("cannot remove {what}"))?;
+            perform(SettingsOp::Remove(kind, name), format!("remove {what}")).await?;
             tell(format_args!("removed {what}"));
         }
         Action::Apply => {
-            let applied = account.apply_settings(sandbox).await;
-            let effects = applied.with_context(|| format!("cannot apply the settings of {reference}"))?;
+            let effects = perform(SettingsOp::Apply, format!("apply the settings of {reference}")).await?;
             tell(format_args!("{reference} is applying its settings"));
-            for effect in effects {
+            for effect in effects.take::<Vec<String>>()? {
                 tell(effect);
             }
         }
-        Action::Start { service } => control(&found, &service, ServiceAction::Start, "started").await?,
-        Action::Stop { service } => control(&found, &service, ServiceAction::Stop, "stopped").await?,
-        Action::Restart { service } => control(&found, &service, ServiceAction::Restart, "restarted").await?,
+        Action::Start { service } => control(service, ServiceAction::Start, "started").await?,
+        Action::Stop { service } => control(service, ServiceAction::Stop, "stopped").await?,
+        Action::Restart { service } => control(service, ServiceAction::Restart, "restarted").await?,
     }
-    Ok(())
-}
-
-async fn control(found: &Found, service: &str, action: ServiceAction, done: &str) -> Result<()> {
-    let what = describe(SettingKind::Service, service, &found.reference());
-    let controlled = found.account.control_service(&found.sandbox, service, action).await;
-    controlled.with_context(|| format!("cannot {} {what}", action.as_str()))?;
-    tell(format_args!("{done} {what}"));
     Ok(())
 }
 

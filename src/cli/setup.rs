@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::Usage;
-use super::output::{spinner, tell, warn};
+use super::output::{tell, warn};
 use super::stdio::cancel_on_signal;
-use crate::config::{Config, Folders, Preset};
-use crate::fleet::{Access, Found};
+use super::{Cli, Usage};
+use crate::config::Preset;
 use crate::model::did_you_mean;
+use crate::ops::{Access, Outcome, SandboxOp, Target};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,33 +22,30 @@ pub struct Arguments {
     preset: Option<String>,
 }
 
-pub async fn run(Arguments { reference, preset }: Arguments) -> Result<ExitCode> {
-    let presets = Config::load(&Folders::locate()?.config_file)?.presets;
-    let preset = preset.map(|name| find_preset(&presets, &name)).transpose()?;
-    let found = super::find(reference, Access::Changes).await?;
+pub async fn run(cli: &Cli, Arguments { reference, preset }: Arguments) -> Result<ExitCode> {
+    let preset = preset.map(|name| find_preset(&cli.config.presets, &name)).transpose()?;
+    let found = cli.resolve(&[reference], Access::Changes).await?.remove(0);
     if let Some(preset) = preset {
         found.require_setup(preset).with_context(|| format!("cannot set up {}", found.reference()))?;
     } else if found.account.unfinished_setup(&found.sandbox)?.is_none() {
         warn(format_args!("{} has no unfinished set-up; --preset NAME runs one anyway", found.reference()));
     }
-    Ok(super::status_of(finish(&found, &presets, &BTreeMap::new(), &cancel_on_signal()?).await?))
+    Ok(super::status_of(finish(cli, &found.into(), BTreeMap::new(), &cancel_on_signal()?).await?))
 }
 
 /// Runs the sandbox's set-up if it is unfinished. Returns whether it is finished now, having said why if not.
 pub async fn finish(
-    found: &Found,
-    presets: &[Preset],
-    given: &BTreeMap<String, String>,
+    cli: &Cli,
+    target: &Target,
+    variables: BTreeMap<String, String>,
     cancel: &CancellationToken,
 ) -> Result<bool> {
-    let Some(name) = found.account.unfinished_setup(&found.sandbox)? else { return Ok(true) };
-    let preset = find_preset(presets, &name)?;
-    let spinner = spinner(format!("setting up {name}"));
-    let progress = |line: &str| spinner.set_message(line.to_owned());
-    let warn_meanwhile = |message: &str| spinner.suspend(|| warn(message));
-    let outcome = found.set_up(preset, given, &progress, &warn_meanwhile, cancel).await;
-    drop(spinner);
-    let Err(error) = outcome else { return Ok(true) };
+    let Some(name) = cli.fleet.account(&target.account)?.unfinished_setup(&target.sandbox)? else {
+        return Ok(true);
+    };
+    let op = SandboxOp::SetUp { preset: find_preset(&cli.config.presets, &name)?.clone(), variables };
+    let outcome = cli.perform_slow(target.op(op), format!("setting up {name}"), cancel).await?;
+    let Outcome::SetupFailed(error) = outcome else { return Ok(true) };
     let lead_in = if error.last_lines.is_empty() { "" } else { ". It ended with:" };
     warn(format_args!("{}{lead_in}", error.message));
     for line in error.last_lines {

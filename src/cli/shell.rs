@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::output::warn;
 use super::stdio::{pass_to_stdout, read_stdin};
-use crate::fleet::Found;
+use crate::fleet::Resolved;
 use crate::model::clean;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 use crate::runtime::outer::{self, Endings, RESET_MODES, RawMode};
@@ -18,8 +18,8 @@ use crate::runtime::outer::{self, Endings, RESET_MODES, RawMode};
 /// A terminal has no end of input, so piped input is followed by the command that ends a shell.
 const AFTER_PIPED_INPUT: &[u8] = b"exit\n";
 
-pub async fn run(found: Found) -> Result<ExitCode> {
-    let (Found { account, sandbox }, reference) = (&found, found.reference());
+pub async fn run(found: Resolved) -> Result<ExitCode> {
+    let (Resolved { account, sandbox }, reference) = (&found, found.reference());
     let request = SessionRequest {
         id: SessionRequest::new_id(),
         size: outer::size(),

@@ -1,14 +1,15 @@
 //! `sandbar snapshot`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::Cli;
 use super::arguments::Query;
 use super::lifecycle::ask_to_go_ahead;
 use super::output::{UNKNOWN, say, say_json, say_table, spinner, tell};
-use crate::fleet::{Access, Found, SnapshotVerb};
 use crate::model::{Snapshot, brief_bytes, brief_duration, check_name, clean};
+use crate::ops::{Access, SandboxOp, SnapshotOp, SnapshotVerb, Target};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -44,72 +45,73 @@ pub struct Choice {
     yes: bool,
 }
 
-impl Action {
-    pub fn access(&self) -> Access {
-        if matches!(self, Self::Ls(_)) { Access::Looks } else { Access::Changes }
-    }
-}
-
-pub async fn run(action: Action) -> Result<()> {
-    let (Action::Take { reference, .. }
-    | Action::Ls(Query { reference, .. })
-    | Action::Rm(Choice { reference, .. })
-    | Action::Restore(Choice { reference, .. })) = &action;
-    let found = super::find(reference.clone(), action.access()).await?;
-    let (outcome, aim) = match action {
-        Action::Take { name, yes, .. } => (take(&found, name.as_deref(), yes).await, "take a snapshot"),
-        Action::Ls(Query { json, .. }) => (list(&found, json).await, "list the snapshots"),
-        Action::Rm(choice) => (delete(&found, choice).await, "delete a snapshot"),
-        Action::Restore(choice) => (restore(&found, choice).await, "restore a snapshot"),
+pub async fn run(cli: &Cli, action: Action) -> Result<()> {
+    let (reference, access, aim) = match &action {
+        Action::Take { reference, .. } => (reference, Access::Changes, "take a snapshot"),
+        Action::Ls(query) => (&query.reference, Access::Looks, "list the snapshots"),
+        Action::Rm(choice) => (&choice.reference, Access::Changes, "delete a snapshot"),
+        Action::Restore(choice) => (&choice.reference, Access::Changes, "restore a snapshot"),
     };
-    outcome.with_context(|| format!("cannot {aim} of {}", found.reference()))
+    let target = cli.find(reference, access).await?;
+    let outcome = match action {
+        Action::Take { name, yes, .. } => take(cli, &target, name, yes).await,
+        Action::Ls(Query { json, .. }) => list(cli, &target, json).await,
+        Action::Rm(choice) => change(cli, &target, SnapshotVerb::Delete, choice).await,
+        Action::Restore(choice) => change(cli, &target, SnapshotVerb::Restore, choice).await,
+    };
+    outcome.with_context(|| format!("cannot {aim} of {}", target.reference()))
 }
 
-async fn take(found: &Found, name: Option<&str>, yes: bool) -> Result<()> {
-    let consequence = SnapshotVerb::Take.check(&found.sandbox)?;
-    tell(format_args!("a snapshot of {} {}", found.reference(), consequence.description));
+async fn take(cli: &Cli, target: &Target, name: Option<String>, yes: bool) -> Result<()> {
+    let consequence = SnapshotVerb::Take.check(&target.sandbox)?;
+    tell(format_args!("a snapshot of {} {}", target.reference(), consequence.description));
     if consequence.is_lossy && !yes {
         ask_to_go_ahead()?;
     }
     let waiting = spinner("taking the snapshot".into());
-    let snapshot = found.account.take_snapshot(&found.sandbox, name).await?;
+    let snapshot: Snapshot = cli.perform(target, SandboxOp::Snapshot(SnapshotOp::Take { name })).await?;
     drop(waiting);
     Ok(say(clean(&snapshot.id))?)
 }
 
-async fn list(found: &Found, json: bool) -> Result<()> {
-    let snapshots = found.account.snapshots(&found.sandbox).await?;
-    Ok(match json {
-        true => say_json(&Vec::from_iter(snapshots.iter().map(describe))),
-        false => say_table(["ID", "NAME", "AGE", "SIZE"], snapshots.iter().map(row)),
-    }?)
+async fn list(cli: &Cli, target: &Target, json: bool) -> Result<()> {
+    let all: Vec<Snapshot> = cli.perform(target, SandboxOp::Snapshot(SnapshotOp::List)).await?;
+    if json {
+        return Ok(say_json(&all.iter().map(describe).collect::<Vec<_>>())?);
+    }
+    Ok(say_table(["ID", "NAME", "AGE", "SIZE"], all.iter().map(row))?)
 }
 
-async fn delete(found: &Found, choice: Choice) -> Result<()> {
-    let consequence = SnapshotVerb::Delete.check(&found.sandbox)?;
-    let snapshot = found.account.find_snapshot(&found.sandbox, &choice.id).await?;
-    let subject = format!("snapshot {} of {}", choice.id, found.reference());
-    if !choice.yes {
-        tell(format_args!("delete {subject}: {}", consequence.description));
-        ask_to_go_ahead()?;
+/// Looks among this sandbox's alone, so that a slip cannot reach another's.
+async fn find_id(cli: &Cli, target: &Target, wanted: &str) -> Result<String> {
+    let all: Vec<Snapshot> = cli.perform(target, SandboxOp::Snapshot(SnapshotOp::List)).await?;
+    let named: Vec<_> = all.iter().filter(|snapshot| snapshot.name.as_deref() == Some(wanted)).collect();
+    match (all.iter().find(|snapshot| snapshot.id == wanted), &named[..]) {
+        (Some(only), _) | (None, &[only]) => Ok(only.id.clone()),
+        (None, []) => bail!("it has no snapshot `{wanted}`; `sandbar snapshot ls` lists them"),
+        _ => bail!("{} snapshots are named `{wanted}`; give an id", named.len()),
     }
-    found.account.delete_snapshot(&found.sandbox, &snapshot).await?;
-    tell(format_args!("deleted {subject}"));
-    Ok(())
 }
 
-async fn restore(found: &Found, choice: Choice) -> Result<()> {
-    let consequence = SnapshotVerb::Restore.check(&found.sandbox)?;
-    let snapshot = found.account.find_snapshot(&found.sandbox, &choice.id).await?;
-    let subject = format!("{} to snapshot {}", found.reference(), choice.id);
-    if !choice.yes {
-        tell(format_args!("restore {subject}: {}", consequence.description));
+/// Restores or deletes one.
+async fn change(cli: &Cli, target: &Target, verb: SnapshotVerb, choice: Choice) -> Result<()> {
+    let Choice { id: wanted, yes, .. } = choice;
+    let consequence = verb.check(&target.sandbox)?;
+    let id = find_id(cli, target, wanted.trim()).await?;
+    let reference = target.reference();
+    let (op, word, subject) = if verb == SnapshotVerb::Restore {
+        (SnapshotOp::Restore { id }, "restore", format!("{reference} to snapshot {wanted}"))
+    } else {
+        (SnapshotOp::Delete { id }, "delete", format!("snapshot {wanted} of {reference}"))
+    };
+    if !yes {
+        tell(format_args!("{word} {subject}: {}", consequence.description));
         ask_to_go_ahead()?;
     }
-    let waiting = spinner("restoring the snapshot".into());
-    found.account.restore_snapshot(&found.sandbox, &snapshot).await?;
+    let waiting = spinner(format!("waiting to {word} it"));
+    cli.perform::<()>(target, SandboxOp::Snapshot(op)).await?;
     drop(waiting);
-    tell(format_args!("restored {subject}"));
+    tell(format_args!("{word}d {subject}"));
     Ok(())
 }
 

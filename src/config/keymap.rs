@@ -10,17 +10,57 @@ pub enum Context {
     Dashboard,
     Prefixed,
     Scroll,
+    Files,
+    Confirm,
+    Form,
+    Picker,
+    Progress,
 }
 
 impl Context {
-    pub const ALL: [Self; 3] = [Self::Dashboard, Self::Prefixed, Self::Scroll];
+    pub const ALL: [Self; 8] = [
+        Self::Dashboard,
+        Self::Prefixed,
+        Self::Scroll,
+        Self::Files,
+        Self::Confirm,
+        Self::Form,
+        Self::Picker,
+        Self::Progress,
+    ];
 
     fn table_name(self) -> &'static str {
         match self {
             Self::Dashboard => "dashboard",
             Self::Prefixed => "prefixed",
             Self::Scroll => "scroll",
+            Self::Files => "files",
+            Self::Confirm => "confirm",
+            Self::Form => "form",
+            Self::Picker => "picker",
+            Self::Progress => "progress",
         }
+    }
+
+    /// Whether the first release gave `key` an action here. Binding such a key too is a mistake to point out.
+    /// Any later default gives way instead, since a config may have used its key first.
+    fn has_always_bound(self, key: Key) -> bool {
+        let names = match self {
+            Self::Dashboard => {
+                "j k g G v n s x p d e o y F E C Y i l f D ! / * S R r a O W t A : ? q \
+                 down up home end pagedown pageup enter space esc ctrl-d ctrl-u ctrl-c"
+            }
+            Self::Prefixed => {
+                "n p l w a O W e s f c , | % - \" v o H L K J z x [ u b : ? d \
+                 left right up down ctrl-left ctrl-right ctrl-up ctrl-down"
+            }
+            Self::Scroll => {
+                "j k h l w b e 0 ^ $ g G / ? n N v V y q \
+                 down up left right home end pagedown pageup enter space esc ctrl-d ctrl-u ctrl-f ctrl-b ctrl-c"
+            }
+            _ => "",
+        };
+        names.split(' ').any(|name| name.parse() == Ok(key))
     }
 }
 
@@ -61,17 +101,19 @@ impl Keymap {
         mut defaults: Table,
         mut user: Table,
     ) -> Result<(), ConfigError> {
+        let mut chosen = Vec::new();
         for action in defaults.keys() {
-            let keys = match read_keys(&mut user, &action)? {
-                Some(chosen) => chosen,
-                // The prefix works everywhere, so a default gives way to it.
-                None => read_keys(&mut defaults, &action)?
-                    .into_iter()
-                    .flatten()
-                    .filter(|key| *key != self.prefix)
-                    .collect(),
-            };
-            self.bindings.push(Binding { context, action, keys });
+            chosen.push((read_keys(&mut user, &action)?, action));
+        }
+        let taken: Vec<Key> = chosen.iter().flat_map(|(keys, _)| keys.clone()).flatten().collect();
+        // The prefix works everywhere, so every default gives way to it.
+        let prefix = self.prefix;
+        let gives_way =
+            |key: &Key| *key == prefix || (taken.contains(key) && !context.has_always_bound(*key));
+        for (keys, action) in chosen {
+            let mut default = read_keys(&mut defaults, &action)?.unwrap_or_default();
+            default.retain(|key| !gives_way(key));
+            self.bindings.push(Binding { context, action, keys: keys.unwrap_or(default) });
         }
         user.finish()?;
         for action in user.keys() {

@@ -26,14 +26,14 @@ pub struct Account {
     /// Where its token comes from.
     pub source: Option<String>,
     pub provider: Arc<dyn Provider>,
-    pub(super) http: Arc<Http>,
+    pub http: Arc<Http>,
     pub rates: Rates,
-    pub(super) state_folder: PathBuf,
-    pub(super) changes: Semaphore,
+    pub state_folder: PathBuf,
+    pub changes: Semaphore,
     /// How long the user lets a create or a verb take, if they have said.
-    pub(super) wait_limit: Option<SignedDuration>,
+    pub wait_limit: Option<SignedDuration>,
     /// What is wrong with its settings. Every request then fails with this.
-    pub(super) mistake: Option<Error>,
+    pub mistake: Option<Error>,
 }
 
 impl Account {

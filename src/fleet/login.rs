@@ -51,7 +51,7 @@ impl Login {
     /// The account as it would be.
     pub fn account(&self) -> Result<Arc<Account>> {
         let config = Config { discover: false, ..self.draft.config()? };
-        let account = Fleet::open(&config, &self.folders)?.account(&self.name)?;
+        let account = Fleet::open(&config, &self.folders, None).account(&self.name)?;
         account.mistake.clone().map_or(Ok(account), Err)
     }
 
@@ -73,7 +73,7 @@ impl Login {
 /// Removes what a login saved: the key, and the account too if the user has added nothing to it.
 /// Returns whether the account is still in the config.
 pub fn log_out(folders: &Folders, name: &str) -> Result<bool> {
-    let account = Fleet::open(&Config::load(&folders.config_file)?, folders)?.account(name.trim())?;
+    let account = Fleet::open(&Config::load(&folders.config_file)?, folders, None).account(name.trim())?;
     let mut draft = Draft::open(&folders.config_file, &account.name)?;
     let is_kept = draft.has_more_than(&["provider", "url", "token"])?;
     let is_saved_by_login = draft.get("token")?.is_some()

@@ -1,41 +1,20 @@
-//! The user's accounts and what can be done across them. The command line and the dashboard share it.
+//! The user's accounts: opening them, listing their sandboxes, and finding one by its name.
 
 mod account;
 mod cache;
-mod copy;
-mod endpoints;
-mod exec;
-mod files;
-mod forward;
-mod lifecycle;
 mod login;
-mod logs;
-mod metrics;
 mod misconfigured;
 mod poll;
-mod ports;
-mod presets;
 mod reference;
-mod settings;
-mod snapshots;
 
 use std::sync::Arc;
 
 pub use account::Account;
-pub use copy::{Meter, Place, copy};
-pub use endpoints::can_expose;
-pub use exec::{Job, Outcome};
-pub use files::{replace_text, rewrite};
-pub use forward::{Forward, Mapping, Served};
 use jiff::SignedDuration;
 pub use login::{Login, log_out, providers};
-pub use logs::{Log, without_escapes};
-pub use metrics::metrics_touch;
 use parking_lot::RwLock;
 pub use poll::{Listing, Poller, Ticket};
-pub use ports::Listener;
-pub use reference::{Access, Found, Problem};
-pub use snapshots::SnapshotVerb;
+pub use reference::{Access, Problem, Resolved};
 
 use crate::config::{Config, ConfigError, Credential, Folders, Table, variable};
 use crate::model::{Error, Result, did_you_mean};
@@ -49,13 +28,8 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// Touches no network.
-    pub fn open(config: &Config, folders: &Folders) -> Result<Self, ConfigError> {
-        Ok(Self::with_wait_limit(config, folders, None))
-    }
-
-    /// `wait_limit` is how long a create or a verb may take.
-    pub fn with_wait_limit(config: &Config, folders: &Folders, wait_limit: Option<SignedDuration>) -> Self {
+    /// Touches no network. `wait_limit` is how long a create or a verb may take.
+    pub fn open(config: &Config, folders: &Folders, wait_limit: Option<SignedDuration>) -> Self {
         let http = Arc::new(Http::new(config.ca_file.clone()));
         let open = |name: &str, kind, settings: &mut Table, credential| {
             Account::open(
@@ -70,7 +44,7 @@ impl Fleet {
             let mut credential = None;
             if let Ok(known) = kind {
                 match credential_of(known, &mut settings) {
-                    Ok(found) => credential = found,
+                    Ok(resolved) => credential = resolved,
                     Err(mistake) => kind = Err(mistake),
                 }
             }

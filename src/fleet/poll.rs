@@ -81,6 +81,9 @@ impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
             };
             let mut outcome = self.account.each_page(deliver).await;
             outcome.iter_mut().for_each(|problems| problems.extend(memory.cache_problem.clone()));
+            if let Err(error) = &outcome {
+                tracing::warn!(account = self.account.name, %error, "cannot list");
+            }
             (self.report)(ticket, Listing::Ended(outcome.clone()));
             match outcome {
                 Ok(_) => {

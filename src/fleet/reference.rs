@@ -9,15 +9,26 @@ use crate::model::{Error, Result, Sandbox, clean};
 
 const MAX_CANDIDATES: usize = 8;
 
-/// What a command is going to do with the sandboxes that it names.
+/// What an operation may touch.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Looks,
+    /// It writes files on this machine, and changes nothing in a sandbox.
+    Downloads,
     Changes,
 }
 
+impl Access {
+    pub fn permit(self, is_read_only: bool) -> Result<()> {
+        if is_read_only && self == Self::Changes {
+            return Err(Error::Invalid("that could change something, and --read-only is set".into()));
+        }
+        Ok(())
+    }
+}
+
 #[derive(Clone)]
-pub struct Found {
+pub struct Resolved {
     pub account: Arc<Account>,
     pub sandbox: Sandbox,
 }
@@ -30,7 +41,7 @@ pub struct Problem {
     reason: String,
 }
 
-impl Found {
+impl Resolved {
     pub fn reference(&self) -> String {
         format!("{}/{}", self.account.name, self.sandbox.name)
     }
@@ -38,13 +49,13 @@ impl Found {
 
 impl Fleet {
     /// Every page of the chosen accounts, in their order and then by name, and why any are missing.
-    pub async fn list(&self, is_chosen: impl Fn(&Account) -> bool) -> (Vec<Found>, Vec<Problem>) {
+    pub async fn list(&self, is_chosen: impl Fn(&Account) -> bool) -> (Vec<Resolved>, Vec<Problem>) {
         let chosen: Vec<_> = self.accounts().into_iter().filter(|account| is_chosen(account)).collect();
         let listings = join_all(chosen.iter().map(|account| account.list())).await;
         let (mut all, mut all_problems) = (Vec::new(), Vec::new());
         for (account, (mut sandboxes, problems)) in chosen.into_iter().zip(listings) {
             sandboxes.sort_by(|a, b| a.name.cmp(&b.name));
-            all.extend(sandboxes.into_iter().map(|sandbox| Found { account: account.clone(), sandbox }));
+            all.extend(sandboxes.into_iter().map(|sandbox| Resolved { account: account.clone(), sandbox }));
             all_problems
                 .extend(problems.into_iter().map(|reason| Problem { account: account.name.clone(), reason }));
         }
@@ -52,14 +63,18 @@ impl Fleet {
     }
 
     /// Resolves all or none, asking only the accounts that could be meant. Also returns their problems.
-    pub async fn resolve(&self, references: &[String], access: Access) -> (Result<Vec<Found>>, Vec<Problem>) {
+    pub async fn resolve(
+        &self,
+        references: &[String],
+        access: Access,
+    ) -> (Result<Vec<Resolved>>, Vec<Problem>) {
         let parts: Vec<_> = references.iter().map(|reference| split(reference)).collect();
         if let Some(unknown) = parts.iter().find_map(|(account, _)| self.account((*account)?).err()) {
             return (Err(unknown), Vec::new());
         }
         let (all, problems) =
             self.list(|it| parts.iter().any(|(account, _)| account.is_none_or(|name| name == it.name))).await;
-        let mut resolved: Vec<Found> = Vec::new();
+        let mut resolved: Vec<Resolved> = Vec::new();
         for reference in references {
             let mut picked = pick(reference, &all, problems.is_empty());
             if access == Access::Changes {
@@ -78,7 +93,8 @@ impl Fleet {
                 Err(error) => return (Err(error), problems),
             }
         }
-        for Found { account, sandbox } in resolved.iter_mut().filter(|it| it.account.provider.list_lags()) {
+        for Resolved { account, sandbox } in resolved.iter_mut().filter(|it| it.account.provider.list_lags())
+        {
             // If this fails, so will whatever is done next, and that says why.
             if let Ok(fresh) = account.provider.get(&sandbox.id).await {
                 *sandbox = fresh.cleaned();
@@ -87,16 +103,16 @@ impl Fleet {
         (Ok(resolved), problems)
     }
 
-    async fn find_by_option(&self, account: &str, option: &str, value: &str) -> Result<Found> {
+    async fn find_by_option(&self, account: &str, option: &str, value: &str) -> Result<Resolved> {
         let account = self.account(account)?;
         let sandboxes = account.provider.find_by_option(option, value).await?;
-        let found = |sandbox: Sandbox| Found { account: account.clone(), sandbox: sandbox.cleaned() };
+        let found = |sandbox: Sandbox| Resolved { account: account.clone(), sandbox: sandbox.cleaned() };
         let matches: Vec<_> = sandboxes.into_iter().map(found).collect();
         let problem = match &matches[..] {
             [only] => return Ok(only.clone()),
             [] => format!("no sandbox in {} has the {option} `{value}`", account.name),
             several => {
-                let names = candidates(&several.iter().collect::<Vec<_>>(), Found::reference);
+                let names = candidates(&several.iter().collect::<Vec<_>>(), Resolved::reference);
                 format!("several sandboxes have the {option} `{value}`; write one of: {names}")
             }
         };
@@ -115,7 +131,7 @@ fn split_option(reference: &str) -> Option<(&str, &str, &str)> {
     Some((account?, option, value))
 }
 
-fn pick<'a>(reference: &str, all: &'a [Found], is_complete: bool) -> Result<&'a Found> {
+fn pick<'a>(reference: &str, all: &'a [Resolved], is_complete: bool) -> Result<&'a Resolved> {
     let (account, name) = split(reference);
     let mut in_reach: Vec<_> =
         all.iter().filter(|found| account.is_none_or(|account| account == found.account.name)).collect();
@@ -133,11 +149,12 @@ fn pick<'a>(reference: &str, all: &'a [Found], is_complete: bool) -> Result<&'a 
             in_reach.sort_by_cached_key(|found| strsim::levenshtein(name, &found.sandbox.name));
             format!(
                 "there is no sandbox `{reference}`; the nearest are: {}",
-                candidates(&in_reach, Found::reference)
+                candidates(&in_reach, Resolved::reference)
             )
         }
         _ => {
-            let with_id = |found: &Found| format!("{} (id {})", found.reference(), clean(&found.sandbox.id));
+            let with_id =
+                |found: &Resolved| format!("{} (id {})", found.reference(), clean(&found.sandbox.id));
             format!(
                 "`{reference}` is ambiguous; write ACCOUNT/NAME or ACCOUNT/ID for one of: {}",
                 candidates(&named, with_id)
@@ -148,7 +165,7 @@ fn pick<'a>(reference: &str, all: &'a [Found], is_complete: bool) -> Result<&'a 
 }
 
 /// An account that could not be listed may have the sandbox that the user means.
-fn check_certain<'a>(reference: &str, found: &'a Found, problems: &[Problem]) -> Result<&'a Found> {
+fn check_certain<'a>(reference: &str, found: &'a Resolved, problems: &[Problem]) -> Result<&'a Resolved> {
     let unlisted = problems.iter().find(|problem| problem.account != found.account.name);
     match (split(reference), unlisted) {
         ((None, name), Some(Problem { account, .. })) => Err(Error::Invalid(format!(
@@ -159,7 +176,7 @@ fn check_certain<'a>(reference: &str, found: &'a Found, problems: &[Problem]) ->
     }
 }
 
-fn candidates(found: &[&Found], describe: impl Fn(&Found) -> String) -> String {
+fn candidates(found: &[&Resolved], describe: impl Fn(&Resolved) -> String) -> String {
     let shown = found.iter().take(MAX_CANDIDATES).map(|found| describe(found));
     let rest = (found.len() > MAX_CANDIDATES).then(|| format!("and {} more", found.len() - MAX_CANDIDATES));
     shown.chain(rest).collect::<Vec<_>>().join(", ")

@@ -33,7 +33,7 @@ pub use size::Size;
 pub use socket::ListeningSocket;
 pub use spec::{Network, Spec, check_name};
 pub use stored::{Setting, Snapshot};
-pub use text::{abridge, clean, did_you_mean, plural, shorten};
+pub use text::{abridge, clean, did_you_mean, plain_lines, plural, shorten};
 pub use time::{brief_duration, parse_duration};
 pub use verb::{Consequence, Unavailable, Verb};
 pub use volume::{Volume, VolumeFeature};

@@ -26,6 +26,12 @@ pub fn abridge(text: &str) -> String {
     format!("{start} … {end}")
 }
 
+/// Untrusted text as lines that are safe to draw.
+pub fn plain_lines(text: &str) -> Vec<String> {
+    // What follows a carriage return is what a terminal would have been left showing.
+    text.lines().map(|line| clean(&line.rsplit('\r').next().unwrap_or(line).replace('\t', "    "))).collect()
+}
+
 /// The end of a message about an unknown word: the nearest valid one, or else all of them.
 pub fn did_you_mean<'a>(typed: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let (typed, valid) = (typed.trim().to_lowercase(), Vec::from_iter(valid));

@@ -163,6 +163,10 @@ impl Sandbox {
         }
     }
 
+    pub fn check_exec(&self) -> Result<(), Unavailable> {
+        self.check_usable(self.capabilities.exec.is_some())
+    }
+
     pub fn check_settings(&self) -> Result<(), Unavailable> {
         if self.capabilities.settings { Ok(()) } else { Err(Unavailable::Unsupported) }
     }

@@ -7,8 +7,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use super::Events;
-use crate::app::workspace::PaneId;
-use crate::app::{Event, SessionPlan};
+use crate::app::Event;
+use crate::app::effect::{PaneId, SessionPlan};
 use crate::fleet::{Account, Fleet};
 use crate::model::{Error, Sandbox};
 use crate::provider::Input;
@@ -46,7 +46,12 @@ impl Links {
         SessionPlan { key, session: id, resumes, awake_at, screen }: SessionPlan,
     ) {
         let events = self.events.clone();
-        let report = move |report| _ = events.send(Event::Session { pane, report });
+        let report = move |report| {
+            if let Report::Link(link) = &report {
+                tracing::info!(pane, ?link, "link changed");
+            }
+            let _ = events.send(Event::Session { pane, report });
+        };
         let account = match self.fleet.account(&key.account) {
             Ok(account) => account,
             Err(error) => return report(Report::Link(Link::Down(Down::Failed(error.to_string())))),

@@ -2,15 +2,14 @@
 
 mod clipboard;
 mod desktop;
-mod inspect;
+mod editor;
 mod links;
 pub mod outer;
 mod pacer;
 mod painter;
 mod panics;
-mod requests;
+mod pollers;
 mod slot;
-mod work;
 
 use std::io;
 use std::sync::Arc;
@@ -21,21 +20,22 @@ use ratatui::layout::Rect;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
 
 pub use self::desktop::browse;
-use self::inspect::Inspections;
 use self::links::Links;
 use self::outer::{ASK_COLORS, Endings, Outer};
 use self::pacer::Pacer;
 use self::painter::Painter;
-use self::requests::Requests;
+use self::pollers::Pollers;
 use self::slot::Slot;
-use crate::app::inventory::Feed;
-use crate::app::workspace::PaneId;
+use crate::app::effect::PaneId;
+use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
-use crate::config::{Alert, Config, Folders};
-use crate::fleet::{Fleet, Found};
+use crate::config::{Alert, Config, Folders, expand_home};
+use crate::fleet::Fleet;
 use crate::net::until;
+use crate::ops::{Draft, Runner, Target};
 use crate::provider;
 use crate::terminal::emulator::OuterColors;
 use crate::terminal::input::{Decoder, Input};
@@ -56,12 +56,13 @@ type Events = mpsc::UnboundedSender<Event>;
 pub async fn run(
     config: Config,
     folders: &Folders,
-    fleet: Fleet,
-    opened: Vec<Found>,
+    fleet: Arc<Fleet>,
+    opened: Vec<Target>,
     is_read_only: bool,
 ) -> io::Result<()> {
-    let outcome = panics::catch(run_unguarded(config, folders, Arc::new(fleet), opened, is_read_only)).await;
+    let outcome = panics::catch(run_unguarded(config, folders, fleet, opened, is_read_only)).await;
     outcome.unwrap_or_else(|panic| {
+        tracing::error!(panic, "a bug ended the dashboard");
         Err(io::Error::other(format!("a bug ended the dashboard, but not your shells: {panic}")))
     })
 }
@@ -70,15 +71,15 @@ async fn run_unguarded(
     config: Config,
     folders: &Folders,
     fleet: Arc<Fleet>,
-    opened: Vec<Found>,
+    opened: Vec<Target>,
     is_read_only: bool,
 ) -> io::Result<()> {
     let (events, incoming) = mpsc::unbounded_channel();
     let (slot, saved) = Slot::claim(folders, |problem| _ = events.send(Event::Problem(problem)))?;
-    let feeds = fleet.accounts().iter().map(|account| Feed::of(account)).collect();
-    let mut app = App::new(config, feeds, area(), Timestamp::now());
-    app.is_read_only = is_read_only;
-    app.missing_logins.clone_from(&fleet.missing_logins);
+    let accounts = fleet.accounts().iter().map(|account| AccountStatus::of(account)).collect();
+    let mut app = App::new(config, accounts, area(), Timestamp::now());
+    app.shared.is_read_only = is_read_only;
+    app.shared.inventory.missing_logins.clone_from(&fleet.missing_logins);
     let (now, endings) = (Instant::now(), Endings::catch()?);
     let mut runtime = Runtime {
         app,
@@ -87,9 +88,9 @@ async fn run_unguarded(
         painter: Painter::default(),
         pacer: Pacer::new(now),
         links: Links::new(fleet.clone(), events.clone()),
-        inspections: Inspections::new(fleet.clone(), events.clone()),
-        jobs: work::Jobs::new(fleet.clone(), events.clone()),
-        requests: Requests::new(fleet, folders.clone(), events.clone()),
+        runner: Runner::new(fleet.clone(), folders.clone(), is_read_only, &CancellationToken::new()),
+        pollers: Pollers::new(fleet, events.clone()),
+        draft: None,
         clipboard: watch::Sender::default(),
         slot,
         colors: OuterColors::default(),
@@ -102,23 +103,21 @@ async fn run_unguarded(
         needs_whole_frame: true,
         is_quitting: false,
     };
-    runtime.requests.tasks.spawn(clipboard::serve(runtime.clipboard.subscribe()));
+    runtime.pollers.tasks.spawn(clipboard::serve(runtime.clipboard.subscribe()));
     let writing = runtime.slot.keep_writing();
-    runtime.requests.tasks.spawn(async move {
+    runtime.pollers.tasks.spawn(async move {
         _ = events.send(Event::Problem(format!("cannot save the tabs: {}", writing.await)))
     });
     runtime.outer.write(ASK_COLORS)?;
     runtime.update(Event::Restored(saved))?;
-    runtime.update(Event::Opened(
-        opened.into_iter().map(|found| (found.account.name.clone(), found.sandbox)).collect(),
-    ))?;
+    runtime.update(Event::Opened(opened))?;
     let outcome = runtime.run(incoming, endings).await;
 
-    let Runtime { app, outer, links, slot, jobs, .. } = runtime;
+    let Runtime { app, outer, links, slot, runner, .. } = runtime;
     drop(outer);
-    slot.offer(app.saved());
+    slot.offer(app.view.workspace.saved());
     let written = slot.write();
-    let _ = tokio::join!(timeout(DETACH_TIMEOUT, links.detach_all()), jobs.end_all());
+    let _ = tokio::join!(timeout(DETACH_TIMEOUT, links.detach_all()), runner.shut_down());
     outcome.and(written)
 }
 
@@ -129,9 +128,10 @@ struct Runtime {
     painter: Painter,
     pacer: Pacer,
     links: Links,
-    inspections: Inspections,
-    jobs: work::Jobs,
-    requests: Requests,
+    runner: Runner,
+    pollers: Pollers,
+    /// Waits for the event loop to give the terminal up to an editor.
+    draft: Option<Box<Draft>>,
     clipboard: watch::Sender<String>,
     slot: Slot,
     colors: OuterColors,
@@ -181,8 +181,9 @@ impl Runtime {
                     Event::Session { report: Report::Unexamined, .. } => self.examine_soon(),
                     event => self.update(event)?,
                 },
+                (id, update) = self.runner.next() => self.update(Event::Op(id, update))?,
                 Some(ended) = self.links.tasks.join_next() => panics::pass_on(ended),
-                Some(ended) = self.requests.tasks.join_next() => panics::pass_on(ended),
+                Some(ended) = self.pollers.tasks.join_next() => panics::pass_on(ended),
             }
             self.edit_if_asked(&mut endings).await?;
         }
@@ -209,7 +210,8 @@ impl Runtime {
     }
 
     fn on_output(&mut self, pane: PaneId) {
-        let is_in_view = self.app.workspace.current().is_some_and(|tab| tab.layout.panes().contains(&pane));
+        let is_in_view =
+            self.app.view.workspace.current().is_some_and(|tab| tab.layout.panes().contains(&pane));
         self.needs_whole_frame |= !is_in_view;
         self.pacer.note_change();
     }
@@ -233,7 +235,7 @@ impl Runtime {
         }
         if take_due(&mut self.examination_due) {
             self.update(Event::Examine)?;
-            if self.app.is_any_pane_settling() {
+            if self.app.view.workspace.is_any_pane_settling() {
                 self.examine_soon();
             }
         }
@@ -246,14 +248,14 @@ impl Runtime {
         for effect in self.app.update(event, Timestamp::now()) {
             self.perform(effect)?;
         }
-        self.requests.set_watched(self.app.is_list_watched());
+        self.pollers.set_watched(self.app.is_list_watched());
         if self.app.take_needs_drawing() {
             self.pacer.note_change();
             if is_input {
                 self.pacer.hurry();
             }
             self.needs_whole_frame = true;
-            self.slot.offer(self.app.saved());
+            self.slot.offer(self.app.view.workspace.saved());
             self.tick_due = self.app.next_tick().map(|wait| Instant::now() + wait.unsigned_abs());
         }
         Ok(())
@@ -261,26 +263,19 @@ impl Runtime {
 
     fn perform(&mut self, effect: Effect) -> io::Result<()> {
         match effect {
-            Effect::Refresh { account, ticket } => self.requests.refresh(&account, ticket),
-            Effect::Apply { key, sandbox, verb } => self.requests.apply(key, sandbox, verb),
-            Effect::Create { creation, account, spec, preset } => {
-                self.requests.create(creation, &account, spec, preset)
-            }
-            Effect::AbandonCreate { creation } => self.requests.abandon_create(creation),
-            Effect::FetchCatalogue { account } => self.requests.catalogue(&account),
-            Effect::AddAccount(account) => self.requests.add_account(account),
-            Effect::Poll { account } => self.requests.poll(&account),
-            Effect::ListSnapshots { key, sandbox } => self.requests.snapshots(key, sandbox),
-            Effect::Snapshot(order) => self.requests.snapshot(order),
+            Effect::Start(id, op) => self.runner.start(id, *op),
+            Effect::Cancel(id) => self.runner.cancel(id),
+            Effect::Poll { account } => self.pollers.poll(&account),
+            Effect::Refresh { account, ticket } => self.pollers.refresh(&account, ticket),
             Effect::Alert { alert: Alert::Bell, .. } => self.perform(Effect::Bell)?,
             Effect::Alert { .. } if Instant::now() < self.next_alert => {}
             Effect::Alert { alert, text } => self.alert(alert, &text)?,
-            Effect::Extend { key, name, by } => self.requests.extend(key, name, by),
-            Effect::Inspect(request) => self.inspections.perform(request, &mut self.requests.tasks),
-            Effect::Work(request) => self
-                .jobs
-                .perform(request, &mut self.requests.tasks)
-                .map_or(Ok(()), |event| self.update(event))?,
+            Effect::Edit(draft) => self.draft = Some(draft),
+            Effect::LookForImage(pasted) => {
+                let size =
+                    expand_home(&pasted.file).metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
+                self.update(Event::LookedForImage(pasted, size))?;
+            }
             Effect::Connect { pane, plan } => self.links.connect(pane, plan),
             Effect::Send { pane, bytes } => self.links.send(pane, provider::Input::Bytes(bytes.into())),
             Effect::Resize { pane, size } => self.links.send(pane, provider::Input::Resize(size)),
@@ -315,12 +310,12 @@ impl Runtime {
 
     fn draw(&mut self) -> io::Result<()> {
         let app = &self.app;
-        app.shown_panes()
-            .into_iter()
-            .filter_map(|id| app.workspace.pane(id))
-            .for_each(|it| it.screen.mark_seen());
-        if app.settings.mouse {
-            self.outer.track_mouse(app.wants_mouse_motion())?;
+        for pane in app.view.shown_panes(&app.shared).into_iter().filter_map(|id| app.view.workspace.pane(id))
+        {
+            pane.screen.mark_seen();
+        }
+        if app.shared.settings.mouse {
+            self.outer.track_mouse(app.view.workspace.wants_mouse_motion())?;
         }
         self.outer.write(match (std::mem::take(&mut self.needs_whole_frame), Patch::take_all(app)) {
             (false, Some(patches)) => self.painter.amend(&patches),

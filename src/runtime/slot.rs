@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::app::saved::SavedWorkspace;
+use crate::app::tabs::saved::SavedWorkspace;
 use crate::config::{Folders, create_private_folder, state_file};
 
 /// Gathers a burst of changes, such as a dragged divider, into one write.

@@ -25,7 +25,7 @@ impl Entry {
 
 pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let theme = &app.theme;
-    let Some(row) = app.table.selected() else {
+    let Some(row) = app.view.table.selected() else {
         return canvas.render(text::panel(theme, vec![Span::styled("no selection", theme.muted)]), area);
     };
     let title = text::name(
@@ -67,7 +67,7 @@ fn lines<'a>(app: &App, row: &'a Row, sections: &'a [Vec<Entry>], width: Option<
 }
 
 fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
-    let (sandbox, provider) = (&row.sandbox, app.inventory.feeds()[row.feed].provider);
+    let (sandbox, provider) = (&row.sandbox, app.shared.inventory.accounts()[row.account_index].provider);
     let host =
         sandbox.backend.as_ref().map_or(provider.to_owned(), |backend| format!("{provider} on {backend}"));
     let parts = [
@@ -103,13 +103,13 @@ fn facts(app: &App, row: &Row) -> Vec<Entry> {
     let sandbox = &row.sandbox;
     let mut entries =
         Vec::from_iter(sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())));
-    let feed = &app.inventory.feeds()[row.feed];
+    let status = &app.shared.inventory.accounts()[row.account_index];
     let labels = Vec::from_iter(sandbox.labels.iter().map(|(name, value)| format!("{name}={value}")));
     let general = Fact::known([
         ("size", Some(sandbox.resources.describe())),
-        ("cost", feed.rates.per_hour(sandbox).map(|cost| format!("estimate {cost:.2}/h, from your rates"))),
+        ("cost", status.rates.per_hour(sandbox).map(|cost| format!("estimate {cost:.2}/h, from your rates"))),
         ("labels", Some(labels.join(", "))),
-        ("list", feed.caveat.map(String::from)),
+        ("list", status.caveat.map(String::from)),
     ]);
     entries.extend(
         general.iter().chain(&sandbox.facts).map(|fact| Entry::new(fact.label, &fact.value, Style::new())),

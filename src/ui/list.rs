@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, text};
 use crate::app::App;
-use crate::app::inventory::{Feed, Row};
+use crate::app::inventory::{AccountStatus, Row};
 use crate::app::table::{Column, Regions};
 use crate::model::{brief_duration, clean, plural};
 
@@ -21,7 +21,7 @@ const ROOM_FOR_PLACE: u16 = 18;
 const GUTTER: u16 = 3;
 
 pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
-    let (table, theme, rows) = (&app.table, &app.theme, regions.rows());
+    let (table, theme, rows) = (&app.view.table, &app.theme, regions.rows());
     let mut block = text::panel(theme, title(app));
     if table.shown().len() > usize::from(rows.height) {
         let place = format!(" {} of {} ", table.selected_index() + 1, table.shown().len());
@@ -61,32 +61,44 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
 }
 
 fn is_stale(app: &App, row: &Row) -> bool {
-    row.is_cached || app.inventory.feeds()[row.feed].failure.is_some()
+    row.is_cached || app.shared.inventory.accounts()[row.account_index].failure.is_some()
 }
 
 /// Left out where it would only repeat the title.
 fn totals(app: &App) -> Line<'static> {
-    let feeds = Vec::from_iter(
-        app.inventory.feeds().iter().filter(|feed| feed.totals.count > 0 || feed.caveat.is_some()),
+    let statuses = Vec::from_iter(
+        app.shared
+            .inventory
+            .accounts()
+            .iter()
+            .filter(|status| status.totals.count > 0 || status.caveat.is_some()),
     );
-    if feeds.len() < 2 && feeds.iter().all(|feed| feed.totals.per_hour.is_none() && feed.caveat.is_none()) {
+    if statuses.len() < 2
+        && statuses.iter().all(|status| status.totals.per_hour.is_none() && status.caveat.is_none())
+    {
         return Line::default();
     }
-    let entry = |feed: &&Feed| {
-        let partial = if feed.caveat.is_some() { ", partial list" } else { "" };
+    let entry = |status: &&AccountStatus| {
+        let partial = if status.caveat.is_some() { ", partial list" } else { "" };
         [
-            format!(" {}", feed.account).into(),
-            Span::styled(format!(" {}{partial} ", feed.totals), app.theme.muted),
+            format!(" {}", status.account).into(),
+            Span::styled(format!(" {}{partial} ", status.totals), app.theme.muted),
         ]
     };
-    Line::from_iter(feeds.iter().flat_map(entry)).style(Style::reset())
+    Line::from_iter(statuses.iter().flat_map(entry)).style(Style::reset())
 }
 
 fn title(app: &App) -> Vec<Span<'static>> {
-    let (table, theme) = (&app.table, &app.theme);
-    let running: usize = app.inventory.feeds().iter().map(|feed| feed.totals.running).sum();
-    let loading: Vec<_> =
-        app.inventory.feeds().iter().filter(|feed| !feed.has_loaded).map(|feed| &*feed.account).collect();
+    let (table, theme) = (&app.view.table, &app.theme);
+    let running: usize = app.shared.inventory.accounts().iter().map(|status| status.totals.running).sum();
+    let loading: Vec<_> = app
+        .shared
+        .inventory
+        .accounts()
+        .iter()
+        .filter(|status| !status.has_loaded)
+        .map(|status| &*status.account)
+        .collect();
     let filter = table.filter.value();
     let notes = [
         Some((format!("{running} running"), Style::new())),
@@ -98,7 +110,7 @@ fn title(app: &App) -> Vec<Span<'static>> {
         .into_iter()
         .flatten()
         .flat_map(|(note, style)| [Span::styled(" · ", theme.muted), Span::styled(note, style)]);
-    [Span::styled(plural(app.inventory.rows().len(), "sandbox", "sandboxes"), theme.heading)]
+    [Span::styled(plural(app.shared.inventory.rows().len(), "sandbox", "sandboxes"), theme.heading)]
         .into_iter()
         .chain(notes)
         .collect()
@@ -107,17 +119,17 @@ fn title(app: &App) -> Vec<Span<'static>> {
 fn columns(app: &App, rows: Rect) -> Vec<(Column, Rect)> {
     let area =
         Rect { x: rows.x + GUTTER.min(rows.width), width: rows.width.saturating_sub(GUTTER + 1), ..rows };
-    let account = app.inventory.feeds().iter().map(|feed| {
-        feed.account.len()
-            + if feed.failure.is_some() || (!feed.has_loaded && feed.totals.count > 0) {
+    let account = app.shared.inventory.accounts().iter().map(|status| {
+        status.account.len()
+            + if status.failure.is_some() || (!status.has_loaded && status.totals.count > 0) {
                 " (stale)".len()
             } else {
                 0
             }
     });
     let account = account.max().unwrap_or(0).clamp("ACCOUNT ↑".chars().count(), LONGEST_ACCOUNT) as u16;
-    let is_watching = app.workspace.panes().next().is_some();
-    let shows_idle = app.inventory.knows_idle_time || app.table.sort.column == Column::Idle;
+    let is_watching = app.view.workspace.panes().next().is_some();
+    let shows_idle = app.shared.inventory.knows_idle_time || app.view.table.sort.column == Column::Idle;
     let all = [
         Some((Column::Account, account)),
         Some((Column::State, 10)),
@@ -150,7 +162,7 @@ fn heading(app: &App, column: Column) -> Line<'static> {
         Column::Age => "AGE",
         Column::Idle => "IDLE",
     };
-    let arrow = match app.table.sort {
+    let arrow = match app.view.table.sort {
         sort if sort.column != column => "",
         sort if sort.is_reversed => " ↓",
         _ => " ↑",
@@ -163,7 +175,7 @@ fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
     let unknown = || Span::styled(UNKNOWN, theme.muted);
     match column {
         Column::Name => {
-            let style = if app.table.marks().contains(&row.key) { theme.marked } else { Style::new() };
+            let style = if app.view.table.marks().contains(&row.key) { theme.marked } else { Style::new() };
             text::name(theme, &sandbox.name, style, sandbox.caution, width).into()
         }
         Column::Account => {
@@ -174,13 +186,13 @@ fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
         Column::Expires => {
             sandbox.deadline.map_or_else(unknown, |deadline| text::deadline(app, deadline)).into()
         }
-        Column::Agent => match app.foremost_pane(&row.key) {
+        Column::Agent => match app.view.workspace.foremost_pane(&row.key) {
             None if sandbox.state != crate::model::State::Running => Line::default(),
             pane => text::activity(theme, pane.map(|pane| pane.watch.activity).unwrap_or_default()).into(),
         },
         Column::Age | Column::Idle => {
             let since = if column == Column::Age { sandbox.created_at } else { sandbox.active_at };
-            since.map_or_else(unknown, |at| brief_duration(app.now.duration_since(at)).into()).into()
+            since.map_or_else(unknown, |at| brief_duration(app.shared.now.duration_since(at)).into()).into()
         }
     }
 }

@@ -25,25 +25,26 @@ use crate::app::App;
 use crate::app::table::Regions;
 
 pub fn draw(app: &App, canvas: &mut Canvas) {
-    canvas.reset(app.area);
-    let body = app.body();
+    canvas.reset(app.shared.area);
+    let body = app.shared.body();
     tab_bar::draw(app, canvas);
-    match app.workspace.current() {
+    match app.view.workspace.current() {
         Some(current) => tab::draw(app, current, canvas),
         None => draw_dashboard(app, body, canvas),
     }
-    if let Some(dialog) = &app.dialog {
-        canvas.cursor = None;
-        dialogs::draw(app, dialog, canvas);
-    }
+    dialogs::draw_all(app, canvas);
     // Last, since a long problem rises over whatever is above it.
-    status::draw(app, Rect { y: body.bottom(), height: app.area.bottom() - body.bottom(), ..body }, canvas);
+    status::draw(
+        app,
+        Rect { y: body.bottom(), height: app.shared.area.bottom() - body.bottom(), ..body },
+        canvas,
+    );
 }
 
 fn draw_dashboard(app: &App, body: Rect, canvas: &mut Canvas) {
-    let problems: Vec<_> = app.inventory.problems().collect();
+    let problems: Vec<_> = app.shared.inventory.problems().collect();
     let mut regions = Regions::of(body, problems.len());
-    if app.inventory.is_empty() {
+    if app.shared.inventory.is_empty() {
         welcome::draw(app, regions.list.union(regions.detail), canvas);
     } else {
         preview::draw_live(app, &mut regions, canvas);

@@ -5,8 +5,8 @@ use std::ops::Range;
 use ratatui::layout::{Position, Rect};
 
 use super::{Canvas, Cursor};
-use crate::app::scroll::Scroll;
-use crate::app::workspace::Pane;
+use crate::app::tabs::Pane;
+use crate::app::tabs::scroll::Scroll;
 use crate::config::Theme;
 use crate::terminal::Place;
 

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use super::{Canvas, pane};
 use crate::app::App;
-use crate::app::workspace::{Pane, Tile};
+use crate::app::tabs::{Pane, Tile};
 use crate::terminal::session::Link;
 
 pub struct Patch<'a> {
@@ -22,20 +22,20 @@ pub struct Patch<'a> {
 impl<'a> Patch<'a> {
     /// One for each pane in view. `None` if something lies over one, or shows its new title.
     pub fn take_all(app: &'a App) -> Option<Vec<Self>> {
-        let tiles = app.workspace.current()?.visible_tiles(app.body());
+        let tiles = app.view.workspace.current()?.visible_tiles(app.shared.body());
         // Every pane's damage is taken, since a whole frame mends it too.
         let patches: Vec<_> = tiles.into_iter().map(|tile| Self::take(app, tile)).collect();
-        let is_bare = app.dialog.is_none() && !app.shows_problem();
+        let is_bare = app.view.dialogs.is_empty() && !app.shared.shows_error();
         patches.into_iter().collect::<Option<_>>().filter(|_| is_bare)
     }
 
     fn take(app: &'a App, Tile { pane, content, .. }: Tile) -> Option<Self> {
-        let pane = app.workspace.pane(pane)?;
+        let pane = app.view.workspace.pane(pane)?;
         let mut emulator = pane.screen.lock();
         let (damage, is_retitled) = (emulator.take_damage(), emulator.take_is_retitled());
-        let is_bare = pane.scroll.is_none() && pane.link == Link::Live && app.outage(pane).is_none();
+        let is_bare = pane.scroll.is_none() && pane.link == Link::Live && pane.banner(&app.shared).is_none();
         // Few terminals can scroll a part of a row.
-        let is_spoilt = damage.scrolled > 0 && content.width < app.area.width;
+        let is_spoilt = damage.scrolled > 0 && content.width < app.shared.area.width;
         let (scrolled, rows) = match damage.rows {
             rows if !is_spoilt && rows.len() < content.height.into() => (damage.scrolled, rows),
             _ => (0, 0..content.height),
@@ -51,7 +51,7 @@ impl<'a> Patch<'a> {
     pub fn draw(&self, canvas: &mut Canvas) {
         canvas.clear(self.area());
         let cursor = pane::draw(self.pane, &self.app.theme, self.content, self.rows.clone(), canvas);
-        if self.app.workspace.current().is_some_and(|tab| tab.focus == self.pane.id) {
+        if self.app.view.workspace.current().is_some_and(|tab| tab.focus == self.pane.id) {
             canvas.cursor = cursor;
         }
     }

@@ -4,11 +4,14 @@ use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::dialogs::hints;
 use super::{Canvas, text};
 use crate::app::App;
+use crate::app::action::DialogAction::{Cancel, Submit};
+use crate::app::effect::PaneId;
 use crate::app::table::Regions;
-use crate::app::workspace::{Pane, PaneId};
-use crate::config::Theme;
+use crate::app::tabs::Pane;
+use crate::config::{Context, Theme};
 
 /// A live screen lower than this is better off in the detail panel's place.
 const LOWEST_BELOW_LIST: u16 = 10;
@@ -19,8 +22,8 @@ const AROUND_ROWS: usize = 4;
 
 /// Takes its room from below a short list, or else from the detail panel.
 pub fn draw_live(app: &App, regions: &mut Regions, canvas: &mut Canvas) {
-    let Some(pane) = app.pane_in_question() else { return };
-    let needed = u16::try_from(app.inventory.rows().len() + AROUND_ROWS).unwrap_or(u16::MAX);
+    let Some(pane) = app.view.current_pane() else { return };
+    let needed = u16::try_from(app.shared.inventory.rows().len() + AROUND_ROWS).unwrap_or(u16::MAX);
     let (region, layout) = match regions.detail.height {
         _ if regions.list.height.saturating_sub(needed) >= LOWEST_BELOW_LIST => {
             (&mut regions.list, Layout::vertical([Constraint::Length(needed), Constraint::Fill(1)]))
@@ -40,20 +43,25 @@ fn draw(app: &App, pane: &Pane, title: Vec<Span>, border: Style, area: Rect, can
     let state = [" ".into(), text::activity(&app.theme, pane.watch.activity)];
     let theme = Theme { border, ..app.theme.clone() };
     canvas.render(text::panel(&theme, title.into_iter().chain(state).collect()), area);
-    let (inside, mut emulator) = (area.inner(Margin::new(1, 1)).intersection(app.area), pane.screen.lock());
+    let (inside, mut emulator) =
+        (area.inner(Margin::new(1, 1)).intersection(app.shared.area), pane.screen.lock());
     let mut last_row = 0;
     emulator.each_glyph(|at, glyph| last_row = if glyph.text == " " { last_row } else { at.y });
     let hidden = (last_row + 1).saturating_sub(inside.height);
     emulator.each_glyph(|at, glyph| {
-        at.y.checked_sub(hidden).into_iter().for_each(|y| canvas.glyph(inside, Position { y, ..at }, glyph));
+        if let Some(y) = at.y.checked_sub(hidden) {
+            canvas.glyph(inside, Position { y, ..at }, glyph);
+        }
     });
 }
 
 pub fn draw_overview(app: &App, selected: PaneId, canvas: &mut Canvas) {
     let theme = &app.theme;
-    canvas.clear(app.body());
-    for (id, area) in app.overview_tiles(selected) {
-        let Some((pane, tab)) = app.workspace.pane(id).zip(app.workspace.tab_index_of(id)) else { continue };
+    canvas.clear(app.shared.body());
+    for (id, area) in app.view.workspace.overview_tiles(selected, app.shared.body()) {
+        let Some((pane, tab)) = app.view.workspace.pane(id).zip(app.view.workspace.tab_index_of(id)) else {
+            continue;
+        };
         let (border, style) =
             if id == selected { (theme.accent, theme.active_tab) } else { (theme.border, theme.heading) };
         let title = text::name(
@@ -65,9 +73,18 @@ pub fn draw_overview(app: &App, selected: PaneId, canvas: &mut Canvas) {
         );
         draw(app, pane, title, border, area, canvas);
     }
-    let hints =
-        text::hints(theme, [("← ↓ ↑ →", "choose"), ("enter", "go there"), ("esc", "close")], app.area.width);
-    let status = Rect { x: 1, y: app.body().bottom(), width: app.area.width.saturating_sub(1), height: 1 };
+    let hints = [("← ↓ ↑ →".to_owned(), "choose")].into_iter().chain(hints(
+        app,
+        Context::Picker,
+        &[(Submit, "go there"), (Cancel, "close")],
+    ));
+    let hints = text::hints(theme, hints, app.shared.area.width);
+    let status = Rect {
+        x: 1,
+        y: app.shared.body().bottom(),
+        width: app.shared.area.width.saturating_sub(1),
+        height: 1,
+    };
     canvas.clear(status);
     canvas.line(hints, status);
 }

@@ -7,9 +7,10 @@ use tui_input::Input;
 
 use super::{Canvas, text};
 use crate::app::action::Action;
-use crate::app::attention::Activity;
-use crate::app::workspace::Pane;
-use crate::app::{App, Notice, Prefix, Tone};
+use crate::app::shared::{Level, Notice};
+use crate::app::tabs::Pane;
+use crate::app::tabs::attention::Activity;
+use crate::app::{App, Prefix};
 use crate::config::Context;
 use crate::model::clean;
 
@@ -23,10 +24,10 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
         put(Span::styled(format!(" {word} "), style), &mut rest, canvas);
     }
     put(" ", &mut rest, canvas);
-    let context = if app.prefix == Prefix::Pressed { Some(Context::Prefixed) } else { app.context() };
-    match (&app.notice, typed_field(app), app.workspace.focused()) {
+    let context = if app.prefix == Prefix::Pressed { Some(Context::Prefixed) } else { app.view.context() };
+    match (&app.shared.notice, typed_field(app), app.view.workspace.focused()) {
         (Some(notice), ..) if context != Some(Context::Prefixed) => draw_notice(app, notice, rest, canvas),
-        _ if app.dialog.is_some() && context != Some(Context::Prefixed) => {}
+        _ if !app.view.dialogs.is_empty() && context != Some(Context::Prefixed) => {}
         (_, Some((prompt, input)), _) if context != Some(Context::Prefixed) => {
             put(Span::styled(prompt, theme.key), &mut rest, canvas);
             canvas.input(input, rest);
@@ -53,12 +54,13 @@ fn put<'a>(span: impl Into<Span<'a>>, rest: &mut Rect, canvas: &mut Canvas) {
     let span = span.into();
     let width = rest.width.min(span.width() as u16);
     canvas.line(span, *rest);
-    (rest.x, rest.width) = (rest.x + width, rest.width - width);
+    rest.x += width;
+    rest.width -= width;
 }
 
 fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
-    let (theme, tab) = (&app.theme, app.workspace.current());
-    let scroll = app.workspace.focused().and_then(|pane| pane.scroll.as_ref());
+    let (theme, tab) = (&app.theme, app.view.workspace.current());
+    let scroll = app.view.workspace.focused().and_then(|pane| pane.scroll.as_ref());
     let has_failed = scroll.and_then(|scroll| scroll.search.as_ref()).is_some_and(|search| search.has_failed);
     let modes = [
         tab.filter(|tab| tab.broadcasts)
@@ -68,15 +70,15 @@ fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
             .map(|scroll| scroll.progress())
             .map(|(line, count)| (format!("SCROLL {line}/{count}"), theme.search_match)),
         has_failed.then(|| ("no match".into(), theme.alarm)),
-        (app.prefix == Prefix::Pressed).then(|| (app.keymap.prefix.to_string(), theme.active_tab)),
+        (app.prefix == Prefix::Pressed).then(|| (app.shared.keymap.prefix.to_string(), theme.active_tab)),
     ];
     modes.into_iter().flatten()
 }
 
 /// A problem often ends with its remedy, so a long one takes as many rows as it needs.
 fn draw_notice(app: &App, notice: &Notice, area: Rect, canvas: &mut Canvas) {
-    if notice.tone != Tone::Problem {
-        let style = if notice.tone == Tone::Warning {
+    if notice.level != Level::Error {
+        let style = if notice.level == Level::Warning {
             app.theme.warning.patch(app.theme.heading)
         } else {
             Style::new()
@@ -84,15 +86,15 @@ fn draw_notice(app: &App, notice: &Notice, area: Rect, canvas: &mut Canvas) {
         return canvas.line(Span::styled(clean(&notice.text), style), area);
     }
     let lines = text::wrap(&format!("✗ {}", clean(&notice.text)), area.width);
-    let extra = (lines.len().saturating_sub(1) as u16).min(app.body().height / 2);
+    let extra = (lines.len().saturating_sub(1) as u16).min(app.shared.body().height / 2);
     let place = Rect { y: area.y - extra, height: area.height + extra, ..area };
-    canvas.clear(Rect { y: place.y, height: extra, ..app.area });
+    canvas.clear(Rect { y: place.y, height: extra, ..app.shared.area });
     canvas.lines(lines.into_iter().map(|line| Line::styled(line, app.theme.danger)), place);
 }
 
 fn typed_field(app: &App) -> Option<(&'static str, &Input)> {
-    match app.workspace.focused() {
-        None => app.table.is_editing_filter.then_some(("/", &app.table.filter)),
+    match app.view.workspace.focused() {
+        None => app.view.table.is_editing_filter.then_some(("/", &app.view.table.filter)),
         Some(pane) => {
             let search = pane.scroll.as_ref().filter(|scroll| scroll.is_typing_search())?.search.as_ref()?;
             Some((if search.is_downward { "/" } else { "?" }, &search.query))
@@ -103,18 +105,22 @@ fn typed_field(app: &App) -> Option<(&'static str, &Input)> {
 fn way_out(app: &App, context: Option<Context>) -> Line<'static> {
     let help = match context {
         Some(context @ (Context::Dashboard | Context::Prefixed)) => {
-            Action::Help.keys(&app.keymap, context).first().map(|key| key.to_string())
+            Action::Help.keys(&app.shared.keymap, context).first().map(|key| key.to_string())
         }
-        _ => Action::Help.shortcut(&app.keymap, Context::Prefixed),
+        _ => Action::Help.shortcut(&app.shared.keymap, Context::Prefixed),
     };
-    let dashboard = context.is_none().then(|| (format!("{} 0", app.keymap.prefix), "list"));
+    let dashboard = context.is_none().then(|| (format!("{} 0", app.shared.keymap.prefix), "list"));
     text::hints(&app.theme, dashboard.into_iter().chain(help.map(|keys| (keys, "help"))), u16::MAX)
 }
 
 fn describe(app: &App, pane: &Pane, width: u16) -> Line<'static> {
     let theme = &app.theme;
-    let deadline =
-        app.inventory.get(&pane.key).and_then(|row| row.sandbox.deadline).map(|it| text::deadline(app, it));
+    let deadline = app
+        .shared
+        .inventory
+        .get(&pane.key)
+        .and_then(|row| row.sandbox.deadline)
+        .map(|it| text::deadline(app, it));
     let title = Some(pane.screen.lock().title().to_owned()).filter(|title| !title.is_empty());
     let activity =
         (pane.watch.activity > Activity::Quiet).then(|| text::activity(theme, pane.watch.activity));

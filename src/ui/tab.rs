@@ -7,16 +7,16 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, pane, text};
 use crate::app::App;
-use crate::app::action::Action;
-use crate::app::workspace::{Pane, Tab, Tile};
+use crate::app::action::{Action, TabAction};
+use crate::app::tabs::{Pane, Tab, Tile};
 use crate::config::Context;
 use crate::model::clean;
 use crate::terminal::session::Link;
 
 pub fn draw(app: &App, tab: &Tab, canvas: &mut Canvas) {
-    let tiles = tab.visible_tiles(app.body());
+    let tiles = tab.visible_tiles(app.shared.body());
     for &tile in &tiles {
-        let Some(pane) = app.workspace.pane(tile.pane) else { continue };
+        let Some(pane) = app.view.workspace.pane(tile.pane) else { continue };
         let cursor = pane::draw(pane, &app.theme, tile.content, 0..tile.content.height, canvas);
         let has_banner = pane.scroll.is_none() && draw_banner(app, pane, tile.content, canvas);
         if pane.id == tab.focus && !has_banner {
@@ -84,14 +84,16 @@ fn join_frames(tiles: &[Tile], canvas: &mut Canvas) {
 /// Returns whether there is one. It lies at the bottom, or at the top if it would hide the last output.
 fn draw_banner(app: &App, pane: &Pane, area: Rect, canvas: &mut Canvas) -> bool {
     let theme = &app.theme;
-    let (reason, remedy, style) = match app.outage(pane) {
+    let (reason, remedy, style) = match pane.banner(&app.shared) {
         Some(outage) => (clean(&outage.reason), outage.remedy, theme.warning),
         None if pane.link == Link::Connecting => {
             (format!("connecting to {}…", pane.reference()), None, theme.muted)
         }
         None => return false,
     };
-    let close = Action::ClosePane.shortcut(&app.keymap, Context::Prefixed).map(|keys| (keys, "close"));
+    let close = Action::Tab(TabAction::ClosePane)
+        .shortcut(&app.shared.keymap, Context::Prefixed)
+        .map(|keys| (keys, "close"));
     let hints = text::hints(
         theme,
         remedy.map(|remedy| ("enter".to_owned(), remedy)).into_iter().chain(close),

@@ -6,15 +6,16 @@ use ratatui::text::{Line, Span};
 
 use super::Canvas;
 use crate::app::App;
-use crate::app::tab_bar::{Badge, Tally};
+use crate::app::tabs::tab_bar::{Badge, Tally};
 
 pub fn draw(app: &App, canvas: &mut Canvas) {
     let theme = &app.theme;
-    for label in app.tab_labels() {
-        let broadcasts = app.workspace.current().is_some_and(|tab| tab.broadcasts);
+    let expiring = app.expiry.expiring().len();
+    for label in app.view.workspace.tab_labels(expiring, &app.shared) {
+        let broadcasts = app.view.workspace.current().is_some_and(|tab| tab.broadcasts);
         let style = match label.number {
             None => theme.muted,
-            Some(number) if number != app.workspace.current_number() => Style::new(),
+            Some(number) if number != app.view.workspace.current_number() => Style::new(),
             Some(_) if broadcasts => theme.alarm,
             Some(_) => theme.active_tab,
         };
@@ -28,14 +29,16 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
         };
         canvas.line(vec![Span::styled(&label.text, style), badge], Rect::new(label.x, 0, label.width(), 1));
     }
-    let tallies = Line::from_iter(app.tallies().into_iter().map(|(tally, text)| match tally {
-        Tally::ReadOnly => Span::styled(text, theme.selected),
-        Tally::Expiring => Span::styled(text, theme.warning),
-        Tally::Done => Span::styled(text, theme.accent),
-        Tally::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
-    }));
-    let width = app.area.width.min(tallies.width() as u16);
-    let place = Rect::new(app.area.width - width, 0, width, 1);
+    let tallies = Line::from_iter(app.view.workspace.tallies(expiring, &app.shared).into_iter().map(
+        |(tally, text)| match tally {
+            Tally::ReadOnly => Span::styled(text, theme.selected),
+            Tally::Expiring => Span::styled(text, theme.warning),
+            Tally::Done => Span::styled(text, theme.accent),
+            Tally::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
+        },
+    ));
+    let width = app.shared.area.width.min(tallies.width() as u16);
+    let place = Rect::new(app.shared.area.width - width, 0, width, 1);
     canvas.clear(place);
     canvas.line(tallies, place);
 }

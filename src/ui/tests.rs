@@ -4,14 +4,15 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Rect;
 
 use super::{Canvas, draw};
-use crate::app::inventory::Feed;
+use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
 use crate::config::Config;
 use crate::fleet::Listing;
 use crate::model::{
-    Capabilities, Consequence, Deadline, Error, Field, Offer, Resources, Sandbox, SandboxKey, Shells,
-    Snapshot, Snapshots, State, Verb,
+    Capabilities, Consequence, Deadline, Error, Field, Offer, Resources, Sandbox, Shells, Snapshot,
+    Snapshots, State, Verb,
 };
+use crate::ops::{Op, OpId, Outcome, SandboxOp, SnapshotOp, Update};
 use crate::terminal::input::Decoder;
 use crate::terminal::session::{Down, Link, Report};
 
@@ -62,10 +63,13 @@ impl Scene {
     }
 
     fn configured(config: &str) -> Self {
-        let feeds = ["home", "work", "far"].map(|account| Feed::new(account, "cloud", OFFERS)).into();
-        let app = App::new(Config::parse("", config, false).unwrap(), feeds, Rect::new(0, 0, 80, 24), now());
+        let statuses =
+            ["home", "work", "far"].map(|account| AccountStatus::new(account, "cloud", OFFERS)).into();
+        let app =
+            App::new(Config::parse("", config, false).unwrap(), statuses, Rect::new(0, 0, 80, 24), now());
         let mut scene = Self { app, effects: Vec::new() };
-        scene.app.missing_logins = vec![("other", vec!["OTHER_KEY".into(), "~/.other/key".into()])];
+        scene.app.shared.inventory.missing_logins =
+            vec![("other", vec!["OTHER_KEY".into(), "~/.other/key".into()])];
         ["home", "work", "far"].into_iter().for_each(|account| scene.list(account, Vec::new()));
         scene
     }
@@ -148,13 +152,25 @@ impl Scene {
     }
 }
 
+fn started(effects: &[Effect], is_meant: impl Fn(&SandboxOp) -> bool) -> Vec<OpId> {
+    let id = |effect: &Effect| match effect {
+        Effect::Start(id, op) if matches!(&**op, Op::On(_, op) if is_meant(op)) => Some(*id),
+        _ => None,
+    };
+    effects.iter().filter_map(id).collect()
+}
+
+fn changes_a_snapshot(op: &SandboxOp) -> bool {
+    matches!(op, SandboxOp::Snapshot(op) if !matches!(op, SnapshotOp::List))
+}
+
 /// With the keys that are pressed before and after the answer arrives.
 fn snapshots(before: &str, after: &str) -> Scene {
     let mut scene = Scene::listed().keys("t").keys(before);
     let snapshot =
         Snapshot { id: "s1".into(), name: Some("before".into()), created_at: Some(now()), size_bytes: None };
-    let key = SandboxKey { account: "home".into(), id: "id-api".into() };
-    scene.send(Event::Snapshots { key, result: Ok(vec![snapshot]) });
+    let listing = started(&scene.effects, |op| matches!(op, SandboxOp::Snapshot(SnapshotOp::List)))[0];
+    scene.send(Event::Op(listing, Update::Done(Ok(Outcome::Snapshots(vec![snapshot])))));
     scene.keys(after)
 }
 
@@ -209,14 +225,14 @@ fn each_screen_fills_any_window_exactly() {
 #[test]
 fn snapshots_that_arrive_late_take_no_keys_from_the_filter() {
     let scene = snapshots("/a", "p\r");
-    assert_eq!(scene.app.table.filter.value(), "ap");
-    assert!(!scene.effects.iter().any(|effect| matches!(effect, Effect::Snapshot(_))));
+    assert_eq!(scene.app.view.table.filter.value(), "ap");
+    assert!(started(&scene.effects, changes_a_snapshot).is_empty());
 }
 
 #[test]
 fn quitting_warns_of_a_snapshot_that_is_being_restored() {
     let scene = snapshots("", "restore\ry");
-    assert!(scene.effects.iter().any(|effect| matches!(effect, Effect::Snapshot(_))));
+    assert_eq!(started(&scene.effects, changes_a_snapshot).len(), 1);
     let mut scene = scene.keys("q");
     assert!(scene.text(80, 24).contains("1 change is still under way"));
     assert!(!scene.effects.iter().any(|effect| matches!(effect, Effect::Quit)));
@@ -228,11 +244,10 @@ fn an_automatic_extension_that_fails_does_not_use_up_the_cap() {
     let deadline = Some(Deadline { at: now() + SignedDuration::from_mins(4), then: Verb::Delete });
     scene.list("home", vec![Sandbox { deadline, ..sandbox("api", State::Running, 2) }]);
     scene.open("\r", "esc to interrupt", Link::Live);
-    let extensions =
-        |effects: &[Effect]| effects.iter().filter(|it| matches!(it, Effect::Extend { .. })).count();
-    assert_eq!(extensions(&scene.effects), 1);
+    let extensions = |effects: &[Effect]| started(effects, |op| matches!(op, SandboxOp::Extend(_)));
+    assert_eq!(extensions(&scene.effects).len(), 1);
 
-    let key = SandboxKey { account: "home".into(), id: "id-api".into() };
-    scene.send(Event::Extended { key, name: "api".into(), result: Err(Error::Unreachable("down".into())) });
-    assert_eq!(extensions(&scene.app.update(Event::Examine, now() + SignedDuration::from_mins(1))), 1);
+    let failure = Update::Done(Err(Error::Unreachable("down".into())));
+    scene.send(Event::Op(extensions(&scene.effects)[0], failure));
+    assert_eq!(extensions(&scene.app.update(Event::Examine, now() + SignedDuration::from_mins(1))).len(), 1);
 }

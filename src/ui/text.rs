@@ -5,9 +5,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
 
 use crate::app::App;
-use crate::app::attention::Activity;
-use crate::app::expiry::{FIRST_WARNING, LAST_WARNING};
+use crate::app::features::expiry::{FIRST_WARNING, LAST_WARNING};
 use crate::app::inventory::Row;
+use crate::app::tabs::attention::Activity;
 use crate::config::Theme;
 use crate::model::{Deadline, State, shorten};
 
@@ -59,7 +59,7 @@ pub fn hints<'a>(
 /// The shapes differ too, so that no state depends on colour.
 pub fn state(app: &App, row: &Row) -> Span<'static> {
     let theme = &app.theme;
-    if let Some(verb) = app.inventory.pending(&row.key) {
+    if let Some(verb) = app.shared.inventory.pending(&row.key) {
         return Span::styled(format!("◐ {}", verb.ongoing()), theme.warning);
     }
     let state = &row.sandbox.state;
@@ -86,12 +86,12 @@ pub fn activity(theme: &Theme, activity: Activity) -> Span<'static> {
 }
 
 pub fn deadline(app: &App, deadline: Deadline) -> Span<'static> {
-    let style = match deadline.at.duration_since(app.now) {
+    let style = match deadline.at.duration_since(app.shared.now) {
         left if left <= LAST_WARNING => app.theme.danger,
         left if left <= FIRST_WARNING => app.theme.warning,
         _ => Style::new(),
     };
-    Span::styled(deadline.describe(app.now), style)
+    Span::styled(deadline.describe(app.shared.now), style)
 }
 
 pub fn caution(theme: &Theme, caution: Option<&str>) -> Span<'static> {

@@ -11,8 +11,8 @@ use crate::config::Context;
 pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let theme = &app.theme;
     canvas.render(text::panel(theme, vec![Span::styled("sandbar", theme.heading)]), area);
-    let feeds = app.inventory.feeds();
-    let is_loading = feeds.iter().any(|feed| !feed.has_loaded);
+    let statuses = app.shared.inventory.accounts();
+    let is_loading = statuses.iter().any(|status| !status.has_loaded);
     let headline = if is_loading { "Looking for sandboxes…" } else { "No sandboxes yet" };
     let mut lines = vec![Line::styled(headline, theme.heading), Line::default()];
     let steps = [
@@ -22,22 +22,24 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
         (Action::Quit, "quit"),
     ];
     for (action, words) in steps.into_iter().filter(|(action, _)| app.check(*action).is_ok()) {
-        let key = action.shortcut(&app.keymap, Context::Dashboard);
+        let key = action.shortcut(&app.shared.keymap, Context::Dashboard);
         lines.extend(
             key.map(|key| Line::from(vec![Span::styled(format!("{key}  "), theme.key), words.into()])),
         );
     }
     lines.push(Line::default());
-    let accounts: Vec<_> = feeds.iter().map(|feed| feed.account.as_str()).collect();
+    let accounts: Vec<_> = statuses.iter().map(|status| status.account.as_str()).collect();
     lines.push(Line::from(vec![Span::styled("Accounts: ", theme.muted), accounts.join(", ").into()]));
     let inside = area.inner(Margin::new(2, 1));
     let places = |(provider, places): &(&str, Vec<String>)| format!("  {provider:<12} {}", places.join(", "));
-    let mut missing = Vec::from_iter(app.missing_logins.iter().map(places));
+    let mut missing = Vec::from_iter(app.shared.inventory.missing_logins.iter().map(places));
     if lines.len() + missing.len() >= usize::from(inside.height) {
-        let providers = Vec::from_iter(app.missing_logins.iter().map(|(provider, _)| *provider));
+        let providers =
+            Vec::from_iter(app.shared.inventory.missing_logins.iter().map(|(provider, _)| *provider));
         missing = text::wrap(&format!("{}; `sandbar doctor` says where", providers.join(", ")), inside.width);
     }
-    let heading = (!app.missing_logins.is_empty()).then(|| "Logins looked for and not found:".to_owned());
+    let heading = (!app.shared.inventory.missing_logins.is_empty())
+        .then(|| "Logins looked for and not found:".to_owned());
     lines.extend(
         heading
             .into_iter()

@@ -33,6 +33,7 @@ pub use part::{Part, ROOT, Shape, Shell};
 pub use receive::{Destination, PIECE_BLOCK_BYTES, PIECES};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+pub use tree::Matches;
 
 use super::{Command, ExecOutput, Execution, Provider};
 use crate::model::{Error, Exec, Result, Sandbox, Unavailable};

@@ -2,10 +2,11 @@
 
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, Frame, text};
+use super::{Canvas, Frame, hints, text};
 use crate::app::App;
-use crate::app::dialog::Confirmation;
-use crate::app::snapshots::SnapshotOrder;
+use crate::app::action::DialogAction::{No, SaveFirst, Yes};
+use crate::app::dialogs::confirm::{Confirmation, SnapshotRequest};
+use crate::config::Context;
 use crate::model::plural;
 
 const WIDTH: u16 = 64;
@@ -14,7 +15,7 @@ const MOST_NAMED: u16 = 8;
 
 pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
     let (theme, Confirmation { verb, targets, skipped }) = (&app.theme, confirmation);
-    let room = usize::from((app.body().height.saturating_sub(6) / 2).clamp(1, MOST_NAMED));
+    let room = usize::from((app.shared.body().height.saturating_sub(6) / 2).clamp(1, MOST_NAMED));
     // Those with most to lose come first, so that a long list cannot hide them.
     let mut targets = Vec::from_iter(targets);
     targets.sort_by_key(|(row, consequence)| (!consequence.may_lose_files(), &row.words));
@@ -43,7 +44,7 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
             theme.muted,
         ));
     }
-    if targets.iter().any(|(row, _)| app.work.is_copying(&row.key)) {
+    if targets.iter().any(|(row, _)| app.files.is_copying(&row.key)) {
         lines.push(Line::styled("Files are still being copied.", theme.warning));
     }
     lines.push(Line::default());
@@ -55,22 +56,28 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
         plural(targets.len(), "sandbox", "sandboxes")
     );
     let style = if confirmation.loses_files() { theme.danger } else { theme.accent };
-    let save = confirmation.savable().next().map(|_| ("s", "save files first"));
-    let hints = Vec::from_iter(save.into_iter().chain([("y", &*word), ("n", "cancel")]));
-    let inside = Frame { title: &title, style, hints: &hints }.draw(app, (WIDTH, lines.len()), canvas);
+    let wanted = [(SaveFirst, "save files first"), (Yes, &word), (No, "cancel")];
+    let hints = hints(app, Context::Confirm, &wanted[usize::from(!confirmation.can_save())..]);
+    let inside = Frame { title: &title, style, hints }.draw(app, (WIDTH, lines.len()), canvas);
     canvas.lines(lines, inside);
 }
 
-pub fn draw_snapshot(app: &App, order: &SnapshotOrder, canvas: &mut Canvas) {
+pub fn draw_snapshot(app: &App, request: &SnapshotRequest, canvas: &mut Canvas) {
     let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
-    let what = format!("{}/{}: {}", order.key.account, order.sandbox.name, order.describe());
-    let cost =
-        order.verb.check(&order.sandbox).map_or_else(|error| error.to_string(), |it| it.description.into());
+    let what = format!("{}: {}", request.target.reference(), request.describe());
+    let cost = request
+        .verb
+        .check(&request.target.sandbox)
+        .map_or_else(|error| error.to_string(), |it| it.description.into());
     let wrap = |words: &str, style| {
         Vec::from_iter(text::wrap(words, width).into_iter().map(|it| Line::styled(it, style)))
     };
     let lines = [vec![Line::default()], wrap(&what, theme.heading), wrap(&cost, theme.danger)].concat();
-    let frame = Frame { title: "Go ahead?", style: theme.danger, hints: &[("y", "yes"), ("n", "cancel")] };
+    let frame = Frame {
+        title: "Go ahead?",
+        style: theme.danger,
+        hints: hints(app, Context::Confirm, &[(Yes, "yes"), (No, "cancel")]),
+    };
     let inside = frame.draw(app, (WIDTH, lines.len() + 1), canvas);
     canvas.lines(lines, inside);
 }

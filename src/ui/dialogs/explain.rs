@@ -4,18 +4,18 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, Frame, text};
 use crate::app::App;
-use crate::app::workspace::PaneId;
+use crate::app::effect::PaneId;
 use crate::model::brief_duration;
 
 const WIDTH: u16 = 68;
 
 pub fn draw(app: &App, pane: PaneId, canvas: &mut Canvas) {
-    let Some(pane) = app.workspace.pane(pane) else { return };
+    let Some(pane) = app.view.workspace.pane(pane) else { return };
     let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
-    let lasted = brief_duration(app.now.duration_since(pane.watch.since));
+    let lasted = brief_duration(app.shared.now.duration_since(pane.watch.since));
     let state = vec![text::activity(theme, pane.watch.activity), format!(" for {lasted}").into()];
     let mut lines = vec![Line::default(), state.into(), Line::default()];
-    for (index, reason) in app.explain(pane).iter().enumerate() {
+    for (index, reason) in pane.watch.explain(&app.shared.agents.rules).iter().enumerate() {
         let indent = if index == 0 { "" } else { "  " };
         lines.extend(
             text::wrap(reason, width.saturating_sub(2)).iter().map(|piece| format!("{indent}{piece}").into()),
@@ -28,7 +28,7 @@ pub fn draw(app: &App, pane: PaneId, canvas: &mut Canvas) {
     ];
     let advice = Line::styled("Add or replace rules under [agents.rules] in config.toml.", theme.muted);
     lines.extend([Line::default(), title.into(), advice]);
-    let frame = Frame { title: &pane.reference(), style: theme.accent, hints: &[("esc", "close")] };
+    let frame = Frame { title: &pane.reference(), style: theme.accent, hints: vec![("esc".into(), "close")] };
     let inside = frame.draw(app, (WIDTH, lines.len()), canvas);
     canvas.lines(lines, inside);
 }

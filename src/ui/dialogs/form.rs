@@ -3,13 +3,17 @@
 use tui_input::Input;
 
 use super::fields::{Fields, Value};
-use super::{Canvas, Frame};
+use super::{Canvas, Frame, hint, hints};
 use crate::app::App;
-use crate::app::accounts::{AccountForm, FIELDS};
-use crate::app::form::{Form, NO_PRESET, Part};
+use crate::app::action::Action;
+use crate::app::action::DialogAction::{self, Abort, Cancel, Submit};
+use crate::app::dialogs::account_form::{AccountForm, FIELDS};
+use crate::app::dialogs::form::{Form, NO_PRESET, Part};
+use crate::config::Context;
 use crate::fleet::providers;
 use crate::model::{Field, Offer, clean, shorten};
 
+const NEXT_FIELD: DialogAction = DialogAction::Field { forward: true };
 const LONGEST_CATALOGUE: usize = 110;
 const UNPROTECTED_GIT: &str =
     "The agent can commit, and git on this machine will trust what it writes, commands included";
@@ -22,13 +26,17 @@ pub fn draw_sandbox(app: &App, form: &Form, canvas: &mut Canvas) {
         (Some(error), _) => (format!("✗ {}", clean(error)), theme.danger),
         (None, _) => (help(form), theme.muted),
     };
-    let hints: &[_] = match form.creation {
-        Some(_) => &[("esc", "go on in the background"), ("ctrl-c", "stop waiting")],
-        None if form.arrows_choose_preset() => {
-            &[("enter", "create"), ("← →", "preset"), ("tab", "next"), ("esc", "cancel")]
-        }
-        None => &[("enter", "create"), ("tab", "next"), ("esc", "cancel")],
+    let mut hints = match form.creation {
+        Some(_) => hints(app, Context::Form, &[(Cancel, "go on in the background"), (Abort, "stop waiting")]),
+        None => hints(app, Context::Form, &[(Submit, "create"), (NEXT_FIELD, "next"), (Cancel, "cancel")]),
     };
+    let choices = [false, true].map(|forward| Action::Dialog(DialogAction::Choice { forward }));
+    if let Some(hint) = hint(app, Context::Form, &choices, "preset")
+        && form.creation.is_none()
+        && form.arrows_choose_preset()
+    {
+        hints.insert(hints.len().min(1), hint);
+    }
     let row = |part| match part {
         Part::Account => ("account", Value::Choice { all: form.account_names(), chosen: form.account() }),
         Part::Preset => {
@@ -85,7 +93,8 @@ pub fn draw_account(app: &App, form: &AccountForm, canvas: &mut Canvas) {
     let provider = Value::Choice { all: providers().collect(), chosen: form.provider() };
     let values = [provider, Value::Text(name), Value::Text(url), Value::Text(masked)];
     let rows = FIELDS.iter().map(|(label, _)| *label).zip(values).collect();
-    let hints = &[("enter", "check and save"), ("tab", "next"), ("esc", "cancel")];
+    let hints =
+        hints(app, Context::Form, &[(Submit, "check and save"), (NEXT_FIELD, "next"), (Cancel, "cancel")]);
     let fields = Fields { rows, focus: form.focus, is_busy: form.is_checking, note };
     fields.draw(app, Frame { title: "Add an account", style: theme.accent, hints }, canvas);
 }

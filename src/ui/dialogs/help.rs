@@ -5,13 +5,15 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, Frame};
 use crate::app::App;
-use crate::app::help::{COLUMN_WIDTH, HelpLine};
+use crate::app::dialogs::help::{COLUMN_WIDTH, Help, HelpLine};
 
-pub fn draw(app: &App, scrolled: usize, canvas: &mut Canvas) {
-    let (theme, help) = (&app.theme, app.help());
-    let hints: &[_] =
-        if help.most_scrolled() > 0 { &[("↓ ↑", "more"), ("esc", "close")] } else { &[("esc", "close")] };
-    let size = (help.columns.len() as u16 * COLUMN_WIDTH, help.height());
+pub fn draw(app: &App, help: &Help, canvas: &mut Canvas) {
+    let theme = &app.theme;
+    let columns = help.columns(&app.shared);
+    let most_scrolled = help.most_scrolled(&app.shared);
+    let more = (most_scrolled > 0).then(|| ("↓ ↑".into(), "more"));
+    let hints = more.into_iter().chain([("esc".into(), "close")]).collect();
+    let size = (columns.len() as u16 * COLUMN_WIDTH, help.height(&app.shared));
     let inside = Frame { title: "Keys", style: theme.accent, hints }.draw(app, size, canvas);
     let line = |line: &HelpLine| match line {
         HelpLine::Heading(heading) => Line::styled(heading.clone(), theme.heading),
@@ -20,8 +22,8 @@ pub fn draw(app: &App, scrolled: usize, canvas: &mut Canvas) {
         }
         HelpLine::Blank => Line::default(),
     };
-    for (column, x) in help.columns.iter().zip((inside.x..).step_by(COLUMN_WIDTH.into())) {
+    for (column, x) in columns.iter().zip((inside.x..).step_by(COLUMN_WIDTH.into())) {
         let area = Rect { x, width: COLUMN_WIDTH - 1, ..inside }.intersection(inside);
-        canvas.lines(column.iter().skip(scrolled.min(help.most_scrolled())).map(line), area);
+        canvas.lines(column.iter().skip(help.scrolled.min(most_scrolled)).map(line), area);
     }
 }

@@ -1,13 +1,15 @@
 //! What lies over the screen.
 
+mod browser;
 mod confirm;
 mod explain;
 mod fields;
 mod form;
 mod help;
-mod inspect;
+mod log;
 mod picker;
-mod work;
+mod results;
+mod transfer;
 
 use ratatui::layout::{Constraint, Margin, Rect};
 use ratatui::style::Style;
@@ -16,7 +18,10 @@ use tui_input::Input;
 
 use super::{Canvas, text};
 use crate::app::App;
-use crate::app::dialog::Dialog;
+use crate::app::action::Action;
+use crate::app::action::DialogAction::{self, Cancel, Submit};
+use crate::app::dialogs::Dialog;
+use crate::config::Context;
 use crate::model::{clean, shorten};
 
 /// The border, and a margin inside it.
@@ -24,28 +29,60 @@ const MARGIN: Margin = Margin::new(2, 1);
 /// A corner, a dash and a space on either side.
 const AROUND_TITLE: u16 = 6;
 
-pub fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
+/// A key as text, and a word for what it does.
+type Hint<'a> = (String, &'a str);
+
+/// Of those below the top, only the browser is drawn, which is larger than what lies over it.
+pub fn draw_all(app: &App, canvas: &mut Canvas) {
+    let Some((top, below)) = app.view.dialogs.all().split_last() else { return };
+    canvas.cursor = None;
+    for dialog in below.iter().filter(|dialog| matches!(dialog, Dialog::Browser(_))).chain([top]) {
+        draw(app, dialog, canvas);
+    }
+}
+
+fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
     match dialog {
-        Dialog::Help { scrolled } => help::draw(app, *scrolled, canvas),
+        Dialog::Help(help) => help::draw(app, help, canvas),
         Dialog::Confirm(confirmation) => confirm::draw(app, confirmation, canvas),
-        Dialog::ConfirmSnapshot(order) => confirm::draw_snapshot(app, order, canvas),
+        Dialog::ConfirmSnapshot(request) => confirm::draw_snapshot(app, request, canvas),
         Dialog::Create(form) => form::draw_sandbox(app, form, canvas),
         Dialog::Account(form) => form::draw_account(app, form, canvas),
         Dialog::Overview { selected } => super::preview::draw_overview(app, *selected, canvas),
         Dialog::Explain(pane) => explain::draw(app, *pane, canvas),
         Dialog::Pick(picker) => picker::draw(app, picker, canvas),
-        Dialog::Inspect(dialog) => inspect::draw(app, dialog, canvas),
-        Dialog::Work(dialog) => work::draw(app, dialog, canvas),
+        Dialog::Port(prompt) => picker::draw_ports(app, prompt, canvas),
+        Dialog::Log(view) => log::draw(app, view, canvas),
+        Dialog::Browser(browser) => browser::draw(app, browser, canvas),
+        Dialog::Prompt(prompt) => transfer::draw_prompt(app, prompt, canvas),
+        Dialog::Progress(op) => transfer::draw_progress(app, *op, canvas),
+        Dialog::Image(offer) => transfer::draw_offer(app, offer, canvas),
+        Dialog::Results => results::draw(app, canvas),
         Dialog::Rename { name, .. } => {
-            let hints = [("enter", "rename"), ("esc", "cancel")];
-            let inside = Frame { title: "Name this tab", style: app.theme.accent, hints: &hints }.draw(
-                app,
-                (40, 1),
-                canvas,
-            );
+            let hints = hints(app, Context::Form, &[(Submit, "rename"), (Cancel, "cancel")]);
+            let inside =
+                Frame { title: "Name this tab", style: app.theme.accent, hints }.draw(app, (40, 1), canvas);
             canvas.input(name, inside);
         }
     }
+}
+
+/// An action that has no key gets no hint.
+pub(super) fn hints<'a>(app: &App, context: Context, wanted: &[(DialogAction, &'a str)]) -> Vec<Hint<'a>> {
+    wanted.iter().filter_map(|&(action, word)| hint(app, context, &[Action::Dialog(action)], word)).collect()
+}
+
+/// One hint for several actions, such as both ways of moving.
+fn hint<'a>(app: &App, context: Context, actions: &[Action], word: &'a str) -> Option<Hint<'a>> {
+    let key = |action: &Action| action.shortcut(&app.shared.keymap, context);
+    let keys = actions.iter().map(key).collect::<Option<Vec<_>>>()?.join(" ");
+    Some((if keys == "left right" { "← →".into() } else { keys }, word))
+}
+
+/// A frame that takes all the room there is.
+fn fill(app: &App, title: &str, hints: Vec<Hint>, canvas: &mut Canvas) -> Rect {
+    let size = (Frame::width(app, u16::MAX), app.shared.body().height.into());
+    Frame { title, style: app.theme.accent, hints }.draw(app, size, canvas)
 }
 
 /// A field with a prompt before it, on the first row of `area`.
@@ -57,29 +94,30 @@ fn draw_field(app: &App, input: &Input, area: Rect, canvas: &mut Canvas) {
 struct Frame<'a> {
     title: &'a str,
     style: Style,
-    hints: &'a [(&'a str, &'a str)],
+    hints: Vec<Hint<'a>>,
 }
 
 impl Frame<'_> {
     /// How wide the inside will be, so that text can be wrapped before its height is asked for.
     fn width(app: &App, wanted: u16) -> u16 {
-        wanted.min(app.body().width.saturating_sub(2 * MARGIN.horizontal))
+        wanted.min(app.shared.body().width.saturating_sub(2 * MARGIN.horizontal))
     }
 
     /// Returns the inside, which is smaller than asked for if the screen is.
     fn draw(&self, app: &App, (width, height): (u16, usize), canvas: &mut Canvas) -> Rect {
         let height = u16::try_from(height).unwrap_or(u16::MAX).saturating_add(2 * MARGIN.vertical);
         let area = app
+            .shared
             .body()
             .centered(Constraint::Length(width + 2 * MARGIN.horizontal), Constraint::Length(height));
-        let hints = text::hints(&app.theme, self.hints.iter().copied(), area.width.saturating_sub(5));
+        let hints = text::hints(&app.theme, self.hints.iter().cloned(), area.width.saturating_sub(5));
         let footer = Line::from_iter(
             [" ".into()].into_iter().chain(hints).chain([" ".into(), Span::styled("─", self.style)]),
         );
         let theme = crate::config::Theme { border: self.style, ..app.theme.clone() };
         let title = shorten(&clean(self.title), area.width.saturating_sub(AROUND_TITLE).into());
         let block = text::panel(&theme, vec![Span::styled(title, theme.heading)]);
-        canvas.style(app.body(), theme.muted);
+        canvas.style(app.shared.body(), theme.muted);
         canvas.clear(area);
         canvas.render(block.title_bottom(footer.style(Style::reset()).right_aligned()), area);
         area.inner(MARGIN)

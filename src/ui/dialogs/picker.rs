@@ -1,33 +1,39 @@
 //! A query, and the items that match it.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Canvas, Frame, draw_field};
+use super::{Canvas, Frame, draw_field, hints};
 use crate::app::App;
-use crate::app::picker::{Choice, Picker};
+use crate::app::action::DialogAction::{Cancel, CopyOrNext, Submit};
+use crate::app::dialogs::picker::{Pick, Picker};
+use crate::app::dialogs::port_prompt::PortPrompt;
+use crate::config::Context;
 use crate::model::{clean, shorten};
+use crate::ops::PortAction;
 
 const WIDTH: u16 = 70;
+const PORTS_WIDTH: u16 = 64;
+const MOST_SUGGESTIONS: usize = 12;
 const MOST_ROWS: usize = 16;
 /// A space on either side.
 const AROUND_DETAIL: usize = 2;
 
 pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
     let theme = &app.theme;
-    let hints: &[_] = match picker.choice() {
-        Some(Choice::Browse(_)) => &[("enter", "open"), ("tab", "copy"), ("esc", "cancel")],
-        Some(Choice::Copy(_)) => &[("enter", "copy"), ("esc", "cancel")],
-        _ => &[("enter", "choose"), ("esc", "cancel")],
+    let wanted: &[_] = match picker.pick() {
+        Some(Pick::Browse(_)) => &[(Submit, "open"), (CopyOrNext, "copy"), (Cancel, "cancel")],
+        _ => &[(Submit, "choose"), (Cancel, "cancel")],
     };
+    let hints = hints(app, Context::Picker, wanted);
     // Its height follows all the items, so that it holds still while the query is typed.
     let size = (WIDTH, picker.item_count().clamp(1, MOST_ROWS) + 1);
     let inside = Frame { title: picker.title, style: theme.accent, hints }.draw(app, size, canvas);
     draw_field(app, &picker.query, inside, canvas);
     let rows = Rect { y: inside.y + 1, height: inside.height.saturating_sub(1), ..inside };
-    if picker.choice().is_none() {
+    if picker.pick().is_none() {
         canvas.line(Span::styled("  Nothing matches.", theme.muted), rows);
     }
     let hidden = (picker.selected + 1).saturating_sub(rows.height.into());
@@ -43,4 +49,32 @@ pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
             canvas.style(row, Style::reset().patch(theme.selected));
         }
     }
+}
+
+pub fn draw_ports(app: &App, prompt: &PortPrompt, canvas: &mut Canvas) {
+    let (theme, verb) = (&app.theme, prompt.action.verb());
+    let advice = match (&prompt.problem, prompt.action) {
+        (Some(problem), _) => Span::styled(problem, theme.danger),
+        (_, PortAction::Expose) => Span::styled("Its URL may be open to anybody who has it.", theme.warning),
+        (_, PortAction::Forward) => Span::styled("Type PORT, or LOCAL:PORT.", theme.muted),
+        _ => Span::styled("Type a port.", theme.muted),
+    };
+    let title = format!("{}{} which port of {}?", verb[..1].to_uppercase(), &verb[1..], prompt.name);
+    let hints =
+        hints(app, Context::Picker, &[(Submit, verb.split(' ').next().unwrap_or(verb)), (Cancel, "cancel")]);
+    let size = (PORTS_WIDTH, prompt.suggestions.len().min(MOST_SUGGESTIONS) + 2);
+    let inside = Frame { title: &title, style: theme.accent, hints }.draw(app, size, canvas);
+    let [field, rows, footer] =
+        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(inside);
+    draw_field(app, &prompt.typed, field, canvas);
+    let hidden = (prompt.selected + 1).saturating_sub(rows.height.into());
+    for ((index, suggestion), row) in prompt.suggestions.iter().enumerate().skip(hidden).zip(rows.rows()) {
+        let is_selected = index == prompt.selected && prompt.typed.value().trim().is_empty();
+        let label = format!("{} {:13}", if is_selected { '▸' } else { ' ' }, suggestion.service.to_string());
+        canvas.line(vec![label.into(), Span::styled(&suggestion.detail, theme.muted)], row);
+        if is_selected {
+            canvas.style(row, Style::reset().patch(theme.selected));
+        }
+    }
+    canvas.line(advice, footer);
 }

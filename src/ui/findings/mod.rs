@@ -7,18 +7,18 @@ use ratatui::style::Style;
 
 use super::detail::Entry;
 use crate::app::App;
-use crate::app::action::Action;
-use crate::app::inspect::{Findings, Inspection};
+use crate::app::action::{Action, InspectAction};
+use crate::app::features::inspect::Findings;
 use crate::app::inventory::Row;
 use crate::config::Context;
-use crate::fleet::{Listener, metrics_touch};
 use crate::model::{Endpoint, Metrics, Setting, Touch, brief_bytes, clean};
+use crate::ops::{Listener, metrics_touch};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const ONE_CORE: f64 = 100.0;
 
 pub fn endpoints(app: &App, row: &Row) -> Vec<Entry> {
-    let (theme, Some(findings)) = (&app.theme, &app.inspector.findings) else { return Vec::new() };
+    let (theme, findings) = (&app.theme, &app.inspector.findings);
     let mut entries = match &findings.endpoints {
         _ if !row.sandbox.capabilities.endpoints => Vec::new(),
         None if !row.sandbox.capabilities.lists_endpoints_freely() => {
@@ -31,7 +31,7 @@ pub fn endpoints(app: &App, row: &Row) -> Vec<Entry> {
         Some(Ok(endpoints)) if endpoints.is_empty() => vec![Entry::new("endpoints", "none", theme.muted)],
         Some(Ok(endpoints)) => endpoints.iter().map(|it| endpoint(app, it, findings)).collect(),
     };
-    let forwards = app.forwards_of(&row.key);
+    let forwards = app.ports.forwards_of(&row.key);
     entries.extend(forwards.map(|it| Entry::new("forward", format!("{it} to {}", it.service), theme.accent)));
     entries
 }
@@ -51,7 +51,7 @@ fn endpoint(app: &App, endpoint: &Endpoint, findings: &Findings) -> Entry {
 }
 
 pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
-    let (theme, Some(findings)) = (&app.theme, &app.inspector.findings) else { return Vec::new() };
+    let (theme, findings) = (&app.theme, &app.inspector.findings);
     let mut entries = match (&findings.metrics_problem, findings.readings.back()) {
         (Some(problem), _) => vec![Entry::new("usage", format!("unknown: {}", clean(problem)), theme.muted)],
         (None, Some(latest)) => gauges(row, findings, latest),
@@ -79,9 +79,9 @@ pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
 
 /// What to press for the readings that are not taken unasked, if they can be taken now.
 fn probe_key(app: &App) -> Option<String> {
-    let probe = Action::Inspect(Inspection::Probe);
+    let probe = Action::Inspect(InspectAction::Probe);
     app.check(probe).ok()?;
-    Some(probe.shortcut(&app.keymap, Context::Dashboard).unwrap_or("probing".into()))
+    Some(probe.shortcut(&app.shared.keymap, Context::Dashboard).unwrap_or("probing".into()))
 }
 
 fn gauges(row: &Row, findings: &Findings, latest: &Metrics) -> Vec<Entry> {
@@ -114,7 +114,7 @@ pub fn settings(app: &App) -> Vec<Entry> {
         let text = value.as_ref().map_or(name.clone(), |value| format!("{name}  {value}"));
         Entry::new(kind, clean(&text), Style::new())
     };
-    match app.inspector.findings.as_ref().and_then(|findings| findings.settings.as_ref()) {
+    match &app.inspector.findings.settings {
         None => Vec::new(),
         Some(Err(error)) => vec![Entry::new("settings", clean(&error.to_string()), app.theme.danger)],
         Some(Ok(settings)) => settings.iter().map(entry).collect(),

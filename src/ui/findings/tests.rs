@@ -3,30 +3,27 @@
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use crate::app::endpoints::{Purpose, Reached};
-use crate::app::inspect::{Answer, Job, News, Request, Task};
-use crate::app::inventory::Feed;
+use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
 use crate::config::Config;
-use crate::fleet::{Listener, Listing, Mapping};
-use crate::model::{
-    Capabilities, Endpoint, Error, Metrics, Sandbox, SandboxKey, Service, Setting, State, Touch,
-};
+use crate::fleet::Listing;
+use crate::model::{Capabilities, Endpoint, Error, Metrics, Sandbox, Service, Setting, State, Touch};
+use crate::ops::{Finding, InspectOp, Listener, Mapping, Op, OpId, Outcome, PortAction, SandboxOp, Update};
 use crate::terminal::input::Input;
 use crate::ui::{Canvas, draw};
 
 struct Dashboard {
     app: App,
-    /// The last task that was started.
-    job: Job,
+    /// The last operation that a key has started.
+    op: OpId,
 }
 
 impl Dashboard {
     fn new(width: u16, height: u16) -> Self {
         let config = Config::parse("", "discover = false", false).unwrap();
-        let feeds = vec![Feed::new("work", "cloud", &[])];
+        let statuses = vec![AccountStatus::new("work", "cloud", &[])];
         let (area, now) = (Rect::new(0, 0, width, height), Timestamp::UNIX_EPOCH);
-        let mut dashboard = Self { app: App::new(config, feeds, area, now), job: 0 };
+        let mut dashboard = Self { app: App::new(config, statuses, area, now), op: 0 };
         let capabilities = Capabilities {
             endpoints: true,
             expose: true,
@@ -52,16 +49,21 @@ impl Dashboard {
     fn update(&mut self, event: Event) -> Vec<Effect> {
         let effects = self.app.update(event, Timestamp::UNIX_EPOCH);
         for effect in &effects {
-            if let Effect::Inspect(Request::Start { job, .. }) = effect {
-                self.job = *job;
+            if let Effect::Start(id, op) = effect
+                && !matches!(**op, Op::On(_, SandboxOp::Inspect(InspectOp::Watch)))
+            {
+                self.op = *id;
             }
         }
         effects
     }
 
-    fn hear(&mut self, news: News) -> Vec<Effect> {
-        let key = SandboxKey { account: "work".into(), id: "1".into() };
-        self.update(Event::Inspected(Answer { job: self.job, key, news }))
+    fn hear(&mut self, update: Update) -> Vec<Effect> {
+        self.update(Event::Op(self.op, update))
+    }
+
+    fn find(&mut self, finding: Finding) {
+        self.hear(Update::Finding(finding));
     }
 
     fn press(&mut self, keys: &str) -> Vec<Effect> {
@@ -71,7 +73,7 @@ impl Dashboard {
     fn screen(&self) -> String {
         let mut canvas = Canvas::default();
         draw(&self.app, &mut canvas);
-        let rows = canvas.buffer.content.chunks(self.app.area.width.into());
+        let rows = canvas.buffer.content.chunks(self.app.shared.area.width.into());
         let text = |row: &[ratatui::buffer::Cell]| String::from_iter(row.iter().map(|cell| cell.symbol()));
         Vec::from_iter(rows.map(|row| text(row).trim_end().to_owned())).join("\n")
     }
@@ -97,9 +99,15 @@ fn endpoints() -> Vec<Endpoint> {
     ]
 }
 
-fn task(effects: &[Effect]) -> Option<Task> {
-    effects.iter().find_map(|effect| match effect {
-        Effect::Inspect(Request::Start { task, .. }) => Some(*task),
+fn started(effects: Vec<Effect>) -> Option<SandboxOp> {
+    effects.into_iter().find_map(|effect| match effect {
+        Effect::Start(_, op) => {
+            if let Op::On(_, op) = *op {
+                Some(op)
+            } else {
+                None
+            }
+        }
         _ => None,
     })
 }
@@ -108,13 +116,13 @@ fn task(effects: &[Effect]) -> Option<Task> {
 fn the_panel_shows_what_was_found_and_no_secret() {
     let mut dashboard = Dashboard::new(80, 44);
     assert!(dashboard.panel().contains("i reads it, which keeps it awake"));
-    assert!(matches!(task(&dashboard.press("i")), Some(Task::Probe)));
-    dashboard.hear(News::Endpoints(Ok(endpoints())));
-    dashboard.hear(News::Probed(3000, Ok(200)));
-    dashboard.hear(News::Probed(4000, Ok(502)));
+    assert!(matches!(started(dashboard.press("i")), Some(SandboxOp::Inspect(InspectOp::Probe))));
+    dashboard.find(Finding::Endpoints(Ok(endpoints())));
+    dashboard.find(Finding::Probed(3000, Ok(200)));
+    dashboard.find(Finding::Probed(4000, Ok(502)));
     for (cpu_percent, gibibytes) in [(Some(5.0), 1), (None, 2), (Some(100.0), 4), (Some(40.0), 3)] {
         let (memory_bytes, memory_limit_bytes) = (Some(gibibytes << 30), Some(8 << 30));
-        dashboard.hear(News::Metrics(Ok(Metrics {
+        dashboard.find(Finding::Metrics(Ok(Metrics {
             cpu_percent,
             memory_bytes,
             memory_limit_bytes,
@@ -122,8 +130,8 @@ fn the_panel_shows_what_was_found_and_no_secret() {
         })));
     }
     let listener = Listener { port: 3000, address: [0, 0, 0, 0].into(), program: Some("node".into()) };
-    dashboard.hear(News::Listeners(Ok(vec![listener])));
-    dashboard.hear(News::Settings(Ok(vec![Setting {
+    dashboard.find(Finding::Listeners(Ok(vec![listener])));
+    dashboard.find(Finding::Settings(Ok(vec![Setting {
         kind: "variable",
         name: "MODE".into(),
         value: Some("d\x1bev".into()),
@@ -135,21 +143,20 @@ fn the_panel_shows_what_was_found_and_no_secret() {
 #[test]
 fn a_chosen_endpoint_is_fetched_afresh_and_its_signature_is_never_shown() {
     let mut dashboard = Dashboard::new(80, 10);
-    assert!(matches!(task(&dashboard.press("y")), Some(Task::Offer(Purpose::Copy))));
-    dashboard.hear(News::Endpoints(Ok(endpoints())));
-    dashboard.hear(News::Offered(Purpose::Copy));
-    assert!(task(&dashboard.press("x enter")).is_none());
+    assert!(matches!(started(dashboard.press("y")), Some(SandboxOp::Inspect(InspectOp::ListPorts))));
+    dashboard.find(Finding::Endpoints(Ok(endpoints())));
+    dashboard.hear(Update::Done(Ok(Outcome::Nothing)));
+    assert!(started(dashboard.press("x enter")).is_none());
     assert!(dashboard.screen().contains("expected a port"));
     dashboard.press("down");
     let screen = dashboard.screen();
     insta::assert_snapshot!(Vec::from_iter(screen.lines().skip(1).take(8)).join("\n"));
 
-    let Some(Task::Reach(purpose, mapping)) = task(&dashboard.press("enter")) else {
+    let Some(SandboxOp::Port(PortAction::Copy, mapping)) = started(dashboard.press("enter")) else {
         panic!("nothing was asked")
     };
     assert_eq!(mapping.service, Service::Port(4000));
-    let effects =
-        dashboard.hear(News::Reached(purpose, mapping, Ok(Reached::Endpoint(endpoints().remove(1)))));
+    let effects = dashboard.hear(Update::Done(Ok(Outcome::Endpoint(endpoints().remove(1)))));
     assert!(matches!(&effects[..], [Effect::Copy(url)] if url == "https://4000-hush.box.test/"));
     assert!(dashboard.screen().contains("copied (a signed URL)"));
 }
@@ -157,28 +164,26 @@ fn a_chosen_endpoint_is_fetched_afresh_and_its_signature_is_never_shown() {
 #[test]
 fn code_server_is_exposed_only_with_consent_and_its_password_is_copied_unseen() {
     let mut dashboard = Dashboard::new(80, 24);
-    let reached = |purpose, what| News::Reached(purpose, Mapping::CODE_SERVER, Ok(what));
-    let found = || Reached::Endpoint(endpoints().remove(2));
-    dashboard.app.is_read_only = true;
+    let reached = |outcome| Update::Done(Ok(outcome));
+    let found = || Outcome::Endpoint(endpoints().remove(2));
+    dashboard.app.shared.is_read_only = true;
     dashboard.press("E C");
-    dashboard.hear(reached(Purpose::Open, Reached::Unexposed));
-    assert!(dashboard.app.dialog.is_none() && dashboard.screen().contains("is read-only"));
-    dashboard.app.is_read_only = false;
+    dashboard.hear(reached(Outcome::Nothing));
+    assert!(dashboard.app.view.dialogs.is_empty() && dashboard.screen().contains("is read-only"));
+    dashboard.app.shared.is_read_only = false;
     dashboard.press("C");
-    assert!(dashboard.hear(reached(Purpose::Open, Reached::Unexposed)).is_empty());
+    assert!(dashboard.hear(reached(Outcome::Nothing)).is_empty());
     assert!(dashboard.screen().contains("may be open to anybody"));
     assert!(matches!(
-        task(&dashboard.press("enter")),
-        Some(Task::Reach(Purpose::Expose, Mapping::CODE_SERVER))
+        started(dashboard.press("enter")),
+        Some(SandboxOp::Port(PortAction::Expose, Mapping::CODE_SERVER))
     ));
-    let next = task(&dashboard.hear(reached(Purpose::Expose, found())));
-    assert!(matches!(next, Some(Task::Reach(Purpose::Open, Mapping::CODE_SERVER))));
-    assert!(matches!(&dashboard.hear(reached(Purpose::Open, found()))[..], [Effect::Browse(_)]));
+    let next = started(dashboard.hear(reached(found())));
+    assert!(matches!(next, Some(SandboxOp::Port(PortAction::Open, Mapping::CODE_SERVER))));
+    assert!(matches!(&dashboard.hear(reached(found()))[..], [Effect::Browse(_)]));
     assert!(dashboard.screen().contains("Y copies its password"));
     dashboard.press("Y");
-    assert!(
-        matches!(&dashboard.hear(reached(Purpose::CopyPassword, found()))[..], [Effect::Copy(it)] if it == "hush")
-    );
+    assert!(matches!(&dashboard.hear(reached(found()))[..], [Effect::Copy(it)] if it == "hush"));
     assert!(!dashboard.screen().contains("hush"));
 }
 
@@ -186,9 +191,9 @@ fn code_server_is_exposed_only_with_consent_and_its_password_is_copied_unseen() 
 fn the_log_wraps_follows_and_is_searched() {
     let mut dashboard = Dashboard::new(50, 10);
     dashboard.press("l");
-    let job = dashboard.job;
-    dashboard.hear(News::LogLines(Vec::from_iter((1..=30).map(|number| format!("Line {number}")))));
-    dashboard.hear(News::LogLines(vec!["long ".repeat(12) + "end"]));
+    let op = dashboard.op;
+    dashboard.hear(Update::Lines(Vec::from_iter((1..=30).map(|number| format!("Line {number}")))));
+    dashboard.hear(Update::Lines(vec!["long ".repeat(12) + "end"]));
     let screen = dashboard.screen();
     insta::assert_snapshot!(screen.split_once('\n').unwrap().1);
 
@@ -196,15 +201,15 @@ fn the_log_wraps_follows_and_is_searched() {
         dashboard.screen().lines().nth(2).unwrap().trim_matches(['│', ' ']).to_owned()
     };
     dashboard.press("/ e space 1 enter");
-    dashboard.hear(News::LogLines(vec!["newest".into()]));
+    dashboard.hear(Update::Lines(vec!["newest".into()]));
     assert_eq!(top(&dashboard), "Line 1");
     dashboard.press("n n N");
     assert_eq!(top(&dashboard), "Line 10");
     dashboard.press("G");
-    dashboard.hear(News::LogEnded(Err(Error::Failed("it broke off".into()))));
+    dashboard.hear(Update::Done(Err(Error::Failed("it broke off".into()))));
     assert!(dashboard.screen().contains("newest") && dashboard.screen().contains("it broke off"));
     let effects = dashboard.press("esc esc");
-    assert!(effects.iter().any(|it| matches!(it, Effect::Inspect(Request::Cancel(it)) if *it == job)));
+    assert!(effects.iter().any(|it| matches!(it, Effect::Cancel(it) if *it == op)));
 }
 
 #[test]
@@ -213,7 +218,7 @@ fn any_size_shows_the_log_and_the_prompt_or_leaves_them_out() {
         for keys in ["l / a", "F 1"] {
             let mut dashboard = Dashboard::new(width, height);
             dashboard.press(keys);
-            dashboard.hear(News::LogLines(vec!["a語a".repeat(20)]));
+            dashboard.hear(Update::Lines(vec!["a語a".repeat(20)]));
             dashboard.press("enter pageup n");
             assert_eq!(dashboard.screen().split('\n').count(), usize::from(height));
             dashboard.press(keys);

@@ -1,0 +1,86 @@
+//! Questions that take a yes or a no. Each holds the sandboxes themselves, so that nothing the list does
+//! meanwhile can change whom it is about.
+
+use std::rc::Rc;
+
+use super::prompt::Question;
+use super::{Choice, Response};
+use crate::app::action::{DialogAction, Press};
+use crate::app::effect::PastedPath;
+use crate::app::inventory::Row;
+use crate::model::{Consequence, Snapshot, Verb, clean};
+use crate::ops::{SnapshotVerb, Target, Wanted};
+
+#[derive(Clone)]
+pub struct Confirmation {
+    pub verb: Verb,
+    pub targets: Vec<(Rc<Row>, Consequence)>,
+    /// Marked sandboxes that the verb does not apply to.
+    pub skipped: usize,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct SnapshotRequest {
+    pub target: Target,
+    pub verb: SnapshotVerb,
+    pub snapshot: Snapshot,
+}
+
+/// A pasted path to an image means nothing in a sandbox, so the image is offered a way in.
+#[derive(Clone)]
+pub struct ImageOffer {
+    pub target: Target,
+    pub pasted: PastedPath,
+    pub size: u64,
+}
+
+pub(super) fn respond(press: Press, agreed: impl FnOnce() -> Choice) -> Response {
+    match press.in_dialog() {
+        Some(DialogAction::Yes) => Response::Submit(agreed()),
+        Some(DialogAction::No | DialogAction::Cancel) => Response::Pop,
+        _ => Response::Stay,
+    }
+}
+
+impl Confirmation {
+    fn losing(&self) -> impl Iterator<Item = &Rc<Row>> {
+        self.targets.iter().filter(|(_, consequence)| consequence.may_lose_files()).map(|(row, _)| row)
+    }
+
+    pub fn loses_files(&self) -> bool {
+        self.losing().next().is_some()
+    }
+
+    /// Whether any of the files that would be lost can still be had.
+    pub fn can_save(&self) -> bool {
+        self.losing().any(|row| row.sandbox.check_exec().is_ok())
+    }
+
+    pub(super) fn respond(&self, press: Press) -> Response {
+        if press.in_dialog() == Some(DialogAction::SaveFirst) && self.can_save() {
+            let targets = self.losing().map(|row| row.target()).collect();
+            return Response::Request(Choice::Ask(Question::Save(targets, Wanted::OwnFolders).into()));
+        }
+        respond(press, || Choice::Apply(self.clone()))
+    }
+}
+
+impl SnapshotRequest {
+    pub fn describe(&self) -> String {
+        let name = clean(self.snapshot.name.as_ref().unwrap_or(&self.snapshot.id));
+        match self.verb {
+            SnapshotVerb::Take => "take a snapshot".into(),
+            SnapshotVerb::Restore => format!("restore {name}"),
+            SnapshotVerb::Delete => format!("delete {name}"),
+        }
+    }
+}
+
+impl ImageOffer {
+    pub(super) fn respond(&self, press: Press) -> Response {
+        if press.in_dialog() == Some(DialogAction::No) {
+            return Response::Submit(Choice::PasteInto(self.pasted.pane, self.pasted.text.clone()));
+        }
+        respond(press, || Choice::UploadImage(self.clone().into()))
+    }
+}

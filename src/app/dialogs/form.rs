@@ -1,0 +1,253 @@
+//! The form for a new sandbox. It shows only what the chosen account's provider takes.
+
+use std::collections::HashMap;
+
+use tui_input::Input;
+
+use super::{Choice, Response, cycle};
+use crate::app::action::{DialogAction, Press};
+use crate::app::field;
+use crate::app::shared::Shared;
+use crate::config::Preset;
+use crate::model::{Field, Offer, Spec};
+use crate::ops::{Op, OpId, Outcome, Update};
+
+pub const NO_PRESET: &str = "none";
+const YES: &str = "yes";
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Account,
+    Preset,
+    Offer(&'static Offer),
+}
+
+pub struct Form {
+    accounts: Vec<(String, &'static [Offer])>,
+    account: usize,
+    presets: Vec<Preset>,
+    /// Counts from one. Zero is none.
+    preset: usize,
+    /// What was typed is kept when the account changes.
+    typed: Vec<(Field, Input)>,
+    /// By account. An entry is there from when it is asked for.
+    catalogues: HashMap<String, Vec<String>>,
+    /// The accounts whose catalogues are being fetched.
+    fetching: HashMap<OpId, String>,
+    /// A place among [`Self::parts`].
+    pub focus: usize,
+    pub error: Option<String>,
+    /// Set while the sandbox is being made.
+    pub creation: Option<OpId>,
+    pub progress: Option<String>,
+}
+
+impl Form {
+    const FIRST_OFFER: usize = 2;
+
+    pub fn new(account: Option<&str>, presets: &[Preset], shared: &mut Shared) -> Self {
+        let accounts: Vec<_> =
+            shared.inventory.accounts().iter().map(|it| (it.account.clone(), it.offers)).collect();
+        let account = accounts.iter().position(|(name, _)| Some(name.as_str()) == account).unwrap_or(0);
+        let mut form = Self {
+            focus: Self::FIRST_OFFER.min(accounts[account].1.len() + 1),
+            accounts,
+            account,
+            presets: presets.to_vec(),
+            preset: 0,
+            typed: Vec::new(),
+            catalogues: HashMap::new(),
+            fetching: HashMap::new(),
+            error: None,
+            creation: None,
+            progress: None,
+        };
+        form.fetch_catalogue(shared);
+        form
+    }
+
+    pub fn account(&self) -> &str {
+        &self.accounts[self.account].0
+    }
+
+    pub fn account_names(&self) -> Vec<&str> {
+        self.accounts.iter().map(|(name, _)| name.as_str()).collect()
+    }
+
+    pub fn preset(&self) -> Option<&Preset> {
+        self.presets.get(self.preset.checked_sub(1)?)
+    }
+
+    pub fn preset_names(&self) -> Vec<&str> {
+        [NO_PRESET].into_iter().chain(self.presets.iter().map(|preset| preset.name.as_str())).collect()
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Part> + use<> {
+        let has_mount = !self.typed(Field::Mount).trim().is_empty();
+        let offers = self.accounts[self.account].1.iter();
+        let shown = offers.filter(move |offer| has_mount || offer.field != Field::ProtectGit);
+        [Part::Account, Part::Preset].into_iter().chain(shown.map(Part::Offer))
+    }
+
+    fn offer(&self, field: Field) -> Option<&'static Offer> {
+        self.parts().find_map(|part| match part {
+            Part::Offer(offer) if offer.field == field => Some(offer),
+            _ => None,
+        })
+    }
+
+    /// `None` while no folder is mounted.
+    pub fn protects_git(&self) -> Option<bool> {
+        self.offer(Field::ProtectGit).map(|offer| self.value(offer) == YES)
+    }
+
+    pub fn focused(&self) -> Part {
+        self.parts().nth(self.focus).unwrap_or(Part::Account)
+    }
+
+    pub fn catalogue(&self) -> &[String] {
+        self.catalogues.get(self.account()).map_or(&[], Vec::as_slice)
+    }
+
+    /// Once for each account, when its images are first of use.
+    fn fetch_catalogue(&mut self, shared: &mut Shared) {
+        let account = self.account().to_owned();
+        let takes_images = self.accounts[self.account].1.iter().any(|offer| offer.field == Field::Image);
+        if takes_images && !self.catalogues.contains_key(&account) {
+            self.catalogues.insert(account.clone(), Vec::new());
+            self.fetching.insert(shared.start(Op::Catalogue { account: account.clone() }), account);
+        }
+    }
+
+    pub(super) fn catalogue_ops(&self) -> Vec<OpId> {
+        self.fetching.keys().copied().collect()
+    }
+
+    /// Suggestions are an extra, so a failure to get them is not reported.
+    pub(super) fn on_catalogue(&mut self, op: OpId, update: Update) {
+        if let (Some(account), Update::Done(Ok(Outcome::Lines(images)))) = (self.fetching.remove(&op), update)
+        {
+            self.catalogues.insert(account, images);
+        }
+    }
+
+    pub fn input(&self, field: Field) -> Option<&Input> {
+        self.typed.iter().find(|(known, _)| *known == field).map(|(_, input)| input)
+    }
+
+    fn typed(&self, field: Field) -> &str {
+        self.input(field).map_or("", Input::value)
+    }
+
+    /// The text of a field, or its choice.
+    pub fn value(&self, offer: &Offer) -> &str {
+        let typed = self.typed(offer.field);
+        // Unlike the flag, this is on unless it is turned off or could not be honoured.
+        if offer.field == Field::ProtectGit && typed.is_empty() {
+            let is_unconfined = self.offer(Field::Unconfined).is_some_and(|offer| self.value(offer) == YES);
+            if !is_unconfined {
+                return YES;
+            }
+        }
+        offer.choices.first().filter(|_| !offer.choices.contains(&typed)).unwrap_or(&typed)
+    }
+
+    fn input_mut(&mut self, field: Field) -> &mut Input {
+        let index = self.typed.iter().position(|(known, _)| *known == field).unwrap_or_else(|| {
+            self.typed.push((field, Input::default()));
+            self.typed.len() - 1
+        });
+        &mut self.typed[index].1
+    }
+
+    /// The focused field, if it takes free text.
+    pub fn focused_input(&mut self) -> Option<&mut Input> {
+        let Part::Offer(offer) = self.focused() else { return None };
+        (offer.choices.is_empty() && self.creation.is_none()).then(|| self.input_mut(offer.field))
+    }
+
+    /// The form opens on its first field. While that is empty, arrows there choose the preset.
+    pub fn arrows_choose_preset(&self) -> bool {
+        match self.focused() {
+            Part::Offer(offer) => {
+                self.focus == Self::FIRST_OFFER && offer.field != Field::Image && self.value(offer).is_empty()
+            }
+            part => matches!(part, Part::Preset),
+        }
+    }
+
+    /// What left and right go through in a field.
+    fn alternatives(&self, offer: &Offer) -> Vec<String> {
+        let images = [String::new()].into_iter().chain(self.catalogue().iter().cloned());
+        match offer.field {
+            Field::Image => images.collect(),
+            _ => offer.choices.iter().map(|choice| choice.to_string()).collect(),
+        }
+    }
+
+    pub(super) fn respond(&mut self, press: Press, shared: &mut Shared) -> Response {
+        self.error = None;
+        match (press.in_dialog(), self.creation) {
+            (Some(DialogAction::Abort), Some(creation)) => {
+                return Response::Submit(Choice::AbandonCreate(creation));
+            }
+            _ if press.cancels() => return Response::Pop,
+            (_, Some(_)) => {}
+            (Some(DialogAction::Submit), _) => {
+                let Some(spec) = self.submit() else { return Response::Stay };
+                let account = self.account().to_owned();
+                return Response::Request(Choice::Create {
+                    account,
+                    spec: spec.into(),
+                    preset: self.preset().cloned(),
+                });
+            }
+            (Some(DialogAction::Field { forward }), _) => {
+                self.focus = cycle(self.focus, self.parts().count(), forward)
+            }
+            (Some(DialogAction::Choice { forward }), _)
+                if (press.key.text().is_none() || self.focused_input().is_none()) && self.choose(forward) => {
+            }
+            _ if let Some(input) = self.focused_input() => field::edit(input, press.key),
+            _ => {}
+        }
+        self.fetch_catalogue(shared);
+        Response::Stay
+    }
+
+    /// Returns whether there was anything to choose from.
+    fn choose(&mut self, forward: bool) -> bool {
+        match self.focused() {
+            Part::Account => self.account = cycle(self.account, self.accounts.len(), forward),
+            Part::Offer(offer) if !self.arrows_choose_preset() => {
+                let all = self.alternatives(offer);
+                let Some(chosen) = all.iter().position(|it| it == self.value(offer)) else { return false };
+                *self.input_mut(offer.field) = all[cycle(chosen, all.len(), forward)].as_str().into();
+            }
+            _ => self.preset = cycle(self.preset, self.presets.len() + 1, forward),
+        }
+        true
+    }
+
+    /// On a mistake, shows it and moves to its field.
+    fn submit(&mut self) -> Option<Spec> {
+        let mut spec = Spec::default();
+        for (index, part) in self.parts().enumerate() {
+            let Part::Offer(offer @ &Offer { field, .. }) = part else { continue };
+            let text = self.value(offer).trim();
+            let result = match shlex::split(text) {
+                _ if text.is_empty() || offer.choices.first() == Some(&text) => Ok(()),
+                _ if !field.is_list() => spec.set(field, text),
+                Some(values) => values.iter().try_for_each(|value| spec.set(field, value)),
+                None => Err("a quote is not closed".into()),
+            };
+            if let Err(mistake) = result {
+                self.focus = index;
+                self.error = Some(mistake);
+                return None;
+            }
+        }
+        self.progress = None;
+        Some(spec)
+    }
+}

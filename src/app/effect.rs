@@ -1,0 +1,71 @@
+//! What the app wants done, as plain data.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use url::Url;
+
+use crate::config::Alert;
+use crate::fleet::Ticket;
+use crate::model::{SandboxKey, Size};
+use crate::ops::{Draft, Op, OpId};
+use crate::terminal::Screen;
+
+pub type PaneId = u64;
+
+pub enum Effect {
+    Start(OpId, Box<Op>),
+    Cancel(OpId),
+    Poll {
+        account: String,
+    },
+    Refresh {
+        account: String,
+        ticket: Ticket,
+    },
+    Connect {
+        pane: PaneId,
+        plan: SessionPlan,
+    },
+    Send {
+        pane: PaneId,
+        bytes: Vec<u8>,
+    },
+    Resize {
+        pane: PaneId,
+        size: Size,
+    },
+    Close {
+        pane: PaneId,
+        ends_shell: bool,
+    },
+    /// Lends the terminal to the user's editor.
+    Edit(Box<Draft>),
+    /// Answered before the next key, so that nothing typed can overtake the paste.
+    LookForImage(PastedPath),
+    Copy(String),
+    Browse(Url),
+    Bell,
+    Alert {
+        alert: Alert,
+        text: String,
+    },
+    Quit,
+}
+
+pub struct SessionPlan {
+    pub key: SandboxKey,
+    pub session: String,
+    pub resumes: bool,
+    pub awake_at: Option<Timestamp>,
+    pub screen: Arc<Screen>,
+}
+
+/// A paste that looks like the path of an image on this machine.
+#[derive(Clone)]
+pub struct PastedPath {
+    pub pane: PaneId,
+    pub text: String,
+    pub file: PathBuf,
+}

@@ -1,0 +1,132 @@
+//! Creating a sandbox and setting it up, from the form to its first shell.
+
+use std::collections::HashMap;
+
+use crate::app::dialogs::Dialog;
+use crate::app::dialogs::form::Form;
+use crate::app::shared::Shared;
+use crate::app::view::View;
+use crate::config::Preset;
+use crate::model::{Error, Result, Sandbox, Spec};
+use crate::ops::{Op, OpId, Outcome, SandboxOp, Target, Update};
+
+pub struct Creations {
+    presets: Vec<Preset>,
+    running: HashMap<OpId, Creation>,
+}
+
+struct Creation {
+    account: String,
+    /// What follows the create.
+    setup: Option<SandboxOp>,
+    /// Known while it is being set up.
+    sandbox: Option<Sandbox>,
+    is_abandoned: bool,
+}
+
+impl Creations {
+    pub fn new(presets: Vec<Preset>) -> Self {
+        Self { presets, running: HashMap::new() }
+    }
+
+    pub fn open_form(&self, view: &mut View, shared: &mut Shared) {
+        let account = view.table.selected().map(|row| row.key.account.as_str());
+        view.dialogs.push(Dialog::Create(Form::new(account, &self.presets, shared).into()));
+    }
+
+    pub fn start(
+        &mut self,
+        account: String,
+        spec: Box<Spec>,
+        preset: Option<Preset>,
+        view: &mut View,
+        shared: &mut Shared,
+    ) {
+        let setup = preset.clone().map(|preset| SandboxOp::SetUp { preset, variables: spec.env.clone() });
+        let op = shared.start(Op::Create { account: account.clone(), spec, preset, or_resume: false });
+        self.running.insert(op, Creation { account, setup, sandbox: None, is_abandoned: false });
+        if let Some(Dialog::Create(form)) = view.dialogs.top_mut() {
+            form.creation = Some(op);
+        }
+    }
+
+    pub fn abandon(&mut self, op: OpId, shared: &mut Shared) {
+        if let Some(creation) = self.running.get_mut(&op) {
+            creation.is_abandoned = true;
+        }
+        shared.cancel([op]);
+        shared.show_info("stopped waiting; the list shows whether it was created");
+    }
+
+    pub fn owns(&self, op: OpId) -> bool {
+        self.running.contains_key(&op)
+    }
+
+    pub fn on_update(&mut self, op: OpId, update: Update, view: &mut View, shared: &mut Shared) {
+        match update {
+            Update::Progress(line) if let Some(form) = waiting_form(op, view) => form.progress = Some(line),
+            Update::Warning(message) => shared.show_error(message),
+            Update::Done(result) if let Some(creation) = self.running.remove(&op) => {
+                shared.refresh(&creation.account);
+                self.on_done(op, creation, result, view, shared);
+            }
+            _ => {}
+        }
+    }
+
+    fn on_done(
+        &mut self,
+        op: OpId,
+        mut creation: Creation,
+        result: Result<Outcome>,
+        view: &mut View,
+        shared: &mut Shared,
+    ) {
+        let failure = match result {
+            Ok(Outcome::SetupFailed(error)) if creation.is_abandoned => {
+                return shared.show_error(error.message);
+            }
+            _ if creation.is_abandoned => return,
+            Ok(Outcome::SetupFailed(error)) => Some(Error::Failed(error.to_string())),
+            Ok(Outcome::Created(sandbox)) => {
+                creation.sandbox = Some(*sandbox);
+                None
+            }
+            other => other.err(),
+        };
+        let account = creation.account.clone();
+        match (failure, creation.sandbox.clone(), creation.setup.take(), waiting_form(op, view)) {
+            (Some(error), .., Some(form)) => {
+                form.creation = None;
+                form.error = Some(error.to_string());
+            }
+            (Some(error), ..) => shared.show_error(format!("cannot create a sandbox in {account}: {error}")),
+            (None, Some(sandbox), Some(setup), form) => {
+                let next = shared.start(Target { account, sandbox }.op(setup));
+                self.running.insert(next, creation);
+                if let Some(form) = form {
+                    form.creation = Some(next);
+                }
+            }
+            // A shell opens only if the user is still waiting, lest keys meant for something else go to it.
+            (None, Some(sandbox), None, Some(_)) => {
+                view.dialogs.clear(shared);
+                let key = shared.inventory.put(&account, sandbox);
+                view.table.select_new(key.clone());
+                view.workspace.open_shells(&[key], shared);
+            }
+            (None, Some(sandbox), None, None) => {
+                shared.show_info(format!("created {account}/{}", sandbox.name));
+                shared.inventory.put(&account, sandbox);
+            }
+            (None, None, ..) => {}
+        }
+    }
+}
+
+fn waiting_form(op: OpId, view: &mut View) -> Option<&mut Form> {
+    match view.dialogs.top_mut()? {
+        Dialog::Create(form) if form.creation == Some(op) => Some(form),
+        _ => None,
+    }
+}

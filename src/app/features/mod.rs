@@ -1,0 +1,12 @@
+//! What the dashboard does to sandboxes. Each feature starts its own operations and follows them to their end.
+
+pub mod accounts;
+pub mod commands;
+pub mod create;
+pub mod expiry;
+pub mod files;
+pub mod image;
+pub mod inspect;
+pub mod ports;
+pub mod snapshots;
+pub mod verbs;

@@ -1,0 +1,70 @@
+//! Applying lifecycle verbs, from the key press to the outcome.
+
+use std::rc::Rc;
+
+use crate::app::dialogs::Dialog;
+use crate::app::dialogs::confirm::Confirmation;
+use crate::app::inventory::Row;
+use crate::app::shared::Shared;
+use crate::app::view::View;
+use crate::model::{Result, Sandbox, Verb};
+use crate::ops::SandboxOp;
+
+pub fn check(verb: Verb, view: &View, shared: &Shared) -> Result<(), String> {
+    view.table
+        .check_targets(&shared.inventory, &verb.to_string(), |it| verb.fitted_to(it).check(it).map(drop))
+}
+
+/// Asks first if files could be lost, or if it is for more than one sandbox.
+pub fn propose(verb: Verb, rows: &[Rc<Row>], view: &mut View, shared: &mut Shared) {
+    let check = |row: &Rc<Row>| {
+        let consequence = verb.fitted_to(&row.sandbox).check(&row.sandbox).ok()?;
+        shared.inventory.pending(&row.key).is_none().then(|| (row.clone(), consequence))
+    };
+    let targets: Vec<_> = rows.iter().filter_map(check).collect();
+    // One key starts and resumes, and the question uses the word that fits.
+    let only_resumes = targets.iter().all(|(row, _)| verb.fitted_to(&row.sandbox) == Verb::Resume);
+    let verb = if only_resumes && !targets.is_empty() { Verb::Resume } else { verb };
+    let confirmation = Confirmation { verb, skipped: rows.len() - targets.len(), targets };
+    if confirmation.loses_files() || rows.len() > 1 {
+        view.dialogs.push(Dialog::Confirm(confirmation));
+    } else {
+        apply(confirmation, view, shared);
+    }
+}
+
+pub fn apply(confirmation: Confirmation, view: &mut View, shared: &mut Shared) {
+    for (row, _) in confirmation.targets {
+        let verb = confirmation.verb.fitted_to(&row.sandbox);
+        shared.inventory.set_pending(&row.key, Some(verb));
+        let op = row.target().op(SandboxOp::Apply(verb));
+        view.run(op, shared, move |result, view, shared| on_applied(verb, &row, result, view, shared));
+    }
+    // In a tab, the verb is for its pane and not for the marked rows.
+    if view.workspace.current().is_none() {
+        view.table.clear_marks();
+    }
+}
+
+/// `row` is the sandbox as it was before.
+fn on_applied(verb: Verb, row: &Row, result: Result<()>, view: &mut View, shared: &mut Shared) {
+    let Row { key, sandbox: before, .. } = row;
+    shared.inventory.set_pending(key, None);
+    shared.refresh(&key.account);
+    if let Err(error) = result {
+        return shared.show_error(format!("cannot {verb} {}: {error}", before.name));
+    }
+    let sandbox = shared.inventory.get(key).map(|row| row.sandbox.clone());
+    match verb.outcome().zip(sandbox) {
+        Some((state, sandbox)) => _ = shared.inventory.put(&key.account, Sandbox { state, ..sandbox }),
+        None => shared.inventory.remove(key),
+    }
+    if verb == Verb::Delete {
+        view.workspace.close_panes_of(key, shared);
+    }
+    view.workspace.follow_sandboxes(shared);
+    // One failure among many successes must stay readable.
+    if !shared.shows_error() {
+        shared.show_info(verb.report(&before.name, before));
+    }
+}

@@ -1,0 +1,175 @@
+//! Which part of the app gets an action, a dialog's choice, or an operation's update.
+
+use super::App;
+use super::action::{self, Action, ListAction};
+use super::dialogs::help::Help;
+use super::dialogs::picker::{Item, Pick, Picker};
+use super::dialogs::prompt::Question;
+use super::dialogs::{Choice, Dialog};
+use super::effect::Effect;
+use super::features::{accounts, image, inspect, ports, snapshots, verbs};
+use super::shared::{READ_ONLY, require};
+use crate::config::Context;
+use crate::model::{Sandbox, plural};
+use crate::ops::{Mapping, OpId, Update};
+
+impl App {
+    /// The error says why the action is not possible now.
+    pub fn check(&self, action: Action) -> Result<(), String> {
+        let Self { view, shared, .. } = self;
+        let scroll = view.workspace.focused().and_then(|pane| pane.scroll.as_ref());
+        match action {
+            _ if shared.is_read_only && action.changes_things() => Err(READ_ONLY.into()),
+            Action::Apply(verb) => verbs::check(verb, view, shared),
+            Action::Extend => view.table.check_targets(&shared.inventory, "extend", Sandbox::check_extend),
+            Action::ExtendExpiring => self.expiry.check_next(view, shared),
+            Action::Snapshots => snapshots::check(view),
+            Action::RunCommand => self.commands.check(view, shared),
+            Action::Inspect(action) => inspect::check(action, view),
+            Action::Port(action) => self.ports.check(action, view),
+            Action::CodeServer(_) => ports::check_code_server(view),
+            Action::Files(action) => {
+                self.files.check(action, self.expiry.next_to_expire(view, shared), view, shared)
+            }
+            Action::Tab(action) => view.check(action, shared),
+            Action::List(ListAction::Refresh) => Ok(()),
+            Action::List(ListAction::Filter) => require(!shared.inventory.is_empty(), "the list is empty"),
+            Action::List(_) => require(view.table.selected().is_some(), "the list is empty"),
+            Action::Clear => require(scroll.is_some() || view.table.has_anything_to_clear(), ""),
+            Action::NextMatch | Action::PreviousMatch => {
+                require(scroll.is_some_and(|it| it.search.is_some()), "search first")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The keys and words of the actions that are possible now.
+    pub fn hints(&self, context: Context) -> Vec<(String, &'static str)> {
+        let possible = action::hinted(context).iter().filter(|(action, _)| self.check(*action).is_ok());
+        let hint = |&(action, word): &(Action, _)| {
+            Some((action.keys(&self.shared.keymap, context).first()?.to_string(), word))
+        };
+        possible.filter_map(hint).collect()
+    }
+
+    pub(super) fn perform(&mut self, action: Action) {
+        self.shared.needs_drawing = true;
+        let insists = std::mem::take(&mut self.insists_on_quitting);
+        match self.check(action) {
+            Err(reason) if reason.is_empty() => return self.shared.notice = None,
+            Err(reason) => return self.shared.show_info(reason),
+            Ok(()) => {}
+        }
+        let Self { view, shared, .. } = self;
+        match action {
+            Action::Palette => self.open_palette(),
+            Action::Quit => self.quit(insists),
+            Action::Help => view.dialogs.push(Dialog::Help(Help::new(view.context()))),
+            Action::New => self.creations.open_form(view, shared),
+            Action::AddAccount => view.dialogs.push(Dialog::Account(Box::default())),
+            Action::Apply(verb) => verbs::propose(verb, &view.targets(shared), view, shared),
+            Action::Extend => self.expiry.extend(view.targets(shared), shared),
+            Action::ExtendExpiring => self
+                .expiry
+                .extend(self.expiry.next_to_expire(view, shared).into_iter().cloned().collect(), shared),
+            Action::Snapshots => snapshots::list(view, shared),
+            Action::RunCommand => self.commands.open(view, shared),
+            Action::Inspect(action) => self.inspector.perform(action, view, shared),
+            Action::Port(action) => self.ports.perform(action, &self.inspector, view, shared),
+            Action::CodeServer(action) if let Some(row) = view.table.selected() => {
+                self.ports.reach(&row.key, action, Mapping::CODE_SERVER, shared)
+            }
+            Action::Files(action) => {
+                let expiring = self.expiry.next_to_expire(view, shared).map(|row| row.target());
+                self.files.perform(action, expiring, view, shared);
+            }
+            Action::Tab(action) => view.perform(action, shared),
+            Action::List(action) => view.table.perform(action, shared),
+            _ if view.context() == Some(Context::Scroll) => view.workspace.perform_in_scroll(action, shared),
+            Action::Move(motion) => view.move_selection(motion, shared),
+            Action::Clear => view.table.clear(),
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_choice(&mut self, choice: Choice) {
+        let Self { view, shared, .. } = self;
+        match choice {
+            Choice::Picked(Pick::Action(action)) => self.perform(action),
+            Choice::Picked(Pick::Dashboard) => view.workspace.select(0),
+            Choice::Picked(Pick::Pane(pane)) => view.workspace.reveal(pane),
+            Choice::Picked(Pick::SplitWith(key)) => view.workspace.split(None, Some(key), shared),
+            Choice::Picked(Pick::Snapshot(request)) => snapshots::propose(request, view, shared),
+            Choice::Picked(Pick::Browse(url)) => shared.browse(url),
+            Choice::Picked(Pick::Copy(url)) => shared.copy(url.into()),
+            Choice::Rename(pane, name) => view.workspace.rename(pane, &name),
+            Choice::Apply(confirmation) => verbs::apply(confirmation, view, shared),
+            Choice::Snapshot(request) => snapshots::start(*request, view, shared),
+            Choice::UploadImage(offer) => image::upload(*offer, &mut self.files, view, shared),
+            Choice::PasteInto(pane, text) => view.workspace.paste_into(pane, &text, shared),
+            Choice::Create { account, spec, preset } => {
+                self.creations.start(account, spec, preset, view, shared)
+            }
+            Choice::AbandonCreate(op) => self.creations.abandon(op, shared),
+            Choice::AddAccount(account) => accounts::add(account, view, shared),
+            Choice::Port(key, action, mapping) => self.ports.reach(&key, action, mapping, shared),
+            Choice::Ask(question) => self.files.ask(*question, view),
+            Choice::Answer(question, typed) => match *question {
+                Question::Command(targets) => self.commands.start(targets, typed, view, shared),
+                question => self.files.on_answer(question, typed, view, shared),
+            },
+            Choice::Edit(target, path) => self.files.fetch_to_edit(target, path, view, shared),
+            Choice::CancelCopy(op) => self.files.cancel(op, shared),
+            Choice::InResults(action) => self.commands.perform_in_results(action, view, shared),
+        }
+    }
+
+    /// An operation that nobody owns any more has been cancelled.
+    pub(super) fn on_update(&mut self, op: OpId, update: Update) {
+        let Self { view, shared, .. } = self;
+        if let Update::Done(_) = update {
+            shared.under_way.remove(&op);
+        }
+        match update {
+            Update::Done(result) if let Some(callback) = view.callbacks.remove(&op) => {
+                callback(result, view, shared)
+            }
+            _ if view.dialogs.owns(op) => view.dialogs.on_update(op, update, shared),
+            _ if self.commands.owns(op) => self.commands.on_update(op, update, view, shared),
+            _ if self.creations.owns(op) => self.creations.on_update(op, update, view, shared),
+            _ if self.expiry.owns(op) => self.expiry.on_update(op, update, shared),
+            _ if self.files.owns(op) => self.files.on_update(op, update, view, shared),
+            _ if self.inspector.owns(op) => self.inspector.on_update(op, update),
+            _ if self.ports.owns(op) => self.ports.on_update(op, update, &mut self.inspector, view, shared),
+            _ => {}
+        }
+    }
+
+    /// A request that has not left yet would be lost, so the user gets to say that twice.
+    fn quit(&mut self, insists: bool) {
+        let under_way = self.shared.under_way.len();
+        if under_way == 0 || insists {
+            return self.shared.effects.push(Effect::Quit);
+        }
+        self.insists_on_quitting = true;
+        let changes = plural(under_way, "change is", "changes are");
+        self.shared.show_error(format!("{changes} still under way; quit again to leave now"));
+    }
+
+    fn open_palette(&mut self) {
+        let mut items: Vec<Item> = Vec::new();
+        for context in self.view.context().into_iter().chain([Context::Prefixed]) {
+            for entry in action::entries(&self.shared.keymap, context) {
+                let pick = Pick::Action(entry.action);
+                if items.iter().all(|item| item.pick != pick)
+                    && !matches!(entry.action, Action::Move(_) | Action::Palette)
+                    && self.check(entry.action).is_ok()
+                {
+                    let detail = entry.action.shortcut(&self.shared.keymap, context).unwrap_or_default();
+                    items.push(Item::new(entry.description, detail, pick).also_known_as(entry.name));
+                }
+            }
+        }
+        self.view.dialogs.push(Dialog::Pick(Picker::new("Commands", items)));
+    }
+}

@@ -1,0 +1,138 @@
+//! Which tabs fit in the bar, and where. Drawing and the mouse must agree on it.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::attention::Activity;
+use super::workspace::{Tab, Workspace};
+use crate::app::shared::Shared;
+use crate::model::shorten;
+use crate::terminal::session::Link;
+
+const LONGEST_NAME: usize = 32;
+/// Below this names say nothing, so the bar scrolls instead.
+const SHORTEST_NAME: usize = 8;
+/// Room for a count of hidden tabs, such as ` ‹12 `.
+const OVERFLOW_WIDTH: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+pub enum Badge {
+    /// Has printed since it was last looked at.
+    Output,
+    Working,
+    Down,
+    Done,
+    Waiting,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tally {
+    ReadOnly,
+    Expiring,
+    Done,
+    Waiting,
+}
+
+pub struct Label {
+    /// The tab that a click goes to. `None` for a count of hidden tabs.
+    pub number: Option<usize>,
+    pub x: u16,
+    pub text: String,
+    pub badge: Option<Badge>,
+}
+
+impl Label {
+    /// A badge takes the place of the trailing space, so that tabs do not shift when one appears.
+    pub fn width(&self) -> u16 {
+        self.text.width() as u16 + 1
+    }
+}
+
+impl Workspace {
+    /// The user's name for it, or else its sandbox's, and a count of the others in it.
+    pub fn tab_name(&self, tab: &Tab) -> String {
+        let panes: Vec<_> = tab.layout.panes().into_iter().filter_map(|pane| self.pane(pane)).collect();
+        let mut keys: Vec<_> = panes.iter().map(|pane| &pane.key).collect();
+        keys.sort();
+        keys.dedup();
+        match (&tab.name, panes.first()) {
+            (Some(name), _) => name.clone(),
+            (None, Some(first)) if keys.len() > 1 => format!("{}+{}", first.name, keys.len() - 1),
+            (None, first) => first.map(|pane| pane.name.clone()).unwrap_or_default(),
+        }
+    }
+
+    fn badge(&self, tab: &Tab) -> Option<Badge> {
+        let badge = |id| match self.pane(id)? {
+            pane if pane.watch.activity == Activity::Waiting => Some(Badge::Waiting),
+            pane if pane.watch.activity == Activity::Done => Some(Badge::Done),
+            pane if pane.watch.activity == Activity::Working => Some(Badge::Working),
+            pane if matches!(pane.link, Link::Down(_) | Link::Reconnecting(_)) => Some(Badge::Down),
+            pane => pane.screen.has_unseen_output().then_some(Badge::Output),
+        };
+        tab.layout.panes().into_iter().filter_map(badge).max()
+    }
+
+    /// What stays at the right end of the bar, however many tabs there are.
+    pub fn tallies(&self, expiring: usize, shared: &Shared) -> Vec<(Tally, String)> {
+        let counts = [
+            (Tally::Expiring, expiring, "◔", "expiring"),
+            (Tally::Done, self.count_panes(Activity::Done), "✓", "done"),
+            (Tally::Waiting, self.count_panes(Activity::Waiting), "◆", "waiting"),
+        ];
+        let counts = counts.into_iter().filter(|(_, count, ..)| *count > 0);
+        let counts = counts.map(|(tally, count, symbol, word)| (tally, format!(" {symbol} {count} {word} ")));
+        shared
+            .is_read_only
+            .then(|| (Tally::ReadOnly, " read-only ".into()))
+            .into_iter()
+            .chain(counts)
+            .collect()
+    }
+
+    pub fn tab_labels(&self, expiring: usize, shared: &Shared) -> Vec<Label> {
+        let (tabs, current) = (self.tabs(), self.current_number());
+        let names: Vec<_> = tabs.iter().map(|tab| self.tab_name(tab)).collect();
+        let label = |index: usize, longest: usize| {
+            let (tab, is_current) = (&tabs[index], index + 1 == current);
+            let caution = tab.layout.panes().into_iter().find_map(|pane| self.pane(pane)?.caution);
+            let name = shorten(&names[index], if is_current { LONGEST_NAME } else { longest });
+            let text =
+                format!(" {} {name}{}", index + 1, caution.map(|it| format!(" ({it})")).unwrap_or_default());
+            Label { number: Some(index + 1), x: 0, text, badge: self.badge(tab).filter(|_| !is_current) }
+        };
+        let dashboard = Label { number: Some(0), x: 0, text: " 0 sandboxes".into(), badge: None };
+        let room = usize::from(shared.area.width.saturating_sub(dashboard.width()));
+        let room =
+            room.saturating_sub(self.tallies(expiring, shared).iter().map(|(_, text)| text.width()).sum());
+        let total = |labels: &[Label]| labels.iter().map(|label| usize::from(label.width())).sum::<usize>();
+
+        let mut shown: Vec<_> = Vec::new();
+        for longest in [LONGEST_NAME, 2 * SHORTEST_NAME, SHORTEST_NAME] {
+            shown = (0..tabs.len()).map(|index| label(index, longest)).collect();
+            if total(&shown) <= room {
+                break;
+            }
+        }
+        if total(&shown) > room {
+            let (room, around) = (room.saturating_sub(2 * OVERFLOW_WIDTH), current.saturating_sub(1));
+            let (mut start, mut end) = (0, shown.len());
+            while total(&shown[start..end]) > room && end - start > 1 {
+                if around - start > end - 1 - around { start += 1 } else { end -= 1 }
+            }
+            let overflow = |hidden: &[Label], text: String| {
+                let badge = hidden.iter().filter_map(|label| label.badge).max();
+                (!hidden.is_empty()).then_some(Label { number: None, x: 0, text, badge })
+            };
+            let before = overflow(&shown[..start], format!(" ‹{start}"));
+            let after = overflow(&shown[end..], format!(" {}›", shown.len() - end));
+            shown = before.into_iter().chain(shown.drain(start..end)).chain(after).collect();
+        }
+        shown.insert(0, dashboard);
+        let mut x = 0u16;
+        for label in &mut shown {
+            label.x = x;
+            x = x.saturating_add(label.width());
+        }
+        shown
+    }
+}

@@ -1,0 +1,278 @@
+//! Copying as `cp -r` does: into a sandbox, out of one, or from one to another.
+//!
+//! A file travels as its bytes and a folder as a tar archive. Nothing takes its place until all has come.
+
+mod archive;
+mod bridge;
+mod disk;
+mod holes;
+mod packer;
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use futures_util::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use self::archive::{Item, Visitor};
+pub use self::bridge::CHUNK_BYTES;
+use self::packer::Packer;
+use crate::fleet::Resolved;
+use crate::model::{Error, Result, clean};
+use crate::net::Chunks;
+use crate::provider::files::{
+    Attributes, Destination, FileKind, Host, Journal, Part, Remote, Shape, cancelled, unless_cancelled,
+};
+
+const MAX_REMARKS: usize = 20;
+/// Never the bits that would run a sandbox's program as somebody else.
+const KEPT_MODE_BITS: u32 = 0o777;
+
+pub enum Place {
+    Local(PathBuf),
+    Remote(Box<Resolved>, String),
+}
+
+/// How far a copy has got.
+#[derive(Debug, Default)]
+pub struct Meter {
+    done: AtomicU64,
+    total: AtomicU64,
+    remarks: Mutex<Vec<String>>,
+}
+
+impl Meter {
+    /// The bytes so far, and those of the whole if known.
+    pub fn read(&self) -> (u64, Option<u64>) {
+        let (done, total) = (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed));
+        (done, (total > 0).then_some(total.max(done)))
+    }
+
+    /// What was left out, or changed while it was read.
+    pub fn remarks(&self) -> Vec<String> {
+        self.remarks.lock().clone()
+    }
+
+    fn count(self: &Arc<Self>, chunks: Chunks) -> Chunks {
+        let meter = self.clone();
+        chunks
+            .inspect_ok(move |bytes| _ = meter.done.fetch_add(bytes.len() as u64, Ordering::Relaxed))
+            .boxed()
+    }
+
+    fn remark(&self, remark: String) {
+        let mut remarks = self.remarks.lock();
+        match remarks.len() {
+            _ if remark.is_empty() => {}
+            ..MAX_REMARKS => remarks.push(clean(&remark)),
+            MAX_REMARKS => remarks.push("and more".into()),
+            _ => {}
+        }
+    }
+}
+
+enum End<'a> {
+    Local(Journal, &'a Path),
+    Remote(Remote, &'a str),
+}
+
+#[derive(Clone, Copy)]
+enum Cargo {
+    File { mode: u32, size: u64 },
+    Folder,
+}
+
+/// Returns the path that the copy has. If `is_read_only`, a merge that was killed in the source stays as it is.
+pub async fn copy(
+    from: &Place,
+    to: &Place,
+    is_read_only: bool,
+    meter: &Arc<Meter>,
+    cancel: &CancellationToken,
+) -> Result<String> {
+    let ((Place::Remote(found, _), _) | (_, Place::Remote(found, _))) = (from, to) else {
+        return Err(Error::Invalid("one side has to be in a sandbox".into()));
+    };
+    let from = End::open(from, &found.account.state_folder, cancel)?;
+    let to = End::open(to, &found.account.state_folder, cancel)?;
+    let copying = async {
+        from.begin(!is_read_only, meter, cancel).await?;
+        to.begin(true, meter, cancel).await?;
+        carry(&from, &to, meter, cancel).await
+    };
+    let result = Box::pin(copying).await;
+    tokio::join!(from.finish(), to.finish());
+    result
+}
+
+async fn carry(
+    from: &End<'_>,
+    to: &End<'_>,
+    meter: &Arc<Meter>,
+    cancel: &CancellationToken,
+) -> Result<String> {
+    match to {
+        End::Local(journal, path) => download(from, journal, path, meter, cancel).await,
+        End::Remote(remote, path) => {
+            let not_text = || Error::Invalid("its name is not UTF-8; copy the folder that holds it".into());
+            let name = from.name().map(|name| name.to_str().ok_or_else(not_text)).transpose()?;
+            upload(from, remote, Destination { path, name }, meter).await
+        }
+    }
+}
+
+async fn download(
+    from: &End<'_>,
+    journal: &Journal,
+    path: &Path,
+    meter: &Arc<Meter>,
+    cancel: &CancellationToken,
+) -> Result<String> {
+    let (cargo, chunks) = from.load(meter).await?;
+    let chunks = meter.count(chunks);
+    let shape = if matches!(cargo, Cargo::Folder) { Shape::Folder } else { Shape::File };
+    // The scripts would take a leading `~` for the home folder.
+    let path = if path.starts_with("~") { &Path::new(".").join(path) } else { path };
+    let part = Part::place(&Host, journal, path.as_os_str(), from.name().unwrap_or_default(), shape).await?;
+    let filled = part.clone();
+    let meter = meter.clone();
+    let storing = bridge::consume(chunks, cancel, move |reader| match cargo {
+        Cargo::File { .. } => disk::store_file(reader, &filled),
+        Cargo::Folder => disk::store_folder(reader, &filled, &meter),
+    });
+    storing.await?;
+    match cargo {
+        _ if cancel.is_cancelled() => return Err(cancelled()),
+        Cargo::File { mode, .. } => part.commit_file(&Host, None, &Attributes::of_mode(mode)).await?,
+        Cargo::Folder => part.commit_folder(&Host).await?,
+    }
+    journal.forget(&part);
+    Ok(part.target())
+}
+
+async fn upload(from: &End<'_>, remote: &Remote, to: Destination<'_>, meter: &Arc<Meter>) -> Result<String> {
+    let sparse_sizes = from.sparse_sizes().await?;
+    let (cargo, chunks) = from.load(meter).await?;
+    let chunks = meter.count(chunks);
+    match (cargo, from) {
+        (Cargo::File { mode, size }, _) if sparse_sizes.contains(&size) => {
+            let archive = bridge::transform(chunks, move |reader, writer| {
+                let file = Item::File { size, is_sparse: true, content: reader };
+                Packer::pack(writer, |packer| packer.visit(Path::new(""), 0o600, file))?;
+                // Whether the source could be read is known only at the very end.
+                io::copy(reader, &mut io::sink()).map(drop)
+            });
+            remote.unpack(to, archive, Some(mode)).await
+        }
+        (Cargo::File { mode, .. }, _) => remote.write(to, chunks, &Attributes::of_mode(mode)).await,
+        (Cargo::Folder, End::Local(..)) => remote.unpack(to, chunks, None).await,
+        // One sandbox must not get to write anywhere in another, so its archive is made anew.
+        (Cargo::Folder, End::Remote(..)) => {
+            let meter = meter.clone();
+            let checked = bridge::transform(chunks, move |reader, writer| {
+                Packer::pack(writer, |packer| archive::read(reader, &sparse_sizes, &meter, packer))
+            });
+            remote.unpack(to, checked, None).await
+        }
+    }
+}
+
+impl<'a> End<'a> {
+    fn open(place: &'a Place, state_folder: &Path, cancel: &CancellationToken) -> Result<Self> {
+        match place {
+            Place::Local(path) => Ok(Self::Local(Journal::new(state_folder, None), path)),
+            Place::Remote(found, path) => match found.remote(cancel) {
+                Ok(remote) => Ok(Self::Remote(remote, path)),
+                Err(error) => Err(Error::Invalid(format!("{}: {error}", found.reference()))),
+            },
+        }
+    }
+
+    /// Cleans up after copies that were killed. One that cannot be undone must not block all others for good.
+    async fn begin(&self, may_change_files: bool, meter: &Meter, cancel: &CancellationToken) -> Result<()> {
+        let recovering = async {
+            match self {
+                Self::Remote(remote, _) => Ok(remote.begin_copy(may_change_files).await),
+                Self::Local(journal, _) => {
+                    let mut failures = Vec::new();
+                    for killed in journal.abandoned() {
+                        failures.extend(killed.close(&Host).await.err());
+                    }
+                    Ok(failures)
+                }
+            }
+        };
+        for failure in unless_cancelled(cancel, recovering).await? {
+            meter.remark(failure.to_string());
+        }
+        Ok(())
+    }
+
+    async fn finish(&self) {
+        match self {
+            Self::Local(journal, _) => _ = journal.close(&Host).await,
+            Self::Remote(remote, _) => remote.finish().await,
+        }
+    }
+
+    /// The sizes of the sparse files among the bytes that [`Self::load`] gives, in which holes are mere zeros.
+    async fn sparse_sizes(&self) -> Result<HashSet<u64>> {
+        match self {
+            Self::Local(_, path) => {
+                let metadata = tokio::fs::metadata(path).await?;
+                Ok(holes::is_sparse(&metadata).then_some(metadata.len()).into_iter().collect())
+            }
+            Self::Remote(remote, path) => remote.sparse_sizes(path).await,
+        }
+    }
+
+    /// Taken from what the user wrote, never from what a sandbox says. `folder/.` has none.
+    fn name(&self) -> Option<&OsStr> {
+        let path = match self {
+            Self::Local(_, path) => path.as_os_str().as_bytes(),
+            Self::Remote(_, "~" | "~/") => return None,
+            Self::Remote(_, path) => path.as_bytes(),
+        };
+        let last = path.rsplit(|&byte| byte == b'/').find(|part| !part.is_empty())?;
+        (!matches!(last, b"." | b"..")).then(|| OsStr::from_bytes(last))
+    }
+
+    /// A link that is named is followed. Those inside a folder stay links.
+    async fn load(&self, meter: &Arc<Meter>) -> Result<(Cargo, Chunks)> {
+        let (meter, special) = (meter.clone(), || Error::Invalid("it is neither a file nor a folder".into()));
+        match self {
+            Self::Local(_, path) => {
+                let (metadata, path) = (tokio::fs::metadata(path).await?, path.to_path_buf());
+                if metadata.is_dir() {
+                    let pack = move |writer: &mut bridge::Writer| {
+                        meter.total.store(disk::archive_size(&path), Ordering::Relaxed);
+                        Packer::pack(writer, |packer| disk::walk(&path, &meter, packer))
+                    };
+                    return Ok((Cargo::Folder, bridge::produce(pack)));
+                }
+                metadata.is_file().then_some(()).ok_or_else(special)?;
+                meter.total.store(metadata.len(), Ordering::Relaxed);
+                let chunks = bridge::produce(move |writer| writer.pass(std::fs::File::open(path)?).map(drop));
+                Ok((Cargo::File { mode: metadata.mode() & KEPT_MODE_BITS, size: metadata.len() }, chunks))
+            }
+            Self::Remote(remote, path) => match remote.follow(path).await? {
+                entry if entry.kind == FileKind::Folder => {
+                    Ok((Cargo::Folder, remote.pack(path, move |remark| meter.remark(remark))?))
+                }
+                entry if entry.kind == FileKind::File => {
+                    meter.total.store(entry.size, Ordering::Relaxed);
+                    let cargo = Cargo::File { mode: entry.mode & KEPT_MODE_BITS, size: entry.size };
+                    Ok((cargo, remote.download(&entry).await?))
+                }
+                _ => Err(special()),
+            },
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Creating a sandbox, changing its state, and waiting until that has taken effect.
+
+mod resume;
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+
+use crate::config::{Preset, expand_home};
+use crate::fleet::Account;
+use crate::model::{
+    Consequence, Deadline, Error, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean,
+};
+use crate::provider::Progress;
+use crate::provider::waiting::wait_until;
+
+/// How long a provider may go on showing the state from before a verb.
+const STATE_LAG: Duration = Duration::from_secs(30);
+const USUAL_WAIT: Duration = Duration::from_secs(300);
+const MAY_EXIST: &str = "it may have been created all the same, which `sandbar ls` will show";
+
+impl Account {
+    /// Returns once the sandbox is usable. With a preset, it then counts as unfinished until it is set up.
+    pub(super) async fn create(
+        &self,
+        spec: &Spec,
+        preset: Option<&Preset>,
+        progress: Progress<'_>,
+    ) -> Result<Sandbox> {
+        let spec = self.fit(spec)?;
+        let mark = self.mark_creation(&spec, preset)?;
+        let began = Instant::now();
+        let report = |line: &str| progress(&clean(line));
+        // Pulling an image takes any time, so only the user's own limit applies here.
+        let limit = self.wait_limit.map_or(Duration::MAX, SignedDuration::unsigned_abs);
+        let sandbox = match timeout(limit, self.provider.create(&spec, &report)).await {
+            Ok(Err(Error::OutcomeUnknown)) => Err(Error::Failed(format!("no answer arrived; {MAY_EXIST}"))),
+            Ok(created) => {
+                let created = created.map(Sandbox::cleaned);
+                mark.settle(created.as_ref().ok()).and(created)
+            }
+            Err(_) => Err(self.gave_up(format!("it is not ready; {MAY_EXIST}"))),
+        }?;
+        let exists = format!("{}/{} exists, but", self.name, sandbox.name);
+        let limit = self.wait_limit.map_or(USUAL_WAIT, |_| limit.saturating_sub(began.elapsed()));
+        let settled = self.settle(sandbox, limit, progress).await;
+        let sandbox =
+            settled.map_err(|error| Error::Failed(format!("{exists} its state is unknown: {error}")))?;
+        match &sandbox.state {
+            State::Running => Ok(sandbox),
+            state if state.is_passing() => Err(self.gave_up(format!("{exists} is {state}"))),
+            state => Err(Error::Failed(format!("{exists} is {state}"))),
+        }
+    }
+
+    /// Refuses what this account cannot honour.
+    pub(super) fn fit(&self, spec: &Spec) -> Result<Spec> {
+        if let Some(mistake) = &self.mistake {
+            return Err(mistake.clone());
+        }
+        let mut spec = spec.fitted_to(self.kind, self.provider.offers()).map_err(Error::Invalid)?;
+        spec.mount = spec.mount.map(|mount| std::path::absolute(expand_home(&mount))).transpose()?;
+        Ok(spec)
+    }
+
+    /// The sandbox once it is no longer on its way to another state, or as it is when the time is up.
+    pub(super) async fn settle(
+        &self,
+        sandbox: Sandbox,
+        limit: Duration,
+        progress: Progress<'_>,
+    ) -> Result<Sandbox> {
+        if !sandbox.state.is_passing() {
+            return Ok(sandbox);
+        }
+        let latest = Mutex::new(sandbox.clone());
+        let has_settled = || async {
+            progress(&format!("{} is {}", sandbox.name, latest.lock().state));
+            let fresh = self.provider.get(&sandbox.id).await?.cleaned();
+            let is_settled = !fresh.state.is_passing();
+            *latest.lock() = fresh;
+            Ok(is_settled.then_some(()))
+        };
+        wait_until(limit, has_settled).await?;
+        Ok(latest.into_inner())
+    }
+
+    /// Returns once a verb that was accepted has had its effect.
+    async fn await_outcome(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        let first_answer = Mutex::new(None);
+        let latest = Mutex::new(sandbox.state.clone());
+        let may_vanish = verb.consequence(sandbox).is_some_and(Consequence::may_lose_files);
+        let has_arrived = || async {
+            let state = match self.provider.get(&sandbox.id).await {
+                Err(Error::NotFound) if may_vanish => return Ok(Some(true)),
+                fresh => fresh?.cleaned().state,
+            };
+            *latest.lock() = state.clone();
+            if is_outcome(verb, &sandbox.state, &state) {
+                return Ok(Some(true));
+            }
+            let answered_for = first_answer.lock().get_or_insert_with(Instant::now).elapsed();
+            let is_on_its_way = state.is_passing() || (state == sandbox.state && answered_for < STATE_LAG);
+            Ok((!is_on_its_way).then_some(false))
+        };
+        let arrived = wait_until(self.longest_wait(), has_arrived).await;
+        let shortfall = format!("that was accepted, but it is {}", latest.into_inner());
+        match arrived {
+            Ok(Some(true)) => Ok(()),
+            Ok(Some(false)) => Err(Error::Failed(shortfall)),
+            Ok(None) => Err(self.gave_up(shortfall)),
+            Err(error) if error.is_temporary() => {
+                Err(Error::Failed(format!("that was accepted, but its outcome is unknown: {error}")))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        verb.check(sandbox)?;
+        let _turn = self.changes.acquire().await;
+        match self.provider.apply(sandbox, verb).await {
+            Ok(()) | Err(Error::NotFound) if verb == Verb::Delete => {
+                self.forget_preset(sandbox);
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// Applies a verb, and returns once it has had its effect.
+    pub async fn change(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        let changing = async {
+            self.apply(sandbox, verb).await?;
+            self.await_outcome(sandbox, verb).await
+        };
+        // Some providers answer only when the change is complete.
+        let limit = self.wait_limit.map_or(Duration::MAX, SignedDuration::unsigned_abs);
+        let unfinished = || self.gave_up("it may still take effect, which `sandbar ls` will show".into());
+        timeout(limit, changing).await.unwrap_or_else(|_| Err(unfinished()))
+    }
+
+    /// Counts from the deadline as it is now, which may be later than the one on screen.
+    pub async fn extend(&self, id: &str, by: SignedDuration) -> Result<Deadline> {
+        let _turn = self.changes.acquire().await;
+        let sandbox = self.provider.get(id).await?;
+        sandbox.check_extend()?;
+        let deadline = sandbox.deadline.ok_or(Unavailable::NoDeadline)?;
+        let at = deadline
+            .at
+            .max(Timestamp::now())
+            .checked_add(by)
+            .map_err(|error| Error::Invalid(error.to_string()))?;
+        self.provider.move_deadline(&sandbox, at).await?;
+        Ok(Deadline { at, ..deadline })
+    }
+
+    pub(super) fn longest_wait(&self) -> Duration {
+        self.wait_limit.map_or(USUAL_WAIT, SignedDuration::unsigned_abs)
+    }
+
+    /// Only a limit that the user has set counts as a timeout.
+    pub(super) fn gave_up(&self, situation: String) -> Error {
+        match self.wait_limit {
+            Some(limit) => Error::TimedOut(format!("timed out after {}: {situation}", brief_duration(limit))),
+            None => Error::Failed(situation),
+        }
+    }
+}
+
+/// Providers disagree on whether what is not running is stopped or paused.
+fn is_outcome(verb: Verb, before: &State, now: &State) -> bool {
+    match verb.outcome() {
+        Some(outcome @ (State::Running | State::Archived)) => *now == outcome,
+        Some(_) => now != before && matches!(now, State::Stopped | State::Paused | State::Archived),
+        None => false,
+    }
+}

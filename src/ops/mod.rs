@@ -1,0 +1,44 @@
+//! Everything that is done to an account or a sandbox, for the command line and the dashboard alike.
+//!
+//! A caller gives an [`Op`] to a [`Runner`], and gets [`Update`]s back, of which the last is `Done`.
+//! Polling and the bytes of a terminal are not operations.
+
+mod copy;
+mod endpoints;
+mod exec;
+mod files;
+mod forward;
+mod inspect;
+mod lifecycle;
+mod listeners;
+mod logs;
+mod metrics;
+mod op;
+mod own_folders;
+mod presets;
+mod reach;
+mod runner;
+mod settings;
+mod snapshots;
+mod streams;
+mod transfer;
+mod update;
+
+pub use exec::{CommandOutcome, Job};
+pub use files::{Draft, Edited, FileOp};
+pub use forward::{Forward, Mapping, Served};
+pub use inspect::{Finding, InspectOp};
+pub use listeners::Listener;
+pub use logs::{Log, without_escapes};
+pub use metrics::metrics_touch;
+pub use op::{NewAccount, Op, SandboxOp, Target};
+pub use presets::SetupError;
+pub use reach::PortAction;
+pub use runner::{OpId, Runner};
+pub use settings::SettingsOp;
+pub use snapshots::{SnapshotOp, SnapshotVerb};
+pub use streams::KEPT_OUTPUT_BYTES;
+pub use transfer::{Location, Wanted, local_name};
+pub use update::{Outcome, Update};
+
+pub use crate::fleet::Access;

@@ -1,0 +1,56 @@
+//! What the first shell in a sandbox is to run. It waits in a file, as that shell may be another process's.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Kept;
+use crate::config::state_file::{self, Format};
+use crate::fleet::{Account, Resolved};
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    command: String,
+}
+
+impl Format for Saved {
+    const VERSION: u32 = 1;
+}
+
+/// Nobody else gets it while this lives. Dropping it leaves it for the next shell.
+pub struct Launch {
+    pub command: String,
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Launch {
+    pub fn use_up(self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+impl Account {
+    pub fn claim_launch(&self, sandbox_id: &str) -> Result<Option<Launch>, String> {
+        let path = self.kept_file(Kept::Launch, sandbox_id);
+        let locked =
+            File::open(&path).map_err(TryLockError::Error).and_then(|file| file.try_lock().map(|()| file));
+        let lock = match locked {
+            Ok(file) => file,
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(format!("{} cannot be read ({error})", path.display())),
+        };
+        // It is read by name, because the lock's last holder may have used it up.
+        let saved = state_file::read(&path)?;
+        Ok(saved.map(|Saved { command }| Launch { command, path, _lock: lock }))
+    }
+}
+
+impl Resolved {
+    pub(super) fn save_launch(&self, command: String) -> io::Result<()> {
+        state_file::write(&self.kept_file(Kept::Launch), &Saved { command })
+    }
+}

@@ -1,0 +1,104 @@
+//! Creating a sandbox from a preset. [`Resolved::set_up`] comes next, and then the launch in its first shell.
+
+mod launch;
+mod setup;
+mod setup_log;
+mod unfinished;
+mod variables;
+
+pub use setup::SetupError;
+
+use std::path::PathBuf;
+
+use crate::config::Preset;
+use crate::fleet::{Account, Resolved};
+use crate::model::{Error, Field, Result, Sandbox, Spec, clean, did_you_mean};
+use crate::provider::Progress;
+use crate::provider::registry::KINDS;
+
+/// What is kept about one sandbox's preset, each in a file of the state folder.
+#[derive(Clone, Copy)]
+enum Kept {
+    /// Under the sandbox's name, for as long as its id is unknown.
+    Creation,
+    UnfinishedSetup,
+    SetupLog,
+    Launch,
+}
+
+impl Account {
+    /// What `spec` says wins over the preset.
+    pub async fn create_from(
+        &self,
+        spec: &Spec,
+        preset: Option<&Preset>,
+        progress: Progress<'_>,
+        warn: Progress<'_>,
+    ) -> Result<Sandbox> {
+        let mut spec = spec.clone();
+        if let Some(preset) = preset {
+            self.fill_in(&mut spec, preset, warn)?;
+        }
+        self.create(&spec, preset, progress).await
+    }
+
+    fn fill_in(&self, spec: &mut Spec, preset: &Preset, warn: Progress<'_>) -> Result<()> {
+        for problem in preset.unknown_providers() {
+            warn(&problem);
+        }
+        if spec.image.is_none() && spec.snapshot.is_none() {
+            spec.image = preset.images.get(self.kind).cloned();
+        }
+        let passed = variables::passed_on(preset, &spec.env);
+        if let Some(problem) = variables::gateway_out_of_reach(&passed, spec) {
+            warn(&problem);
+        }
+        if self.takes_variables() {
+            for (name, value) in passed {
+                spec.set(Field::Env, &format!("{name}={value}")).map_err(Error::Invalid)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn takes_variables(&self) -> bool {
+        self.provider.offers().iter().any(|offer| offer.field == Field::Env)
+    }
+
+    /// Where ids are names, the next sandbox of this name would otherwise inherit it all.
+    pub(super) fn forget_preset(&self, sandbox: &Sandbox) {
+        let _ = std::fs::remove_file(self.kept_file(Kept::Creation, &sandbox.name));
+        for kept in [Kept::UnfinishedSetup, Kept::SetupLog, Kept::Launch] {
+            let _ = std::fs::remove_file(self.kept_file(kept, &sandbox.id));
+        }
+    }
+
+    fn kept_file(&self, kept: Kept, sandbox: &str) -> PathBuf {
+        let (prefix, extension) = match kept {
+            Kept::Creation => ("creation", "json"),
+            Kept::UnfinishedSetup => ("setup", "json"),
+            Kept::SetupLog => ("setup", "log"),
+            Kept::Launch => ("launch", "json"),
+        };
+        let sandbox: String = url::form_urlencoded::byte_serialize(sandbox.as_bytes()).collect();
+        self.state_folder.join(format!("{prefix}-{}-{sandbox}.{extension}", self.name))
+    }
+}
+
+impl Resolved {
+    fn kept_file(&self, kept: Kept) -> PathBuf {
+        self.account.kept_file(kept, &self.sandbox.id)
+    }
+}
+
+impl Preset {
+    /// One line for each image that can never be used.
+    pub fn unknown_providers(&self) -> Vec<String> {
+        let known: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
+        let describe = |name: &String| {
+            let advice = did_you_mean(name, known.iter().copied());
+            format!("`presets.{}.images`: unknown provider `{}`; {advice}", self.name, clean(name))
+        };
+        self.images.keys().filter(|name| !known.contains(&name.as_str())).map(describe).collect()
+    }
+}

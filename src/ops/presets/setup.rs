@@ -1,0 +1,202 @@
+//! Running a preset's set-up.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use futures_util::{StreamExt, stream};
+use jiff::SignedDuration;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::Kept;
+use super::setup_log::{self, SetupLog};
+use super::variables::{self, Variables};
+use crate::config::Preset;
+use crate::fleet::Resolved;
+use crate::model::{Error, Result, Sandbox, shorten};
+use crate::ops::{CommandOutcome, Job, Log};
+use crate::provider::files::{Fidelity, unless_cancelled};
+use crate::provider::{Command, Progress};
+
+const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
+const LAST_LINES: usize = 12;
+const LAST_LINES_IN_ONE: usize = 3;
+const LAST_LINE_CELLS: usize = 300;
+const PROGRESS_CELLS: usize = 76;
+/// A shorter value is no key, and hiding it would garble the log.
+const SHORTEST_SECRET: usize = 8;
+/// Set for a set-up where the sandbox cannot reach the user's files, so that an agent needs no walls of its own.
+const CONFINED_VARIABLE: &str = "SANDBAR_CONFINED";
+
+#[derive(Debug)]
+pub struct SetupError {
+    /// What happened, and what to do next.
+    pub message: String,
+    pub last_lines: Vec<String>,
+}
+
+/// On one line, with only the very end of the output.
+impl fmt::Display for SetupError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end = &self.last_lines[self.last_lines.len().saturating_sub(LAST_LINES_IN_ONE)..];
+        if end.is_empty() {
+            return formatter.write_str(&self.message);
+        }
+        write!(formatter, "{}. It ended with: {}", self.message, end.join(" | "))
+    }
+}
+
+/// Who waits for a set-up.
+#[derive(Clone, Copy)]
+struct Observer<'a> {
+    progress: Progress<'a>,
+    warn: Progress<'a>,
+    cancel: &'a CancellationToken,
+}
+
+impl Resolved {
+    /// Runs the preset's set-up and saves its launch, unless that has been done. `given` are the user's own variables.
+    pub async fn set_up(
+        &self,
+        preset: &Preset,
+        given: &Variables,
+        progress: Progress<'_>,
+        warn: Progress<'_>,
+        cancel: &CancellationToken,
+    ) -> Result<(), SetupError> {
+        let observer = Observer { progress, warn, cancel };
+        let mut last_lines = VecDeque::new();
+        let Err(error) = self.try_set_up(preset, given, observer, &mut last_lines).await else {
+            return Ok(());
+        };
+        let reference = self.reference();
+        let mut message = format!(
+            "{reference} exists, but its set-up {}. `sandbar setup {reference}` runs it again",
+            ending(&error, observer.cancel)
+        );
+        if !last_lines.is_empty() {
+            message += &format!(", and `sandbar logs {reference}` has its output");
+        }
+        Err(SetupError { message, last_lines: last_lines.into() })
+    }
+
+    async fn try_set_up(
+        &self,
+        preset: &Preset,
+        given: &Variables,
+        observer: Observer<'_>,
+        last_lines: &mut VecDeque<String>,
+    ) -> Result<()> {
+        let _ = setup_log::remove_old(&self.account.state_folder);
+        let path = self.kept_file(Kept::SetupLog);
+        let locking = async { Ok(SetupLog::lock(&path, observer.progress).await?) };
+        let mut log = unless_cancelled(observer.cancel, locking).await?;
+        // Whoever held the lock may have finished it.
+        if self.account.unfinished_setup(&self.sandbox)?.is_none() {
+            return Ok(());
+        }
+        (observer.progress)(&format!("setting up {}", preset.name));
+        let mut variables = variables::passed_on(preset, given);
+        let prelude = self.deliver(&variables, observer).await?;
+        if let Some(script) = &preset.setup {
+            variables.extend(given.clone().into_iter().filter(|(name, _)| preset.env.contains(name)));
+            log.event(&format!("the set-up of {} began", preset.name));
+            let show = |lines: Vec<String>| {
+                let lines: Vec<_> = lines.into_iter().map(|line| without_values(line, &variables)).collect();
+                log.output(&lines);
+                for line in lines.iter().filter(|line| !line.trim().is_empty()) {
+                    if last_lines.len() == LAST_LINES {
+                        last_lines.pop_front();
+                    }
+                    last_lines.push_back(shorten(line.trim_end(), LAST_LINE_CELLS));
+                }
+                if let Some(line) = last_lines.back() {
+                    (observer.progress)(&shorten(
+                        &format!("setting up {}: {line}", preset.name),
+                        PROGRESS_CELLS,
+                    ));
+                }
+            };
+            let outcome = self.run_script(&format!("{prelude}{script}"), observer.cancel, show).await;
+            match &outcome {
+                Ok(()) => log.event("the set-up finished"),
+                Err(error) => log.event(&format!("the set-up {}", ending(error, observer.cancel))),
+            }
+            outcome?;
+        }
+        if let Some(command) = &preset.launch {
+            self.save_launch(format!("{prelude}{command}"))?;
+        }
+        Ok(self.mark_finished()?)
+    }
+
+    /// Returns what a shell line must begin with to have the variables.
+    async fn deliver(&self, variables: &Variables, observer: Observer<'_>) -> Result<String> {
+        if variables.is_empty() || self.account.takes_variables() {
+            return Ok(String::new());
+        }
+        if self.takes_secret_files() {
+            return self.send_variables(variables, observer.cancel).await;
+        }
+        let names: Vec<_> = variables.keys().map(String::as_str).collect();
+        (observer.warn)(&format!(
+            "{} has no safe way to take {}; set that or sign in inside the sandbox",
+            self.account.kind,
+            names.join(" and ")
+        ));
+        Ok(String::new())
+    }
+
+    async fn run_script(
+        &self,
+        script: &str,
+        cancel: &CancellationToken,
+        mut show: impl FnMut(Vec<String>),
+    ) -> Result<()> {
+        // One stream keeps the order in which the lines were printed.
+        let mut command = Command::script(&format!("exec 2>&1; {script}"), &[]);
+        command
+            .env
+            .insert(CONFINED_VARIABLE.into(), if is_confined(&self.sandbox) { "1" } else { "" }.into());
+        let job = Job { command, timeout: Some(TIMEOUT), is_background: false, fidelity: Fidelity::Prompt };
+        let (printer, mut printed) = mpsc::channel(2);
+        let chunks = stream::poll_fn(move |context| printed.poll_recv(context)).map(|(_, bytes)| Ok(bytes));
+        let showing = async {
+            let mut output = Log::new(chunks.boxed());
+            while let Ok(Some(lines)) = output.next().await {
+                show(lines);
+            }
+        };
+        let (outcome, ()) = tokio::join!(self.run(&job, None, printer, cancel), showing);
+        match outcome {
+            CommandOutcome::Exited(0) => Ok(()),
+            CommandOutcome::Exited(status) => Err(Error::Failed(format!("status {status}"))),
+            CommandOutcome::Interrupted { has_ended: false } => Err(Error::OutcomeUnknown),
+            CommandOutcome::Failed(error) => Err(error),
+            outcome => Err(Error::Failed(outcome.to_string())),
+        }
+    }
+}
+
+/// Sharing this machine's network is the one caution that leaves the user's files out of reach.
+fn is_confined(sandbox: &Sandbox) -> bool {
+    matches!(sandbox.caution, None | Some("host network"))
+}
+
+fn ending(error: &Error, cancel: &CancellationToken) -> String {
+    match error {
+        Error::OutcomeUnknown if cancel.is_cancelled() => "was interrupted, and may still be running".into(),
+        _ if cancel.is_cancelled() => "was interrupted".into(),
+        error => format!("failed: {error}"),
+    }
+}
+
+/// A script that traces itself prints its keys.
+fn without_values(mut line: String, variables: &Variables) -> String {
+    for (name, value) in variables {
+        for part in value.lines().map(str::trim).filter(|part| part.len() >= SHORTEST_SECRET) {
+            line = line.replace(part, &format!("${name}"));
+        }
+    }
+    line
+}

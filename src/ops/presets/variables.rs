@@ -1,0 +1,84 @@
+//! The variables that a preset passes on, and their way into a sandbox that takes none when it is created.
+
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
+use url::{Host, Url};
+
+use crate::config::Preset;
+use crate::fleet::Resolved;
+use crate::model::{Error, Network, Result, Spec, web_url};
+use crate::provider::files::Attributes;
+
+pub type Variables = BTreeMap<String, String>;
+
+const KEY_SUFFIXES: [&str; 2] = ["_API_KEY", "_AUTH_TOKEN"];
+const ADDRESS_SUFFIX: &str = "_BASE_URL";
+const FILE: &str = "~/.sandbar-env";
+
+/// Those that are set here and not `given` already. A gateway's key brings its address, lest it go to the vendor.
+pub fn passed_on(preset: &Preset, given: &Variables) -> Variables {
+    let mut passed = Variables::new();
+    for name in &preset.env {
+        let Ok(value) = std::env::var(name) else { continue };
+        // Another key than ours does not belong to our gateway.
+        if given.get(name).is_some_and(|other| *other != value) {
+            continue;
+        }
+        let service = KEY_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix));
+        if let Some(address) = service.map(|service| format!("{service}{ADDRESS_SUFFIX}"))
+            && let Ok(url) = std::env::var(&address)
+            && !value.is_empty()
+        {
+            passed.insert(address, url);
+        }
+        passed.insert(name.clone(), value);
+    }
+    passed.retain(|name, _| !given.contains_key(name));
+    passed
+}
+
+pub fn gateway_out_of_reach(passed: &Variables, spec: &Spec) -> Option<String> {
+    if spec.unconfined || spec.network == Some(Network::Host) {
+        return None;
+    }
+    let (name, _) = passed
+        .iter()
+        .find(|(name, value)| name.ends_with(ADDRESS_SUFFIX) && web_url(value).is_some_and(is_loopback))?;
+    Some(format!("{name} is a loopback address, which in the sandbox means the sandbox, not this machine"))
+}
+
+fn is_loopback(url: Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+impl Resolved {
+    /// Whether a file can be sent without its content being part of a command line.
+    pub(super) fn takes_secret_files(&self) -> bool {
+        self.sandbox.capabilities.exec.is_some_and(|exec| exec.stdin)
+    }
+
+    /// Returns what a shell line must begin with to have them.
+    pub(super) async fn send_variables(
+        &self,
+        variables: &Variables,
+        cancel: &CancellationToken,
+    ) -> Result<String> {
+        let mut exports = String::new();
+        for (name, value) in variables {
+            let assignment = format!("{name}={value}");
+            let word = shlex::try_quote(&assignment).map_err(|error| Error::Invalid(error.to_string()))?;
+            exports += &format!("export {word}\n");
+        }
+        let content = stream::iter([Ok(exports.into())]).boxed();
+        let private = &Attributes::of_mode(0o600);
+        self.with_files(cancel, |remote| async move { remote.write_file(FILE, content, private).await })
+            .await?;
+        Ok(format!(". {FILE}; "))
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs each operation as a task, and hands over its updates in order.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Op, Target, Update};
+use crate::config::Folders;
+use crate::fleet::{Fleet, Resolved};
+use crate::model::Result;
+
+/// Beyond this, output waits and progress is skipped.
+const MAX_WAITING_UPDATES: usize = 32;
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The caller chooses it, so that the dashboard's state can name an operation before it is started.
+pub type OpId = u64;
+
+pub struct Runner {
+    /// What each operation's own is made from.
+    template: Context,
+    updates: mpsc::Receiver<(OpId, Update)>,
+    running: HashMap<OpId, CancellationToken>,
+    tasks: JoinSet<()>,
+}
+
+/// What an operation works with.
+#[derive(Clone)]
+pub(super) struct Context {
+    pub fleet: Arc<Fleet>,
+    pub folders: Folders,
+    pub is_read_only: bool,
+    pub cancel: CancellationToken,
+    id: OpId,
+    updates: mpsc::Sender<(OpId, Update)>,
+}
+
+impl Runner {
+    /// `cancel` cancels every operation.
+    pub fn new(fleet: Arc<Fleet>, folders: Folders, is_read_only: bool, cancel: &CancellationToken) -> Self {
+        let (sender, updates) = mpsc::channel(MAX_WAITING_UPDATES);
+        let template =
+            Context { fleet, folders, is_read_only, cancel: cancel.child_token(), id: 0, updates: sender };
+        Self { template, updates, running: HashMap::new(), tasks: JoinSet::new() }
+    }
+
+    /// It ends with exactly one `Done`.
+    pub fn start(&mut self, id: OpId, op: Op) {
+        let context = Context { id, cancel: self.template.cancel.child_token(), ..self.template.clone() };
+        self.running.insert(id, context.cancel.clone());
+        self.tasks.spawn(async move {
+            let kind = op.kind();
+            tracing::info!(id, kind, sandboxes = ?op.keys(), "operation started");
+            let result = match op.access().permit(context.is_read_only) {
+                Ok(()) => op.run(&context).await,
+                Err(refusal) => Err(refusal),
+            };
+            let error = result.as_ref().err().map(tracing::field::display);
+            tracing::info!(id, kind, error, "operation ended");
+            context.send(Update::Done(result)).await;
+        });
+    }
+
+    /// It may still clean up, and its `Done` comes after that.
+    pub fn cancel(&mut self, id: OpId) {
+        if let Some(cancel) = self.running.get(&id) {
+            cancel.cancel();
+        }
+    }
+
+    /// Safe to cancel. An operation's panic is passed on, since its `Done` would never come.
+    pub async fn next(&mut self) -> (OpId, Update) {
+        loop {
+            tokio::select! {
+                Some((id, update)) = self.updates.recv() => {
+                    if let Update::Done(_) = update {
+                        self.running.remove(&id);
+                    }
+                    return (id, update);
+                }
+                Some(ended) = self.tasks.join_next() => {
+                    if let Err(Ok(panic)) = ended.map_err(|error| error.try_into_panic()) {
+                        std::panic::resume_unwind(panic);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Cancels every operation, and gives each a moment to remove what it has half done.
+    pub async fn shut_down(mut self) {
+        self.template.cancel.cancel();
+        self.updates.close();
+        let ending = async { while self.tasks.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(CLEANUP_TIMEOUT, ending).await;
+    }
+}
+
+impl Context {
+    pub fn find(&self, Target { account, sandbox }: Target) -> Result<Resolved> {
+        Ok(Resolved { account: self.fleet.account(&account)?, sandbox })
+    }
+
+    /// Waits while the caller is behind.
+    pub async fn send(&self, update: Update) {
+        let _ = self.updates.send((self.id, update)).await;
+    }
+
+    /// For what the next update replaces. Returns whether the caller had room for it.
+    pub fn offer(&self, update: Update) -> bool {
+        self.updates.try_send((self.id, update)).is_ok()
+    }
+
+    /// For code that reports progress and warnings through callbacks.
+    pub fn callbacks(&self) -> (impl Fn(&str) + Send + Sync, impl Fn(&str) + Send + Sync) {
+        let progress = |line: &str| {
+            // Half of the room is left for warnings, which nothing replaces.
+            if self.updates.capacity() > MAX_WAITING_UPDATES / 2 {
+                self.offer(Update::Progress(line.to_owned()));
+            }
+        };
+        (progress, |message: &str| _ = self.offer(Update::Warning(message.to_owned())))
+    }
+}

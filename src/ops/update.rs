@@ -1,0 +1,72 @@
+//! What an operation reports.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{CommandOutcome, Finding, Listener, Served, SetupError};
+use crate::fleet::Account;
+use crate::model::{Deadline, Endpoint, Error, Metrics, Result, Sandbox, Setting, Snapshot};
+use crate::provider::files::{Channel, Entry, Matches};
+
+pub enum Update {
+    /// A short line about a long wait, which replaces the last one.
+    Progress(String),
+    /// The bytes of a copy so far, and those of the whole if known.
+    Copied {
+        done: u64,
+        total: Option<u64>,
+    },
+    Warning(String),
+    Output(Channel, Bytes),
+    /// Lines of a log.
+    Lines(Vec<String>),
+    Finding(Finding),
+    /// A forward has begun to listen.
+    Forwarding(Served),
+    Done(Result<Outcome>),
+}
+
+#[derive(derive_more::From, derive_more::TryInto)]
+pub enum Outcome {
+    Nothing,
+    Account(Arc<Account>),
+    Created(Box<Sandbox>),
+    SetupFailed(SetupError),
+    Extended(Deadline),
+    /// Names, or sentences for the user.
+    Lines(Vec<String>),
+    Ran(CommandOutcome),
+    /// Where the copies are, and what was left out of them.
+    Copied {
+        paths: Vec<String>,
+        remarks: Vec<String>,
+    },
+    /// Its absolute path, and what it holds.
+    Folder(String, Vec<Entry>),
+    Entry(Entry),
+    Content(Vec<u8>),
+    Matches(Matches),
+    /// How often a text occurred.
+    Replaced(usize),
+    Endpoint(Endpoint),
+    Endpoints(Vec<Endpoint>),
+    Listeners(Vec<Listener>),
+    Metrics(Metrics),
+    Settings(Vec<Setting>),
+    Snapshot(Snapshot),
+    Snapshots(Vec<Snapshot>),
+}
+
+impl Outcome {
+    /// For a caller who knows what kind its operation gives.
+    pub fn take<T: TryFrom<Self>>(self) -> Result<T> {
+        self.try_into().map_err(|_| Error::Failed("the operation gave an unexpected kind of outcome".into()))
+    }
+}
+
+impl From<()> for Outcome {
+    fn from((): ()) -> Self {
+        Self::Nothing
+    }
+}

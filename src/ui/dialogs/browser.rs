@@ -1,0 +1,117 @@
+//! A folder's entries, beside the start of the selected file.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::transfer::amount;
+use super::{Canvas, fill, hint};
+use crate::app::App;
+use crate::app::action::DialogAction::{Cancel, Download, Edit, Open, Parent, Upload};
+use crate::app::action::{Action, ListAction};
+use crate::app::dialogs::browser::{Browser, Preview};
+use crate::config::Context;
+use crate::model::{brief_bytes, brief_duration, clean};
+use crate::provider::files::{Entry, FileKind};
+
+const SIZE_WIDTH: u16 = 9;
+const MOST_LIST_WIDTH: u16 = 44;
+const LEAST_WIDTH_FOR_PREVIEW: u16 = 56;
+
+pub fn draw(app: &App, browser: &Browser, canvas: &mut Canvas) {
+    let (theme, is_reading) = (&app.theme, browser.reading.is_some());
+    let (entry, is_writable) = (browser.entry(), !app.shared.is_read_only);
+    let wanted = [
+        (entry.is_some() && !is_reading, Action::Dialog(Open), "open"),
+        (!is_reading, Action::Dialog(Parent), "up"),
+        (entry.is_some(), Action::Dialog(Download), "download"),
+        (is_writable && !is_reading, Action::Dialog(Upload), "upload"),
+        (
+            is_writable && entry.is_some_and(|entry| entry.kind != FileKind::Folder),
+            Action::Dialog(Edit),
+            "edit",
+        ),
+        (true, Action::List(ListAction::Refresh), "refresh"),
+        (true, Action::Dialog(Cancel), if is_reading { "back" } else { "close" }),
+    ];
+    let hints = wanted
+        .iter()
+        .filter(|it| it.0)
+        .filter_map(|&(_, action, word)| hint(app, Context::Files, &[action], word));
+    let path = entry.filter(|_| is_reading).map(|entry| &entry.path).or(browser.folder.as_ref());
+    let title = format!("{}:{}", browser.target.reference(), path.map_or("", String::as_str));
+    let inside = fill(app, &title, hints.collect(), canvas);
+
+    let note = match (&browser.problem, app.files.transfers.last()) {
+        (Some(problem), _) => Some(Line::styled(format!("✗ {problem}"), theme.danger)),
+        _ if browser.is_loading() => Some(Line::styled("Loading…", theme.muted)),
+        (_, Some(it)) => Some(Line::styled(format!("{}: {}", it.title, amount(it)), theme.warning)),
+        _ => None,
+    };
+    let [main, bottom] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(note.is_some().into())]).areas(inside);
+    canvas.lines(note, bottom);
+    if is_reading {
+        draw_preview(app, browser, main, canvas);
+    } else if main.width < LEAST_WIDTH_FOR_PREVIEW {
+        draw_entries(app, browser, main, canvas);
+    } else {
+        let list_width = Constraint::Length(MOST_LIST_WIDTH.min(main.width * 9 / 20));
+        let [list, rule, preview] =
+            Layout::horizontal([list_width, Constraint::Length(3), Constraint::Fill(1)]).areas(main);
+        draw_entries(app, browser, list, canvas);
+        canvas.lines(std::iter::repeat(Line::styled(" │", theme.border)), rule);
+        draw_preview(app, browser, preview, canvas);
+    }
+}
+
+fn draw_entries(app: &App, browser: &Browser, area: Rect, canvas: &mut Canvas) {
+    let theme = &app.theme;
+    if browser.entries.is_empty() && browser.folder.is_some() {
+        canvas.line(Span::styled("This folder is empty.", theme.muted), area);
+    }
+    let height = usize::from(area.height);
+    let hidden =
+        browser.selected.saturating_sub(height / 2).min(browser.entries.len().saturating_sub(height));
+    for ((index, entry), row) in browser.entries.iter().enumerate().skip(hidden).zip(area.rows()) {
+        let (suffix, style) = match entry.kind {
+            FileKind::Folder => ("/", theme.accent),
+            FileKind::Link => ("@", Style::new()),
+            FileKind::File => ("", Style::new()),
+            FileKind::Special => ("", theme.muted),
+        };
+        let pointer = if index == browser.selected { '▸' } else { ' ' };
+        let name = Span::styled(format!("{pointer} {}{suffix}", clean(entry.name())), style);
+        canvas.line(name, Rect { width: row.width.saturating_sub(SIZE_WIDTH), ..row });
+        if entry.kind == FileKind::File {
+            canvas.line(Line::from(Span::styled(brief_bytes(entry.size), theme.muted)).right_aligned(), row);
+        }
+        if index == browser.selected {
+            canvas.style(row, Style::reset().patch(theme.selected));
+        }
+    }
+}
+
+fn draw_preview(app: &App, browser: &Browser, area: Rect, canvas: &mut Canvas) {
+    let Some(entry) = browser.entry() else { return };
+    let muted = |text: String| Line::styled(text, app.theme.muted);
+    let mut shown = vec![muted(facts(app, entry)), Line::default()];
+    match &browser.preview {
+        Preview::None => {}
+        Preview::Loading(_) => shown.push(muted("Loading…".into())),
+        Preview::Note(note) => shown.push(muted(format!("({note})"))),
+        Preview::Text { lines, is_cut } => {
+            let visible = lines.iter().skip(browser.reading.unwrap_or(0)).take(area.height.into());
+            shown.extend(visible.map(|line| Line::from(line.as_str())));
+            shown.extend(is_cut.then(|| muted("(it goes on; download it for the rest)".into())));
+        }
+    }
+    canvas.lines(shown, area);
+}
+
+fn facts(app: &App, entry: &Entry) -> String {
+    let age = entry
+        .modified
+        .map(|at| format!(" · changed {} ago", brief_duration(app.shared.now.duration_since(at))));
+    format!("{} · mode {:03o}{}", entry.kind.as_str(), entry.mode, age.unwrap_or_default())
+}
