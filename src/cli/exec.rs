@@ -21,7 +21,7 @@ use crate::model::{Error, Field, Spec, parse_duration};
 use crate::net::Chunks;
 use crate::ops::{Access, CommandOutcome, Job, Outcome, SandboxOp, Target, Update};
 use crate::provider::Command;
-use crate::provider::files::{Channel, Fidelity, Printer};
+use crate::provider::support::files::{Channel, Fidelity, Printer};
 
 const MAX_LINE_BYTES: usize = 64 * 1024;
 const QUIET_INPUT_NOTICE: Duration = Duration::from_secs(5);

@@ -12,7 +12,7 @@ use super::output::{say, say_json, say_table, tell};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
 use crate::model::{clean, plural};
 use crate::ops::{FileOp, Outcome, SandboxOp, Update};
-use crate::provider::files::{Attributes, Channel, Entry, FileKind, Range};
+use crate::provider::support::files::{Attributes, Channel, Entry, FileKind, Range};
 
 #[derive(clap::Subcommand)]
 pub enum Action {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use tokio::sync::mpsc;
 
-use crate::provider::files::Channel;
+use crate::provider::support::files::Channel;
 
 /// The most output that is held in memory, for each channel of each sandbox.
 pub const MAX_KEPT_BYTES: usize = 16 << 20;

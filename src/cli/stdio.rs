@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::model::clean;
 use crate::net::Chunks;
-use crate::provider::files::Channel;
+use crate::provider::support::files::Channel;
 use crate::runtime::outer::Endings;
 
 const READ_BYTES: usize = 64 * 1024;

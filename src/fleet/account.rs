@@ -11,8 +11,8 @@ use super::misconfigured::Misconfigured;
 use crate::config::{ConfigError, Credential, Table};
 use crate::model::{Error, Rates, Result, Sandbox, SandboxKey, plural};
 use crate::net::Http;
-use crate::provider::registry::{KINDS, Kind, Setup};
-use crate::provider::{Page, Provider};
+use crate::provider::registry::KINDS;
+use crate::provider::{Kind, Page, Provider, Setup};
 
 /// Keeps a bulk verb inside providers' rate limits.
 const CHANGES_AT_ONCE: usize = 8;

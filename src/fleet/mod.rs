@@ -19,7 +19,8 @@ pub use reference::{Access, Problem, Resolved};
 use crate::config::{Config, ConfigError, Credential, Folders, Table, variable};
 use crate::model::{Error, Result, did_you_mean};
 use crate::net::Http;
-use crate::provider::registry::{KINDS, Kind, Setup};
+use crate::provider::registry::KINDS;
+use crate::provider::{Kind, Setup};
 
 pub struct Fleet {
     accounts: RwLock<Vec<Arc<Account>>>,

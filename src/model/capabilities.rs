@@ -36,7 +36,7 @@ pub struct Capabilities {
     /// The provider's own figures. Without them, a command reads the cgroup.
     pub metrics: Option<Touch>,
     pub logs: Option<Touch>,
-    pub snapshots: Option<Snapshots>,
+    pub snapshots: Option<SnapshotSupport>,
     /// What restoring a snapshot does, if not replace all files and end all processes.
     pub restoring: Option<&'static str>,
     pub settings: bool,
@@ -119,7 +119,7 @@ pub struct Exec {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Snapshots {
+pub struct SnapshotSupport {
     /// What one holds and what taking it does, such as `saves its files, and stops it`.
     pub taking: &'static str,
     /// Whether taking one ends processes, and so is confirmed.

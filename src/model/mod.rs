@@ -19,7 +19,7 @@ mod time;
 mod verb;
 mod volume;
 
-pub use capabilities::{Capabilities, Exec, Reattach, Shells, Snapshots, Touch};
+pub use capabilities::{Capabilities, Exec, Reattach, Shells, SnapshotSupport, Touch};
 pub use cost::{Rates, Totals};
 pub use endpoint::{Endpoint, Service, web_url};
 pub use error::{Error, Result};

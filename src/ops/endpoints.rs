@@ -2,13 +2,18 @@
 
 use crate::fleet::Account;
 use crate::model::{Endpoint, Error, Result, Sandbox, Service, clean};
+use crate::provider::{Endpoints, unsupported};
 
 impl Account {
+    fn endpoint_api(&self) -> Result<&dyn Endpoints> {
+        self.provider.endpoints().ok_or_else(|| unsupported("endpoints"))
+    }
+
     pub async fn endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
         if !sandbox.capabilities.endpoints {
             return Ok(Vec::new());
         }
-        let mut endpoints = self.provider.endpoints(sandbox).await?;
+        let mut endpoints = self.endpoint_api()?.list_endpoints(sandbox).await?;
         endpoints.sort_by_key(|endpoint| endpoint.port);
         Ok(endpoints.into_iter().map(cleaned).collect())
     }
@@ -16,7 +21,7 @@ impl Account {
     /// Fetched afresh, since a signed URL expires.
     pub async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
         match sandbox.check_usable(sandbox.capabilities.endpoints) {
-            Ok(()) => Ok(self.provider.endpoint(sandbox, service).await?.map(cleaned)),
+            Ok(()) => Ok(self.endpoint_api()?.find_endpoint(sandbox, service).await?.map(cleaned)),
             Err(_) => Ok(self.endpoints(sandbox).await?.into_iter().find(|it| service.is_served_by(it))),
         }
     }
@@ -41,17 +46,17 @@ impl Account {
 
     pub async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
         sandbox.check_usable(can_expose(sandbox, service))?;
-        self.provider.expose(sandbox, service).await.map(cleaned)
+        self.endpoint_api()?.expose(sandbox, service).await.map(cleaned)
     }
 
     pub async fn expose_as(&self, sandbox: &Sandbox, service: Service, name: &str) -> Result<Endpoint> {
         sandbox.check_usable(can_expose(sandbox, service))?;
-        self.provider.expose_as(sandbox, service, name).await.map(cleaned)
+        self.endpoint_api()?.expose_as(sandbox, service, name).await.map(cleaned)
     }
 
     pub async fn unexpose(&self, sandbox: &Sandbox, service: Service) -> Result<()> {
         sandbox.check_usable(sandbox.capabilities.expose)?;
-        self.provider.unexpose(sandbox, service).await
+        self.endpoint_api()?.unexpose(sandbox, service).await
     }
 }
 

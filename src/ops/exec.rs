@@ -10,7 +10,7 @@ use crate::fleet::{Account, Resolved};
 use crate::model::{Error, Result, Sandbox, brief_duration, clean};
 use crate::net::Chunks;
 use crate::provider::Command;
-use crate::provider::files::{Fidelity, Printer, wrap};
+use crate::provider::support::files::{Fidelity, Printer, wrap};
 
 const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(5);
 

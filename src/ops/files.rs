@@ -13,7 +13,7 @@ use super::{Access, Outcome, Target, Update};
 use crate::fleet::Resolved;
 use crate::model::{Error, Result};
 use crate::net::Chunks;
-use crate::provider::files::{Attributes, Channel, Journal, Range, Remote, unless_cancelled};
+use crate::provider::support::files::{Attributes, Channel, Journal, Range, Remote, unless_cancelled};
 
 /// Holding a key down must not run a command for every file that it passes.
 const SELECTION_SETTLES: Duration = Duration::from_millis(120);

@@ -94,8 +94,10 @@ impl Subject<'_> {
     }
 
     async fn read_settings(&self) {
-        if self.sandbox.capabilities.settings {
-            self.report(Finding::Settings(self.account.provider.settings(self.sandbox).await)).await;
+        if let Some(settings) =
+            self.account.provider.settings().filter(|_| self.sandbox.capabilities.settings)
+        {
+            self.report(Finding::Settings(settings.list_settings(self.sandbox).await)).await;
         }
     }
 

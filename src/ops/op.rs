@@ -15,7 +15,7 @@ use crate::config::Preset;
 use crate::fleet::{Login, Resolved};
 use crate::model::{Result, Sandbox, SandboxKey, Service, Spec, Verb, clean};
 use crate::net::Chunks;
-use crate::provider::files::unless_cancelled;
+use crate::provider::support::files::unless_cancelled;
 
 /// A sandbox as the user saw it when they asked.
 #[derive(Clone, PartialEq)]

@@ -57,10 +57,10 @@ impl SnapshotVerb {
 impl SnapshotOp {
     pub(super) async fn run(self, Resolved { account, sandbox }: &Resolved) -> Result<Outcome> {
         sandbox.capabilities.snapshots.ok_or(Unavailable::Unsupported)?;
-        let snapshots = &account.provider;
+        let snapshots = account.provider.snapshots().ok_or(Unavailable::Unsupported)?;
         Ok(match self {
             Self::List => {
-                let mut all = snapshots.snapshots(sandbox).await?;
+                let mut all = snapshots.list_snapshots(sandbox).await?;
                 all.sort_by_key(|snapshot| Reverse(snapshot.created_at));
                 Outcome::Snapshots(all.into_iter().map(cleaned).collect())
             }

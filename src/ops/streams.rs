@@ -11,7 +11,7 @@ use super::{Job, Outcome, Update};
 use crate::fleet::Resolved;
 use crate::model::Result;
 use crate::net::Chunks;
-use crate::provider::files::Channel;
+use crate::provider::support::files::Channel;
 
 /// Of paced output, no more than this is passed on at a time.
 pub const KEPT_OUTPUT_BYTES: usize = 64 << 10;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{CommandOutcome, Finding, Listener, Served, SetupError};
 use crate::fleet::Account;
 use crate::model::{Deadline, Endpoint, Error, Metrics, Result, Sandbox, Setting, Snapshot};
-use crate::provider::files::{Channel, Entry, Matches};
+use crate::provider::support::files::{Channel, Entry, Matches};
 
 pub enum Update {
     /// A short line about a long wait, which replaces the last one.

@@ -1,48 +1,25 @@
-//! What every backend offers, and one folder for each.
+//! What every backend offers, what backends share, and the backends themselves.
 
-mod api;
-mod binary_pty;
-mod command;
-mod connection;
-mod ending;
-pub mod files;
-mod json;
-mod lasting_shell;
-mod log;
-mod logins;
-mod paging;
+mod abilities;
+mod kind;
 pub mod registry;
-mod remembered;
-mod size_probe;
-mod socket_pty;
-mod spool;
-pub mod waiting;
-
-mod cloudflare;
-mod daytona;
-mod deno;
-mod docker;
-mod e2b;
-mod local;
-mod opensandbox;
-mod pocketenv;
-mod sealos;
-mod sprites;
-mod vercel;
+pub mod support;
+mod transport;
+mod vendors;
 
 use std::time::Duration;
 
+pub use abilities::{Endpoints, FileTransfer, Settings, Snapshots};
 use async_trait::async_trait;
-pub use command::{Command, ExecOutput, Execution};
-pub use connection::{Attached, Connection, End, Input, Output, SessionRequest};
 use jiff::Timestamp;
+pub use kind::{Kind, Setup};
 use secrecy::SecretString;
+pub use transport::{
+    Attached, Command, Connection, End, ExecOutput, Execution, Input, Output, SessionRequest,
+};
 use url::Url;
 
-use crate::model::{
-    Endpoint, Error, Metrics, NewSetting, Offer, Result, Sandbox, Service, ServiceAction, Setting,
-    SettingKind, Snapshot, Spec, Verb,
-};
+use crate::model::{Error, Metrics, Offer, Result, Sandbox, Spec, Verb};
 use crate::net::{Chunks, Duplex};
 
 #[derive(Debug, Default)]
@@ -71,7 +48,7 @@ pub trait Dialogue: Send + Sync {
 /// One account's way to its backend. Callers check a sandbox's capabilities and state before they use it.
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// Like [`Self::get`] and [`Self::endpoints`], this must never create, wake or extend anything.
+    /// Like [`Self::get`], this must never create, wake or extend anything.
     async fn list(&self, cursor: Option<&str>) -> Result<Page>;
 
     async fn get(&self, id: &str) -> Result<Sandbox>;
@@ -138,45 +115,6 @@ pub trait Provider: Send + Sync {
         Err(unsupported("commands"))
     }
 
-    /// `path` is absolute. A cut transfer ends in an error.
-    async fn read_file(&self, _sandbox: &Sandbox, _path: &str) -> Result<Chunks> {
-        Err(unsupported("file transfer"))
-    }
-
-    /// `path` is absolute, in a folder that exists, and `content` has `length` bytes.
-    async fn write_file(
-        &self,
-        _sandbox: &Sandbox,
-        _path: &str,
-        _content: Chunks,
-        _length: u64,
-    ) -> Result<()> {
-        Err(unsupported("file transfer"))
-    }
-
-    async fn endpoints(&self, _sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        Err(unsupported("endpoints"))
-    }
-
-    /// On the user's request, so it may reach into a running sandbox. It makes nothing public.
-    async fn endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
-        Ok(self.endpoints(sandbox).await?.into_iter().find(|endpoint| service.is_served_by(endpoint)))
-    }
-
-    /// Gives a port a URL, or starts code-server.
-    async fn expose(&self, _sandbox: &Sandbox, _service: Service) -> Result<Endpoint> {
-        Err(unsupported("way to expose that"))
-    }
-
-    /// Gives a port a URL whose host begins with `name`, and so is the same every time.
-    async fn expose_as(&self, _sandbox: &Sandbox, _service: Service, _name: &str) -> Result<Endpoint> {
-        Err(Error::Invalid("this provider cannot honour --name".into()))
-    }
-
-    async fn unexpose(&self, _sandbox: &Sandbox, _service: Service) -> Result<()> {
-        Err(unsupported("way to unexpose that"))
-    }
-
     /// One TCP connection to a port of the sandbox's own loopback.
     async fn tunnel(&self, _sandbox: &Sandbox, _port: u16) -> Result<Box<dyn Duplex>> {
         Err(unsupported("tunnels"))
@@ -191,46 +129,23 @@ pub trait Provider: Send + Sync {
         Err(unsupported("logs"))
     }
 
-    async fn snapshots(&self, _sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
-        Err(unsupported("snapshots"))
+    fn endpoints(&self) -> Option<&dyn Endpoints> {
+        None
     }
 
-    /// Refuses a name that it cannot keep.
-    async fn take_snapshot(&self, _sandbox: &Sandbox, _name: Option<&str>) -> Result<Snapshot> {
-        Err(unsupported("snapshots"))
+    fn file_transfer(&self) -> Option<&dyn FileTransfer> {
+        None
     }
 
-    async fn delete_snapshot(&self, _sandbox: &Sandbox, _id: &str) -> Result<()> {
-        Err(unsupported("way to delete a snapshot"))
+    fn settings(&self) -> Option<&dyn Settings> {
+        None
     }
 
-    async fn restore_snapshot(&self, _sandbox: &Sandbox, _id: &str) -> Result<()> {
-        Err(unsupported("way to restore a snapshot"))
-    }
-
-    async fn settings(&self, _sandbox: &Sandbox) -> Result<Vec<Setting>> {
-        Err(unsupported("stored settings"))
-    }
-
-    /// Says when and where it takes effect, and refuses one that never would.
-    async fn store_setting(&self, _sandbox: &Sandbox, _setting: &NewSetting) -> Result<String> {
-        Err(unsupported("stored settings"))
-    }
-
-    async fn remove_setting(&self, _sandbox: &Sandbox, _kind: SettingKind, _name: &str) -> Result<()> {
-        Err(unsupported("stored settings"))
-    }
-
-    /// To a running sandbox, which keeps running. Says what else that does.
-    async fn apply_settings(&self, _sandbox: &Sandbox) -> Result<Vec<String>> {
-        Err(unsupported("stored settings"))
-    }
-
-    async fn control_service(&self, _sandbox: &Sandbox, _name: &str, _action: ServiceAction) -> Result<()> {
-        Err(unsupported("services"))
+    fn snapshots(&self) -> Option<&dyn Snapshots> {
+        None
     }
 }
 
-fn unsupported(what: &str) -> Error {
+pub fn unsupported(what: &str) -> Error {
     Error::Invalid(format!("this provider has no {what}"))
 }

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::fleet::Listing;
 use crate::model::{
     Capabilities, Consequence, Deadline, Error, Field, Offer, Resources, Sandbox, Shells, Snapshot,
-    Snapshots, State, Verb,
+    SnapshotSupport, State, Verb,
 };
 use crate::ops::{Op, OpId, Outcome, SandboxOp, SnapshotOp, Update};
 use crate::terminal::input::Decoder;
@@ -39,7 +39,7 @@ fn sandbox(name: &str, state: State, hours_old: i64) -> Sandbox {
         delete: Some(Consequence::LosesFiles),
         extend: true,
         shells: Some(Shells::default()),
-        snapshots: Some(Snapshots {
+        snapshots: Some(SnapshotSupport {
             taking: "saves its files, and it keeps running",
             interrupts: false,
             restores: true,

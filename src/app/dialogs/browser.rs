@@ -6,7 +6,7 @@ use crate::app::action::{Action, DialogAction, ListAction, Motion, Press};
 use crate::app::shared::{READ_ONLY, Shared};
 use crate::model::{clean, plain_lines};
 use crate::ops::{FileOp, OpId, Outcome, SandboxOp, Target, Update};
-use crate::provider::files::{Entry, FileKind};
+use crate::provider::support::files::{Entry, FileKind};
 
 pub struct Browser {
     pub target: Target,

@@ -7,7 +7,7 @@ use crate::app::action::{DialogAction, Press};
 use crate::app::field;
 use crate::model::plural;
 use crate::ops::{Target, Wanted};
-use crate::provider::files::Entry;
+use crate::provider::support::files::Entry;
 
 pub struct Prompt {
     pub question: Question,

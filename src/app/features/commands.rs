@@ -10,7 +10,7 @@ use crate::ops::{
     CommandOutcome, Job, KEPT_OUTPUT_BYTES, OpId, Outcome, SandboxOp, Target, Update, without_escapes,
 };
 use crate::provider::Command;
-use crate::provider::files::Fidelity;
+use crate::provider::support::files::Fidelity;
 
 #[derive(Default)]
 pub struct Commands {

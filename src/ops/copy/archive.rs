@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use tar::{Archive, EntryType};
 
 use super::{KEPT_MODE_BITS, Meter};
-use crate::provider::files::TEMPORARY_PREFIX;
+use crate::provider::support::files::TEMPORARY_PREFIX;
 
 pub const BLOCK_BYTES: u64 = 512;
 /// Long names and attributes are read into memory.

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::model::{Error, Result};
 use crate::net::Chunks;
-use crate::provider::files::{cancelled, unless_cancelled};
+use crate::provider::support::files::{cancelled, unless_cancelled};
 
 pub const CHUNK_BYTES: usize = 256 * 1024;
 const CHUNKS_IN_FLIGHT: usize = 8;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::archive::{self, BLOCK_BYTES, Item, Visitor};
 use super::{CHUNK_BYTES, Meter, holes};
-use crate::provider::files::Part;
+use crate::provider::support::files::Part;
 
 pub fn walk(root: &Path, meter: &Meter, visitor: &mut dyn Visitor) -> io::Result<()> {
     let mut pending = vec![PathBuf::new()];

@@ -4,7 +4,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use crate::provider::files::PIECE_BLOCK_BYTES;
+use crate::provider::support::files::PIECE_BLOCK_BYTES;
 
 /// The smallest hole that most file systems can keep.
 const PAGE_BYTES: usize = 4096;

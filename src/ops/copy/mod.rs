@@ -27,7 +27,7 @@ use self::packer::Packer;
 use crate::fleet::Resolved;
 use crate::model::{Error, Result, clean};
 use crate::net::Chunks;
-use crate::provider::files::{
+use crate::provider::support::files::{
     Attributes, Destination, FileKind, Host, Journal, Part, Remote, Shape, cancelled, unless_cancelled,
 };
 

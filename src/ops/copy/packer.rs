@@ -9,7 +9,7 @@ use tar::{Builder, EntryType, Header};
 use super::archive::{BLOCK_BYTES, Item, Visitor, check_length};
 use super::bridge::Writer;
 use super::holes;
-use crate::provider::files::{PIECES, ROOT};
+use crate::provider::support::files::{PIECES, ROOT};
 
 const LINK_FIELD_BYTES: usize = 100;
 const PRIVATE_FILE: u32 = 0o600;

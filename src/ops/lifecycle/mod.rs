@@ -14,7 +14,7 @@ use crate::model::{
     Consequence, Deadline, Error, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean,
 };
 use crate::provider::Progress;
-use crate::provider::waiting::wait_until;
+use crate::provider::support::wait_until;
 
 /// How long a provider may go on showing the state from before a verb.
 const STATE_LAG: Duration = Duration::from_secs(30);

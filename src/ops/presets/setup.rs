@@ -15,7 +15,7 @@ use crate::config::Preset;
 use crate::fleet::Resolved;
 use crate::model::{Error, Result, Sandbox, shorten};
 use crate::ops::{CommandOutcome, Job, Log};
-use crate::provider::files::{Fidelity, unless_cancelled};
+use crate::provider::support::files::{Fidelity, unless_cancelled};
 use crate::provider::{Command, Progress};
 
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);

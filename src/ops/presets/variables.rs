@@ -9,7 +9,7 @@ use url::{Host, Url};
 use crate::config::Preset;
 use crate::fleet::Resolved;
 use crate::model::{Error, Network, Result, Spec, web_url};
-use crate::provider::files::Attributes;
+use crate::provider::support::files::Attributes;
 
 pub type Variables = BTreeMap<String, String>;
 

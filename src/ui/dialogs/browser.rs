@@ -12,7 +12,7 @@ use crate::app::action::{Action, ListAction};
 use crate::app::dialogs::browser::{Browser, Preview};
 use crate::config::Context;
 use crate::model::{brief_bytes, brief_duration, clean};
-use crate::provider::files::{Entry, FileKind};
+use crate::provider::support::files::{Entry, FileKind};
 
 const SIZE_WIDTH: u16 = 9;
 const MOST_LIST_WIDTH: u16 = 44;

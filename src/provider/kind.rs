@@ -1,0 +1,50 @@
+//! What a provider is called, and what one is built from.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use url::Url;
+
+use crate::config::{ConfigError, Credential, Folders, Table, Token, variable};
+use crate::model::web_url;
+use crate::net::Http;
+use crate::provider::Provider;
+
+pub struct Kind {
+    pub name: &'static str,
+    /// Where the vendor's own tools keep a login, the strongest first. Empty if there is none to find.
+    pub logins: fn() -> Vec<Credential>,
+    /// Touches no network.
+    pub open: fn(Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>,
+}
+
+/// What a provider is built from. It takes its own keys from `settings`.
+pub struct Setup<'a> {
+    pub account: &'a str,
+    pub settings: &'a mut Table,
+    /// The account's own, or else the first login that is present, or else the first one.
+    pub credential: Option<Credential>,
+    pub folders: &'a Folders,
+    pub http: &'a Arc<Http>,
+    /// How long the user lets a create or a verb take, if they have said.
+    pub wait_limit: Option<SignedDuration>,
+}
+
+impl Setup<'_> {
+    pub fn token(&self) -> Result<Token, ConfigError> {
+        let credential = self.credential.clone();
+        credential.map(Token::new).ok_or_else(|| self.settings.error("token", "this key is required"))
+    }
+
+    /// Whether the account names its token, rather than relying on a login that was found.
+    pub fn has_own_token(&self) -> bool {
+        self.settings.keys().iter().any(|key| matches!(key.as_str(), "token" | "token_env" | "token_command"))
+    }
+
+    /// From the account's `key`, or else the vendor's variable, or else `default`.
+    pub fn url(&mut self, key: &str, vendor_variable: &str, default: &str) -> Result<Url, ConfigError> {
+        let unconfigured = || web_url(variable(vendor_variable).as_deref().unwrap_or(default));
+        let url = self.settings.url(key)?.or_else(unconfigured);
+        url.ok_or_else(|| ConfigError(format!("{vendor_variable} must start with https:// or http://")))
+    }
+}

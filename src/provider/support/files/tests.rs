@@ -1,0 +1,156 @@
+//! Every route, with GNU tools and with BusyBox, on a provider that is as poor as any can be.
+
+use std::process::Stdio;
+
+use async_trait::async_trait;
+use futures_util::{TryStreamExt, stream};
+use tempfile::TempDir;
+
+use super::*;
+use crate::model::{Capabilities, Offer, Spec, State, Touch, Verb};
+use crate::provider::{Connection, FileTransfer, Page, Progress, SessionRequest};
+
+/// Its commands take no input, and their two channels come merged, as at most 1 MiB of text.
+struct Poor {
+    root: TempDir,
+    path: String,
+    /// The only folder that its native transfer reaches.
+    reach: &'static str,
+    loses_a_line: bool,
+    native_transfers: Mutex<usize>,
+}
+
+impl Poor {
+    fn new(busybox: bool, reach: &'static str) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        ["home", "tmp", "bin"].iter().for_each(|name| std::fs::create_dir(root.path().join(name)).unwrap());
+        let mut path = "/usr/bin:/bin".to_owned();
+        if busybox {
+            path = root.path().join("bin").display().to_string();
+            let install =
+                std::process::Command::new("/bin/busybox").args(["--install", "-s", &path]).status();
+            assert!(install.unwrap().success());
+        }
+        Self { root, path, reach, loses_a_line: false, native_transfers: Mutex::new(0) }
+    }
+
+    fn remote(self: &Arc<Self>, transfer: bool) -> Remote {
+        let exec = Some(Exec { stdin: false, exact_output: false, touch: Touch::Free });
+        let capabilities = Capabilities { exec, transfer, ..Capabilities::default() };
+        let sandbox = Sandbox { state: State::Running, capabilities, ..Sandbox::default() };
+        Remote::new(self.clone(), &sandbox, &CancellationToken::new()).unwrap()
+    }
+
+    fn admit(&self, path: &str) -> Result<()> {
+        if !std::path::Path::new(path).starts_with(self.root.path().join(self.reach)) {
+            return Err(Error::Invalid("out of reach".into()));
+        }
+        *self.native_transfers.lock() += 1;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Provider for Poor {
+    async fn list(&self, _: Option<&str>) -> Result<Page> {
+        unreachable!()
+    }
+
+    async fn get(&self, _: &str) -> Result<Sandbox> {
+        unreachable!()
+    }
+
+    fn offers(&self) -> &'static [Offer] {
+        &[]
+    }
+
+    async fn create(&self, _: &Spec, _: Progress<'_>) -> Result<Sandbox> {
+        unreachable!()
+    }
+
+    async fn apply(&self, _: &Sandbox, _: Verb) -> Result<()> {
+        unreachable!()
+    }
+
+    async fn connect(&self, _: &Sandbox, _: &SessionRequest) -> Result<Connection> {
+        unreachable!()
+    }
+
+    async fn end_session(&self, _: &str, _: &str, _: Option<Connection>) -> Result<()> {
+        unreachable!()
+    }
+
+    async fn exec(&self, _: &Sandbox, command: Command) -> Result<Execution> {
+        let mut shell = tokio::process::Command::new("/bin/sh");
+        shell.args(["-c", &format!("exec 2>&1; {}", command.whole_line())]).stdin(Stdio::null());
+        shell.env_clear().env("PATH", &self.path).env("TMPDIR", self.root.path().join("tmp"));
+        let output = shell.current_dir(self.root.path().join("home")).output().await?;
+        let text = String::from_utf8_lossy(&output.stdout[..output.stdout.len().min(1 << 20)]);
+        let kept = text.lines().enumerate().filter(|(number, _)| !self.loses_a_line || *number != 3);
+        let text = Vec::from_iter(kept.map(|(_, line)| line)).join("\r\n");
+        let (execution, _, to_user) = Execution::pair();
+        let _ = to_user.send(ExecOutput::Stdout(text.into())).await;
+        let _ = to_user.send(ExecOutput::Exit(output.status.code().unwrap())).await;
+        Ok(execution)
+    }
+
+    fn file_transfer(&self) -> Option<&dyn FileTransfer> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl FileTransfer for Poor {
+    async fn read_file(&self, _: &Sandbox, path: &str) -> Result<Chunks> {
+        self.admit(path)?;
+        Ok(stream::iter([Ok(std::fs::read(path)?.into())]).boxed())
+    }
+
+    async fn write_file(&self, _: &Sandbox, path: &str, content: Chunks, _: u64) -> Result<()> {
+        self.admit(path)?;
+        Ok(std::fs::write(path, content.try_collect::<Vec<_>>().await?.concat())?)
+    }
+}
+
+async fn bytes_cross_by_every_route(busybox: bool) {
+    let content = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(700_001));
+    for (transfer, reach) in [(false, ""), (true, ""), (true, "home"), (true, "nowhere")] {
+        let poor = Arc::new(Poor::new(busybox, reach));
+        let remote = poor.remote(transfer);
+        let chunks = stream::iter([Ok(content.clone().into())]).boxed();
+        remote
+            .write(Destination { path: "-a\n'b", name: None }, chunks, &Attributes::default())
+            .await
+            .unwrap();
+        assert!(remote.read_to_end("-a\n'b", Range::default()).await.unwrap() == content);
+        assert_eq!(*poor.native_transfers.lock(), if transfer && reach != "nowhere" { 2 } else { 0 });
+        let missing = remote.read_to_end("missing", Range::default()).await;
+        assert_eq!(missing, Err(Error::Failed("no such file or folder".into())));
+
+        assert!(remote.tidy().await);
+        let (_, entries) = remote.list("").await.unwrap();
+        assert_eq!(Vec::from_iter(entries.iter().map(Entry::name)), ["-a\n'b"]);
+        assert_eq!(poor.root.path().join("tmp").read_dir().unwrap().count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn bytes_cross_by_every_route_with_the_systems_tools() {
+    bytes_cross_by_every_route(false).await;
+}
+
+#[tokio::test]
+async fn bytes_cross_by_every_route_with_busybox() {
+    if !std::path::Path::new("/bin/busybox").exists() {
+        return eprintln!("skipped: there is no /bin/busybox");
+    }
+    bytes_cross_by_every_route(true).await;
+}
+
+#[tokio::test]
+async fn a_lost_line_is_an_error() {
+    let poor = Arc::new(Poor { loses_a_line: true, ..Poor::new(false, "") });
+    std::fs::write(poor.root.path().join("home/file"), [7; 1000]).unwrap();
+    let read = poor.remote(false).read_to_end("file", Range::default()).await;
+    assert!(read.unwrap_err().to_string().contains("did not arrive whole"));
+}

@@ -1,0 +1,15 @@
+//! How the bytes of a shell or a command travel, in the ways that several providers share.
+
+pub mod binary_pty;
+mod command;
+mod connection;
+mod ending;
+pub mod lasting_shell;
+mod size_probe;
+pub mod socket_pty;
+pub mod spool;
+
+pub use command::{Command, ExecOutput, Execution};
+pub use connection::{Attached, Connection, End, Input, Output, SessionRequest};
+pub use ending::{check_still_usable, close_reason, signal_status};
+pub use size_probe::SizeProbe;

@@ -1,0 +1,80 @@
+//! The bridge's HTTP API, and what its refusals mean.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use reqwest::Method;
+use serde::Deserialize;
+use tokio::time::Instant;
+
+use super::ledger::Ledger;
+use crate::model::{Error, Result};
+use crate::net::{Request, Response};
+use crate::provider::support::Api;
+
+/// The vendor allows a cold container two minutes.
+pub const BOOT_TIMEOUT: Duration = Duration::from_secs(130);
+
+pub struct Bridge {
+    pub api: Api,
+    pub ledger: Ledger,
+    /// When each container last proved that it runs.
+    pub answered_at: Mutex<HashMap<String, Instant>>,
+}
+
+impl Bridge {
+    /// Sending this boots a container if the id has none, so it is never repeated.
+    pub async fn request(&self, method: Method, id: &str, path: &[&str]) -> Result<Request> {
+        let request = self.api.request(method, &[&["sandbox", id], path].concat()).await?;
+        Ok(Request { repeatable: false, timeout: BOOT_TIMEOUT, ..request })
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Response> {
+        let response = self.api.http.send(request).await?;
+        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+    }
+
+    /// Proves the URL and the key, and concerns no sandbox.
+    pub async fn check(&self) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Pool {
+            #[serde(rename = "assigned")]
+            _assigned: u64,
+        }
+        // The stock Worker answers any other path with success.
+        let request = self.api.request(Method::GET, &["pool", "stats"]).await?;
+        self.send(&request).await?.json::<Pool>().map(drop)
+    }
+
+    pub async fn destroy(&self, id: &str) -> Result<()> {
+        let _turn = self.take_turn(id).await?;
+        self.answered_at.lock().remove(id);
+        let response = self.api.http.send(&self.request(Method::DELETE, id, &[]).await?).await?;
+        // The bridge boots a container in order to destroy it. With no room for that, there was none.
+        if response.status == 204 || is_full(&response) { Ok(()) } else { Err(self.refusal(response)) }
+    }
+
+    pub fn refusal(&self, response: Response) -> Error {
+        match response.status.as_u16() {
+            _ if is_full(&response) => Error::Failed(
+                "all of the Worker's containers are in use; stop one, or raise its max_instances".into(),
+            ),
+            200 => Error::Failed("that is not how a bridge answers; is the URL right?".into()),
+            // With a code, it is the bridge that speaks, and it knows that the request failed.
+            502 if code_in(&response).is_some() => {
+                Error::Unreachable(format!("HTTP 502: {}", response.explanation().unwrap_or_default()))
+            }
+            502 | 504 => Error::Unreachable(response.into_error().to_string()),
+            _ => self.api.refusal(response),
+        }
+    }
+}
+
+fn is_full(response: &Response) -> bool {
+    code_in(response).is_some_and(|code| code == "capacity_exceeded")
+}
+
+fn code_in(response: &Response) -> Option<String> {
+    Some(response.json::<serde_json::Value>().ok()?["code"].as_str()?.to_owned())
+}

@@ -1,0 +1,145 @@
+//! Which of the logins that the vendor's SDKs and CLI use goes to which server.
+
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use super::profiles::{self, Profile};
+use crate::config::{ConfigError, Credential, Token, variable};
+use crate::model::{Error, web_url};
+use crate::provider::Setup;
+use crate::provider::support::{Api, claims, is_same_server};
+
+const V0_CLOUD: &str = "https://app.daytona.io/api";
+const V2_CLOUD: &str = "https://api.daytona.com";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Platform {
+    V0,
+    V2,
+}
+
+impl Platform {
+    pub fn logins(self) -> Vec<Credential> {
+        let server = web_url(&self.named_server().unwrap_or(self.cloud().into()));
+        let mut logins = self.variables();
+        // A URL that is no URL is reported when the account is opened.
+        logins.retain(|login| server.as_ref().is_none_or(|server| self.may_send(login, server)));
+        logins.extend(self.active_profile());
+        logins
+    }
+
+    /// The account's server, and a token that is meant for it.
+    pub fn resolve(self, setup: &mut Setup<'_>) -> Result<(Url, Token), ConfigError> {
+        let found = setup.credential.clone();
+        let server = match &found {
+            Some(Credential::ForServer { server, .. }) => {
+                setup.settings.url("url")?.unwrap_or(server.clone())
+            }
+            _ => setup.url("url", self.url_variable(), self.cloud())?,
+        };
+        if setup.has_own_token() {
+            return Ok((server, setup.token()?));
+        }
+        let mut variables = self.variables().into_iter();
+        let credential = match variables.find(|it| it.is_present() && self.may_send(it, &server)) {
+            Some(variable) => variable,
+            None => match found {
+                Some(absent @ Credential::Variable(_)) if !absent.is_present() => absent,
+                _ => self
+                    .saved_for(server.clone())
+                    .ok_or(setup.settings.error("token", "this key is required"))?,
+            },
+        };
+        Ok((server, Token::new(credential)))
+    }
+
+    fn cloud(self) -> &'static str {
+        if self == Self::V0 { V0_CLOUD } else { V2_CLOUD }
+    }
+
+    /// The newer SDK's variable comes first, and the oldest last.
+    fn url_variable(self) -> &'static str {
+        if self == Self::V2 {
+            return "DAYTONA_V2_API_URL";
+        }
+        let names = ["DAYTONA_V0_API_URL", "DAYTONA_API_URL", "DAYTONA_SERVER_URL"];
+        let names_v0 = |name: &&str| variable(name).is_some_and(|url| url.trim_end_matches('/') != V2_CLOUD);
+        names.into_iter().find(names_v0).unwrap_or(names[0])
+    }
+
+    fn named_server(self) -> Option<String> {
+        variable(self.url_variable())
+    }
+
+    /// A sign-in token is of no use without the variable that says what it is for.
+    fn variables(self) -> Vec<Credential> {
+        let scope = if self == Self::V0 { "DAYTONA_ORGANIZATION_ID" } else { "DAYTONA_PROJECT_ID" };
+        let names = ["DAYTONA_API_KEY"].into_iter().chain(variable(scope).map(|_| "DAYTONA_JWT_TOKEN"));
+        names.map(|name| Credential::Variable(name.into())).collect()
+    }
+
+    /// A key in a variable is for the server that another variable names, or else for that of a profile with
+    /// the same key. With neither, nothing says where it belongs.
+    fn may_send(self, login: &Credential, server: &Url) -> bool {
+        let other = if self == Self::V0 { Self::V2 } else { Self::V0 };
+        let key = if let Credential::Variable(name) = login { variable(name) } else { None };
+        let saved = || profiles::all().into_iter().find(|it| key.is_some() && it.key() == key.as_deref());
+        let home = self.named_server().or(other.named_server()).or_else(|| Some(saved()?.api.url));
+        home.is_none_or(|home| is_key_for(&home, server))
+    }
+
+    /// A file that holds nothing of use is not a login, and one that is missing is a place where one was sought.
+    fn active_profile(self) -> Option<Credential> {
+        let path = profiles::path()?;
+        let Ok(json) = Credential::read_file(&path) else { return self.saved_for(web_url(self.cloud())?) };
+        let active = profiles::all().into_iter().next()?;
+        let server = match self {
+            Self::V0 if !is_cloud(&active.api.url) => web_url(&active.api.url)?,
+            _ => web_url(self.cloud()).filter(|_| is_cloud(&active.api.url))?,
+        };
+        self.finder()(&json, &server)?;
+        self.saved_for(server)
+    }
+
+    fn saved_for(self, server: Url) -> Option<Credential> {
+        Some(Credential::ForServer { path: profiles::path()?, server, find: self.finder() })
+    }
+
+    fn finder(self) -> fn(&str, &Url) -> Option<String> {
+        if self == Self::V0 { profiles::v0_token } else { profiles::v2_token }
+    }
+}
+
+/// Whether a key that belongs to `home` may go to `server`. The cloud's two platforms share their keys.
+pub fn is_key_for(home: &str, server: &Url) -> bool {
+    is_same_server(home, server) || (is_cloud(home) && is_cloud(server.as_str()))
+}
+
+fn is_cloud(url: &str) -> bool {
+    web_url(url).is_some_and(|url| [V0_CLOUD, V2_CLOUD].iter().any(|cloud| is_same_server(cloud, &url)))
+}
+
+/// As opposed to an API key.
+pub fn is_sign_in_token(token: &SecretString) -> bool {
+    token.expose_secret().starts_with("eyJ")
+}
+
+pub fn explain_rejection(error: Error, api: &Api) -> Error {
+    let Error::Auth(message) = error else { return error };
+    match api.token.as_ref().and_then(|token| expiry(&token.source)) {
+        Some(at) if at < Timestamp::now() => Error::Auth(format!(
+            "{message}; that login expired at {at:.0}, and `daytona login` makes a new one"
+        )),
+        _ => Error::Auth(format!("{message}; a key may open only one of Daytona's platforms")),
+    }
+}
+
+fn expiry(source: &Credential) -> Option<Timestamp> {
+    match source {
+        Credential::Variable(name) => {
+            Timestamp::from_second(claims(&variable(name)?.into())["exp"].as_i64()?).ok()
+        }
+        saved => Profile::behind(saved)?.expiry(),
+    }
+}

@@ -1,0 +1,97 @@
+//! What a new sandbox can be given, and the request that asks for it.
+
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::wire::GIB;
+use crate::config::variable;
+use crate::model::{Error, Field, Network, Offer, Result, Spec, parse_duration};
+use crate::provider::support::without_nulls;
+
+pub const OFFERS: &[Offer] = &[
+    Offer::new(Field::Name, "Unique in the organization. Left empty, its id is its name"),
+    Offer::new(Field::Image, "One of Daytona's snapshots, or a registry image such as python:3.12"),
+    Offer::new(Field::Snapshot, "A snapshot's name or id"),
+    Offer::new(Field::Cpu, "A whole number. Only with a registry image"),
+    Offer::new(Field::Memory, "Whole GiB. Only with a registry image"),
+    Offer::new(Field::Disk, "Whole GiB. Only with a registry image"),
+    Offer::new(Field::Ttl, "It is DELETED after this long, whatever its state"),
+    Offer::new(Field::Env, "NAME=VALUE"),
+    Offer::new(Field::Label, "NAME=VALUE"),
+    Offer::new(Field::Volume, "NAME:/PATH, for a volume that exists"),
+    Offer::one_of(
+        Field::Network,
+        &["private", "none"],
+        "Whether it can reach the internet, as far as the organization's tier lets you choose",
+    ),
+    Offer::new(
+        Field::AllowHost,
+        "The only domains that it can reach. On the two lowest tiers, the organization's rules win",
+    ),
+    Offer::new(Field::Option("idle-stop"), "It stops when unused for this long, or `never`. Usually 15m"),
+    Offer::new(Field::Option("region"), "Such as us or eu. Left empty, DAYTONA_TARGET or else the default"),
+    Offer::new(Field::Option("user"), "Who runs its processes"),
+    Offer::one_of(Field::Option("public"), &["no", "yes"], "Whether anybody can reach its ports"),
+];
+
+/// `is_snapshot` says whether the spec's image names one of Daytona's snapshots.
+pub fn body(spec: &Spec, is_snapshot: bool) -> Result<Value> {
+    let (snapshot, reference) = match (&spec.image, &spec.snapshot) {
+        (Some(_), Some(_)) => return Err(Error::Invalid("give --image or --snapshot, not both".into())),
+        (Some(image), None) if !is_snapshot => (None, Some(image)),
+        (image, snapshot) => (image.as_ref().or(snapshot.as_ref()), None),
+    };
+    if reference.is_none() && spec.resources != Default::default() {
+        return Err(Error::Invalid(
+            "a snapshot has a fixed size; --cpu, --memory and --disk need a registry image in --image".into(),
+        ));
+    }
+    let idle_stop = match spec.option("idle-stop") {
+        Some(text) if text.eq_ignore_ascii_case("never") => Some(0),
+        text => text.map(parse_duration).transpose().map_err(Error::Invalid)?.map(minutes),
+    };
+    let gib = |bytes: Option<u64>| bytes.map(|bytes| bytes as f64 / GIB);
+    let volumes = spec.volumes.iter().map(|it| json!({ "volumeId": it.name, "mountPath": it.path }));
+    Ok(without_nulls(json!({
+        "name": spec.name,
+        "snapshot": snapshot,
+        "buildInfo": reference.map(|it| build_info(it)).transpose()?,
+        "cpu": whole(spec.resources.cpus, "--cpu must be a whole number")?,
+        "memory": whole(gib(spec.resources.memory_bytes), "--memory must be whole GiB")?,
+        "disk": whole(gib(spec.resources.disk_bytes), "--disk must be whole GiB")?,
+        "ttlMinutes": spec.ttl.map(minutes),
+        "autoStopInterval": idle_stop,
+        "env": spec.env,
+        "labels": spec.labels,
+        "volumes": Vec::from_iter(volumes),
+        "networkBlockAll": (spec.network == Some(Network::None)).then_some(true),
+        "domainAllowList": (!spec.allowed_hosts.is_empty()).then(|| spec.allowed_hosts.join(",")),
+        "target": spec.option("region").map(String::from).or_else(|| variable("DAYTONA_TARGET")),
+        "user": spec.option("user"),
+        "public": spec.option("public").map(|choice| choice == "yes"),
+    })))
+}
+
+/// Rounded up, since zero would switch a timer off.
+pub fn minutes(duration: SignedDuration) -> u64 {
+    duration.as_secs().max(1).unsigned_abs().div_ceil(60)
+}
+
+fn whole(amount: Option<f64>, rule: &str) -> Result<Option<u64>> {
+    match amount {
+        Some(amount) if amount.fract() != 0.0 => Err(Error::Invalid(format!("on Daytona, {rule}"))),
+        amount => Ok(amount.map(|amount| amount as u64)),
+    }
+}
+
+/// The reference goes into a Dockerfile, where it must stay one word.
+fn build_info(reference: &str) -> Result<Value> {
+    let is_reference = reference.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && reference
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || "._-/:@".contains(character));
+    if !is_reference {
+        return Err(Error::Invalid("--image names neither a snapshot nor a registry image".into()));
+    }
+    Ok(json!({ "dockerfileContent": format!("FROM {reference}\n") }))
+}

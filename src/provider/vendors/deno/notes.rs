@@ -1,0 +1,52 @@
+//! What Deno says once and never lists: a sandbox's deadline and its URLs. Each sandbox has one file.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::client::region_of;
+use crate::config::state_file::Format;
+use crate::model::Result;
+use crate::provider::support::remembered;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Note {
+    /// Known only for a sandbox that was created here.
+    pub created_at: Option<Timestamp>,
+    pub stop_at: Option<Timestamp>,
+    pub urls: Vec<(u16, Url)>,
+}
+
+impl Format for Note {
+    const VERSION: u32 = 1;
+}
+
+pub struct Notes {
+    pub folder: PathBuf,
+}
+
+impl Notes {
+    fn path(&self, id: &str) -> Result<PathBuf> {
+        region_of(id).map(|_| self.folder.join(id).with_extension("json"))
+    }
+
+    pub fn read(&self, id: &str) -> Result<Note> {
+        remembered::read(&self.path(id)?)
+    }
+
+    pub async fn change(&self, id: &str, change: impl FnOnce(&mut Note) + Send + 'static) -> Result<()> {
+        let change = move |note: &mut Note| {
+            change(note);
+            Ok(())
+        };
+        remembered::update(self.path(id)?, change).await
+    }
+
+    pub fn forget(&self, id: &str) {
+        if let Ok(path) = self.path(id) {
+            remembered::remove(&path);
+        }
+    }
+}

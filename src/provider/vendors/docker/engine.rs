@@ -1,0 +1,105 @@
+//! Requests to the engine. They name no API version: old and new engines share none, and each takes its own.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
+use url::{Host, Url};
+
+use super::address::{self, Address};
+use crate::config::{ConfigError, Credential, Token};
+use crate::model::{Error, Result};
+use crate::net::{Chunks, Http, Request, Response};
+use crate::provider::Setup;
+use crate::provider::support::Api;
+
+pub struct Engine {
+    /// An engine that was discovered and cannot be used fails its own account, and no other.
+    api: Result<Api>,
+    socket: Option<PathBuf>,
+    /// A command's input ends by closing half of its connection, which a proxy takes for closing all of it.
+    pub ends_input: bool,
+}
+
+impl Engine {
+    pub fn open(setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
+        let address = match setup.settings.text("url")? {
+            Some(url) => Ok(Address::parse(&url).map_err(|problem| setup.settings.error("url", problem))?),
+            None => address::discover(),
+        };
+        // An engine takes no key, but a proxy in front of one may.
+        let credential = setup.credential.take().filter(|it| !matches!(it, Credential::Keyless { .. }));
+        let api = |http, base| Api { http, base, token: credential.map(Token::new), key_header: None };
+        let ends_input = !matches!(address, Ok(Address::Web(_)));
+        let (api, socket) = match address {
+            Ok(Address::Socket(socket)) => {
+                let base = Url::parse("http://localhost").map_err(|error| ConfigError(error.to_string()))?;
+                (Ok(api(Arc::new(Http::over_socket(socket.clone())), base)), Some(socket))
+            }
+            Ok(Address::Tcp(base) | Address::Web(base)) => (Ok(api(setup.http.clone(), base)), None),
+            Err(problem) => (Err(Error::Failed(problem)), None),
+        };
+        Ok(Self { api, socket, ends_input })
+    }
+
+    pub fn api(&self) -> Result<&Api> {
+        self.api.as_ref().map_err(Error::clone)
+    }
+
+    /// `None` if it shares this machine's loopback and folders.
+    pub fn remote_host(&self) -> Option<Host<&str>> {
+        self.api.as_ref().ok()?.base.host().filter(|host| match host {
+            _ if self.socket.is_some() => false,
+            Host::Domain(name) => *name != "localhost",
+            Host::Ipv4(address) => !address.is_loopback(),
+            Host::Ipv6(address) => !address.is_loopback(),
+        })
+    }
+
+    pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
+        self.api()?.request(method, path).await
+    }
+
+    /// Any status is a response.
+    pub async fn ask(&self, request: &Request) -> Result<Response> {
+        self.api()?.http.send(request).await.map_err(|error| match (error, &self.socket) {
+            (Error::Unreachable(problem), Some(socket)) => {
+                Error::Unreachable(format!("{}: {problem}", socket.display()))
+            }
+            (error, _) => error,
+        })
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Response> {
+        self.accept(self.ask(request).await?)
+    }
+
+    /// 304 answers a start or stop of what is in that state already.
+    pub fn accept(&self, response: Response) -> Result<Response> {
+        let is_done = response.status.is_success() || response.status == StatusCode::NOT_MODIFIED;
+        if is_done { Ok(response) } else { Err(self.refusal(response)) }
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
+        self.send(&self.request(Method::GET, path).await?).await?.json()
+    }
+
+    pub async fn download(&self, request: &Request) -> Result<(HeaderMap, Chunks)> {
+        self.api()?.http.download(request, |response| self.refusal(response)).await
+    }
+
+    pub fn refusal(&self, response: Response) -> Error {
+        let message = serde_json::from_slice::<serde_json::Value>(&response.body).unwrap_or_default();
+        let message = message["message"].as_str().unwrap_or_default().to_lowercase();
+        match &self.api {
+            // Podman says so under a status of 500 for one that went during the request.
+            _ if matches!(response.status.as_u16(), 404 | 500) && message.contains("no such container") => {
+                Error::NotFound
+            }
+            Ok(api) => api.refusal(response),
+            Err(error) => error.clone(),
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Pocketenv: a broker whose sandboxes run on ten different backends.
+
+mod backend_keys;
+mod backends;
+mod backups;
+mod create;
+mod e2b_shell;
+mod exec;
+mod job_control;
+mod keep_alive;
+mod login;
+mod ports;
+mod relay;
+mod relay_input;
+mod renewal;
+mod sealing;
+mod services;
+mod settings;
+mod terminal;
+mod wire;
+mod xrpc;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::SignedDuration;
+use secrecy::SecretString;
+use serde_json::json;
+use url::Url;
+
+use self::backend_keys::BackendKeys;
+use self::backends::Limits;
+use self::keep_alive::KeepAlive;
+use self::sealing::Sealer;
+use self::xrpc::{PAGE_SIZE, Xrpc};
+use crate::config::{ConfigError, Credential, Table, json_text};
+use crate::model::{
+    Endpoint, Error, NewSetting, Offer, Result, Sandbox, Service, ServiceAction, Setting, SettingKind,
+    Snapshot, Spec, Verb, parse_duration,
+};
+use crate::provider::support::Api;
+use crate::provider::{
+    Command, Connection, Dialogue, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest,
+    Settings, Setup, Snapshots, unsupported,
+};
+
+pub const KIND: Kind = Kind { name: "pocketenv", logins, open };
+
+fn logins() -> Vec<Credential> {
+    let file = Credential::in_home(".pocketenv/token.json", |json| json_text(json, "/token"));
+    [Credential::Variable("POCKETENV_TOKEN".into())].into_iter().chain(file).collect()
+}
+
+fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let base = setup.url("url", "POCKETENV_API_URL", "https://api.pocketenv.io")?;
+    let api = Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: None };
+    let login_port = setup.settings.number("login_port", u16::MAX.into())?;
+    let defaults = Limits::default();
+    let limits = Limits {
+        sleep_after: duration(setup.settings, "sleep_after")?.unwrap_or(defaults.sleep_after),
+        e2b_shell: duration(setup.settings, "e2b_shell_lifetime")?.unwrap_or(defaults.e2b_shell),
+    };
+    let keep_alive = KeepAlive {
+        file: setup.folders.state().join("pocketenv.json"),
+        default: setup.settings.boolean("keep_alive")?,
+    };
+    Ok(Arc::new(Pocketenv {
+        xrpc: Arc::new(Xrpc::new(api)),
+        limits,
+        worker_pattern: setup.url("worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?,
+        sealer: Sealer::read(setup.settings)?,
+        backend_keys: BackendKeys::read(setup.settings)?,
+        keep_alive,
+        login_port: login_port.and_then(|port| port.try_into().ok()).unwrap_or(login::WEB_APP_PORT),
+    }))
+}
+
+fn duration(settings: &mut Table, key: &str) -> Result<Option<SignedDuration>, ConfigError> {
+    let parsed = settings.text(key)?.map(|text| parse_duration(&text)).transpose();
+    parsed.map_err(|problem| settings.error(key, problem))
+}
+
+struct Pocketenv {
+    xrpc: Arc<Xrpc>,
+    limits: Limits,
+    worker_pattern: Url,
+    sealer: Sealer,
+    backend_keys: BackendKeys,
+    keep_alive: KeepAlive,
+    login_port: u16,
+}
+
+impl Pocketenv {
+    /// Also allowed on a running sandbox, where it applies the stored settings.
+    async fn start(&self, id: &str, keep_alive: bool) -> Result<()> {
+        let body = json!({ "keepAlive": keep_alive });
+        self.xrpc.call("sandbox.startSandbox", &[("id", id)], Some(body)).await.map(drop)
+    }
+}
+
+/// Pocketenv pastes paths and URLs into shell commands as they are.
+fn check_shell_safe(what: &str, text: &str) -> Result<()> {
+    let is_safe = |character: char| character.is_alphanumeric() || "/._-+:@%=,~".contains(character);
+    if text.chars().all(is_safe) && !text.starts_with('-') {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "Pocketenv hands the {what} to a shell unquoted, so it may have only letters, digits and /._-+:@%=,~"
+    )))
+}
+
+#[async_trait]
+impl Provider for Pocketenv {
+    async fn list(&self, cursor: Option<&str>) -> Result<Page> {
+        let offset: usize = cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+        // The profile is empty for a bad token, which this reports as what it is.
+        self.xrpc.terminal_token().await?;
+        let (did, limit) = (self.xrpc.did().await?, PAGE_SIZE.to_string());
+        let parameters = [("did", &*did), ("limit", &limit), ("offset", &offset.to_string())];
+        let listing: wire::Listing = self.xrpc.query("actor.getActorSandboxes", &parameters).await?;
+        let end = offset + listing.sandboxes.len();
+        let mut page =
+            Page { next: (end > offset && end < listing.total).then(|| end.to_string()), ..Page::default() };
+        for (index, record) in listing.sandboxes.into_iter().enumerate() {
+            match serde_json::from_value::<wire::Record>(record) {
+                Ok(record) => page.sandboxes.push(record.into_sandbox(self.limits)),
+                Err(_) => {
+                    page.problems.push(format!("sandbox {} of the list is unreadable", offset + index + 1))
+                }
+            }
+        }
+        Ok(page)
+    }
+
+    async fn get(&self, id: &str) -> Result<Sandbox> {
+        let found: wire::Lookup = self.xrpc.query("sandbox.getSandbox", &[("id", id)]).await?;
+        found.into_sandbox(self.limits)
+    }
+
+    async fn sign_in(&self, dialogue: &dyn Dialogue) -> Result<Option<SecretString>> {
+        login::sign_in(&self.xrpc, self.login_port, dialogue).await.map(Some)
+    }
+
+    fn offers(&self) -> &'static [Offer] {
+        create::OFFERS
+    }
+
+    async fn catalogue(&self) -> Result<Vec<String>> {
+        let templates: Vec<wire::Named> =
+            self.xrpc.query_all("sandbox.getSandboxes", &[], "sandboxes").await?;
+        Ok(templates.into_iter().map(|template| template.name).collect())
+    }
+
+    async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+        create::create(self, spec, progress).await
+    }
+
+    async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        let method = match verb {
+            Verb::Start => {
+                let keep_alive = self.keep_alive.choice(&sandbox.id)?.unwrap_or(false);
+                return self.start(&sandbox.id, keep_alive).await;
+            }
+            Verb::Stop => "sandbox.stopSandbox",
+            Verb::Delete => "sandbox.deleteSandbox",
+            other => return Err(unsupported(&other.to_string())),
+        };
+        self.xrpc.call(method, &[("id", &sandbox.id)], None).await?;
+        if verb == Verb::Delete {
+            // Its id is never used again, so an entry that stays behind does no harm.
+            let _ = self.keep_alive.choose(&sandbox.id, None).await;
+        }
+        Ok(())
+    }
+
+    async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
+        terminal::connect(self, sandbox, request).await
+    }
+
+    async fn end_session(&self, _sandbox_id: &str, session: &str, live: Option<Connection>) -> Result<()> {
+        terminal::end(&self.xrpc, session, live).await
+    }
+
+    async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
+        exec::run(self, sandbox, &command).await
+    }
+
+    fn endpoints(&self) -> Option<&dyn Endpoints> {
+        Some(self)
+    }
+
+    fn snapshots(&self) -> Option<&dyn Snapshots> {
+        Some(self)
+    }
+
+    fn settings(&self) -> Option<&dyn Settings> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Endpoints for Pocketenv {
+    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
+        ports::list(&self.xrpc, &sandbox.id).await
+    }
+
+    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
+        ports::expose(&self.xrpc, &sandbox.id, service).await
+    }
+
+    async fn unexpose(&self, sandbox: &Sandbox, service: Service) -> Result<()> {
+        ports::unexpose(&self.xrpc, &sandbox.id, service).await
+    }
+}
+
+#[async_trait]
+impl Snapshots for Pocketenv {
+    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
+        Ok(backups::list(&self.xrpc, sandbox).await?.into_iter().map(Snapshot::from).collect())
+    }
+
+    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
+        backups::take(&self.xrpc, sandbox, name).await.map(Snapshot::from)
+    }
+
+    async fn delete_snapshot(&self, _sandbox: &Sandbox, _id: &str) -> Result<()> {
+        Err(Error::Invalid("Pocketenv cannot delete a backup; each expires by itself".into()))
+    }
+
+    async fn restore_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
+        backups::restore(&self.xrpc, sandbox, id).await
+    }
+}
+
+#[async_trait]
+impl Settings for Pocketenv {
+    async fn list_settings(&self, sandbox: &Sandbox) -> Result<Vec<Setting>> {
+        settings::list(self, sandbox).await
+    }
+
+    async fn store_setting(&self, sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
+        settings::store(self, sandbox, setting).await
+    }
+
+    async fn remove_setting(&self, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<()> {
+        settings::remove(self, sandbox, kind, name).await
+    }
+
+    async fn apply_settings(&self, sandbox: &Sandbox) -> Result<Vec<String>> {
+        settings::apply(self, sandbox).await
+    }
+
+    async fn control_service(&self, sandbox: &Sandbox, name: &str, action: ServiceAction) -> Result<()> {
+        services::control(&self.xrpc, sandbox, name, action).await
+    }
+}

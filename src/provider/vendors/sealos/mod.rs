@@ -1,0 +1,325 @@
+//! Sealos Devbox: a Kubernetes pod with a lasting disk, managed over REST and entered by SSH.
+
+mod agent;
+mod create;
+mod endpoints;
+mod gateway;
+mod saved;
+mod server;
+mod sessions;
+mod variables;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use reqwest::Method;
+use serde_json::json;
+
+use self::gateway::{Entry, Gateway};
+use self::saved::Deadlines;
+use self::server::Server;
+use self::variables::Variables;
+use self::wire::Devbox;
+use crate::config::{ConfigError, Credential, variable};
+use crate::model::{Endpoint, Error, Offer, Result, Sandbox, Service, Spec, State, Verb, abridge};
+use crate::net::{Duplex, Http, SILENCE_LIMIT, ride_out};
+use crate::provider::support::{names_other_server, wait_until};
+use crate::provider::transport::{check_still_usable, lasting_shell};
+use crate::provider::{
+    Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
+    unsupported,
+};
+
+pub const KIND: Kind = Kind { name: "sealos", logins, open };
+
+/// The API has no tool of its own. These are FastGPT's, its main client.
+const TOKEN_VARIABLE: &str = "AGENT_SANDBOX_SEALOS_TOKEN";
+const URL_VARIABLE: &str = "AGENT_SANDBOX_SEALOS_BASEURL";
+/// For a pod to come or go, which may include pulling its image.
+const POD_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long the server may go on showing the wish from before a verb.
+const STATE_LAG: Duration = Duration::from_secs(30);
+/// SSH cannot pick a command up again, so its link gets long enough for TCP to recover from an outage.
+const COMMAND_SILENCE_LIMIT: Duration = Duration::from_secs(90);
+
+fn logins() -> Vec<Credential> {
+    // There is no default server, so a token alone is no login.
+    vec![match variable(URL_VARIABLE) {
+        Some(_) => Credential::Variable(TOKEN_VARIABLE.into()),
+        None => {
+            Credential::Keyless { place: format!("{TOKEN_VARIABLE} with {URL_VARIABLE}"), is_present: false }
+        }
+    }]
+}
+
+fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    if variable(URL_VARIABLE).is_none() {
+        setup.settings.required_text("url")?;
+    }
+    if matches!(setup.credential, Some(Credential::Keyless { .. })) {
+        setup.credential = Some(Credential::Variable(TOKEN_VARIABLE.into()));
+    }
+    let base = setup.url("url", URL_VARIABLE, "")?;
+    if !setup.has_own_token() && names_other_server(URL_VARIABLE, &base) {
+        let place = format!("{TOKEN_VARIABLE}, which is for the server in {URL_VARIABLE}");
+        setup.credential = Some(Credential::Keyless { place, is_present: false });
+    }
+    let unusable =
+        setup.settings.error("httpgate_domain", "expected a domain, such as \"devbox.example.com\"");
+    let domain = setup.settings.text("httpgate_domain")?;
+    Ok(Arc::new(Sealos {
+        httpgate_domain: domain.map(|text| endpoints::domain(&text).ok_or(unusable)).transpose()?,
+        uses_ssh: setup.settings.boolean("ssh")?.unwrap_or(true),
+        server: Arc::new(Server::new(setup.http.clone(), base, setup.token()?)),
+        deadlines: Deadlines::new(setup.folders, setup.account),
+        gateway: Gateway::new(setup.folders),
+        http: setup.http.clone(),
+        // The user's own limit is enforced by the caller.
+        pod_timeout: if setup.wait_limit.is_some() { Duration::MAX } else { POD_TIMEOUT },
+    }))
+}
+
+struct Sealos {
+    server: Arc<Server>,
+    deadlines: Deadlines,
+    gateway: Gateway,
+    uses_ssh: bool,
+    pod_timeout: Duration,
+    httpgate_domain: Option<String>,
+    http: Arc<Http>,
+}
+
+#[async_trait]
+impl Provider for Sealos {
+    /// The server has no paging.
+    async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
+        self.search(None).await
+    }
+
+    async fn get(&self, id: &str) -> Result<Sandbox> {
+        let mut sandbox = self.describe(self.server.devbox(id).await?);
+        // The list reports a damaged file. Here the deadline is merely unknown.
+        let _ = self.deadlines.fill_in(std::slice::from_mut(&mut sandbox));
+        Ok(sandbox)
+    }
+
+    async fn find_by_option(&self, name: &str, value: &str) -> Result<Vec<Sandbox>> {
+        if !name.eq_ignore_ascii_case(create::UPSTREAM_ID) {
+            return Err(unsupported(&format!("lookup by `{name}`, only by `{}`", create::UPSTREAM_ID)));
+        }
+        // The server would take a blank one for no filter at all.
+        if value.trim().is_empty() {
+            return Err(Error::Invalid(format!("the {} is empty", create::UPSTREAM_ID)));
+        }
+        Ok(self.search(Some(value)).await?.sandboxes)
+    }
+
+    fn offers(&self) -> &'static [Offer] {
+        create::OFFERS
+    }
+
+    async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+        let order = create::Order::new(spec, Timestamp::now())?;
+        let name = &order.name;
+        if order.pause_at.is_some() {
+            self.deadlines.fill_in(&mut [])?;
+        }
+        self.server.change(Method::POST, &[], Some(order.body)).await.map_err(create::explain)?;
+        let readying = async {
+            let sandbox = self.await_state(name, |_| true).await?;
+            if let Some(at) = order.pause_at {
+                self.deadlines.remember(&sandbox, at).await?;
+            }
+            self.await_ready(name, progress).await
+        };
+        let ready = tokio::time::timeout(self.pod_timeout, readying).await;
+        let ready = ready.unwrap_or_else(|_| Err(Error::Failed("it took too long".into())));
+        ready.map_err(|error| Error::Failed(format!("{name} exists, but is not ready: {error}")))
+    }
+
+    /// What the server calls pausing removes the pod, so it is offered as a stop.
+    async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
+        let id = &sandbox.id;
+        match verb {
+            Verb::Start => self.start(sandbox).await,
+            Verb::Stop => self.server.change(Method::POST, &[id, "pause"], None).await,
+            Verb::Delete => {
+                self.server.change(Method::DELETE, &[id], None).await?;
+                // What is left behind cannot be taken for a later devbox's.
+                let _ = self.deadlines.forget(id).await;
+                Ok(())
+            }
+            other => Err(unsupported(&other.to_string())),
+        }
+    }
+
+    async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
+        let body = json!({ "pauseAt": wire::time(to) });
+        self.server.change(Method::POST, &[&sandbox.id, "pause", "refresh"], Some(body)).await?;
+        self.deadlines.remember(sandbox, to).await
+    }
+
+    async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
+        let id = &sandbox.id;
+        let entering = async { self.gateway.enter(&self.server, id, SILENCE_LIMIT).await?.open() };
+        let ((_, channel), pod) = tokio::try_join!(entering, self.variables(id))?;
+        let (launch, attached) = lasting_shell::prepare(self, sandbox, request).await?;
+        sessions::terminal(channel, &variables::line(&launch, &pod), request.size, attached).await
+    }
+
+    async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
+        lasting_shell::end(self, sandbox_id, session).await
+    }
+
+    /// By SSH where that gets through, because the API's own route has no streams and is slow to poll.
+    async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
+        let id = &sandbox.id;
+        if self.uses_ssh && !self.gateway.was_unreachable_lately() {
+            let entering = self.gateway.enter(&self.server, id, COMMAND_SILENCE_LIMIT);
+            match tokio::try_join!(entering, self.variables(id))? {
+                (Entry::Open(client, channel), pod) => {
+                    let line = variables::line(&command, &pod);
+                    return sessions::command(channel, client.channel().await?, &line).await;
+                }
+                (Entry::Blocked(error), _) => tracing::info!(%error, "running commands over HTTP"),
+            }
+        }
+        let devbox = self.server.info(id).await?;
+        agent::start(&self.server, id, devbox.user(), command).await
+    }
+
+    async fn tunnel(&self, sandbox: &Sandbox, port: u16) -> Result<Box<dyn Duplex>> {
+        let (client, proof_of_life) =
+            self.gateway.enter(&self.server, &sandbox.id, SILENCE_LIMIT).await?.open()?;
+        let _ = proof_of_life.close().await;
+        client.tunnel(port).await
+    }
+
+    fn endpoints(&self) -> Option<&dyn Endpoints> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Endpoints for Sealos {
+    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
+        Ok(endpoints::listed(&self.server.info(&sandbox.id).await?))
+    }
+
+    async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
+        let devbox = self.server.info(&sandbox.id).await?;
+        match (endpoints::listed(&devbox).into_iter().find(|it| service.is_served_by(it)), service) {
+            (None, Service::Port(port)) => {
+                endpoints::through_httpgate(&devbox, port, self.httpgate_domain.as_deref()).map(Some)
+            }
+            (listed, _) => Ok(listed),
+        }
+    }
+
+    /// The image starts code-server, so this only waits for it.
+    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
+        let endpoint = self.find_endpoint(sandbox, service).await?;
+        let endpoint =
+            endpoint.ok_or_else(|| Error::Invalid("this server has no code-server gateway".into()))?;
+        endpoints::await_health(&self.http, &endpoint).await?;
+        Ok(endpoint)
+    }
+}
+
+impl Sealos {
+    async fn search(&self, upstream_id: Option<&str>) -> Result<Page> {
+        let mut sandboxes: Vec<_> =
+            self.server.list(upstream_id).await?.into_iter().map(|it| self.describe(it)).collect();
+        let problem = self.deadlines.fill_in(&mut sandboxes).err();
+        Ok(Page { sandboxes, next: None, problems: Vec::from_iter(problem.map(|it| it.to_string())) })
+    }
+
+    fn describe(&self, devbox: Devbox) -> Sandbox {
+        let mut sandbox = Sandbox::from(devbox);
+        if !self.uses_ssh {
+            sandbox.capabilities.shells = None;
+            sandbox.capabilities.tunnel = false;
+        }
+        sandbox
+    }
+
+    /// Resuming alone would lose a deadline that has fired, and be undone by one that passed meanwhile.
+    async fn start(&self, sandbox: &Sandbox) -> Result<()> {
+        let id = &sandbox.id;
+        let deadline = self.deadlines.after_start(sandbox)?;
+        if sandbox.state == State::Failed {
+            // The server's wish is "running" already, so only a new pod can help.
+            self.server.change(Method::POST, &[id, "pause"], None).await?;
+            self.await_state(id, is_at_rest).await?;
+        }
+        if let Some(at) = deadline {
+            self.move_deadline(sandbox, at).await?;
+        }
+        self.server.change(Method::POST, &[id, "resume"], None).await?;
+        if let Some(at) = deadline {
+            self.move_deadline(sandbox, at).await?;
+        }
+        let has_stirred = || async { Ok((!is_at_rest(&self.get(id).await?.state)).then_some(())) };
+        wait_until(STATE_LAG, has_stirred).await?;
+        let ready = self.await_ready(id, &|_| {}).await;
+        ready
+            .map(drop)
+            .map_err(|error| Error::Failed(format!("that was accepted, but it is not ready: {error}")))
+    }
+
+    /// A running pod is not enough: the agent in it starts later.
+    async fn await_ready(&self, id: &str, progress: Progress<'_>) -> Result<Sandbox> {
+        progress(&format!("waiting for the pod of {id}"));
+        let sandbox = self.await_state(id, |state| !state.is_passing()).await?;
+        if let Some(why) = sandbox.facts.iter().find(|fact| fact.label == wire::TROUBLE) {
+            return Err(Error::Failed(abridge(&why.value)));
+        }
+        if sandbox.state != State::Running {
+            return Err(Error::Failed(format!("it is {}", sandbox.cleaned().state)));
+        }
+        progress(&format!("waiting for {id} to run commands"));
+        let has_agent = || async {
+            match self.read_variables(id).await {
+                Err(error) if error.is_temporary() => Ok(None),
+                read => read.map(Some),
+            }
+        };
+        match wait_until(self.pod_timeout, has_agent).await? {
+            Some(_) => Ok(sandbox),
+            None => Err(Error::Failed("the agent in its pod does not answer".into())),
+        }
+    }
+
+    async fn await_state(&self, id: &str, is_awaited: impl Fn(&State) -> bool) -> Result<Sandbox> {
+        let arrived = || async { Ok(Some(self.get(id).await?).filter(|it| is_awaited(&it.state))) };
+        match wait_until(self.pod_timeout, arrived).await? {
+            Some(sandbox) => Ok(sandbox),
+            None => Err(Error::Failed(format!("it is still {}", self.get(id).await?.cleaned().state))),
+        }
+    }
+
+    /// Waits for an agent that is still starting, because nothing may run without the pod's variables.
+    async fn variables(&self, id: &str) -> Result<Variables> {
+        ride_out(|| self.read_variables(id)).await.map_err(|error| match error {
+            Error::Unreachable(why) => Error::Unreachable(format!("cannot read the pod's variables: {why}")),
+            Error::Failed(why) => Error::Failed(format!("cannot read the pod's variables: {why}")),
+            other => other,
+        })
+    }
+
+    /// Tells a pod that has gone from one whose agent is yet to answer.
+    async fn read_variables(&self, id: &str) -> Result<Variables> {
+        let read = variables::read(&self.server, id).await;
+        if read.as_ref().is_err_and(Error::is_temporary) {
+            check_still_usable(self.get(id).await)?;
+        }
+        read
+    }
+}
+
+fn is_at_rest(state: &State) -> bool {
+    matches!(state, State::Stopped | State::Archived)
+}

@@ -1,0 +1,108 @@
+//! Requests and sockets below `/v1/sprites`, and what their refusals mean.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Method;
+use serde::Deserialize;
+use url::Url;
+
+use super::wire::Sprite;
+use crate::config::Token;
+use crate::model::{Error, Result, Sandbox, State};
+use crate::net::websocket::Socket;
+use crate::net::{Chunks, Http, Outage, Request, Response};
+use crate::provider::support::Api;
+
+/// Waking takes seconds, but a sprite whose storage is stuck never answers.
+pub const WAKE_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Client(Api);
+
+impl Client {
+    pub fn new(http: Arc<Http>, base: Url, token: Token) -> Self {
+        Self(Api { http, base, token: Some(token), key_header: None })
+    }
+
+    pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
+        let request = self.0.request(method, &[&["v1", "sprites"], path].concat()).await?;
+        Ok(if path.len() > 1 { request.timeout(WAKE_TIMEOUT) } else { request })
+    }
+
+    pub async fn sprite(&self, name: &str) -> Result<Sprite> {
+        self.send_about_sprite(&self.request(Method::GET, &[name]).await?).await?.json()
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Response> {
+        self.send_unless(request, |_| None).await
+    }
+
+    /// Below a sprite, a 404 may be about a session or a checkpoint. Only here does it mean gone.
+    pub async fn send_about_sprite(&self, request: &Request) -> Result<Response> {
+        let is_gone = |response: &Response| response.status == 404 && code(response).is_some();
+        self.send_unless(request, |response| is_gone(response).then_some(Error::NotFound)).await
+    }
+
+    /// `particular` sees a refusal first.
+    pub async fn send_unless(
+        &self,
+        request: &Request,
+        particular: impl FnOnce(&Response) -> Option<Error>,
+    ) -> Result<Response> {
+        match self.0.http.send(request).await? {
+            response if response.status.is_success() => Ok(response),
+            response => Err(particular(&response).unwrap_or_else(|| self.refusal(response))),
+        }
+    }
+
+    pub async fn download(&self, request: &Request) -> Result<Chunks> {
+        Ok(self.0.http.download(request, |response| self.refusal(response)).await?.1)
+    }
+
+    /// The first socket to a sleeping sprite can drop before it opens. One that opened is never repeated.
+    pub async fn socket(&self, sandbox: &Sandbox, request: &Request) -> Result<Socket> {
+        let mut outage = Outage::default();
+        loop {
+            let began = tokio::time::Instant::now();
+            match self.0.http.websocket(request, |response| self.refusal(response)).await {
+                Ok((_, socket)) => return Ok(socket),
+                Err(error) if sandbox.state != State::Running && began.elapsed() < request.timeout => {
+                    outage.wait(error).await?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Joins a session that exists. `None` if it has ended.
+    pub async fn attach(&self, request: &Request) -> Result<Option<Socket>> {
+        let refusal = |response: Response| match response.status.as_u16() {
+            404 | 410 => Error::NotFound,
+            _ => self.refusal(response),
+        };
+        match self.0.http.websocket(request, refusal).await {
+            Ok((_, socket)) => Ok(Some(socket)),
+            Err(Error::NotFound) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn refusal(&self, response: Response) -> Error {
+        match code(&response).as_deref() {
+            // It comes as a 429, but waiting is not the remedy.
+            Some("concurrent_sprite_limit_exceeded") => {
+                Error::Failed("the organization runs as many sprites as its plan allows".into())
+            }
+            _ => self.0.refusal(response),
+        }
+    }
+}
+
+/// `None` if the answer is not the API's own.
+fn code(response: &Response) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Refusal {
+        error: String,
+    }
+    response.json().ok().map(|refusal: Refusal| refusal.error)
+}

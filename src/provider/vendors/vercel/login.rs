@@ -1,0 +1,70 @@
+//! Where Vercel's own tools keep a token, and which team and project it is used for.
+
+use std::path::PathBuf;
+
+use directories::BaseDirs;
+use secrecy::SecretString;
+use serde_json::Value;
+
+use crate::config::{ConfigError, Credential, Table, json_text, variable};
+use crate::provider::support::claims;
+
+pub fn logins() -> Vec<Credential> {
+    let variables = ["VERCEL_AUTH_TOKEN", "VERCEL_TOKEN", "VERCEL_OIDC_TOKEN"];
+    let find = |json: &str| json_text(json, "/token");
+    // Logging out leaves the file behind, without a token.
+    let is_logged_out =
+        |path: &PathBuf| std::fs::read_to_string(path).is_ok_and(|json| find(&json).is_none());
+    let file = cli_folder().map(|folder| folder.join("auth.json")).filter(|path| !is_logged_out(path));
+    let variables = variables.into_iter().map(|name| Credential::Variable(name.into()));
+    variables.chain(file.map(|path| Credential::File { path, find })).collect()
+}
+
+fn cli_folder() -> Option<PathBuf> {
+    variable("VERCEL_AUTH_CONFIG_DIR").map(PathBuf::from).or_else(|| {
+        let base = BaseDirs::new()?;
+        let current = base.data_dir().join("com.vercel.cli");
+        let candidates = [current.clone(), base.home_dir().join(".now"), base.data_dir().join("now")];
+        candidates.into_iter().find(|folder| folder.is_dir()).or(Some(current))
+    })
+}
+
+/// What one source says about the team and the project.
+#[derive(Clone, Default)]
+pub struct Choice {
+    pub team: Option<String>,
+    pub project: Option<String>,
+}
+
+impl Choice {
+    pub fn configured(settings: &mut Table) -> Result<Self, ConfigError> {
+        Ok(Self { team: settings.text("team")?, project: settings.text("project")? })
+    }
+
+    /// An OIDC token is good for one project, which it names.
+    pub fn claimed_by(token: &SecretString) -> Self {
+        Self::from_json(&claims(token), "owner_id", "project_id")
+    }
+
+    /// The variables, and then the project that the current folder is linked to.
+    pub fn surrounding() -> Self {
+        let team = variable("VERCEL_TEAM_ID").or_else(|| variable("VERCEL_ORG_ID"));
+        let link = std::fs::read(".vercel/project.json").unwrap_or_default();
+        let linked =
+            Self::from_json(&serde_json::from_slice(&link).unwrap_or_default(), "orgId", "projectId");
+        Self { team, project: variable("VERCEL_PROJECT_ID") }.or(linked)
+    }
+
+    /// A project belongs to its team, so a choice for another team adds nothing.
+    pub fn or(self, weaker: Self) -> Self {
+        match (&self.team, &weaker.team) {
+            (Some(ours), Some(theirs)) if ours != theirs => self,
+            _ => Self { team: self.team.or(weaker.team), project: self.project.or(weaker.project) },
+        }
+    }
+
+    fn from_json(json: &Value, team: &str, project: &str) -> Self {
+        let text = |key: &str| json[key].as_str().map(String::from);
+        Self { team: text(team), project: text(project) }
+    }
+}
