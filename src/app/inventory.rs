@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::fleet::{Account, Listing, Ticket};
-use crate::model::{Offer, Rates, Sandbox, SandboxKey, Totals, Verb, clean};
+use crate::model::{CreateField, Rates, Sandbox, SandboxKey, Totals, Verb, clean};
 use crate::ops::Target;
 
 /// What is known of one account.
@@ -12,7 +12,7 @@ use crate::ops::Target;
 pub struct AccountStatus {
     pub account: String,
     pub provider: &'static str,
-    pub offers: &'static [Offer],
+    pub create_fields: &'static [CreateField],
     pub rates: Rates,
     /// Why its list may lack sandboxes.
     pub caveat: Option<&'static str>,
@@ -30,11 +30,15 @@ pub struct AccountStatus {
 impl AccountStatus {
     pub fn of(account: &Account) -> Self {
         let Account { name, kind, provider, rates, .. } = account;
-        Self { rates: *rates, caveat: provider.list_caveat(), ..Self::new(name, kind, provider.offers()) }
+        Self {
+            rates: *rates,
+            caveat: provider.list_caveat(),
+            ..Self::new(name, kind, provider.create_fields())
+        }
     }
 
-    pub fn new(account: &str, provider: &'static str, offers: &'static [Offer]) -> Self {
-        Self { account: account.to_owned(), provider, offers, ..Self::default() }
+    pub fn new(account: &str, provider: &'static str, create_fields: &'static [CreateField]) -> Self {
+        Self { account: account.to_owned(), provider, create_fields, ..Self::default() }
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
-use super::output::{spinner, warn};
+use super::output::{show_error, spinner};
 use crate::config::{Config, Folders};
 use crate::fleet::{Fleet, Resolved};
 use crate::model;
@@ -33,7 +33,7 @@ impl Cli {
         access.permit(self.is_read_only)?;
         let (found, problems) = self.fleet.resolve(references, access).await;
         for problem in problems {
-            warn(problem);
+            show_error(problem);
         }
         Ok(found?)
     }
@@ -70,7 +70,7 @@ impl Cli {
         let show = async |update| {
             match update {
                 Update::Progress(line) => spinner.set_message(line),
-                Update::Warning(message) => spinner.suspend(|| warn(message)),
+                Update::Warning(message) => spinner.suspend(|| show_error(message)),
                 _ => {}
             }
             Ok(())

@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio_util::sync::CancellationToken;
 
-use super::output::warn;
+use super::output::show_error;
 use super::stdio::{INTERRUPTED, cancel_on_signal};
 use super::{Cli, Usage};
 use crate::ops::{Access, Location, Op, Outcome, Target, Update};
@@ -51,7 +51,11 @@ pub async fn run(cli: &Cli, Arguments { sources, mut destination, .. }: Argument
     for (source, from) in sources.iter().zip(places) {
         let copied = copy(cli, from, to.clone(), &cancel).await;
         if let Err(error) = copied {
-            warn(format_args!("cannot copy {} to {}: {error}", source.display(), destination.display()));
+            show_error(format_args!(
+                "cannot copy {} to {}: {error}",
+                source.display(),
+                destination.display()
+            ));
             if cancel.is_cancelled() {
                 return Ok(INTERRUPTED.into());
             }
@@ -98,7 +102,7 @@ async fn copy(cli: &Cli, from: Location, to: Location, cancel: &CancellationToke
                     state.set_pos(done);
                 });
             }
-            Update::Warning(remark) => bar.suspend(|| warn(remark)),
+            Update::Warning(remark) => bar.suspend(|| show_error(remark)),
             _ => {}
         }
         Ok(())
@@ -106,7 +110,7 @@ async fn copy(cli: &Cli, from: Location, to: Location, cancel: &CancellationToke
     if let Outcome::Copied { remarks, .. } = cli.follow(Op::Copy { from, to }, cancel, show).await?? {
         bar.finish_and_clear();
         for remark in remarks {
-            warn(remark);
+            show_error(remark);
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use jiff::SignedDuration;
 
-use super::output::{say, warn};
+use super::output::{print_line, show_error};
 use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
 use super::{Cli, Usage};
@@ -160,16 +160,16 @@ pub async fn run(cli: &Cli, arguments: Arguments) -> Result<ExitCode> {
     let sandbox: Box<Sandbox> = created.with_context(|| format!("cannot create {wanted}"))?.take()?;
     let target = Target { account, sandbox: *sandbox };
     if let Some(caution) = target.sandbox.caution {
-        warn(format_args!("{} is less isolated than usual: {caution}", target.reference()));
+        show_error(format_args!("{} is less isolated than usual: {caution}", target.reference()));
     }
     warn_of_git(&spec);
     for fact in target.sandbox.facts.iter().filter(|fact| fact.label == Fact::WARNING) {
-        warn(format_args!("{}: {}", target.reference(), fact.value));
+        show_error(format_args!("{}: {}", target.reference(), fact.value));
     }
     if !setup::finish(cli, &target, spec.env, &cancel).await? {
         return Ok(ExitCode::FAILURE);
     }
-    say(target.reference())?;
+    print_line(target.reference())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -178,11 +178,11 @@ fn warn_of_git(spec: &Spec) {
     let Some(folder) = spec.mount.as_ref().filter(|_| !spec.unconfined) else { return };
     let shown = folder.display();
     if !spec.protect_git {
-        warn(format_args!(
+        show_error(format_args!(
             "git on this machine will trust what the sandbox writes in `{shown}`; see --protect-git"
         ));
     } else if !expand_home(folder).join(".git").exists() {
-        warn(format_args!(
+        show_error(format_args!(
             "`{shown}` is not the top of a repository, so git will trust one that the sandbox makes there"
         ));
     }
@@ -201,7 +201,7 @@ pub fn assignment(text: &str) -> Result<String, Usage> {
 fn read_env_file(path: &Path, spec: &mut Spec) -> Result<()> {
     let file = EnvFile::load(path, &spec.env)?;
     for warning in &file.warnings {
-        warn(format_args!("{}: {warning}", path.display()));
+        show_error(format_args!("{}: {warning}", path.display()));
     }
     for (name, value) in &file.variables {
         spec.set(Field::Env, &format!("{name}={value}")).map_err(anyhow::Error::msg)?;

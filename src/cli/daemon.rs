@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::arguments::DaemonAction;
-use super::output::{say, tell};
+use super::output::{print_line, show_info};
 use crate::config::Folders;
 use crate::local::Client;
 use crate::model::plural;
@@ -12,19 +12,19 @@ pub async fn run(action: DaemonAction) -> Result<()> {
     let client = Client::new(&Folders::locate()?);
     match action {
         DaemonAction::Status => match client.status(None).await? {
-            None => say("not running")?,
+            None => print_line("not running")?,
             Some(status) => {
                 let sandboxes = plural(status.running.len(), "sandbox", "sandboxes");
                 let shells = plural(status.running.values().map(|live| live.shells).sum(), "shell", "shells");
-                say(format_args!(
+                print_line(format_args!(
                     "running: version {}, pid {}, {sandboxes}, {shells}",
                     status.version, status.pid
                 ))?;
             }
         },
         DaemonAction::Stop => match client.stop_daemon().await? {
-            true => tell("stopped the daemon and its sandboxes; their files are kept"),
-            false => tell("the daemon was not running"),
+            true => show_info("stopped the daemon and its sandboxes; their files are kept"),
+            false => show_info("the daemon was not running"),
         },
     }
     Ok(())
@@ -34,5 +34,5 @@ pub async fn serve() -> Result<()> {
     let folders = Folders::locate()?;
     super::logging::start(&folders, "daemon")?;
     // Its output goes to the client that started it.
-    Ok(crate::local::daemon::run(folders).await.inspect_err(|error| _ = say(error))?)
+    Ok(crate::local::daemon::run(folders).await.inspect_err(|error| _ = print_line(error))?)
 }

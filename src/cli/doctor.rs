@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use futures_util::future::join_all;
 
-use super::output::{say, say_table};
+use super::output::{print_line, print_table};
 use crate::config::{Config, Folders, Preset};
 use crate::fleet::Fleet;
 use crate::local::health;
@@ -15,7 +15,7 @@ pub async fn run(fleet: &Fleet) -> Result<ExitCode> {
     let folders = Folders::locate()?;
     let file = &folders.config_file;
     let accounts = fleet.accounts();
-    say(format_args!(
+    print_line(format_args!(
         "config: {}{}\n",
         file.display(),
         if file.exists() { "" } else { " (not there, and not needed)" }
@@ -35,18 +35,18 @@ pub async fn run(fleet: &Fleet) -> Result<ExitCode> {
             clean(&status),
         ]
     });
-    say_table(["ACCOUNT", "PROVIDER", "KEY FROM", "STATUS"], rows)?;
+    print_table(["ACCOUNT", "PROVIDER", "KEY FROM", "STATUS"], rows)?;
     if !fleet.missing_logins.is_empty() {
-        say("")?;
+        print_line("")?;
         let missing =
             fleet.missing_logins.iter().map(|(provider, places)| [provider.to_string(), places.join(", ")]);
-        say_table(["NO LOGIN FOR", "LOOKED IN"], missing)?;
+        print_table(["NO LOGIN FOR", "LOOKED IN"], missing)?;
     }
     if !warnings.is_empty() {
-        say("")?;
+        print_line("")?;
     }
     for warning in warnings {
-        say(format_args!("warning: {warning}"))?;
+        print_line(format_args!("warning: {warning}"))?;
     }
     Ok(super::status_of(checks.iter().all(Result::is_ok)))
 }

@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::Cli;
-use super::output::{say, say_json, say_table, tell};
+use super::output::{print_json, print_line, print_table, show_info};
 use crate::model::{Endpoint, Service};
 use crate::ops::{InspectOp, Mapping, Outcome, PortAction, SandboxOp};
 
@@ -44,17 +44,17 @@ pub async fn run(cli: &Cli, Arguments { reference, service, json }: Arguments) -
     let doing = if service.is_some() { "reach" } else { "list the endpoints of" };
     match cli.perform_on(&reference, op, doing).await?.1 {
         Outcome::Endpoints(all) if json => {
-            say_json(&all.iter().map(|it| describe(it, !it.signed)).collect::<Vec<_>>())?
+            print_json(&all.iter().map(|it| describe(it, !it.signed)).collect::<Vec<_>>())?
         }
-        Outcome::Endpoints(all) => say_table(["PORT", "URL", "ACCESS", "LABEL"], all.iter().map(row))?,
+        Outcome::Endpoints(all) => print_table(["PORT", "URL", "ACCESS", "LABEL"], all.iter().map(row))?,
         Outcome::Endpoint(endpoint) if json => {
             let headers = endpoint.headers.iter().map(|(name, value)| (name, value.expose_secret()));
             let mut described = describe(&endpoint, true);
             described["headers"] = json!(headers.collect::<BTreeMap<_, _>>());
             described["password"] = json!(endpoint.password.as_ref().map(ExposeSecret::expose_secret));
-            say_json(&described)?;
+            print_json(&described)?;
         }
-        Outcome::Endpoint(endpoint) => say_url(&endpoint)?,
+        Outcome::Endpoint(endpoint) => print_url(&endpoint)?,
         _ => {}
     }
     Ok(())
@@ -68,24 +68,24 @@ pub async fn expose(cli: &Cli, NewExposure { exposure, name }: NewExposure) -> R
     };
     let (_, endpoint) = cli.perform_on::<Endpoint>(&reference, op, &format!("expose {service} of")).await?;
     if endpoint.public {
-        tell("anybody who has this URL can open it");
+        show_info("anybody who has this URL can open it");
     }
-    say_url(&endpoint)
+    print_url(&endpoint)
 }
 
 pub async fn unexpose(cli: &Cli, Exposure { reference, service }: Exposure) -> Result<()> {
     let op = SandboxOp::Port(PortAction::Unexpose, Mapping { local: None, service });
     let (target, ()) = cli.perform_on(&reference, op, &format!("unexpose {service} of")).await?;
-    tell(format_args!("{service} of {} is no longer exposed", target.reference()));
+    show_info(format_args!("{service} of {} is no longer exposed", target.reference()));
     Ok(())
 }
 
-fn say_url(endpoint: &Endpoint) -> Result<()> {
+fn print_url(endpoint: &Endpoint) -> Result<()> {
     let url = endpoint.url.as_ref().with_context(|| format!("port {} has no URL", endpoint.port))?;
     if !endpoint.headers.is_empty() {
-        tell("it needs headers, which `sandbar forward` adds and `endpoints --json` prints");
+        show_info("it needs headers, which `sandbar forward` adds and `endpoints --json` prints");
     }
-    Ok(say(url)?)
+    Ok(print_line(url)?)
 }
 
 fn describe(endpoint: &Endpoint, with_url: bool) -> Value {

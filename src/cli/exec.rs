@@ -12,7 +12,7 @@ use jiff::SignedDuration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::output::{say_json, tell, warn};
+use super::output::{print_json, show_error, show_info};
 use super::output_cap::{MAX_KEPT_BYTES, parse_cap, pass_tail};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, pass_to_stdout, stdin_chunks, without_controls};
 use super::{Cli, OWN_FAILURE, TIMED_OUT, Usage};
@@ -106,7 +106,7 @@ pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
     for (reference, outcome, display, dropped) in &results {
         for (channel, bytes) in ["stdout", "stderr"].into_iter().zip(dropped) {
             if *bytes > 0 && !arguments.json {
-                warn(format_args!(
+                show_error(format_args!(
                     "{reference}: {channel} was truncated; its first {bytes} bytes are left out"
                 ));
             }
@@ -115,12 +115,12 @@ pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
         match (display, outcome) {
             (Display::Kept(output), _) => reports.push(Report::new(reference, outcome, output, truncated)),
             (Display::Untouched, CommandOutcome::Exited(_)) => {}
-            (Display::Untouched, _) => warn(format_args!("{reference}: {outcome}")),
-            (Display::Labelled(..), _) => tell(format_args!("{reference}: {outcome}")),
+            (Display::Untouched, _) => show_error(format_args!("{reference}: {outcome}")),
+            (Display::Labelled(..), _) => show_info(format_args!("{reference}: {outcome}")),
         }
     }
     if arguments.json {
-        say_json(&reports)?;
+        print_json(&reports)?;
     }
     Ok(results.iter().map(|(_, outcome, ..)| status_of(outcome)).max().unwrap_or_default().into())
 }
@@ -253,7 +253,7 @@ fn share_stdin(targets: &[Resolved], is_wanted: bool) -> Vec<Option<Chunks>> {
                 Ok(next) => next,
                 Err(_) => {
                     if let Some(reference) = waiting.take() {
-                        warn(format_args!(
+                        show_error(format_args!(
                             "{reference} needs all input first; -n runs the command with none"
                         ));
                     }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::Cli;
-use super::output::{say, tell, warn};
+use super::output::{print_line, show_error, show_info};
 use super::stdio::cancel_on_signal;
 use crate::ops::{Mapping, PortAction, SandboxOp, Update};
 
@@ -24,15 +24,15 @@ pub async fn run(cli: &Cli, Arguments { reference, mapping }: Arguments) -> Resu
         match update {
             Update::Forwarding(served) => {
                 let carried = if served.is_raw { "any TCP" } else { "HTTP and WebSocket" };
-                tell(format_args!("forwarding {carried} to {subject}; Ctrl-C stops"));
+                show_info(format_args!("forwarding {carried} to {subject}; Ctrl-C stops"));
                 if served.password.is_some() {
-                    tell(
+                    show_info(
                         "it asks for a password, which `sandbar endpoints --json` prints for that one endpoint",
                     );
                 }
-                say(&served)?;
+                print_line(&served)?;
             }
-            Update::Warning(problem) => warn(problem),
+            Update::Warning(problem) => show_error(problem),
             _ => {}
         }
         Ok(())

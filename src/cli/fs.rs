@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::Cli;
-use super::output::{say, say_json, say_table, tell};
+use super::output::{print_json, print_line, print_table, show_info};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, stdin_chunks, without_controls};
 use crate::model::{clean, plural};
 use crate::ops::{FileOp, Outcome, SandboxOp, Update};
@@ -235,25 +235,25 @@ impl Action {
     fn report(&self, outcome: Outcome, path: &str) -> Result<()> {
         let json = matches!(self, Self::Ls(it) | Self::Stat(it) | Self::Find { folder: it, .. } if it.json);
         match outcome {
-            Outcome::Folder(_, entries) if json => say_json(&entries.iter().map(row).collect::<Vec<_>>())?,
-            Outcome::Folder(_, entries) => say_entries(&entries)?,
-            Outcome::Entry(entry) if json => say_json(&row(&entry))?,
-            Outcome::Entry(entry) => say_entries(&[entry])?,
+            Outcome::Folder(_, entries) if json => print_json(&entries.iter().map(row).collect::<Vec<_>>())?,
+            Outcome::Folder(_, entries) => print_entries(&entries)?,
+            Outcome::Entry(entry) if json => print_json(&row(&entry))?,
+            Outcome::Entry(entry) => print_entries(&[entry])?,
             Outcome::Matches(matches) => {
                 let separator = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
                 let paths: Vec<_> =
                     matches.paths.iter().map(|found| format!("{path}{separator}{found}")).collect();
                 if json {
-                    say_json(&paths)?;
+                    print_json(&paths)?;
                 } else {
                     for path in paths {
-                        say(escaped(&path))?;
+                        print_line(escaped(&path))?;
                     }
                 }
                 anyhow::ensure!(matches.is_complete, "some folders could not be read");
             }
             Outcome::Replaced(count) => {
-                tell(format_args!("replaced {}", plural(count, "occurrence", "occurrences")))
+                show_info(format_args!("replaced {}", plural(count, "occurrence", "occurrences")))
             }
             _ => {}
         }
@@ -287,13 +287,13 @@ fn row(entry: &Entry) -> Row<'_> {
     }
 }
 
-fn say_entries(entries: &[Entry]) -> io::Result<()> {
+fn print_entries(entries: &[Entry]) -> io::Result<()> {
     let cells = |entry: &Entry| {
         let Row { name, kind, mode, size, modified_at, .. } = row(entry);
         let size = if entry.kind == FileKind::File { size.to_string() } else { "-".into() };
         [kind.into(), mode, size, modified_at.map_or("-".into(), |at| at.to_string()), escaped(name)]
     };
-    say_table(["KIND", "MODE", "SIZE", "MODIFIED", "NAME"], entries.iter().map(cells))
+    print_table(["KIND", "MODE", "SIZE", "MODIFIED", "NAME"], entries.iter().map(cells))
 }
 
 /// Spells out what could break the line or control the terminal.

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Cli;
 use super::arguments::Change;
-use super::output::{tell, warn};
+use super::output::{show_error, show_info};
 use crate::fleet::Resolved;
 use crate::model::{Deadline, Error, Verb};
 use crate::ops::{SandboxOp, Target};
@@ -43,7 +43,7 @@ fn confirm(verb: Verb, targets: &[Resolved]) -> Result<()> {
     if losses.is_empty() {
         return Ok(());
     }
-    losses.iter().for_each(tell);
+    losses.iter().for_each(show_info);
     ask_to_go_ahead()
 }
 
@@ -60,20 +60,20 @@ pub fn ask_to_go_ahead() -> Result<()> {
 async fn apply_to(cli: &Cli, target: Target, verb: Verb) -> Result<(), Error> {
     let (sandbox, reference) = (&target.sandbox, target.reference());
     if verb.outcome().as_ref() == Some(&sandbox.state) && verb.consequence(sandbox).is_some() {
-        tell(format_args!("{reference} is {} already", sandbox.state));
+        show_info(format_args!("{reference} is {} already", sandbox.state));
         return Ok(());
     }
     let verb = verb.fitted_to(sandbox);
     let result = cli.perform(&target, SandboxOp::Apply(verb)).await;
     match &result {
-        Ok(()) => tell(verb.report(&reference, sandbox)),
-        Err(error) => warn(format_args!("cannot {verb} {reference}: {error}")),
+        Ok(()) => show_info(verb.report(&reference, sandbox)),
+        Err(error) => show_error(format_args!("cannot {verb} {reference}: {error}")),
     }
     result
 }
 
 pub async fn extend(cli: &Cli, reference: &str, by: SignedDuration) -> Result<()> {
     let (target, deadline) = cli.perform_on::<Deadline>(reference, SandboxOp::Extend(by), "extend").await?;
-    tell(format_args!("extended {}: {}", target.reference(), deadline.describe(Timestamp::now())));
+    show_info(format_args!("extended {}: {}", target.reference(), deadline.describe(Timestamp::now())));
     Ok(())
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::output::{UNKNOWN, say_json, say_table, since, tell, warn};
+use super::output::{UNKNOWN, print_json, print_table, show_error, show_info, since};
 use super::selection::Selection;
 use crate::fleet::{Fleet, Resolved};
 use crate::model::{Consequence, Resources, Totals, Verb};
@@ -53,12 +53,12 @@ pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments
     let ((found, problems), now) = (selection.find(fleet).await?, Timestamp::now());
     let by_account = || found.chunk_by(|a, b| a.account.name == b.account.name);
     if json {
-        say_json(&Vec::from_iter(found.iter().map(listed)))?;
+        print_json(&Vec::from_iter(found.iter().map(listed)))?;
     } else if totals {
-        say_table(["ACCOUNT", "TOTALS"], by_account().map(add_up))?;
+        print_table(["ACCOUNT", "TOTALS"], by_account().map(add_up))?;
     } else {
         let headings = ["NAME", "ACCOUNT", "STATE", "EXPIRES", "AGE", "IDLE", "IMAGE", "NOTE"];
-        say_table(headings, found.iter().map(|found| row(found, now)))?;
+        print_table(headings, found.iter().map(|found| row(found, now)))?;
     }
     for account in
         fleet.accounts().iter().filter(|account| problems.is_empty() && selection.includes(account))
@@ -67,9 +67,9 @@ pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments
             .provider
             .list_caveat()
             .into_iter()
-            .for_each(|it| tell(format_args!("{}: {it}", account.name)));
+            .for_each(|it| show_info(format_args!("{}: {it}", account.name)));
     }
-    problems.iter().for_each(warn);
+    problems.iter().for_each(show_error);
     Ok(super::status_of(problems.is_empty()))
 }
 

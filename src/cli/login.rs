@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::output::tell;
+use super::output::show_info;
 use crate::config::{Folders, variable};
 use crate::fleet::{self, Login};
 use crate::model;
-use crate::provider::Dialogue;
+use crate::provider::LoginPrompt;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,7 +40,7 @@ pub async fn run(Arguments { account, provider, url, no_browser }: Arguments) ->
     let token = signed_in.map_or_else(|| user.ask_secret(&format!("Key for {account}")), Ok)?;
     let token = Some(token).filter(|token| !token.expose_secret().is_empty());
     login.finish(token).await.with_context(|| format!("nothing was saved for {account}"))?;
-    tell(format_args!("{account} works, and is saved in {}", folders.config_file.display()));
+    show_info(format_args!("{account} works, and is saved in {}", folders.config_file.display()));
     Ok(())
 }
 
@@ -49,11 +49,11 @@ pub fn log_out(account: &str) -> Result<()> {
     let is_kept = fleet::log_out(&folders, account)?;
     let file = folders.config_file.display();
     if is_kept {
-        tell(format_args!("removed the key of {account} from {file}, and kept its other settings"));
+        show_info(format_args!("removed the key of {account} from {file}, and kept its other settings"));
     } else {
-        tell(format_args!("removed {account} from {file}"));
+        show_info(format_args!("removed {account} from {file}"));
     }
-    tell("its sandboxes run on, and a key stays valid until you revoke it with the provider");
+    show_info("its sandboxes run on, and a key stays valid until you revoke it with the provider");
     Ok(())
 }
 
@@ -61,9 +61,9 @@ struct User {
     has_browser: bool,
 }
 
-impl Dialogue for User {
-    fn tell(&self, message: &str) {
-        tell(message);
+impl LoginPrompt for User {
+    fn show_info(&self, message: &str) {
+        show_info(message);
     }
 
     fn ask(&self, question: &str) -> model::Result<String> {
@@ -87,7 +87,7 @@ impl Dialogue for User {
     }
 
     fn browse(&self, url: &Url) {
-        tell(format_args!("Open {url}"));
+        show_info(format_args!("Open {url}"));
         if self.has_browser {
             let _ = crate::runtime::browse(url);
         }

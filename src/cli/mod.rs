@@ -37,7 +37,7 @@ use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Change, Command, DaemonAction};
 use self::context::Cli;
-use self::output::{say, warn};
+use self::output::{print_line, show_error};
 use crate::model::{Error, Verb};
 use crate::ops::{Access, Target};
 
@@ -62,7 +62,7 @@ pub fn main() -> ExitCode {
         if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::from(128 + libc::SIGPIPE as u8);
         }
-        warn(format_args!("{error:#}"));
+        show_error(format_args!("{error:#}"));
         if let Some(Error::TimedOut(_)) = error.downcast_ref() {
             return ExitCode::from(TIMED_OUT);
         }
@@ -131,7 +131,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "sandbar", &mut script);
-            say(String::from_utf8_lossy(&script).trim_end())?;
+            print_line(String::from_utf8_lossy(&script).trim_end())?;
         }
         Command::Man => manual::run()?,
         Command::RunDaemon => daemon::serve().await?,

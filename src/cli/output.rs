@@ -13,26 +13,26 @@ use crate::model::{brief_duration, clean};
 /// In a cell of a table.
 pub const UNKNOWN: &str = "-";
 
-pub fn say(data: impl Display) -> io::Result<()> {
+pub fn print_line(data: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{data}")
 }
 
 /// JSON escapes only the controls below space, and a terminal obeys others too.
-pub fn say_json(value: &impl serde::Serialize) -> io::Result<()> {
+pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     let json = serde_json::to_string_pretty(value)?;
     let escape = |it: char| {
         if it.is_control() && it != '\n' { format!("\\u{:04x}", u32::from(it)) } else { it.into() }
     };
-    say(json.chars().map(escape).collect::<String>())
+    print_line(json.chars().map(escape).collect::<String>())
 }
 
 /// A message may quote a sandbox or a server, so it is cleaned.
-pub fn tell(message: impl Display) {
+pub fn show_info(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", clean(&message.to_string()));
 }
 
-pub fn warn(message: impl Display) {
-    tell(format_args!("sandbar: {message}"));
+pub fn show_error(message: impl Display) {
+    show_info(format_args!("sandbar: {message}"));
 }
 
 /// Shown on a terminal only, and gone once it is dropped.
@@ -46,7 +46,7 @@ pub fn since(time: Option<Timestamp>, now: Timestamp) -> String {
     time.map_or(UNKNOWN.into(), |time| brief_duration(now.duration_since(time)))
 }
 
-pub fn say_table<const N: usize>(
+pub fn print_table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
@@ -60,5 +60,5 @@ pub fn say_table<const N: usize>(
             .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
         cells.collect::<String>().trim_end().to_owned()
     };
-    say(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+    print_line(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Cli;
 use super::arguments::Query;
-use super::output::{UNKNOWN, say_json, say_table};
+use super::output::{UNKNOWN, print_json, print_table};
 use crate::ops::{InspectOp, Listener, SandboxOp};
 
 pub async fn run(cli: &Cli, Query { reference, json }: Query) -> Result<()> {
@@ -14,7 +14,7 @@ pub async fn run(cli: &Cli, Query { reference, json }: Query) -> Result<()> {
     let op = SandboxOp::Inspect(InspectOp::Listeners);
     let (_, all) = cli.perform_on::<Vec<Listener>>(&reference, op, "list the ports of").await?;
     if json {
-        return Ok(say_json(&all)?);
+        return Ok(print_json(&all)?);
     }
-    Ok(say_table(["PORT", "ADDRESS", "PROGRAM"], all.into_iter().map(row))?)
+    Ok(print_table(["PORT", "ADDRESS", "PROGRAM"], all.into_iter().map(row))?)
 }

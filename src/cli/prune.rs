@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::output::{say_table, since, tell, warn};
+use super::output::{print_table, show_error, show_info, since};
 use super::selection::Selection;
 use super::{Cli, Usage, lifecycle};
 use crate::fleet::Resolved;
@@ -36,10 +36,10 @@ pub async fn run(cli: &Cli, Arguments { selection, stop, dry_run, yes }: Argumen
         SandboxOp::Apply(verb).access().permit(cli.is_read_only)?;
     }
     let (mut targets, problems) = selection.find(&cli.fleet).await?;
-    problems.iter().for_each(warn);
+    problems.iter().for_each(show_error);
     targets.retain(|found| verb.check(&found.sandbox).is_ok());
     if targets.is_empty() {
-        tell("there is nothing to prune");
+        show_info("there is nothing to prune");
         return Ok(super::status_of(problems.is_empty()));
     }
     let row = |found: &Resolved| {
@@ -49,12 +49,12 @@ pub async fn run(cli: &Cli, Arguments { selection, stop, dry_run, yes }: Argumen
         let (age, idle) = (since(sandbox.created_at, now), since(sandbox.active_at, now));
         [found.reference(), sandbox.state.to_string(), age, idle, plan]
     };
-    say_table(["SANDBOX", "STATE", "AGE", "IDLE", "PLAN"], targets.iter().map(row))?;
+    print_table(["SANDBOX", "STATE", "AGE", "IDLE", "PLAN"], targets.iter().map(row))?;
     if dry_run {
         return Ok(super::status_of(problems.is_empty()));
     }
     if !yes {
-        tell(format_args!("this would {verb} {}", plural(targets.len(), "sandbox", "sandboxes")));
+        show_info(format_args!("this would {verb} {}", plural(targets.len(), "sandbox", "sandboxes")));
         lifecycle::ask_to_go_ahead()?;
     }
     Ok(super::status_of(lifecycle::apply_to_all(cli, &targets, verb).await.is_empty() && problems.is_empty()))

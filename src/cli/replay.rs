@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::output::{say, warn};
+use super::output::{print_line, show_error};
 use crate::model::Size;
 use crate::terminal::HistoryLimits;
 use crate::terminal::emulator::Emulator;
@@ -23,12 +23,12 @@ pub fn run(size: Size, json: bool, file: &Path) -> Result<()> {
     emulator.release_hold();
     let (screen, (cursor, _)) = (emulator.rows(), emulator.cursor());
     if emulator.faults() > 0 {
-        warn("the emulator had to recover from a fault; please report this recording");
+        show_error("the emulator had to recover from a fault; please report this recording");
     }
     Ok(if json {
-        say(json!({ "screen": screen, "cursor": [cursor.y, cursor.x] }))
+        print_line(json!({ "screen": screen, "cursor": [cursor.y, cursor.x] }))
     } else {
-        say(screen.join("\n"))
+        print_line(screen.join("\n"))
     }?)
 }
 

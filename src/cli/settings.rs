@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueHint};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::output::{say_json, say_table, tell};
+use super::output::{print_json, print_table, show_info};
 use super::{Cli, Usage};
 use crate::model::{NewSetting, ServiceAction, Setting, SettingKind, check_name, clean};
 use crate::ops::{Access, Outcome, SandboxOp, SettingsOp};
@@ -124,7 +124,7 @@ pub async fn run(cli: &Cli, Arguments { reference, action }: Arguments) -> Resul
     let control = async |service: String, action: ServiceAction, done: &str| {
         let what = describe(SettingKind::Service, &service, &reference);
         perform(SettingsOp::Control(service, action), format!("{} {what}", action.as_str())).await?;
-        tell(format_args!("{done} {what}"));
+        show_info(format_args!("{done} {what}"));
         anyhow::Ok(())
     };
     match action {
@@ -136,24 +136,24 @@ pub async fn run(cli: &Cli, Arguments { reference, action }: Arguments) -> Resul
             let setting = set.read()?;
             let what = describe(setting.kind(), setting.name(), &reference);
             let effect = perform(SettingsOp::Store(setting), format!("store {what}")).await?;
-            tell(format_args!("stored {what}; {}", effect.take::<Vec<String>>()?.concat()));
+            show_info(format_args!("stored {what}; {}", effect.take::<Vec<String>>()?.concat()));
         }
         Action::Rm { kind, name, yes } => {
             ensure!(name.is_some() || !kind.is_named(), Usage(format!("say which {kind} to remove")));
             let name = name.unwrap_or_default();
             let what = describe(kind, &name, &reference);
             if kind == SettingKind::Volume && !yes {
-                tell(format_args!("remove {what}: its files are lost"));
+                show_info(format_args!("remove {what}: its files are lost"));
                 super::lifecycle::ask_to_go_ahead()?;
             }
             perform(SettingsOp::Remove(kind, name), format!("remove {what}")).await?;
-            tell(format_args!("removed {what}"));
+            show_info(format_args!("removed {what}"));
         }
         Action::Apply => {
             let effects = perform(SettingsOp::Apply, format!("apply the settings of {reference}")).await?;
-            tell(format_args!("{reference} is applying its settings"));
+            show_info(format_args!("{reference} is applying its settings"));
             for effect in effects.take::<Vec<String>>()? {
-                tell(effect);
+                show_info(effect);
             }
         }
         Action::Start { service } => control(service, ServiceAction::Start, "started").await?,
@@ -175,8 +175,8 @@ fn print(settings: &[Setting], json: bool) -> io::Result<()> {
     let object = |it: &Setting| json!({ "kind": it.kind, "name": it.name, "value": it.value });
     let row = |it: &Setting| [it.kind, &it.name, it.value.as_deref().unwrap_or("(hidden)")].map(clean);
     match json {
-        true => say_json(&Vec::from_iter(settings.iter().map(object))),
-        false => say_table(["KIND", "NAME", "VALUE"], settings.iter().map(row)),
+        true => print_json(&Vec::from_iter(settings.iter().map(object))),
+        false => print_table(["KIND", "NAME", "VALUE"], settings.iter().map(row)),
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::output::{tell, warn};
+use super::output::{show_error, show_info};
 use super::stdio::cancel_on_signal;
 use super::{Cli, Usage};
 use crate::config::Preset;
@@ -28,7 +28,10 @@ pub async fn run(cli: &Cli, Arguments { reference, preset }: Arguments) -> Resul
     if let Some(preset) = preset {
         found.require_setup(preset).with_context(|| format!("cannot set up {}", found.reference()))?;
     } else if found.account.unfinished_setup(&found.sandbox)?.is_none() {
-        warn(format_args!("{} has no unfinished set-up; --preset NAME runs one anyway", found.reference()));
+        show_error(format_args!(
+            "{} has no unfinished set-up; --preset NAME runs one anyway",
+            found.reference()
+        ));
     }
     Ok(super::status_of(finish(cli, &found.into(), BTreeMap::new(), &cancel_on_signal()?).await?))
 }
@@ -47,9 +50,9 @@ pub async fn finish(
     let outcome = cli.perform_slow(target.op(op), format!("setting up {name}"), cancel).await?;
     let Outcome::SetupFailed(error) = outcome else { return Ok(true) };
     let lead_in = if error.last_lines.is_empty() { "" } else { ". It ended with:" };
-    warn(format_args!("{}{lead_in}", error.message));
+    show_error(format_args!("{}{lead_in}", error.message));
     for line in error.last_lines {
-        tell(format_args!("  {line}"));
+        show_info(format_args!("  {line}"));
     }
     Ok(false)
 }

@@ -8,12 +8,12 @@ use bytes::Bytes;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use super::output::warn;
+use super::output::show_error;
 use super::stdio::{pass_to_stdout, read_stdin};
 use crate::fleet::Resolved;
 use crate::model::clean;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
-use crate::runtime::outer::{self, Endings, RESET_MODES, RawMode};
+use crate::runtime::tty::{self, ExitSignals, RESET_MODES, RawMode};
 
 /// A terminal has no end of input, so piped input is followed by the command that ends a shell.
 const AFTER_PIPED_INPUT: &[u8] = b"exit\n";
@@ -22,7 +22,7 @@ pub async fn run(found: Resolved) -> Result<ExitCode> {
     let (Resolved { account, sandbox }, reference) = (&found, found.reference());
     let request = SessionRequest {
         id: SessionRequest::new_id(),
-        size: outer::size(),
+        size: tty::size(),
         resumes: false,
         offset: None,
         lasting: false,
@@ -33,7 +33,7 @@ pub async fn run(found: Resolved) -> Result<ExitCode> {
     };
     let mut connection = connect.await.with_context(|| format!("cannot open a shell in {reference}"))?;
     if let Some(warning) = account.setup_warning(sandbox) {
-        warn(warning);
+        show_error(warning);
     }
     let session = connection.renamed.take().unwrap_or(request.id);
     let end = relay(&mut connection).await;
@@ -48,11 +48,11 @@ pub async fn run(found: Resolved) -> Result<ExitCode> {
     match end? {
         Some(End::Exited(Some(status))) => Ok(super::remote_status(status)),
         Some(End::Exited(None)) => {
-            warn(format_args!("the shell exited; {} does not say with what status", account.kind));
+            show_error(format_args!("the shell exited; {} does not say with what status", account.kind));
             Ok(ExitCode::SUCCESS)
         }
         Some(End::Killed { status: Some(status), reason }) => {
-            warn(reason);
+            show_error(reason);
             Ok(super::remote_status(status))
         }
         Some(End::Killed { status: None, reason }) => bail!(reason),
@@ -66,14 +66,14 @@ pub async fn run(found: Resolved) -> Result<ExitCode> {
 
 /// `None` if a signal ended it.
 async fn relay(connection: &mut Connection) -> io::Result<Option<End>> {
-    let (mut endings, mut resizes) = (Endings::catch()?, signal(SignalKind::window_change())?);
+    let (mut exit_signals, mut resizes) = (ExitSignals::catch()?, signal(SignalKind::window_change())?);
     let _raw = io::stdin().is_terminal().then(RawMode::enable).transpose()?;
     if let Attached::Replay(bytes) | Attached::Missed(bytes) = &connection.attached {
         pass_to_stdout(bytes)?;
     }
     let Connection { input, output, .. } = connection;
     let resizing = async {
-        while resizes.recv().await.is_some() && input.send(Input::Resize(outer::size())).await.is_ok() {}
+        while resizes.recv().await.is_some() && input.send(Input::Resize(tty::size())).await.is_ok() {}
     };
     let sending = async {
         tokio::join!(type_stdin(input), resizing);
@@ -92,7 +92,7 @@ async fn relay(connection: &mut Connection) -> io::Result<Option<End>> {
     tokio::select! {
         end = receiving => end,
         never = sending => never,
-        () = endings.next() => Ok(None),
+        () = exit_signals.next() => Ok(None),
     }
 }
 

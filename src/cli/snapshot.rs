@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Cli;
 use super::arguments::Query;
 use super::lifecycle::ask_to_go_ahead;
-use super::output::{UNKNOWN, say, say_json, say_table, spinner, tell};
+use super::output::{UNKNOWN, print_json, print_line, print_table, show_info, spinner};
 use crate::model::{Snapshot, brief_bytes, brief_duration, check_name, clean};
 use crate::ops::{Access, SandboxOp, SnapshotOp, SnapshotVerb, Target};
 
@@ -64,22 +64,22 @@ pub async fn run(cli: &Cli, action: Action) -> Result<()> {
 
 async fn take(cli: &Cli, target: &Target, name: Option<String>, yes: bool) -> Result<()> {
     let consequence = SnapshotVerb::Take.check(&target.sandbox)?;
-    tell(format_args!("a snapshot of {} {}", target.reference(), consequence.description));
+    show_info(format_args!("a snapshot of {} {}", target.reference(), consequence.description));
     if consequence.is_lossy && !yes {
         ask_to_go_ahead()?;
     }
     let waiting = spinner("taking the snapshot".into());
     let snapshot: Snapshot = cli.perform(target, SandboxOp::Snapshot(SnapshotOp::Take { name })).await?;
     drop(waiting);
-    Ok(say(clean(&snapshot.id))?)
+    Ok(print_line(clean(&snapshot.id))?)
 }
 
 async fn list(cli: &Cli, target: &Target, json: bool) -> Result<()> {
     let all: Vec<Snapshot> = cli.perform(target, SandboxOp::Snapshot(SnapshotOp::List)).await?;
     if json {
-        return Ok(say_json(&all.iter().map(describe).collect::<Vec<_>>())?);
+        return Ok(print_json(&all.iter().map(describe).collect::<Vec<_>>())?);
     }
-    Ok(say_table(["ID", "NAME", "AGE", "SIZE"], all.iter().map(row))?)
+    Ok(print_table(["ID", "NAME", "AGE", "SIZE"], all.iter().map(row))?)
 }
 
 /// Looks among this sandbox's alone, so that a slip cannot reach another's.
@@ -105,13 +105,13 @@ async fn change(cli: &Cli, target: &Target, verb: SnapshotVerb, choice: Choice) 
         (SnapshotOp::Delete { id }, "delete", format!("snapshot {wanted} of {reference}"))
     };
     if !yes {
-        tell(format_args!("{word} {subject}: {}", consequence.description));
+        show_info(format_args!("{word} {subject}: {}", consequence.description));
         ask_to_go_ahead()?;
     }
     let waiting = spinner(format!("waiting to {word} it"));
     cli.perform::<()>(target, SandboxOp::Snapshot(op)).await?;
     drop(waiting);
-    tell(format_args!("{word}d {subject}"));
+    show_info(format_args!("{word}d {subject}"));
     Ok(())
 }
 

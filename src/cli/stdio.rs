@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::model::clean;
 use crate::net::Chunks;
 use crate::provider::support::files::Channel;
-use crate::runtime::outer::Endings;
+use crate::runtime::tty::ExitSignals;
 
 const READ_BYTES: usize = 64 * 1024;
 pub const INTERRUPTED: u8 = 128 + libc::SIGINT as u8;
@@ -35,12 +35,12 @@ pub fn without_controls(text: &str) -> String {
 
 /// The first signal cancels, which leaves time to clean up. A second one does not wait for that.
 pub fn cancel_on_signal() -> io::Result<CancellationToken> {
-    let (mut endings, cancel) = (Endings::catch()?, CancellationToken::new());
+    let (mut exit_signals, cancel) = (ExitSignals::catch()?, CancellationToken::new());
     let token = cancel.clone();
     tokio::spawn(async move {
-        endings.next().await;
+        exit_signals.next().await;
         cancel.cancel();
-        endings.next().await;
+        exit_signals.next().await;
         std::process::exit(INTERRUPTED.into());
     });
     Ok(token)

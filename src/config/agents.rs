@@ -7,8 +7,8 @@ use super::{ConfigError, Table};
 use crate::model::{did_you_mean, parse_duration};
 
 const DEFAULTS: &str = include_str!("../../assets/agents.toml");
-const VERDICTS: [(&str, Verdict); 3] =
-    [("waiting", Verdict::Waiting), ("working", Verdict::Working), ("idle", Verdict::Idle)];
+const STATES: [(&str, RuleState); 3] =
+    [("waiting", RuleState::Waiting), ("working", RuleState::Working), ("idle", RuleState::Idle)];
 const ALERTS: [(&str, Alert); 3] =
     [("bell", Alert::Bell), ("desktop", Alert::Desktop), ("terminal", Alert::Terminal)];
 
@@ -31,7 +31,7 @@ pub enum Alert {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum RuleState {
     Waiting,
     Working,
     Idle,
@@ -39,20 +39,20 @@ pub enum Verdict {
 
 pub struct Rule {
     pub name: String,
-    pub verdict: Verdict,
+    pub state: RuleState,
     title: Option<Regex>,
     line: Option<Regex>,
     screen: Vec<String>,
 }
 
 /// What rules look at.
-pub struct Sight {
+pub struct RuleInput {
     title: String,
     line: String,
     screen: String,
 }
 
-impl Sight {
+impl RuleInput {
     const LINES: usize = 20;
 
     pub fn new(title: &str, rows: &[String], cursor_row: usize) -> Self {
@@ -72,10 +72,10 @@ fn flatten(text: &str) -> String {
 }
 
 impl Rule {
-    pub fn fits(&self, sight: &Sight) -> bool {
-        self.screen.iter().all(|text| sight.screen.contains(text))
-            && self.title.iter().all(|pattern| pattern.is_match(&sight.title))
-            && self.line.iter().all(|pattern| pattern.is_match(&sight.line))
+    pub fn fits(&self, input: &RuleInput) -> bool {
+        self.screen.iter().all(|text| input.screen.contains(text))
+            && self.title.iter().all(|pattern| pattern.is_match(&input.title))
+            && self.line.iter().all(|pattern| pattern.is_match(&input.line))
     }
 
     pub fn conditions(&self) -> Vec<String> {
@@ -92,8 +92,8 @@ impl Rule {
         };
         let (title, line) = (pattern("title")?, pattern("line")?);
         let screen = table.texts("screen")?.iter().flatten().map(|text| flatten(text)).collect();
-        let verdict = look_up(&VERDICTS, &state).map_err(|problem| table.error("state", problem))?;
-        let rule = Self { name: name.to_owned(), verdict, title, line, screen };
+        let state = look_up(&STATES, &state).map_err(|problem| table.error("state", problem))?;
+        let rule = Self { name: name.to_owned(), state, title, line, screen };
         table.finish()?;
         if rule.conditions().is_empty() {
             return Err(table.error("state", "a rule needs a `title`, a `line` or a `screen`"));

@@ -17,7 +17,7 @@ mod token;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub use agents::{Agents, Alert, Rule, Sight, Verdict};
+pub use agents::{Agents, Alert, Rule, RuleInput, RuleState};
 pub use credential::{Credential, json_text, variable};
 pub use env_file::EnvFile;
 pub use folders::{Folders, create_private_folder, expand_home};

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use crate::model::{Error, Offer, Result, Sandbox, Spec, Verb};
+use crate::model::{CreateField, Error, Result, Sandbox, Spec, Verb};
 use crate::provider::{Connection, Page, Progress, Provider, SessionRequest};
 
 pub struct Misconfigured(pub Error);
@@ -17,7 +17,7 @@ impl Provider for Misconfigured {
         Err(self.0.clone())
     }
 
-    fn offers(&self) -> &'static [Offer] {
+    fn create_fields(&self) -> &'static [CreateField] {
         &[]
     }
 

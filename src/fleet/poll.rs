@@ -76,7 +76,7 @@ impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
             let (report, keeps_rows) = (&self.report, self.cache_file.is_some());
             let deliver = |page: Vec<Sandbox>| {
                 rows.extend(page.iter().filter(|_| keeps_rows).map(cache::Row::from));
-                is_changing |= page.iter().any(|sandbox| sandbox.state.is_passing());
+                is_changing |= page.iter().any(|sandbox| sandbox.state.is_transitional());
                 report(ticket, Listing::Page(page));
             };
             let mut outcome = self.account.each_page(deliver).await;

@@ -67,7 +67,7 @@ impl Field {
 
 /// A field that a provider honours, and what it means there.
 #[derive(Clone, Copy, Debug)]
-pub struct Offer {
+pub struct CreateField {
     pub field: Field,
     pub help: &'static str,
     /// If there are any, no other value is taken. The default comes first.
@@ -76,7 +76,7 @@ pub struct Offer {
     pub volume_features: &'static [VolumeFeature],
 }
 
-impl Offer {
+impl CreateField {
     pub const PROTECT_GIT: Self = Self::one_of(
         Field::ProtectGit,
         &["no", "yes"],

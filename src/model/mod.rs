@@ -23,7 +23,7 @@ pub use capabilities::{Capabilities, Exec, Reattach, Shells, SnapshotSupport, To
 pub use cost::{Rates, Totals};
 pub use endpoint::{Endpoint, Service, web_url};
 pub use error::{Error, Result};
-pub use field::{Field, Offer};
+pub use field::{CreateField, Field};
 pub use filter::Condition;
 pub use key::Key;
 pub use resources::{Metrics, Resources, brief_bytes, parse_bytes, parse_cpus};

@@ -118,7 +118,7 @@ impl State {
     }
 
     /// Whether it is on its way to another state.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transitional(&self) -> bool {
         matches!(
             self,
             Self::Creating

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Field, Offer, Resources, Service, Volume, VolumeFeature, did_you_mean, parse_bytes, parse_cpus,
+    CreateField, Field, Resources, Service, Volume, VolumeFeature, did_you_mean, parse_bytes, parse_cpus,
     parse_duration,
 };
 
@@ -132,18 +132,19 @@ impl Spec {
     }
 
     /// Refuses whatever `provider` would otherwise drop, and spells options as it does.
-    pub fn fitted_to(&self, provider: &str, offers: &[Offer]) -> Result<Self, String> {
-        let offer = |field| offers.iter().find(|offer| offer.field == field);
-        if let Some(field) = self.fields_in_use().find(|&field| offer(field).is_none()) {
+    pub fn fitted_to(&self, provider: &str, create_fields: &[CreateField]) -> Result<Self, String> {
+        let create_field = |field| create_fields.iter().find(|create_field| create_field.field == field);
+        if let Some(field) = self.fields_in_use().find(|&field| create_field(field).is_none()) {
             return Err(format!("{provider} cannot honour --{}", field.name()));
         }
-        if let Some((network, offer)) = self.network.zip(offer(Field::Network))
-            && !offer.choices.contains(&network.as_str())
+        if let Some((network, create_field)) = self.network.zip(create_field(Field::Network))
+            && !create_field.choices.contains(&network.as_str())
         {
             return Err(format!("{provider} cannot honour --network {}", network.as_str()));
         }
         for feature in VolumeFeature::ALL {
-            let is_offered = offer(Field::Volume).is_some_and(|it| it.volume_features.contains(feature));
+            let is_offered =
+                create_field(Field::Volume).is_some_and(|it| it.volume_features.contains(feature));
             if !is_offered && self.volumes.iter().any(|volume| volume.uses(*feature)) {
                 return Err(format!("{provider} cannot honour {} in --volume", feature.describe()));
             }
@@ -154,13 +155,15 @@ impl Spec {
         if !self.allowed_hosts.is_empty() && self.network.is_some_and(|network| network != Network::Private) {
             return Err("--allow-host narrows a private network, and no other".into());
         }
-        let options = Vec::from_iter(offers.iter().filter(|offer| matches!(offer.field, Field::Option(_))));
-        let names = Vec::from_iter(options.iter().map(|offer| offer.field.name()));
+        let options = Vec::from_iter(
+            create_fields.iter().filter(|create_field| matches!(create_field.field, Field::Option(_))),
+        );
+        let names = Vec::from_iter(options.iter().map(|create_field| create_field.field.name()));
         let fit = |(name, value): (&String, &String)| {
             if names.is_empty() {
                 return Err(format!("{provider} takes no --option"));
             }
-            let Offer { field, choices, .. } = options[choose(Field::Option("option"), name, &names)?];
+            let CreateField { field, choices, .. } = options[choose(Field::Option("option"), name, &names)?];
             let value = if choices.is_empty() { value } else { choices[choose(*field, value, choices)?] };
             Ok((field.name().to_owned(), value.to_owned()))
         };

@@ -30,14 +30,14 @@ enum Expected {
 pub(super) async fn guard_repositories(guards: &mut Guards) -> Result<()> {
     let root = guards.root.clone();
     if git::is_repository(&root) && !root.join(".git").exists() {
-        return Err(refusal(&root, "it holds nothing but git's own data"));
+        return Err(cannot_protect(&root, "it holds nothing but git's own data"));
     }
     let search = tokio::task::spawn_blocking(move || find_working_trees(&root));
     let mut tops = search.await.map_err(std::io::Error::from)??;
     let mut done = 0;
     while let Some(top) = tops.get(done).cloned() {
         if tops.len() > MAX_REPOSITORIES {
-            return Err(refusal(
+            return Err(cannot_protect(
                 &guards.root,
                 format_args!("it holds more than {MAX_REPOSITORIES} repositories"),
             ));
@@ -67,7 +67,7 @@ fn find_working_trees(root: &Path) -> Result<Vec<PathBuf>> {
             tops.push(folder.clone());
         }
         if is_hidden_by_owner(&folder) {
-            return Err(refusal(&folder, "it cannot be searched for repositories; make it readable"));
+            return Err(cannot_protect(&folder, "it cannot be searched for repositories; make it readable"));
         }
     }
     Ok(tops)
@@ -122,7 +122,7 @@ fn guard_hooks(guards: &mut Guards, hooks: &Path) -> Result<()> {
 /// Guards each file that the config is read from or could include, and the hooks that it names.
 async fn guard_config(guards: &mut Guards, top: &Path) -> Result<()> {
     let listing = git::read(top, &[THIS_REPOSITORY, "config", "--list", "--show-origin", "--null"]).await;
-    let listing = listing.map_err(|error| refusal(top, error))?;
+    let listing = listing.map_err(|error| cannot_protect(top, error))?;
     let mut fields = listing.split(|&byte| byte == 0);
     while let (Some(origin), Some(setting)) = (fields.next(), fields.next()) {
         let Some(file) = origin.strip_prefix(b"file:") else { continue };
@@ -148,7 +148,7 @@ async fn guard_config(guards: &mut Guards, top: &Path) -> Result<()> {
 /// By the index, since a nested repository that was added is a submodule without a line in `.gitmodules`.
 async fn submodules(top: &Path) -> Result<Vec<PathBuf>> {
     let index = git::read(top, &[THIS_REPOSITORY, "ls-files", "--stage", "-z"]).await;
-    let index = index.map_err(|error| refusal(top, error))?;
+    let index = index.map_err(|error| cannot_protect(top, error))?;
     let entries = index.split(|&byte| byte == 0).filter(|entry| entry.starts_with(SUBMODULE_MODE));
     let names = entries.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
     Ok(names.map(|name| top.join(git::path(name))).collect())
@@ -173,7 +173,10 @@ fn guard(guards: &mut Guards, path: &Path, expected: Expected) -> Result<()> {
             Ok(found) if found.is_dir() => {}
             Ok(found) if !found.is_symlink() => break,
             Ok(_) if is_writable => {
-                return Err(refusal(&reached, "it is a link, which the sandbox could point elsewhere"));
+                return Err(cannot_protect(
+                    &reached,
+                    "it is a link, which the sandbox could point elsewhere",
+                ));
             }
             Ok(_) if links == MAX_LINKS => return Ok(()),
             Ok(_) => {
@@ -182,21 +185,24 @@ fn guard(guards: &mut Guards, path: &Path, expected: Expected) -> Result<()> {
                 reached.pop();
             }
             Err(_) if !is_writable => return Ok(()),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(refusal(&reached, error)),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(cannot_protect(&reached, error)),
             Err(_) if expected == Expected::File => {
-                return Err(refusal(&reached, "git would read it, but it is missing; make it, even empty"));
+                return Err(cannot_protect(
+                    &reached,
+                    "git would read it, but it is missing; make it, even empty",
+                ));
             }
-            Err(_) => fs::create_dir(&reached).map_err(|error| refusal(&reached, error))?,
+            Err(_) => fs::create_dir(&reached).map_err(|error| cannot_protect(&reached, error))?,
         }
         guards.pin(&reached);
     }
     if reached == guards.root {
-        return Err(refusal(&reached, "git takes hooks or data from the folder itself"));
+        return Err(cannot_protect(&reached, "git takes hooks or data from the folder itself"));
     }
     guards.make_read_only(&reached);
     Ok(())
 }
 
-fn refusal(path: &Path, reason: impl Display) -> Error {
+fn cannot_protect(path: &Path, reason: impl Display) -> Error {
     Error::Invalid(format!("--protect-git cannot protect {}: {reason}", path.display()))
 }

@@ -38,7 +38,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn refusal(status: StatusCode, reason: &str) -> Self {
+    pub fn error(status: StatusCode, reason: &str) -> Self {
         let mut response = Response::new(Body::from(format!("sandbar: {reason}\n")));
         *response.status_mut() = status;
         let plain_text = HeaderValue::from_static("text/plain; charset=utf-8");
@@ -55,7 +55,7 @@ impl Reply {
         }
         match hyper::upgrade::on(&mut response).await {
             Ok(server) => Self { response, switch_to: Some(Box::new(TokioIo::new(server))) },
-            Err(_) => Self::refusal(StatusCode::BAD_GATEWAY, "the server broke off an upgrade"),
+            Err(_) => Self::error(StatusCode::BAD_GATEWAY, "the server broke off an upgrade"),
         }
     }
 }

@@ -22,7 +22,7 @@ const QUEUED_PACKETS: usize = 8;
 pub type Channel = russh::Channel<Msg>;
 
 /// A server that has proved that it holds a host key, and has been told nothing yet.
-pub struct Stranger {
+pub struct Unauthenticated {
     handle: Handle<HostKeyReader>,
     /// Such as `SHA256:…`, as `ssh-keygen -l` prints it.
     pub fingerprint: String,
@@ -45,7 +45,7 @@ impl Handler for HostKeyReader {
 }
 
 /// The link is given up once it has answered no keepalive for `silence_limit`.
-pub async fn connect(host: &str, port: u16, silence_limit: Duration) -> Result<Stranger> {
+pub async fn connect(host: &str, port: u16, silence_limit: Duration) -> Result<Unauthenticated> {
     // It ends one interval after the last unanswered one.
     let unanswered = silence_limit.as_secs() / KEEPALIVE_INTERVAL.as_secs() - 1;
     let config = Config {
@@ -59,7 +59,7 @@ pub async fn connect(host: &str, port: u16, silence_limit: Duration) -> Result<S
     let connecting = client::connect(Arc::new(config), (host, port), HostKeyReader(reader));
     let problem = |cause: &str| clean(&format!("cannot reach {host}:{port} by SSH: {cause}"));
     match timeout(ANSWER_TIMEOUT, connecting).await {
-        Ok(Ok(handle)) => Ok(Stranger { handle, fingerprint: fingerprint.borrow().clone() }),
+        Ok(Ok(handle)) => Ok(Unauthenticated { handle, fingerprint: fingerprint.borrow().clone() }),
         Ok(Err(russh::Error::NoCommonAlgo { .. })) => {
             Err(Error::Failed(problem("it must offer an Ed25519 host key, Curve25519 and ChaCha20")))
         }
@@ -68,7 +68,7 @@ pub async fn connect(host: &str, port: u16, silence_limit: Duration) -> Result<S
     }
 }
 
-impl Stranger {
+impl Unauthenticated {
     /// `key` is an unencrypted Ed25519 key in PEM. `None` if the server refuses it.
     pub async fn log_in(mut self, user: &str, key: &SecretString) -> Result<Option<Client>> {
         let key = decode_secret_key(key.expose_secret(), None)

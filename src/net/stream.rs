@@ -18,19 +18,19 @@ pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Duplex for T {}
 
-/// None of these is retried, since each may start something. `refusal` explains any other status.
+/// None of these is retried, since each may start something. `parse_error` explains any other status.
 impl Http {
     /// The request's timeout ends when the headers have come.
     pub async fn download(
         &self,
         request: &Request,
-        refusal: impl FnOnce(Response) -> Error,
+        parse_error: impl FnOnce(Response) -> Error,
     ) -> Result<(HeaderMap, Chunks)> {
         let opening = async {
             let sent = request.build(self.client(request, false).await?).send().await;
             match sent.map_err(|error| request.failure(&error))? {
                 response if response.status().is_success() => Ok(response),
-                response => Err(refusal(Response::read(response, request).await?)),
+                response => Err(parse_error(Response::read(response, request).await?)),
             }
         };
         let response = timeout(request.timeout, opening).await.map_err(|_| request.timed_out())??;
@@ -53,7 +53,7 @@ impl Http {
         &self,
         request: &Request,
         protocol: &str,
-        refusal: impl FnOnce(Response) -> Error,
+        parse_error: impl FnOnce(Response) -> Error,
     ) -> Result<(HeaderMap, Upgraded)> {
         let handshake = async {
             let builder = request.build(self.client(request, true).await?);
@@ -61,7 +61,7 @@ impl Http {
             let response = sent.map_err(|error| request.failure(&error))?;
             if response.status() != StatusCode::SWITCHING_PROTOCOLS {
                 // Here a success is a refusal too, and may be quoted.
-                return Err(refusal(Response::read(response, request).await?.redacted(request)));
+                return Err(parse_error(Response::read(response, request).await?.redacted(request)));
             }
             Ok((
                 response.headers().clone(),

@@ -32,16 +32,16 @@ pub async fn send_json<S: Sink<Message> + Unpin>(
 pub type Socket = WebSocketStream<reqwest::Upgraded>;
 
 impl Http {
-    /// Never retried, since an upgrade may start something. `refusal` explains any status but 101.
+    /// Never retried, since an upgrade may start something. `parse_error` explains any status but 101.
     pub async fn websocket(
         &self,
         request: &Request,
-        refusal: impl FnOnce(Response) -> Error,
+        parse_error: impl FnOnce(Response) -> Error,
     ) -> Result<(HeaderMap, Socket)> {
         let key = generate_key();
         let request =
             request.clone().header("sec-websocket-version", "13")?.header("sec-websocket-key", &key)?;
-        let (headers, stream) = self.upgrade(&request, "websocket", refusal).await?;
+        let (headers, stream) = self.upgrade(&request, "websocket", parse_error).await?;
         if headers.get(SEC_WEBSOCKET_ACCEPT).is_none_or(|accept| *accept != derive_accept_key(key.as_bytes()))
         {
             return Err(Error::Failed("the server does not speak WebSocket".into()));

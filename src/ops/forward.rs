@@ -122,15 +122,15 @@ impl Forward {
         })
     }
 
-    /// Serves until it is dropped. `complain` is told why a connection or a request failed.
-    pub async fn serve(self, complain: impl Fn(Error) + Clone + Send + Sync + 'static) -> Infallible {
+    /// Serves until it is dropped. `report` is told why a connection or a request failed.
+    pub async fn serve(self, report: impl Fn(Error) + Clone + Send + Sync + 'static) -> Infallible {
         let (target, is_raw) = (Arc::new(self.target), self.served.is_raw);
         let serve = move |client| {
-            let (target, complain) = (target.clone(), complain.clone());
+            let (target, report) = (target.clone(), report.clone());
             async move {
                 match is_raw {
-                    true => target.tunnel(client).await.unwrap_or_else(complain),
-                    false => serve_http(client, |request| target.answer(request, &complain)).await,
+                    true => target.tunnel(client).await.unwrap_or_else(report),
+                    false => serve_http(client, |request| target.answer(request, &report)).await,
                 }
             }
         };
@@ -175,18 +175,18 @@ impl Target {
         Ok(())
     }
 
-    async fn answer(&self, request: hyper::Request<Incoming>, complain: &impl Fn(Error)) -> Reply {
+    async fn answer(&self, request: hyper::Request<Incoming>, report: &impl Fn(Error)) -> Reply {
         let origin = match own_origin(request.headers()) {
             Ok(origin) => origin,
             Err(reason) => {
-                complain(Error::Invalid(format!("refused a request: {reason}")));
-                return Reply::refusal(StatusCode::FORBIDDEN, reason);
+                report(Error::Invalid(format!("refused a request: {reason}")));
+                return Reply::error(StatusCode::FORBIDDEN, reason);
             }
         };
         let passed = async { self.http.pass_on(request, &origin, &self.fresh_endpoint().await?).await };
         passed.await.unwrap_or_else(|error| {
-            let reply = Reply::refusal(StatusCode::BAD_GATEWAY, &error.to_string());
-            complain(error);
+            let reply = Reply::error(StatusCode::BAD_GATEWAY, &error.to_string());
+            report(error);
             reply
         })
     }

@@ -66,5 +66,5 @@ pub(super) async fn reach(
     let forward = Forward::open(account.clone(), sandbox.clone(), mapping).await?;
     context.send(Update::Forwarding(forward.served.clone())).await;
     let context = context.clone();
-    match forward.serve(move |error: Error| _ = context.offer(Update::Warning(error.to_string()))).await {}
+    match forward.serve(move |error: Error| _ = context.try_send(Update::Warning(error.to_string()))).await {}
 }

@@ -111,7 +111,7 @@ impl Context {
     }
 
     /// For what the next update replaces. Returns whether the caller had room for it.
-    pub fn offer(&self, update: Update) -> bool {
+    pub fn try_send(&self, update: Update) -> bool {
         self.updates.try_send((self.id, update)).is_ok()
     }
 
@@ -120,9 +120,9 @@ impl Context {
         let progress = |line: &str| {
             // Half of the room is left for warnings, which nothing replaces.
             if self.updates.capacity() > MAX_WAITING_UPDATES / 2 {
-                self.offer(Update::Progress(line.to_owned()));
+                self.try_send(Update::Progress(line.to_owned()));
             }
         };
-        (progress, |message: &str| _ = self.offer(Update::Warning(message.to_owned())))
+        (progress, |message: &str| _ = self.try_send(Update::Warning(message.to_owned())))
     }
 }

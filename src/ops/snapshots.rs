@@ -42,7 +42,7 @@ impl SnapshotVerb {
                     "it cannot be restored in place; `sandbar create --snapshot ID` makes a new one".into(),
                 ));
             }
-            Self::Restore if sandbox.state.is_passing() => {
+            Self::Restore if sandbox.state.is_transitional() => {
                 return Err(Unavailable::WrongState(sandbox.state.clone()).into());
             }
             Self::Restore => {

@@ -51,7 +51,7 @@ async fn report_at_a_steady_pace(mut printed: mpsc::Receiver<(Channel, Bytes)>, 
                 tail.drain(..tail.len().saturating_sub(KEPT_OUTPUT_BYTES));
             }
             _ = pace.tick(), if !tail.is_empty() => {
-                if context.offer(Update::Output(Channel::Stdout, tail.clone().into())) {
+                if context.try_send(Update::Output(Channel::Stdout, tail.clone().into())) {
                     tail.clear();
                 }
             }

@@ -124,7 +124,7 @@ async fn copy_with_progress(
             return copied;
         }
         let (done, total) = meter.read();
-        context.offer(Update::Copied { done, total });
+        context.try_send(Update::Copied { done, total });
     }
 }
 

@@ -19,7 +19,7 @@ pub use transport::{
 };
 use url::Url;
 
-use crate::model::{Error, Metrics, Offer, Result, Sandbox, Spec, Verb};
+use crate::model::{CreateField, Error, Metrics, Result, Sandbox, Spec, Verb};
 use crate::net::{Chunks, Duplex};
 
 #[derive(Debug, Default)]
@@ -34,9 +34,9 @@ pub struct Page {
 /// Takes a short line about a long wait, which replaces the last one.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
 
-/// The user, during a login.
-pub trait Dialogue: Send + Sync {
-    fn tell(&self, message: &str);
+/// Talks to the user during a login.
+pub trait LoginPrompt: Send + Sync {
+    fn show_info(&self, message: &str);
     fn ask(&self, question: &str) -> Result<String>;
     fn ask_secret(&self, question: &str) -> Result<SecretString>;
     /// Whether a browser on this machine can be used.
@@ -84,11 +84,11 @@ pub trait Provider: Send + Sync {
     }
 
     /// Gets a token, where that takes more than pasting a key.
-    async fn sign_in(&self, _dialogue: &dyn Dialogue) -> Result<Option<SecretString>> {
+    async fn sign_in(&self, _prompt: &dyn LoginPrompt) -> Result<Option<SecretString>> {
         Ok(None)
     }
 
-    fn offers(&self) -> &'static [Offer];
+    fn create_fields(&self) -> &'static [CreateField];
 
     /// Images or templates to suggest.
     async fn catalogue(&self) -> Result<Vec<String>> {

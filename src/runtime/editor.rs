@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::outer::Endings;
+use super::tty::ExitSignals;
 use super::{Runtime, area};
 use crate::app::Event;
 use crate::config::variable;
@@ -18,13 +18,13 @@ const SIGNALS_SETTLE: Duration = Duration::from_millis(20);
 
 impl Runtime {
     /// Shells and polling go on meanwhile, and their events wait.
-    pub(super) async fn edit_if_asked(&mut self, endings: &mut Endings) -> io::Result<()> {
+    pub(super) async fn edit_if_asked(&mut self, exit_signals: &mut ExitSignals) -> io::Result<()> {
         let Some(draft) = self.draft.take() else { return Ok(()) };
         let mut termination = signal(SignalKind::terminate())?;
-        let edited = self.outer.lend(edit(&draft)).await?;
+        let edited = self.tty.lend(edit(&draft)).await?;
         // Ctrl-C in the editor has reached us too, and was not meant for us. It may not be delivered yet.
         tokio::time::sleep(SIGNALS_SETTLE).await;
-        *endings = Endings::catch()?;
+        *exit_signals = ExitSignals::catch()?;
         self.is_quitting |= termination.recv().now_or_never().is_some();
         self.update(Event::Edited(draft, edited))?;
         self.painter.forget_screen();

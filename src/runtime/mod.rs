@@ -4,12 +4,12 @@ mod clipboard;
 mod desktop;
 mod editor;
 mod links;
-pub mod outer;
 mod pacer;
 mod painter;
 mod panics;
 mod pollers;
 mod slot;
+pub mod tty;
 
 use std::io;
 use std::sync::Arc;
@@ -24,11 +24,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::desktop::browse;
 use self::links::Links;
-use self::outer::{ASK_COLORS, Endings, Outer};
 use self::pacer::Pacer;
 use self::painter::Painter;
 use self::pollers::Pollers;
 use self::slot::Slot;
+use self::tty::{ASK_COLORS, ExitSignals, Tty};
 use crate::app::effect::PaneId;
 use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
@@ -80,10 +80,10 @@ async fn run_unguarded(
     let mut app = App::new(config, accounts, area(), Timestamp::now());
     app.shared.is_read_only = is_read_only;
     app.shared.inventory.missing_logins.clone_from(&fleet.missing_logins);
-    let (now, endings) = (Instant::now(), Endings::catch()?);
+    let (now, exit_signals) = (Instant::now(), ExitSignals::catch()?);
     let mut runtime = Runtime {
         app,
-        outer: Outer::take_over()?,
+        tty: Tty::take_over()?,
         decoder: Decoder::default(),
         painter: Painter::default(),
         pacer: Pacer::new(now),
@@ -108,14 +108,14 @@ async fn run_unguarded(
     runtime.pollers.tasks.spawn(async move {
         _ = events.send(Event::Problem(format!("cannot save the tabs: {}", writing.await)))
     });
-    runtime.outer.write(ASK_COLORS)?;
+    runtime.tty.write(ASK_COLORS)?;
     runtime.update(Event::Restored(saved))?;
     runtime.update(Event::Opened(opened))?;
-    let outcome = runtime.run(incoming, endings).await;
+    let outcome = runtime.run(incoming, exit_signals).await;
 
-    let Runtime { app, outer, links, slot, runner, .. } = runtime;
-    drop(outer);
-    slot.offer(app.view.workspace.saved());
+    let Runtime { app, tty, links, slot, runner, .. } = runtime;
+    drop(tty);
+    slot.save_later(app.view.workspace.saved());
     let written = slot.write();
     let _ = tokio::join!(timeout(DETACH_TIMEOUT, links.detach_all()), runner.shut_down());
     outcome.and(written)
@@ -123,7 +123,7 @@ async fn run_unguarded(
 
 struct Runtime {
     app: App,
-    outer: Outer,
+    tty: Tty,
     decoder: Decoder,
     painter: Painter,
     pacer: Pacer,
@@ -150,7 +150,7 @@ impl Runtime {
     async fn run(
         &mut self,
         mut events: mpsc::UnboundedReceiver<Event>,
-        mut endings: Endings,
+        mut exit_signals: ExitSignals,
     ) -> io::Result<()> {
         let mut resizes = signal(SignalKind::window_change())?;
         self.update(Event::Resized(area()))?;
@@ -165,12 +165,12 @@ impl Runtime {
                     .min();
             tokio::select! {
                 biased;
-                () = endings.next() => break,
+                () = exit_signals.next() => break,
                 _ = resizes.recv() => {
                     self.painter.forget_screen();
                     self.update(Event::Resized(area()))?;
                 }
-                bytes = self.outer.read() => match &bytes[..] {
+                bytes = self.tty.read() => match &bytes[..] {
                     [] => break,
                     bytes => self.on_bytes(bytes)?,
                 },
@@ -185,7 +185,7 @@ impl Runtime {
                 Some(ended) = self.links.tasks.join_next() => panics::pass_on(ended),
                 Some(ended) = self.pollers.tasks.join_next() => panics::pass_on(ended),
             }
-            self.edit_if_asked(&mut endings).await?;
+            self.edit_if_asked(&mut exit_signals).await?;
         }
         Ok(())
     }
@@ -203,7 +203,7 @@ impl Runtime {
             Input::Background(color) => self.colors.background = Some(color),
             Input::DeviceAttributes => self.publish_colors(),
             // The user may have switched between light and dark while away.
-            Input::Focus(true) => self.outer.write(ASK_COLORS)?,
+            Input::Focus(true) => self.tty.write(ASK_COLORS)?,
             _ => {}
         }
         self.update(Event::Input(input))
@@ -255,7 +255,7 @@ impl Runtime {
                 self.pacer.hurry();
             }
             self.needs_whole_frame = true;
-            self.slot.offer(self.app.view.workspace.saved());
+            self.slot.save_later(self.app.view.workspace.saved());
             self.tick_due = self.app.next_tick().map(|wait| Instant::now() + wait.unsigned_abs());
         }
         Ok(())
@@ -281,7 +281,7 @@ impl Runtime {
             Effect::Resize { pane, size } => self.links.send(pane, provider::Input::Resize(size)),
             Effect::Close { pane, ends_shell } => self.links.close(pane, ends_shell),
             Effect::Copy(text) => {
-                self.outer.copy(&text)?;
+                self.tty.copy(&text)?;
                 self.clipboard.send_replace(text);
             }
             Effect::Browse(url) => {
@@ -292,7 +292,7 @@ impl Runtime {
             Effect::Bell if Instant::now() < self.next_bell => {}
             Effect::Bell => {
                 self.next_bell = Instant::now() + PAUSE_BETWEEN_BELLS;
-                self.outer.write("\x07")?;
+                self.tty.write("\x07")?;
             }
             Effect::Quit => self.is_quitting = true,
         }
@@ -304,7 +304,7 @@ impl Runtime {
         match alert {
             Alert::Desktop if desktop::notify(text).is_ok() => Ok(()),
             // The word in front keeps a name from being read as a numbered command.
-            _ => self.outer.write(format!("\x1b]9;sandbar: {text}\x07")),
+            _ => self.tty.write(format!("\x1b]9;sandbar: {text}\x07")),
         }
     }
 
@@ -315,9 +315,9 @@ impl Runtime {
             pane.screen.mark_seen();
         }
         if app.shared.settings.mouse {
-            self.outer.track_mouse(app.view.workspace.wants_mouse_motion())?;
+            self.tty.track_mouse(app.view.workspace.wants_mouse_motion())?;
         }
-        self.outer.write(match (std::mem::take(&mut self.needs_whole_frame), Patch::take_all(app)) {
+        self.tty.write(match (std::mem::take(&mut self.needs_whole_frame), Patch::take_all(app)) {
             (false, Some(patches)) => self.painter.amend(&patches),
             _ => self.painter.paint(|canvas| crate::ui::draw(app, canvas)),
         })
@@ -325,6 +325,6 @@ impl Runtime {
 }
 
 fn area() -> Rect {
-    let size = outer::size();
+    let size = tty::size();
     Rect::new(0, 0, size.columns(), size.rows())
 }

@@ -32,7 +32,7 @@ mod tests {
     use rustix::termios::{LocalModes, tcgetattr};
 
     use super::*;
-    use crate::runtime::outer::Outer;
+    use crate::runtime::tty::Tty;
 
     const IS_CHILD: &str = "SANDBAR_TEST_PANIC";
 
@@ -41,7 +41,7 @@ mod tests {
     async fn a_panic_in_any_task_restores_the_terminal_before_it_is_reported() {
         if std::env::var_os(IS_CHILD).is_some() {
             let work = async {
-                let _outer = Outer::take_over().unwrap();
+                let _tty = Tty::take_over().unwrap();
                 pass_on(tokio::spawn(async { panic!("on purpose") }).await);
             };
             return println!("{}", catch(work).await.unwrap_err());

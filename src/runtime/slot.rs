@@ -50,16 +50,16 @@ impl Slot {
         }
     }
 
-    pub fn offer(&self, workspace: SavedWorkspace) {
+    pub fn save_later(&self, workspace: SavedWorkspace) {
         self.newest.send_if_modified(|newest| std::mem::replace(newest, workspace) != *newest);
     }
 
-    /// Writes whatever is offered from now on. Returns only if that fails.
+    /// Writes whatever is to be saved from now on. Returns only if that fails.
     pub fn keep_writing(&self) -> impl Future<Output = io::Error> + use<> {
-        let (slot, mut offers) = (self.clone(), self.newest.subscribe());
+        let (slot, mut changes) = (self.clone(), self.newest.subscribe());
         async move {
             loop {
-                let _ = offers.changed().await;
+                let _ = changes.changed().await;
                 let slot = slot.clone();
                 match tokio::task::spawn_blocking(move || slot.write()).await {
                     Ok(Ok(())) => tokio::time::sleep(PAUSE_BETWEEN_WRITES).await,

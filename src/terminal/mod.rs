@@ -1,9 +1,9 @@
 //! Everything between a session's bytes and a pane's cells.
 
-mod answers;
 mod block;
 mod cluster;
 mod csi;
+mod echo_tracker;
 pub mod emulator;
 #[cfg(fuzzing)]
 mod fuzz;
@@ -13,9 +13,9 @@ mod input_queue;
 mod line;
 mod modes;
 mod pen;
+mod replay_cursor;
 mod scanner;
 mod screen;
-mod seen;
 pub mod session;
 mod transcript;
 

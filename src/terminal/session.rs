@@ -11,10 +11,10 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, interval, sleep, timeout};
 
 use super::Screen;
-use super::answers::Answers;
+use super::echo_tracker::EchoTracker;
 use super::emulator::{OuterColors, Signals};
 use super::input_queue::Queue;
-use super::seen::{CatchUp, Seen};
+use super::replay_cursor::{CatchUp, ReplayCursor};
 use crate::model::{Error, Reattach, Sandbox, State, Unavailable};
 use crate::net::until;
 use crate::provider::{Attached, Connection, End, Input, Output, Provider, SessionRequest};
@@ -115,25 +115,25 @@ enum Stop {
 impl<R: Fn(Report)> Session<R> {
     /// Returns the connection if the pane was closed while it was live.
     pub async fn run(&mut self) -> Option<Connection> {
-        let mut seen = Seen::default();
+        let mut replay_cursor = ReplayCursor::default();
         // Input waits here until the first connection, however many attempts that takes.
         let mut queue = Some(std::mem::take(&mut *self.screen.unsent.lock()));
         let mut retry = FIRST_RETRY;
         let mut delay = Duration::ZERO;
         loop {
-            let stop = match self.connect(delay, &mut queue, seen.offset).await {
+            let stop = match self.connect(delay, &mut queue, replay_cursor.offset).await {
                 Ok((mut connection, sandbox)) => {
                     let began = Instant::now();
                     let is_new = !self.resumes || connection.attached == Attached::New;
                     let first_line = if is_new { (self.on_new_shell)(&sandbox) } else { None };
                     let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
-                    self.catch_up(&mut connection, &mut seen).await;
+                    self.catch_up(&mut connection, &mut replay_cursor).await;
                     let stop = self
                         .relay(
                             &mut connection,
                             first_line,
                             queue.take().unwrap_or_default(),
-                            &mut seen,
+                            &mut replay_cursor,
                             sleeps_after,
                         )
                         .await;
@@ -230,7 +230,7 @@ impl<R: Fn(Report)> Session<R> {
         connection: &mut Connection,
         mut first_line: Option<FirstLine>,
         mut queue: Queue,
-        seen: &mut Seen,
+        replay_cursor: &mut ReplayCursor,
         sleeps_after: Option<SignedDuration>,
     ) -> Stop {
         (self.resumes, self.awake_at) = (true, Some(Timestamp::now()));
@@ -241,7 +241,7 @@ impl<R: Fn(Report)> Session<R> {
         // The size may have changed while connecting.
         queue.pieces.push_front(Input::Resize(self.screen.lock().size()));
         let (mut unread, mut awake_check) = (Bytes::new(), interval(AWAKE_CHECK));
-        let (mut packing_due, mut answers) = (Instant::now(), Answers::new());
+        let (mut packing_due, mut echo_tracker) = (Instant::now(), EchoTracker::new());
         loop {
             let held_until = self.screen.lock().held_until().map(Instant::from_std);
             let can_pack = unread.is_empty() && self.screen.lock().history_can_be_packed();
@@ -253,7 +253,7 @@ impl<R: Fn(Report)> Session<R> {
                         return Stop::Closed;
                     }
                     Some(Input::Bytes(bytes)) => {
-                        answers.note_key();
+                        echo_tracker.note_key();
                         if bytes.ends_with(b"\r") {
                             self.screen.lock().note_enter();
                         }
@@ -278,19 +278,19 @@ impl<R: Fn(Report)> Session<R> {
                 }
                 () = std::future::ready(()), if !unread.is_empty() => {
                     unread = self.feed(unread, &mut queue);
-                    if unread.is_empty() && answers.note_shown(Instant::now()) {
+                    if unread.is_empty() && echo_tracker.note_shown(Instant::now()) {
                         (self.report)(Report::Answered);
                     }
                     tokio::task::yield_now().await;
                 }
                 output = connection.output.next(), if unread.is_empty() => match output {
                     Output::Bytes(bytes) => {
-                        seen.note(&bytes);
+                        replay_cursor.note(&bytes);
                         // A prompt alone ends no line.
                         if let Some(line) = first_line.take_if(|_| memchr::memchr2(b'\r', b'\n', &bytes).is_some()) {
                             (line.on_echo)();
                         }
-                        answers.note_piece(bytes.len());
+                        echo_tracker.note_piece(bytes.len());
                         (unread, packing_due) = (bytes, Instant::now() + SILENCE_BEFORE_PACKING);
                     }
                     Output::Notice(text) => (self.report)(Report::Notice(text)),
@@ -299,7 +299,7 @@ impl<R: Fn(Report)> Session<R> {
                         return end.into();
                     }
                 },
-                () = until(answers.due) => if answers.take() {
+                () = until(echo_tracker.due) => if echo_tracker.take() {
                     (self.report)(Report::Answered);
                 },
                 () = until(can_pack.then_some(packing_due)) => {
@@ -335,13 +335,13 @@ impl<R: Fn(Report)> Session<R> {
     }
 
     /// Old queries and bells must not be acted on again: an answer would be typed into the shell.
-    async fn catch_up(&mut self, connection: &mut Connection, seen: &mut Seen) {
+    async fn catch_up(&mut self, connection: &mut Connection, replay_cursor: &mut ReplayCursor) {
         if let Some(id) = connection.renamed.take() {
             self.id.clone_from(&id);
             (self.report)(Report::Renamed(id));
         }
         let attached = std::mem::take(&mut connection.attached);
-        let mut rest = match seen.catch_up(&attached, connection.offset) {
+        let mut rest = match replay_cursor.catch_up(&attached, connection.offset) {
             CatchUp::NewShell => {
                 self.screen.lock().start_afresh();
                 if self.resumes {

@@ -9,17 +9,17 @@ use crate::app::{App, Effect, Event};
 use crate::config::Config;
 use crate::fleet::Listing;
 use crate::model::{
-    Capabilities, Consequence, Deadline, Error, Field, Offer, Resources, Sandbox, Shells, Snapshot,
+    Capabilities, Consequence, CreateField, Deadline, Error, Field, Resources, Sandbox, Shells, Snapshot,
     SnapshotSupport, State, Verb,
 };
 use crate::ops::{Op, OpId, Outcome, SandboxOp, SnapshotOp, Update};
 use crate::terminal::input::Decoder;
 use crate::terminal::session::{Down, Link, Report};
 
-const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Left empty, one is made up"),
-    Offer::new(Field::Image, "A template"),
-    Offer::one_of(Field::Network, &["private", "none"], "What it can reach"),
+const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Left empty, one is made up"),
+    CreateField::new(Field::Image, "A template"),
+    CreateField::one_of(Field::Network, &["private", "none"], "What it can reach"),
 ];
 const QUESTION: &str = "\x1b]0;✳ Rename the client\x07Edit src/client.rs\r\n\r\nDo you want to make this edit?\r\n❯ 1. Yes\r\n  2. No";
 
@@ -64,7 +64,7 @@ impl Scene {
 
     fn configured(config: &str) -> Self {
         let statuses =
-            ["home", "work", "far"].map(|account| AccountStatus::new(account, "cloud", OFFERS)).into();
+            ["home", "work", "far"].map(|account| AccountStatus::new(account, "cloud", CREATE_FIELDS)).into();
         let app =
             App::new(Config::parse("", config, false).unwrap(), statuses, Rect::new(0, 0, 80, 24), now());
         let mut scene = Self { app, effects: Vec::new() };

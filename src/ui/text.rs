@@ -68,7 +68,7 @@ pub fn state(app: &App, row: &Row) -> Span<'static> {
         State::Paused => ('‖', theme.warning),
         State::Failed => ('✗', theme.danger),
         State::Unknown(_) => ('?', theme.muted),
-        _ if state.is_passing() => ('◐', theme.warning),
+        _ if state.is_transitional() => ('◐', theme.warning),
         _ => ('○', theme.muted),
     };
     Span::styled(format!("{symbol} {}", state.as_str()), style)

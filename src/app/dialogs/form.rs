@@ -9,7 +9,7 @@ use crate::app::action::{DialogAction, Press};
 use crate::app::field;
 use crate::app::shared::Shared;
 use crate::config::Preset;
-use crate::model::{Field, Offer, Spec};
+use crate::model::{CreateField, Field, Spec};
 use crate::ops::{Op, OpId, Outcome, Update};
 
 pub const NO_PRESET: &str = "none";
@@ -19,11 +19,11 @@ const YES: &str = "yes";
 pub enum Part {
     Account,
     Preset,
-    Offer(&'static Offer),
+    Field(&'static CreateField),
 }
 
 pub struct Form {
-    accounts: Vec<(String, &'static [Offer])>,
+    accounts: Vec<(String, &'static [CreateField])>,
     account: usize,
     presets: Vec<Preset>,
     /// Counts from one. Zero is none.
@@ -43,14 +43,14 @@ pub struct Form {
 }
 
 impl Form {
-    const FIRST_OFFER: usize = 2;
+    const FIRST_FIELD: usize = 2;
 
     pub fn new(account: Option<&str>, presets: &[Preset], shared: &mut Shared) -> Self {
         let accounts: Vec<_> =
-            shared.inventory.accounts().iter().map(|it| (it.account.clone(), it.offers)).collect();
+            shared.inventory.accounts().iter().map(|it| (it.account.clone(), it.create_fields)).collect();
         let account = accounts.iter().position(|(name, _)| Some(name.as_str()) == account).unwrap_or(0);
         let mut form = Self {
-            focus: Self::FIRST_OFFER.min(accounts[account].1.len() + 1),
+            focus: Self::FIRST_FIELD.min(accounts[account].1.len() + 1),
             accounts,
             account,
             presets: presets.to_vec(),
@@ -84,21 +84,22 @@ impl Form {
 
     pub fn parts(&self) -> impl Iterator<Item = Part> + use<> {
         let has_mount = !self.typed(Field::Mount).trim().is_empty();
-        let offers = self.accounts[self.account].1.iter();
-        let shown = offers.filter(move |offer| has_mount || offer.field != Field::ProtectGit);
-        [Part::Account, Part::Preset].into_iter().chain(shown.map(Part::Offer))
+        let create_fields = self.accounts[self.account].1.iter();
+        let shown =
+            create_fields.filter(move |create_field| has_mount || create_field.field != Field::ProtectGit);
+        [Part::Account, Part::Preset].into_iter().chain(shown.map(Part::Field))
     }
 
-    fn offer(&self, field: Field) -> Option<&'static Offer> {
+    fn create_field(&self, field: Field) -> Option<&'static CreateField> {
         self.parts().find_map(|part| match part {
-            Part::Offer(offer) if offer.field == field => Some(offer),
+            Part::Field(create_field) if create_field.field == field => Some(create_field),
             _ => None,
         })
     }
 
     /// `None` while no folder is mounted.
     pub fn protects_git(&self) -> Option<bool> {
-        self.offer(Field::ProtectGit).map(|offer| self.value(offer) == YES)
+        self.create_field(Field::ProtectGit).map(|create_field| self.value(create_field) == YES)
     }
 
     pub fn focused(&self) -> Part {
@@ -112,7 +113,8 @@ impl Form {
     /// Once for each account, when its images are first of use.
     fn fetch_catalogue(&mut self, shared: &mut Shared) {
         let account = self.account().to_owned();
-        let takes_images = self.accounts[self.account].1.iter().any(|offer| offer.field == Field::Image);
+        let takes_images =
+            self.accounts[self.account].1.iter().any(|create_field| create_field.field == Field::Image);
         if takes_images && !self.catalogues.contains_key(&account) {
             self.catalogues.insert(account.clone(), Vec::new());
             self.fetching.insert(shared.start(Op::Catalogue { account: account.clone() }), account);
@@ -140,16 +142,18 @@ impl Form {
     }
 
     /// The text of a field, or its choice.
-    pub fn value(&self, offer: &Offer) -> &str {
-        let typed = self.typed(offer.field);
+    pub fn value(&self, create_field: &CreateField) -> &str {
+        let typed = self.typed(create_field.field);
         // Unlike the flag, this is on unless it is turned off or could not be honoured.
-        if offer.field == Field::ProtectGit && typed.is_empty() {
-            let is_unconfined = self.offer(Field::Unconfined).is_some_and(|offer| self.value(offer) == YES);
+        if create_field.field == Field::ProtectGit && typed.is_empty() {
+            let is_unconfined = self
+                .create_field(Field::Unconfined)
+                .is_some_and(|create_field| self.value(create_field) == YES);
             if !is_unconfined {
                 return YES;
             }
         }
-        offer.choices.first().filter(|_| !offer.choices.contains(&typed)).unwrap_or(&typed)
+        create_field.choices.first().filter(|_| !create_field.choices.contains(&typed)).unwrap_or(&typed)
     }
 
     fn input_mut(&mut self, field: Field) -> &mut Input {
@@ -162,26 +166,29 @@ impl Form {
 
     /// The focused field, if it takes free text.
     pub fn focused_input(&mut self) -> Option<&mut Input> {
-        let Part::Offer(offer) = self.focused() else { return None };
-        (offer.choices.is_empty() && self.creation.is_none()).then(|| self.input_mut(offer.field))
+        let Part::Field(create_field) = self.focused() else { return None };
+        (create_field.choices.is_empty() && self.creation.is_none())
+            .then(|| self.input_mut(create_field.field))
     }
 
     /// The form opens on its first field. While that is empty, arrows there choose the preset.
     pub fn arrows_choose_preset(&self) -> bool {
         match self.focused() {
-            Part::Offer(offer) => {
-                self.focus == Self::FIRST_OFFER && offer.field != Field::Image && self.value(offer).is_empty()
+            Part::Field(create_field) => {
+                self.focus == Self::FIRST_FIELD
+                    && create_field.field != Field::Image
+                    && self.value(create_field).is_empty()
             }
             part => matches!(part, Part::Preset),
         }
     }
 
     /// What left and right go through in a field.
-    fn alternatives(&self, offer: &Offer) -> Vec<String> {
+    fn alternatives(&self, create_field: &CreateField) -> Vec<String> {
         let images = [String::new()].into_iter().chain(self.catalogue().iter().cloned());
-        match offer.field {
+        match create_field.field {
             Field::Image => images.collect(),
-            _ => offer.choices.iter().map(|choice| choice.to_string()).collect(),
+            _ => create_field.choices.iter().map(|choice| choice.to_string()).collect(),
         }
     }
 
@@ -219,10 +226,12 @@ impl Form {
     fn choose(&mut self, forward: bool) -> bool {
         match self.focused() {
             Part::Account => self.account = cycle(self.account, self.accounts.len(), forward),
-            Part::Offer(offer) if !self.arrows_choose_preset() => {
-                let all = self.alternatives(offer);
-                let Some(chosen) = all.iter().position(|it| it == self.value(offer)) else { return false };
-                *self.input_mut(offer.field) = all[cycle(chosen, all.len(), forward)].as_str().into();
+            Part::Field(create_field) if !self.arrows_choose_preset() => {
+                let all = self.alternatives(create_field);
+                let Some(chosen) = all.iter().position(|it| it == self.value(create_field)) else {
+                    return false;
+                };
+                *self.input_mut(create_field.field) = all[cycle(chosen, all.len(), forward)].as_str().into();
             }
             _ => self.preset = cycle(self.preset, self.presets.len() + 1, forward),
         }
@@ -233,10 +242,10 @@ impl Form {
     fn submit(&mut self) -> Option<Spec> {
         let mut spec = Spec::default();
         for (index, part) in self.parts().enumerate() {
-            let Part::Offer(offer @ &Offer { field, .. }) = part else { continue };
-            let text = self.value(offer).trim();
+            let Part::Field(create_field @ &CreateField { field, .. }) = part else { continue };
+            let text = self.value(create_field).trim();
             let result = match shlex::split(text) {
-                _ if text.is_empty() || offer.choices.first() == Some(&text) => Ok(()),
+                _ if text.is_empty() || create_field.choices.first() == Some(&text) => Ok(()),
                 _ if !field.is_list() => spec.set(field, text),
                 Some(values) => values.iter().try_for_each(|value| spec.set(field, value)),
                 None => Err("a quote is not closed".into()),

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::workspace::{Pane, Workspace};
 use crate::app::effect::PaneId;
 use crate::app::shared::Shared;
-use crate::config::{Rule, Sight, Verdict};
+use crate::config::{Rule, RuleInput, RuleState};
 use crate::model::SandboxKey;
 use crate::terminal::session::Link;
 
@@ -68,13 +68,13 @@ impl Watch {
     }
 
     fn judge(&mut self, rules: &[Rule], is_looked_at: bool, now: Timestamp) -> (Activity, Evidence) {
-        let verdict = self.rule.map(|index| (rules[index].verdict, Evidence::Rule(index)));
+        let state = self.rule.map(|index| (rules[index].state, Evidence::Rule(index)));
         let has_ended = self.worked_at.is_some_and(|at| now >= at + IDLE_CONFIRMED);
         self.call.take_if(|_| is_looked_at);
         self.worked_at.take_if(|_| is_looked_at && has_ended);
-        match (verdict, &self.call) {
-            (Some((Verdict::Waiting, rule)), _) => (Activity::Waiting, rule),
-            (Some((Verdict::Working, rule)), _) => {
+        match (state, &self.call) {
+            (Some((RuleState::Waiting, rule)), _) => (Activity::Waiting, rule),
+            (Some((RuleState::Working, rule)), _) => {
                 self.worked_at = Some(now);
                 self.call = None;
                 (Activity::Working, rule)
@@ -82,7 +82,7 @@ impl Watch {
             (_, Some(call)) => (Activity::Waiting, Evidence::Call(call.clone())),
             _ if self.worked_at.is_some() && has_ended => (Activity::Done, Evidence::WorkEnded),
             _ if self.worked_at.is_some() => (Activity::Working, Evidence::WorkEnded),
-            (Some((Verdict::Idle, rule)), _) => (Activity::Quiet, rule),
+            (Some((RuleState::Idle, rule)), _) => (Activity::Quiet, rule),
             _ if now < self.printed_at + SILENCE => (Activity::Working, Evidence::Output),
             _ => (Activity::Quiet, Evidence::Silence),
         }
@@ -116,11 +116,11 @@ impl Workspace {
         for pane in self.panes_mut().filter(|pane| pane.screen.take_unexamined()) {
             let mut emulator = pane.screen.lock();
             let (rows, cursor) = (emulator.rows(), emulator.cursor().0);
-            let (sight, watch) = (Sight::new(emulator.title(), &rows, cursor.y.into()), &mut pane.watch);
-            if watch.rule.is_some_and(|index| shared.agents.rules[index].verdict == Verdict::Working) {
+            let (input, watch) = (RuleInput::new(emulator.title(), &rows, cursor.y.into()), &mut pane.watch);
+            if watch.rule.is_some_and(|index| shared.agents.rules[index].state == RuleState::Working) {
                 watch.worked_at = Some(shared.now);
             }
-            watch.rule = shared.agents.rules.iter().position(|rule| rule.fits(&sight));
+            watch.rule = shared.agents.rules.iter().position(|rule| rule.fits(&input));
             if shared.now >= watch.prompted_at + ECHO {
                 watch.printed_at = shared.now;
             }

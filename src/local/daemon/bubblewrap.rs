@@ -1,4 +1,4 @@
-//! The walls of a sandbox: an empty root with the system's programs in it, read-only, and little else.
+//! Bubblewrap's arguments for a sandbox: an empty root with the system's programs in it, read-only, and little else.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -61,8 +61,8 @@ pub async fn command(
     let help = Command::new(&program).arg("--help").output().await?.stdout;
     // Versions before 0.8 lack these two, and still hold every other wall.
     let has = |flag: &str| String::from_utf8_lossy(&help).contains(flag);
-    let mut walls = Walls(Command::new(program));
-    walls.add([
+    let mut args = BwrapArgs(Command::new(program));
+    args.add([
         "--unshare-all",
         "--unshare-user",
         "--cap-drop",
@@ -71,33 +71,33 @@ pub async fn command(
         "--new-session",
         "--as-pid-1",
     ]);
-    walls.add(["--uid", USER_ID, "--gid", USER_ID, "--hostname", &record.name]);
-    walls.add(has("--disable-userns").then_some("--disable-userns"));
-    walls.add_system(folders);
-    walls.add_identity(record, &Store::new(folders).folder(&record.id).join("etc"), git)?;
+    args.add(["--uid", USER_ID, "--gid", USER_ID, "--hostname", &record.name]);
+    args.add(has("--disable-userns").then_some("--disable-userns"));
+    args.add_system(folders);
+    args.add_identity(record, &Store::new(folders).folder(&record.id).join("etc"), git)?;
     if record.network == Network::Host {
-        walls.add(["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]);
+        args.add(["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]);
     }
-    walls.add(["--proc", "/proc", "--dev", "/dev"]);
+    args.add(["--proc", "/proc", "--dev", "/dev"]);
     if rustix::process::geteuid().is_root() {
-        walls.cover_kernel_settings();
+        args.cover_kernel_settings();
     }
     for folder in IN_MEMORY {
         if has("--size") {
-            walls.add(["--size", &TMPFS_BYTES.to_string()]);
+            args.add(["--size", &TMPFS_BYTES.to_string()]);
         }
-        walls.add(["--tmpfs", folder]);
+        args.add(["--tmpfs", folder]);
     }
-    walls.bind("--ro-bind", init_program, INIT_PATH);
+    args.bind("--ro-bind", init_program, INIT_PATH);
     let own = own_folders(record, &Store::new(folders))?;
     for bind in shared {
         own.iter().try_for_each(|own| mount::check_mount_point(bind, own))?;
     }
     for bind in own.iter().chain(shared) {
-        walls.bind(if bind.writable { "--bind" } else { "--ro-bind" }, &bind.source, &bind.target);
+        args.bind(if bind.writable { "--bind" } else { "--ro-bind" }, &bind.source, &bind.target);
     }
     let start_folder = if record.mount.is_some() { WORKSPACE } else { HOME };
-    walls.add([
+    args.add([
         "--remount-ro",
         "/dev",
         "--remount-ro",
@@ -108,7 +108,7 @@ pub async fn command(
         INIT_PATH,
         INIT_COMMAND,
     ]);
-    Ok(walls.0)
+    Ok(args.0)
 }
 
 /// Makes the namespaces and mounts that a sandbox needs, and runs nothing of note in them.
@@ -161,9 +161,9 @@ fn needs_own_folder(workdir: &Path, record: &Record) -> bool {
         || !taken.any(|taken| workdir.starts_with(taken) || Path::new(taken).starts_with(workdir))
 }
 
-struct Walls(Command);
+struct BwrapArgs(Command);
 
-impl Walls {
+impl BwrapArgs {
     fn add<'a>(&mut self, arguments: impl IntoIterator<Item = &'a str>) {
         self.0.args(arguments);
     }

@@ -84,7 +84,7 @@ enum End<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Cargo {
+enum Content {
     File { mode: u32, size: u64 },
     Folder,
 }
@@ -105,14 +105,14 @@ pub async fn copy(
     let copying = async {
         from.begin(!is_read_only, meter, cancel).await?;
         to.begin(true, meter, cancel).await?;
-        carry(&from, &to, meter, cancel).await
+        transfer(&from, &to, meter, cancel).await
     };
     let result = Box::pin(copying).await;
     tokio::join!(from.finish(), to.finish());
     result
 }
 
-async fn carry(
+async fn transfer(
     from: &End<'_>,
     to: &End<'_>,
     meter: &Arc<Meter>,
@@ -135,23 +135,23 @@ async fn download(
     meter: &Arc<Meter>,
     cancel: &CancellationToken,
 ) -> Result<String> {
-    let (cargo, chunks) = from.load(meter).await?;
+    let (content, chunks) = from.load(meter).await?;
     let chunks = meter.count(chunks);
-    let shape = if matches!(cargo, Cargo::Folder) { Shape::Folder } else { Shape::File };
+    let shape = if matches!(content, Content::Folder) { Shape::Folder } else { Shape::File };
     // The scripts would take a leading `~` for the home folder.
     let path = if path.starts_with("~") { &Path::new(".").join(path) } else { path };
     let part = Part::place(&Host, journal, path.as_os_str(), from.name().unwrap_or_default(), shape).await?;
     let filled = part.clone();
     let meter = meter.clone();
-    let storing = bridge::consume(chunks, cancel, move |reader| match cargo {
-        Cargo::File { .. } => disk::store_file(reader, &filled),
-        Cargo::Folder => disk::store_folder(reader, &filled, &meter),
+    let storing = bridge::consume(chunks, cancel, move |reader| match content {
+        Content::File { .. } => disk::store_file(reader, &filled),
+        Content::Folder => disk::store_folder(reader, &filled, &meter),
     });
     storing.await?;
-    match cargo {
+    match content {
         _ if cancel.is_cancelled() => return Err(cancelled()),
-        Cargo::File { mode, .. } => part.commit_file(&Host, None, &Attributes::of_mode(mode)).await?,
-        Cargo::Folder => part.commit_folder(&Host).await?,
+        Content::File { mode, .. } => part.commit_file(&Host, None, &Attributes::of_mode(mode)).await?,
+        Content::Folder => part.commit_folder(&Host).await?,
     }
     journal.forget(&part);
     Ok(part.target())
@@ -159,10 +159,10 @@ async fn download(
 
 async fn upload(from: &End<'_>, remote: &Remote, to: Destination<'_>, meter: &Arc<Meter>) -> Result<String> {
     let sparse_sizes = from.sparse_sizes().await?;
-    let (cargo, chunks) = from.load(meter).await?;
+    let (content, chunks) = from.load(meter).await?;
     let chunks = meter.count(chunks);
-    match (cargo, from) {
-        (Cargo::File { mode, size }, _) if sparse_sizes.contains(&size) => {
+    match (content, from) {
+        (Content::File { mode, size }, _) if sparse_sizes.contains(&size) => {
             let archive = bridge::transform(chunks, move |reader, writer| {
                 let file = Item::File { size, is_sparse: true, content: reader };
                 Packer::pack(writer, |packer| packer.visit(Path::new(""), 0o600, file))?;
@@ -171,10 +171,10 @@ async fn upload(from: &End<'_>, remote: &Remote, to: Destination<'_>, meter: &Ar
             });
             remote.unpack(to, archive, Some(mode)).await
         }
-        (Cargo::File { mode, .. }, _) => remote.write(to, chunks, &Attributes::of_mode(mode)).await,
-        (Cargo::Folder, End::Local(..)) => remote.unpack(to, chunks, None).await,
+        (Content::File { mode, .. }, _) => remote.write(to, chunks, &Attributes::of_mode(mode)).await,
+        (Content::Folder, End::Local(..)) => remote.unpack(to, chunks, None).await,
         // One sandbox must not get to write anywhere in another, so its archive is made anew.
-        (Cargo::Folder, End::Remote(..)) => {
+        (Content::Folder, End::Remote(..)) => {
             let meter = meter.clone();
             let checked = bridge::transform(chunks, move |reader, writer| {
                 Packer::pack(writer, |packer| archive::read(reader, &sparse_sizes, &meter, packer))
@@ -245,7 +245,7 @@ impl<'a> End<'a> {
     }
 
     /// A link that is named is followed. Those inside a folder stay links.
-    async fn load(&self, meter: &Arc<Meter>) -> Result<(Cargo, Chunks)> {
+    async fn load(&self, meter: &Arc<Meter>) -> Result<(Content, Chunks)> {
         let (meter, special) = (meter.clone(), || Error::Invalid("it is neither a file nor a folder".into()));
         match self {
             Self::Local(_, path) => {
@@ -255,21 +255,21 @@ impl<'a> End<'a> {
                         meter.total.store(disk::archive_size(&path), Ordering::Relaxed);
                         Packer::pack(writer, |packer| disk::walk(&path, &meter, packer))
                     };
-                    return Ok((Cargo::Folder, bridge::produce(pack)));
+                    return Ok((Content::Folder, bridge::produce(pack)));
                 }
                 metadata.is_file().then_some(()).ok_or_else(special)?;
                 meter.total.store(metadata.len(), Ordering::Relaxed);
                 let chunks = bridge::produce(move |writer| writer.pass(std::fs::File::open(path)?).map(drop));
-                Ok((Cargo::File { mode: metadata.mode() & KEPT_MODE_BITS, size: metadata.len() }, chunks))
+                Ok((Content::File { mode: metadata.mode() & KEPT_MODE_BITS, size: metadata.len() }, chunks))
             }
             Self::Remote(remote, path) => match remote.follow(path).await? {
                 entry if entry.kind == FileKind::Folder => {
-                    Ok((Cargo::Folder, remote.pack(path, move |remark| meter.remark(remark))?))
+                    Ok((Content::Folder, remote.pack(path, move |remark| meter.remark(remark))?))
                 }
                 entry if entry.kind == FileKind::File => {
                     meter.total.store(entry.size, Ordering::Relaxed);
-                    let cargo = Cargo::File { mode: entry.mode & KEPT_MODE_BITS, size: entry.size };
-                    Ok((cargo, remote.download(&entry).await?))
+                    let content = Content::File { mode: entry.mode & KEPT_MODE_BITS, size: entry.size };
+                    Ok((content, remote.download(&entry).await?))
                 }
                 _ => Err(special()),
             },

@@ -50,7 +50,7 @@ impl Account {
             settled.map_err(|error| Error::Failed(format!("{exists} its state is unknown: {error}")))?;
         match &sandbox.state {
             State::Running => Ok(sandbox),
-            state if state.is_passing() => Err(self.gave_up(format!("{exists} is {state}"))),
+            state if state.is_transitional() => Err(self.gave_up(format!("{exists} is {state}"))),
             state => Err(Error::Failed(format!("{exists} is {state}"))),
         }
     }
@@ -60,7 +60,7 @@ impl Account {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.clone());
         }
-        let mut spec = spec.fitted_to(self.kind, self.provider.offers()).map_err(Error::Invalid)?;
+        let mut spec = spec.fitted_to(self.kind, self.provider.create_fields()).map_err(Error::Invalid)?;
         spec.mount = spec.mount.map(|mount| std::path::absolute(expand_home(&mount))).transpose()?;
         Ok(spec)
     }
@@ -72,14 +72,14 @@ impl Account {
         limit: Duration,
         progress: Progress<'_>,
     ) -> Result<Sandbox> {
-        if !sandbox.state.is_passing() {
+        if !sandbox.state.is_transitional() {
             return Ok(sandbox);
         }
         let latest = Mutex::new(sandbox.clone());
         let has_settled = || async {
             progress(&format!("{} is {}", sandbox.name, latest.lock().state));
             let fresh = self.provider.get(&sandbox.id).await?.cleaned();
-            let is_settled = !fresh.state.is_passing();
+            let is_settled = !fresh.state.is_transitional();
             *latest.lock() = fresh;
             Ok(is_settled.then_some(()))
         };
@@ -102,7 +102,8 @@ impl Account {
                 return Ok(Some(true));
             }
             let answered_for = first_answer.lock().get_or_insert_with(Instant::now).elapsed();
-            let is_on_its_way = state.is_passing() || (state == sandbox.state && answered_for < STATE_LAG);
+            let is_on_its_way =
+                state.is_transitional() || (state == sandbox.state && answered_for < STATE_LAG);
             Ok((!is_on_its_way).then_some(false))
         };
         let arrived = wait_until(self.longest_wait(), has_arrived).await;

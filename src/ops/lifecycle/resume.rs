@@ -52,7 +52,7 @@ impl Account {
             return Err(Error::Invalid("it exists, but was created without --protect-git".into()));
         }
         let verb = Verb::to_run(&sandbox);
-        if sandbox.state.is_passing() {
+        if sandbox.state.is_transitional() {
             return Err(self.gave_up(format!("it exists, but is {}", sandbox.state)));
         }
         if sandbox.state == State::Running

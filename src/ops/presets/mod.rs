@@ -62,7 +62,7 @@ impl Account {
     }
 
     fn takes_variables(&self) -> bool {
-        self.provider.offers().iter().any(|offer| offer.field == Field::Env)
+        self.provider.create_fields().iter().any(|it| it.field == Field::Env)
     }
 
     /// Where ids are names, the next sandbox of this name would otherwise inherit it all.

@@ -25,7 +25,7 @@ const LAST_LINE_CELLS: usize = 300;
 const PROGRESS_CELLS: usize = 76;
 /// A shorter value is no key, and hiding it would garble the log.
 const SHORTEST_SECRET: usize = 8;
-/// Set for a set-up where the sandbox cannot reach the user's files, so that an agent needs no walls of its own.
+/// Set for a set-up where the sandbox cannot reach the user's files, so that an agent needs no sandbox of its own.
 const CONFINED_VARIABLE: &str = "SANDBAR_CONFINED";
 
 #[derive(Debug)]

@@ -31,11 +31,11 @@ impl Api {
     /// Anything but success is an error.
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.http.send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
     /// Never [`Error::NotFound`]: a wrong URL gives 404 too, so only a provider can tell a real one.
-    pub fn refusal(&self, response: Response) -> Error {
+    pub fn parse_error(&self, response: Response) -> Error {
         match (response.status.as_u16(), &self.token) {
             (401, Some(token)) => token.reject(),
             (401, None) => Error::Auth("the server asks for a key, and this account has none".into()),

@@ -11,7 +11,7 @@ use crate::app::dialogs::account_form::{AccountForm, FIELDS};
 use crate::app::dialogs::form::{Form, NO_PRESET, Part};
 use crate::config::Context;
 use crate::fleet::providers;
-use crate::model::{Field, Offer, clean, shorten};
+use crate::model::{CreateField, Field, clean, shorten};
 
 const NEXT_FIELD: DialogAction = DialogAction::Field { forward: true };
 const LONGEST_CATALOGUE: usize = 110;
@@ -43,12 +43,14 @@ pub fn draw_sandbox(app: &App, form: &Form, canvas: &mut Canvas) {
             let chosen = form.preset().map_or(NO_PRESET, |preset| &preset.name);
             ("preset", Value::Choice { all: form.preset_names(), chosen })
         }
-        Part::Offer(offer) if offer.choices.is_empty() => {
-            (offer.field.name(), Value::Text(form.input(offer.field).cloned().unwrap_or_default()))
-        }
-        Part::Offer(offer) => {
-            (offer.field.name(), Value::Choice { all: offer.choices.to_vec(), chosen: form.value(offer) })
-        }
+        Part::Field(create_field) if create_field.choices.is_empty() => (
+            create_field.field.name(),
+            Value::Text(form.input(create_field.field).cloned().unwrap_or_default()),
+        ),
+        Part::Field(create_field) => (
+            create_field.field.name(),
+            Value::Choice { all: create_field.choices.to_vec(), chosen: form.value(create_field) },
+        ),
     };
     let fields = Fields {
         rows: form.parts().map(row).collect(),
@@ -64,20 +66,22 @@ fn help(form: &Form) -> String {
         (_, Some(preset)) if form.arrows_choose_preset() => clean(&preset.about),
         (Part::Account, _) => "Where it runs. Left and right choose".into(),
         (Part::Preset, _) => "What to set up and launch in it. Left and right choose".into(),
-        (Part::Offer(offer), _) if offer.field == Field::Image && !form.catalogue().is_empty() => {
+        (Part::Field(create_field), _)
+            if create_field.field == Field::Image && !form.catalogue().is_empty() =>
+        {
             format!(
                 "Type one, or choose with left and right: {}",
                 shorten(&form.catalogue().join(", "), LONGEST_CATALOGUE)
             )
         }
-        (Part::Offer(offer), _) if matches!(offer.field, Field::Mount | Field::ProtectGit) => {
+        (Part::Field(create_field), _) if matches!(create_field.field, Field::Mount | Field::ProtectGit) => {
             match form.protects_git() {
-                Some(true) => Offer::PROTECT_GIT.help.into(),
+                Some(true) => CreateField::PROTECT_GIT.help.into(),
                 Some(false) => UNPROTECTED_GIT.into(),
-                None => offer.help.into(),
+                None => create_field.help.into(),
             }
         }
-        (Part::Offer(offer), _) => offer.help.into(),
+        (Part::Field(create_field), _) => create_field.help.into(),
     }
 }
 

@@ -88,10 +88,7 @@ impl Egress {
     /// The log gets the host and port alone, since a URL may hold a secret.
     async fn answer(&self, request: Request<Incoming>) -> Reply {
         let Some((host, port)) = destination(&request) else {
-            return Reply::refusal(
-                StatusCode::BAD_REQUEST,
-                "this proxy takes CONNECT, or a whole http:// URL",
-            );
+            return Reply::error(StatusCode::BAD_REQUEST, "this proxy takes CONNECT, or a whole http:// URL");
         };
         let (status, message) = match self.pass_on(request, &host, port).await {
             Ok(reply) => return reply,
@@ -101,7 +98,7 @@ impl Egress {
             }
         };
         self.log.write(&message);
-        Reply::refusal(status, &message)
+        Reply::error(status, &message)
     }
 
     async fn pass_on(&self, request: Request<Incoming>, host: &Host, port: u16) -> Result<Reply, Failure> {

@@ -45,18 +45,18 @@ impl Remote {
         let streaming = async move {
             let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
             let passing = async {
-                let mut complaint = Complaint::default();
+                let mut stderr = StderrTail::default();
                 while let Some((channel, bytes)) = printed.recv().await {
                     match channel {
                         Channel::Stdout => sender.send(Ok(Some(bytes))).await.map_err(|_| cancelled())?,
-                        Channel::Stderr => complaint.add(&bytes),
+                        Channel::Stderr => stderr.add(&bytes),
                     }
                 }
-                Ok(complaint)
+                Ok(stderr)
             };
             let running = async { Ok(remote.run(command, None, Fidelity::Exact, printer).await) };
             let remarks =
-                tokio::try_join!(running, passing).and_then(|(outcome, complaint)| complaint.judge(outcome));
+                tokio::try_join!(running, passing).and_then(|(outcome, stderr)| stderr.judge(outcome));
             let _ = sender.send(remarks.map(remark).map(|()| None)).await;
         };
         tokio::spawn(streaming);
@@ -79,27 +79,27 @@ fn command(script: &str, arguments: &[&str]) -> Result<Command> {
 pub async fn collect<F: Future<Output = Result<i32>>>(run: impl FnOnce(Printer) -> F) -> Result<Vec<u8>> {
     let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
     let collecting = async {
-        let (mut output, mut complaint) = (Vec::new(), Complaint::default());
+        let (mut output, mut stderr) = (Vec::new(), StderrTail::default());
         while let Some((channel, bytes)) = printed.recv().await {
             match channel {
                 Channel::Stdout => output.extend_from_slice(&bytes),
-                Channel::Stderr => complaint.add(&bytes),
+                Channel::Stderr => stderr.add(&bytes),
             }
             if output.len() > MAX_COLLECTED_BYTES {
                 return Err(Error::Failed(format!("that is more than {} MiB", MAX_COLLECTED_BYTES >> 20)));
             }
         }
-        Ok((output, complaint))
+        Ok((output, stderr))
     };
     let running = async { Ok(run(printer).await) };
-    let (outcome, (output, complaint)) = tokio::try_join!(running, collecting)?;
-    complaint.judge(outcome).map(|_| output)
+    let (outcome, (output, stderr)) = tokio::try_join!(running, collecting)?;
+    stderr.judge(outcome).map(|_| output)
 }
 
 #[derive(Default)]
-struct Complaint(Vec<u8>);
+struct StderrTail(Vec<u8>);
 
-impl Complaint {
+impl StderrTail {
     fn add(&mut self, bytes: &[u8]) {
         self.0.extend(bytes.iter().take(MAX_COMPLAINT_BYTES - self.0.len()));
     }

@@ -7,7 +7,7 @@ use futures_util::{TryStreamExt, stream};
 use tempfile::TempDir;
 
 use super::*;
-use crate::model::{Capabilities, Offer, Spec, State, Touch, Verb};
+use crate::model::{Capabilities, CreateField, Spec, State, Touch, Verb};
 use crate::provider::{Connection, FileTransfer, Page, Progress, SessionRequest};
 
 /// Its commands take no input, and their two channels come merged, as at most 1 MiB of text.
@@ -60,7 +60,7 @@ impl Provider for Poor {
         unreachable!()
     }
 
-    fn offers(&self) -> &'static [Offer] {
+    fn create_fields(&self) -> &'static [CreateField] {
         &[]
     }
 

@@ -32,7 +32,7 @@ impl Bridge {
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.api.http.send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
     /// Proves the URL and the key, and concerns no sandbox.
@@ -52,10 +52,10 @@ impl Bridge {
         self.answered_at.lock().remove(id);
         let response = self.api.http.send(&self.request(Method::DELETE, id, &[]).await?).await?;
         // The bridge boots a container in order to destroy it. With no room for that, there was none.
-        if response.status == 204 || is_full(&response) { Ok(()) } else { Err(self.refusal(response)) }
+        if response.status == 204 || is_full(&response) { Ok(()) } else { Err(self.parse_error(response)) }
     }
 
-    pub fn refusal(&self, response: Response) -> Error {
+    pub fn parse_error(&self, response: Response) -> Error {
         match response.status.as_u16() {
             _ if is_full(&response) => Error::Failed(
                 "all of the Worker's containers are in use; stop one, or raise its max_instances".into(),
@@ -66,7 +66,7 @@ impl Bridge {
                 Error::Unreachable(format!("HTTP 502: {}", response.explanation().unwrap_or_default()))
             }
             502 | 504 => Error::Unreachable(response.into_error().to_string()),
-            _ => self.api.refusal(response),
+            _ => self.api.parse_error(response),
         }
     }
 }

@@ -77,7 +77,7 @@ impl Buckets {
         if let Some(secret) = secret {
             response.body = answer.replace(secret.expose_secret(), "…").into_bytes();
         }
-        Err(Error::Failed(format!("cannot mount {}: {}", volume.name, bridge.refusal(response))))
+        Err(Error::Failed(format!("cannot mount {}: {}", volume.name, bridge.parse_error(response))))
     }
 }
 

@@ -20,7 +20,7 @@ pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execut
     bridge.reach(id).await?;
     let request = bridge.request(Method::POST, id, &["exec"]).await?;
     let request = request.json(json!({ "argv": ["sh", "-c", command.whole_line()] }));
-    let (_, events) = bridge.api.http.download(&request, |response| bridge.refusal(response)).await?;
+    let (_, events) = bridge.api.http.download(&request, |response| bridge.parse_error(response)).await?;
     let (execution, _, output) = Execution::pair();
     let (ledger, id) = (bridge.ledger.clone(), id.to_owned());
     tokio::spawn(async move {
@@ -40,11 +40,13 @@ pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execut
 /// Returns what a script of our own printed. If it fails, its complaint is the error.
 pub async fn run(bridge: &Bridge, id: &str, command: Command) -> Result<Vec<u8>> {
     let finished = start(bridge, id, command).await?.finish().await?;
-    let complaint = abridge(&String::from_utf8_lossy(&finished.stderr));
+    let error_body = abridge(&String::from_utf8_lossy(&finished.stderr));
     match finished.status {
         0 => Ok(finished.stdout),
-        status if complaint.is_empty() => Err(Error::Failed(format!("a command ended with status {status}"))),
-        _ => Err(Error::Failed(complaint)),
+        status if error_body.is_empty() => {
+            Err(Error::Failed(format!("a command ended with status {status}")))
+        }
+        _ => Err(Error::Failed(error_body)),
     }
 }
 

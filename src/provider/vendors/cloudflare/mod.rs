@@ -26,8 +26,8 @@ use self::buckets::Buckets;
 use self::ledger::{Ledger, Record};
 use crate::config::{ConfigError, Credential, Token, variable};
 use crate::model::{
-    Endpoint, Error, Field, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb, VolumeFeature,
-    parse_duration,
+    CreateField, Endpoint, Error, Field, Result, Sandbox, Service, Snapshot, Spec, State, Verb,
+    VolumeFeature, parse_duration,
 };
 use crate::net::{Chunks, join_path};
 use crate::provider::support::Api;
@@ -163,17 +163,20 @@ impl Provider for Cloudflare {
         Some("the bridge has no list, so these are only the sandboxes made or added on this machine")
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        const OFFERS: &[Offer] = &[
-            Offer::new(Field::Name, "Kept on this machine only. Left empty, the id is shown"),
-            Offer::new(Field::Snapshot, "The id of a snapshot that was taken on this machine"),
-            Offer::volumes(
+    fn create_fields(&self) -> &'static [CreateField] {
+        const CREATE_FIELDS: &[CreateField] = &[
+            CreateField::new(Field::Name, "Kept on this machine only. Left empty, the id is shown"),
+            CreateField::new(Field::Snapshot, "The id of a snapshot that was taken on this machine"),
+            CreateField::volumes(
                 &[VolumeFeature::SubPath, VolumeFeature::ReadOnly],
                 "A bucket: an R2 binding of the Worker, or one of the account's `buckets`",
             ),
-            Offer::new(Field::Option(ID_OPTION), "The id of a sandbox made elsewhere, to add it to the list"),
+            CreateField::new(
+                Field::Option(ID_OPTION),
+                "The id of a sandbox made elsewhere, to add it to the list",
+            ),
         ];
-        OFFERS
+        CREATE_FIELDS
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {

@@ -64,7 +64,7 @@ async fn fetch(bridge: &Bridge, sandbox: &str) -> Result<Vec<u8>> {
     bridge.reach(sandbox).await?;
     let request =
         bridge.request(Method::POST, sandbox, &["persist"]).await?.optional_query("excludes", excludes);
-    let (_, mut chunks) = bridge.api.http.download(&request, |response| bridge.refusal(response)).await?;
+    let (_, mut chunks) = bridge.api.http.download(&request, |response| bridge.parse_error(response)).await?;
     let mut archive = Vec::new();
     while let Some(chunk) = chunks.try_next().await? {
         archive.extend_from_slice(&chunk);

@@ -36,7 +36,7 @@ pub async fn connect(bridge: &Arc<Bridge>, id: &str, session: &SessionRequest) -
     let request = bridge.request(Method::GET, id, &["pty"]).await?.query("session", &session.id);
     let request = request.query("cols", session.size.columns()).query("rows", session.size.rows());
     let request = request.optional_query("shell", launcher.as_ref());
-    let (_, socket) = bridge.api.http.websocket(&request, |response| bridge.refusal(response)).await?;
+    let (_, socket) = bridge.api.http.websocket(&request, |response| bridge.parse_error(response)).await?;
     let connection = binary_pty::attach(socket, session.size, Liveness::PingsAndResizes).await?;
     let unused = launcher.filter(|_| connection.attached != Attached::New);
     let (bridge, id, input) = (bridge.clone(), id.to_owned(), connection.input.downgrade());

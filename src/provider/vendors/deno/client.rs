@@ -85,10 +85,10 @@ impl Client {
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.http.send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
-    pub fn refusal(&self, response: Response) -> Error {
+    pub fn parse_error(&self, response: Response) -> Error {
         let body = response.json::<serde_json::Value>().unwrap_or_default();
         let trace = response.headers.get("x-deno-trace-id").and_then(|id| id.to_str().ok()).map(clean);
         match body["code"].as_str() {

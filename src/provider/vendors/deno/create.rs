@@ -13,7 +13,7 @@ use super::Deno;
 use super::notes::Note;
 use super::rpc::Rpc;
 use super::wire::{NAME_LABEL, Row};
-use crate::model::{Error, Field, Offer, Result, Sandbox, Spec};
+use crate::model::{CreateField, Error, Field, Result, Sandbox, Spec};
 use crate::net::{Request, ride_out};
 
 const REGIONS: &[&str] = &["ord", "ams"];
@@ -23,18 +23,18 @@ const DEFAULT_MEMORY_MIB: u64 = 1280;
 const MAX_LABELS: usize = 4;
 const BOOT_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Kept in the label `name`. Left empty, one is made up"),
-    Offer::new(Field::Image, "A bootable volume, which keeps what is written, or a snapshot of one"),
-    Offer::new(Field::Snapshot, "A snapshot of a bootable volume"),
-    Offer::new(Field::Memory, "From 768m to 4GiB; 1280m by default"),
-    Offer::new(Field::Ttl, "How long until it is deleted; 30m by default and at most"),
-    Offer::new(Field::Env, "Variables for every command and shell"),
-    Offer::new(Field::Label, "Up to 4"),
-    Offer::new(Field::Volume, "Volumes in its region"),
-    Offer::new(Field::Port, "Ports that get a public URL"),
-    Offer::new(Field::AllowHost, "The only hosts that it can reach"),
-    Offer::one_of(Field::Option("region"), REGIONS, "Chicago or Amsterdam"),
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Kept in the label `name`. Left empty, one is made up"),
+    CreateField::new(Field::Image, "A bootable volume, which keeps what is written, or a snapshot of one"),
+    CreateField::new(Field::Snapshot, "A snapshot of a bootable volume"),
+    CreateField::new(Field::Memory, "From 768m to 4GiB; 1280m by default"),
+    CreateField::new(Field::Ttl, "How long until it is deleted; 30m by default and at most"),
+    CreateField::new(Field::Env, "Variables for every command and shell"),
+    CreateField::new(Field::Label, "Up to 4"),
+    CreateField::new(Field::Volume, "Volumes in its region"),
+    CreateField::new(Field::Port, "Ports that get a public URL"),
+    CreateField::new(Field::AllowHost, "The only hosts that it can reach"),
+    CreateField::one_of(Field::Option("region"), REGIONS, "Chicago or Amsterdam"),
 ];
 
 impl Deno {
@@ -66,7 +66,7 @@ impl Deno {
         let request = self.client.regional_request(Method::GET, region, &["sandboxes", "create"]).await?;
         let request = request.header("x-deno-sandbox-config", &BASE64_STANDARD.encode(ascii_json(config)))?;
         let request = Request { repeatable: false, timeout: BOOT_TIMEOUT, ..request };
-        match self.client.http.websocket(&request, |response| self.client.refusal(response)).await {
+        match self.client.http.websocket(&request, |response| self.client.parse_error(response)).await {
             Ok((headers, socket)) => {
                 if let Some(id) = headers.get("x-deno-sandbox-id").and_then(|id| id.to_str().ok()) {
                     return Ok((id.to_owned(), Some(Rpc::new(socket))));

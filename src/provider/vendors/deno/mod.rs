@@ -23,7 +23,9 @@ use self::notes::Notes;
 use self::rpc::Rpc;
 use self::wire::Row;
 use crate::config::{ConfigError, Credential};
-use crate::model::{Endpoint, Error, Offer, Result, Sandbox, Service, Spec, Verb, brief_duration, web_url};
+use crate::model::{
+    CreateField, Endpoint, Error, Result, Sandbox, Service, Spec, Verb, brief_duration, web_url,
+};
 use crate::net::{Request, Response, ride_out};
 use crate::provider::support::every_page;
 use crate::provider::transport::lasting_shell;
@@ -93,7 +95,7 @@ impl Deno {
     /// Unlike the creating socket, this one neither makes nor holds a sandbox.
     async fn dial(&self, id: &str) -> Result<Rpc> {
         let request = self.client.sandbox_request(Method::GET, id, &["connect"]).await?;
-        let upgrade = || self.client.http.websocket(&request, |response| self.client.refusal(response));
+        let upgrade = || self.client.http.websocket(&request, |response| self.client.parse_error(response));
         Ok(Rpc::new(self.once_routed(id, upgrade).await?.1))
     }
 
@@ -139,8 +141,8 @@ impl Provider for Deno {
         }
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

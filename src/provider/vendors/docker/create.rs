@@ -6,32 +6,32 @@ use serde_json::{Map, Value, json};
 
 use super::engine::Engine;
 use super::{VERB_TIMEOUT, containers, images, mount, volumes};
-use crate::model::{Error, Field, Network, Offer, Result, Spec, VolumeFeature};
+use crate::model::{CreateField, Error, Field, Network, Result, Spec, VolumeFeature};
 use crate::mount::WORKSPACE;
 use crate::provider::Progress;
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Left empty, the engine makes one up"),
-    Offer::new(Field::Image, "Any image with sh. Left empty, ubuntu:24.04"),
-    Offer::new(Field::Snapshot, "Start from a snapshot instead of an image"),
-    Offer::new(Field::Entrypoint, "Replaces the image's command. The sandbox stops when it ends"),
-    Offer::new(Field::Cpu, "A limit, such as 2 or 0.5"),
-    Offer::new(Field::Memory, "A limit, such as 512m or 2GiB"),
-    Offer::new(Field::Workdir, "Where shells start"),
-    Offer::new(Field::Env, "NAME=VALUE"),
-    Offer::new(Field::Label, "NAME=VALUE"),
-    Offer::new(Field::Mount, "A folder to share at /workspace, where shells then start"),
-    Offer::PROTECT_GIT,
-    Offer::volumes(VolumeFeature::ALL, "NAME:/PATH, /HOST:/PATH, or with :ro. It outlives the sandbox"),
-    Offer::new(Field::Port, "Published on a free port of 127.0.0.1"),
-    Offer::one_of(
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Left empty, the engine makes one up"),
+    CreateField::new(Field::Image, "Any image with sh. Left empty, ubuntu:24.04"),
+    CreateField::new(Field::Snapshot, "Start from a snapshot instead of an image"),
+    CreateField::new(Field::Entrypoint, "Replaces the image's command. The sandbox stops when it ends"),
+    CreateField::new(Field::Cpu, "A limit, such as 2 or 0.5"),
+    CreateField::new(Field::Memory, "A limit, such as 512m or 2GiB"),
+    CreateField::new(Field::Workdir, "Where shells start"),
+    CreateField::new(Field::Env, "NAME=VALUE"),
+    CreateField::new(Field::Label, "NAME=VALUE"),
+    CreateField::new(Field::Mount, "A folder to share at /workspace, where shells then start"),
+    CreateField::PROTECT_GIT,
+    CreateField::volumes(VolumeFeature::ALL, "NAME:/PATH, /HOST:/PATH, or with :ro. It outlives the sandbox"),
+    CreateField::new(Field::Port, "Published on a free port of 127.0.0.1"),
+    CreateField::one_of(
         Field::Network,
         &["private", "none", "host"],
         "host shares the network of the engine's machine",
     ),
-    Offer::one_of(Field::Option("pull"), &["missing", "always", "never"], "When the image is fetched"),
-    Offer::new(Field::Option("user"), "Who runs its processes, such as 1000:1000"),
-    Offer::new(Field::Option("runtime"), "One that the engine has, such as runsc"),
+    CreateField::one_of(Field::Option("pull"), &["missing", "always", "never"], "When the image is fetched"),
+    CreateField::new(Field::Option("user"), "Who runs its processes, such as 1000:1000"),
+    CreateField::new(Field::Option("runtime"), "One that the engine has, such as runsc"),
 ];
 
 const DEFAULT_IMAGE: &str = "ubuntu:24.04";

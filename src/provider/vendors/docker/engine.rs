@@ -79,7 +79,7 @@ impl Engine {
     /// 304 answers a start or stop of what is in that state already.
     pub fn accept(&self, response: Response) -> Result<Response> {
         let is_done = response.status.is_success() || response.status == StatusCode::NOT_MODIFIED;
-        if is_done { Ok(response) } else { Err(self.refusal(response)) }
+        if is_done { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
     pub async fn read<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
@@ -87,10 +87,10 @@ impl Engine {
     }
 
     pub async fn download(&self, request: &Request) -> Result<(HeaderMap, Chunks)> {
-        self.api()?.http.download(request, |response| self.refusal(response)).await
+        self.api()?.http.download(request, |response| self.parse_error(response)).await
     }
 
-    pub fn refusal(&self, response: Response) -> Error {
+    pub fn parse_error(&self, response: Response) -> Error {
         let message = serde_json::from_slice::<serde_json::Value>(&response.body).unwrap_or_default();
         let message = message["message"].as_str().unwrap_or_default().to_lowercase();
         match &self.api {
@@ -98,7 +98,7 @@ impl Engine {
             _ if matches!(response.status.as_u16(), 404 | 500) && message.contains("no such container") => {
                 Error::NotFound
             }
-            Ok(api) => api.refusal(response),
+            Ok(api) => api.parse_error(response),
             Err(error) => error.clone(),
         }
     }

@@ -96,7 +96,7 @@ impl Process {
         let request =
             engine.request(Method::POST, &["exec", &id, "start"]).await?.json(body).timeout(START_TIMEOUT);
         let (_, link) =
-            engine.api()?.http.upgrade(&request, "tcp", |response| engine.refusal(response)).await?;
+            engine.api()?.http.upgrade(&request, "tcp", |response| engine.parse_error(response)).await?;
         Ok((Self { engine: engine.clone(), container: container.to_owned(), id }, link))
     }
 

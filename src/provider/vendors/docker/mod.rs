@@ -28,7 +28,7 @@ use self::events::Events;
 use self::exec::{AfterCut, Streams};
 use crate::config::ConfigError;
 use crate::model::{
-    Consequence, Endpoint, Error, Metrics, Offer, Result, Sandbox, Snapshot, Spec, State, Verb,
+    Consequence, CreateField, Endpoint, Error, Metrics, Result, Sandbox, Snapshot, Spec, State, Verb,
 };
 use crate::net::{Chunks, Duplex};
 use crate::provider::transport::lasting_shell;
@@ -71,8 +71,8 @@ impl Provider for Docker {
         true
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

@@ -39,21 +39,22 @@ const MISSING: [i32; 2] = [126, 127];
 pub async fn open(engine: &Arc<Engine>, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
     let command = Command::script(CONNECT, &[&port.to_string()]);
     let mut execution = exec::run(engine, container, command, Streams::All, AfterCut::End).await?;
-    let mut complaint = None;
+    let mut error_body = None;
     loop {
         match execution.output.recv().await.ok_or(Error::Unreachable("the tunnel closed".into()))? {
             ExecOutput::Stdout(bytes) if bytes.starts_with(b"+") => {
                 return Ok(link(bytes.slice(1..), execution));
             }
-            ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes) => complaint = Some(bytes),
+            ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes) => error_body = Some(bytes),
             ExecOutput::Exit(status) if MISSING.contains(&status) => {
                 return published(engine, container, port).await;
             }
             ExecOutput::Gap => return Err(Error::OutcomeUnknown),
             ExecOutput::Failed(error) => return Err(error),
             ExecOutput::Exit(_) => {
-                let complaint = String::from_utf8_lossy(complaint.as_deref().unwrap_or(b"the tunnel closed"));
-                return Err(Error::Unreachable(clean(complaint.trim())));
+                let error_body =
+                    String::from_utf8_lossy(error_body.as_deref().unwrap_or(b"the tunnel closed"));
+                return Err(Error::Unreachable(clean(error_body.trim())));
             }
         }
     }

@@ -9,7 +9,7 @@ use reqwest::header::DATE;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::wire::{Detail, Handle, Refusal};
+use super::wire::{Detail, ErrorBody, Handle};
 use crate::model::{Error, Result};
 use crate::net::{Request, Response};
 use crate::provider::support::{Api, every_page};
@@ -39,7 +39,8 @@ impl Control {
     /// For a route whose only possible not-found is the sandbox in its path.
     pub async fn send_about_sandbox(&self, request: &Request) -> Result<Response> {
         let response = self.0.http.send(request).await?;
-        let is_gone = |refusal: Refusal| refusal.code == 404 && !refusal.message.contains(UNKNOWN_ROUTE);
+        let is_gone =
+            |parse_error: ErrorBody| parse_error.code == 404 && !parse_error.message.contains(UNKNOWN_ROUTE);
         if response.status == 404 && response.json().is_ok_and(is_gone) {
             return Err(Error::NotFound);
         }
@@ -50,17 +51,17 @@ impl Control {
         if response.status.is_success() {
             return Ok(response);
         }
-        let refusal: Refusal = response.json().unwrap_or_default();
+        let parse_error: ErrorBody = response.json().unwrap_or_default();
         Err(match response.status.as_u16() {
             // Waiting does not free a place in the quota.
-            429 if refusal.message.contains("concurrent") => {
+            429 if parse_error.message.contains("concurrent") => {
                 Error::Failed(response.explanation().unwrap_or_default())
             }
-            409 if refusal.error_code.as_deref() == Some(UNRESPONSIVE_GUEST) => {
+            409 if parse_error.error_code.as_deref() == Some(UNRESPONSIVE_GUEST) => {
                 Error::Failed("it had hung when it was paused; try again to boot it from its disk".into())
             }
             502 | 504 if !request.repeatable => Error::OutcomeUnknown,
-            _ => self.0.refusal(response),
+            _ => self.0.parse_error(response),
         })
     }
 

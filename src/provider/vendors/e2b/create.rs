@@ -7,34 +7,38 @@ use serde_json::{Value, json};
 use super::DEFAULT_TTL;
 use super::control::Control;
 use super::wire::{Handle, Listed, NAME_KEY, TTL_KEY};
-use crate::model::{Error, Field, Network, Offer, Resources, Result, Spec};
+use crate::model::{CreateField, Error, Field, Network, Resources, Result, Spec};
 use crate::provider::Progress;
 
 const DEFAULT_TEMPLATE: &str = "base";
 const ON_TIMEOUT: &str = "on-timeout";
 const PORTS: &str = "ports";
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Kept in its metadata. Left empty, the id is shown"),
-    Offer::new(Field::Image, "A template's name or id. The default is base"),
-    Offer::new(Field::Snapshot, "A snapshot's id, in place of a template"),
-    Offer::new(Field::Cpu, "Whole cores, within the template's range"),
-    Offer::new(Field::Memory, "Within the template's range"),
-    Offer::new(Field::Ttl, "For each run; 30m by default. A plan allows 1h or 24h"),
-    Offer::new(Field::Env, "For every shell and command"),
-    Offer::new(Field::Label, "Kept in its metadata"),
-    Offer::new(Field::Volume, "One of the project's volumes, as NAME:/PATH"),
-    Offer::one_of(
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Kept in its metadata. Left empty, the id is shown"),
+    CreateField::new(Field::Image, "A template's name or id. The default is base"),
+    CreateField::new(Field::Snapshot, "A snapshot's id, in place of a template"),
+    CreateField::new(Field::Cpu, "Whole cores, within the template's range"),
+    CreateField::new(Field::Memory, "Within the template's range"),
+    CreateField::new(Field::Ttl, "For each run; 30m by default. A plan allows 1h or 24h"),
+    CreateField::new(Field::Env, "For every shell and command"),
+    CreateField::new(Field::Label, "Kept in its metadata"),
+    CreateField::new(Field::Volume, "One of the project's volumes, as NAME:/PATH"),
+    CreateField::one_of(
         Field::Network,
         &["private", "none"],
         "Whether it reaches the internet. Its ports keep their URLs",
     ),
-    Offer::new(
+    CreateField::new(
         Field::AllowHost,
         "The only hosts that it reaches, besides DNS. Names work on ports 80 and 443",
     ),
-    Offer::one_of(Field::Option(ON_TIMEOUT), &["pause", "delete"], "What happens at its deadline"),
-    Offer::one_of(Field::Option(PORTS), &["public", "private"], "Whether its URLs work without a token"),
+    CreateField::one_of(Field::Option(ON_TIMEOUT), &["pause", "delete"], "What happens at its deadline"),
+    CreateField::one_of(
+        Field::Option(PORTS),
+        &["public", "private"],
+        "Whether its URLs work without a token",
+    ),
 ];
 
 /// Returns the new sandbox's id.

@@ -62,7 +62,7 @@ impl Envd {
 
     async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.http.send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(parse_error(response)) }
     }
 
     pub async fn processes(&self) -> Result<Response> {
@@ -99,8 +99,9 @@ impl Envd {
     async fn deliver(&self, request: Request, pid: u32, mut message: Value) -> Result<()> {
         message["process"] = json!({ "pid": pid });
         let response = self.http.send(&request.json(message)).await?;
-        let has_ended = || response.json::<Value>().is_ok_and(|refusal| refusal["code"] == "not_found");
-        if response.status.is_success() || has_ended() { Ok(()) } else { Err(refusal(response)) }
+        let has_ended =
+            || response.json::<Value>().is_ok_and(|parse_error| parse_error["code"] == "not_found");
+        if response.status.is_success() || has_ended() { Ok(()) } else { Err(parse_error(response)) }
     }
 
     /// Returns the new process's pid, and what it does.
@@ -120,7 +121,7 @@ impl Envd {
         let request = Request { body: Some(envelope(message)), ..request }
             .header("content-type", "application/connect+json")?
             .header("keepalive-ping-interval", &PING_INTERVAL.as_secs().to_string())?;
-        Events::begin(self.http.download(&request, refusal).await?.1).await
+        Events::begin(self.http.download(&request, parse_error).await?.1).await
     }
 
     fn file(&self, method: Method, path: &str) -> Result<Request> {
@@ -129,7 +130,7 @@ impl Envd {
     }
 
     pub async fn download(&self, path: &str) -> Result<Chunks> {
-        Ok(self.http.download(&self.file(Method::GET, path)?, refusal).await?.1)
+        Ok(self.http.download(&self.file(Method::GET, path)?, parse_error).await?.1)
     }
 
     /// As a form, which every version takes.
@@ -137,7 +138,7 @@ impl Envd {
         let part = Part::stream_with_length(Body::wrap_stream(content), length).file_name("file");
         let request = self.file(Method::POST, path)?;
         let response = self.http.upload(&request, |it| it.multipart(Form::new().part("file", part))).await?;
-        if response.status.is_success() { Ok(()) } else { Err(refusal(response)) }
+        if response.status.is_success() { Ok(()) } else { Err(parse_error(response)) }
     }
 }
 
@@ -146,7 +147,7 @@ pub fn pty(size: Size) -> Value {
 }
 
 /// Never [`Error::NotFound`]: the proxy says the same of a paused sandbox as of one that is gone.
-fn refusal(response: Response) -> Error {
+fn parse_error(response: Response) -> Error {
     let explanation = response.explanation().unwrap_or_default();
     match response.status.as_u16() {
         401 => Error::Failed(format!("the sandbox's agent refused access ({})", response.into_error())),

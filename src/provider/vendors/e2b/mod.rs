@@ -32,8 +32,8 @@ use self::hosts::Hosts;
 use self::pauses::Pauses;
 use crate::config::{ConfigError, Credential, json_text};
 use crate::model::{
-    Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Unavailable, Verb,
-    brief_duration, clean,
+    CreateField, Endpoint, Error, Metrics, Result, Sandbox, Service, Snapshot, Spec, State, Unavailable,
+    Verb, brief_duration, clean,
 };
 use crate::net::{Chunks, ride_out};
 use crate::provider::support::Api;
@@ -152,8 +152,8 @@ impl Provider for E2b {
         self.control.send(&request).await?.json::<Vec<wire::Listed>>().map(drop)
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

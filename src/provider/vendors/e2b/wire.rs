@@ -16,7 +16,7 @@ pub const NAME_KEY: &str = "name";
 pub const TTL_KEY: &str = "sandbar-ttl";
 
 #[derive(Default, Deserialize)]
-pub struct Refusal {
+pub struct ErrorBody {
     pub code: u16,
     pub message: String,
     pub error_code: Option<String>,

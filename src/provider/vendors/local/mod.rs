@@ -19,8 +19,8 @@ use crate::local::protocol::{
 };
 use crate::local::{Client, Record, Store, Unreadable, health};
 use crate::model::{
-    Capabilities, Consequence, Deadline, Error, Exec, Fact, Field, Metrics, Network, Offer, Result, Sandbox,
-    Shells, Spec, State, Touch, Verb, brief_duration,
+    Capabilities, Consequence, CreateField, Deadline, Error, Exec, Fact, Field, Metrics, Network, Result,
+    Sandbox, Shells, Spec, State, Touch, Verb, brief_duration,
 };
 use crate::mount::{Identity, WORKSPACE};
 use crate::net::{Chunks, Duplex};
@@ -98,28 +98,28 @@ impl Provider for Local {
         crate::local::daemon::try_bubblewrap().await
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        const OFFERS: &[Offer] = &[
-            Offer::new(Field::Name, "Left empty, one is made up"),
-            Offer::new(Field::Mount, "A folder of yours to share, writable, at /workspace"),
-            Offer::PROTECT_GIT,
-            Offer::new(Field::Ttl, "Stops it this long after each start, keeping its files: 30m, 2h"),
-            Offer::new(Field::Env, "NAME=VALUE, as many as you like, quoted as in a shell"),
-            Offer::one_of(
+    fn create_fields(&self) -> &'static [CreateField] {
+        const CREATE_FIELDS: &[CreateField] = &[
+            CreateField::new(Field::Name, "Left empty, one is made up"),
+            CreateField::new(Field::Mount, "A folder of yours to share, writable, at /workspace"),
+            CreateField::PROTECT_GIT,
+            CreateField::new(Field::Ttl, "Stops it this long after each start, keeping its files: 30m, 2h"),
+            CreateField::new(Field::Env, "NAME=VALUE, as many as you like, quoted as in a shell"),
+            CreateField::one_of(
                 Field::Network,
                 &["private", "none", "host"],
                 "private: the internet, by proxy. host: all that this machine can reach",
             ),
-            Offer::new(Field::AllowHost, "The only hosts that it may reach: example.org *.github.com"),
-            Offer::new(Field::Workdir, "Where shells start. It is made if it is missing"),
-            Offer::new(Field::Label, "NAME=VALUE, to find it by"),
-            Offer::one_of(
+            CreateField::new(Field::AllowHost, "The only hosts that it may reach: example.org *.github.com"),
+            CreateField::new(Field::Workdir, "Where shells start. It is made if it is missing"),
+            CreateField::new(Field::Label, "NAME=VALUE, to find it by"),
+            CreateField::one_of(
                 Field::Unconfined,
                 &["no", "yes"],
                 "yes: no isolation at all. It can read and change all your files",
             ),
         ];
-        OFFERS
+        CREATE_FIELDS
     }
 
     async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {

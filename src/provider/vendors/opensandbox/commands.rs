@@ -79,7 +79,7 @@ pub async fn run(execd: &Execd, sandbox: &Sandbox, mut command: Command) -> Resu
     let transcript = Transcript::new();
     let body = json!({ "command": transcript.record(&command.whole_line()), "envs": variables });
     let request = execd.request(Method::POST, &["command"]).await?.json(body);
-    let (_, events) = execd.http().download(&request, |response| execd.refusal(response)).await?;
+    let (_, events) = execd.http().download(&request, |response| execd.parse_error(response)).await?;
     let (execution, _, output) = Execution::pair();
     let running = Running { execd: execd.clone(), sandbox: sandbox.clone(), id: None, transcript, output };
     tokio::spawn(running.see_through(events));

@@ -12,36 +12,40 @@ use super::execd::Execd;
 use super::server::Server;
 use super::{snapshots, wire};
 use crate::model::{
-    Error, Field, Network, Offer, Result, Sandbox, Spec, State, Volume, VolumeFeature, clean,
+    CreateField, Error, Field, Network, Result, Sandbox, Spec, State, Volume, VolumeFeature, clean,
 };
 use crate::net::{Request, join_path};
 use crate::provider::Progress;
 use crate::provider::support::wait_until;
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Kept in its metadata. Left empty, one is made up"),
-    Offer::new(
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Kept in its metadata. Left empty, one is made up"),
+    CreateField::new(
         Field::Image,
         "An image with bash, or a template's id. Left empty, osb's default or ubuntu:24.04",
     ),
-    Offer::new(Field::Snapshot, "Start from a snapshot instead of an image"),
-    Offer::new(Field::Entrypoint, "The sandbox ends for good when this does. Left empty, it idles"),
-    Offer::new(Field::Cpu, "A limit. Left empty, 1"),
-    Offer::new(Field::Memory, "A limit. Left empty, 2GiB"),
-    Offer::new(Field::Disk, "A limit on what it writes outside its volumes"),
-    Offer::new(Field::Ttl, "It is deleted then, even if paused. At least 1m. Left empty, it stays"),
-    Offer::new(Field::Env, "NAME=VALUE"),
-    Offer::new(Field::Label, "NAME=VALUE, by the rules for Kubernetes labels"),
-    Offer::volumes(
+    CreateField::new(Field::Snapshot, "Start from a snapshot instead of an image"),
+    CreateField::new(Field::Entrypoint, "The sandbox ends for good when this does. Left empty, it idles"),
+    CreateField::new(Field::Cpu, "A limit. Left empty, 1"),
+    CreateField::new(Field::Memory, "A limit. Left empty, 2GiB"),
+    CreateField::new(Field::Disk, "A limit on what it writes outside its volumes"),
+    CreateField::new(Field::Ttl, "It is deleted then, even if paused. At least 1m. Left empty, it stays"),
+    CreateField::new(Field::Env, "NAME=VALUE"),
+    CreateField::new(Field::Label, "NAME=VALUE, by the rules for Kubernetes labels"),
+    CreateField::volumes(
         VolumeFeature::ALL,
         "NAME:/PATH, NAME/FOLDER:/PATH or /HOST:/PATH; :ro makes it read-only",
     ),
-    Offer::one_of(Field::Network, &["private", "none"], "On a default server, none blocks only DNS"),
-    Offer::new(Field::AllowHost, "On a default server, this filters only DNS"),
-    Offer::new(Field::Option("gpu"), "How many GPUs"),
-    Offer::new(Field::Option("pool"), "A Kubernetes pool, which sets the image and the limits"),
-    Offer::one_of(Field::Option("secure-access"), &["no", "yes"], "Endpoints need a token. Kubernetes only"),
-    Offer::new(Field::Extension, "NAME=VALUE, passed to the server as it is"),
+    CreateField::one_of(Field::Network, &["private", "none"], "On a default server, none blocks only DNS"),
+    CreateField::new(Field::AllowHost, "On a default server, this filters only DNS"),
+    CreateField::new(Field::Option("gpu"), "How many GPUs"),
+    CreateField::new(Field::Option("pool"), "A Kubernetes pool, which sets the image and the limits"),
+    CreateField::one_of(
+        Field::Option("secure-access"),
+        &["no", "yes"],
+        "Endpoints need a token. Kubernetes only",
+    ),
+    CreateField::new(Field::Extension, "NAME=VALUE, passed to the server as it is"),
 ];
 
 const DEFAULT_IMAGE: &str = "ubuntu:24.04";
@@ -251,7 +255,7 @@ async fn await_daemon(server: &Arc<Server>, id: &str) -> Result<Sandbox> {
             let answer = async { Execd::locate(server, id).await?.ping().await }.await;
             answer.map_err(|error| Error::Unreachable(error.to_string()))?;
         }
-        Ok(Some(sandbox).filter(|sandbox| !sandbox.state.is_passing()))
+        Ok(Some(sandbox).filter(|sandbox| !sandbox.state.is_transitional()))
     };
     match wait_until(READY_TIMEOUT, look).await? {
         Some(sandbox) => Ok(sandbox),

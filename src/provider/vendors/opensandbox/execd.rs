@@ -90,7 +90,7 @@ impl Execd {
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.http().send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -101,7 +101,7 @@ impl Execd {
         self.send(&request).await.map(drop)
     }
 
-    pub fn refusal(&self, response: Response) -> Error {
+    pub fn parse_error(&self, response: Response) -> Error {
         let body = serde_json::from_slice::<serde_json::Value>(&response.body).unwrap_or_default();
         match (response.status, body["code"].is_string()) {
             (StatusCode::UNAUTHORIZED, false) => {
@@ -116,7 +116,7 @@ impl Execd {
                 let cause = response.explanation().map(|cause| format!(": {cause}")).unwrap_or_default();
                 Error::Unreachable(format!("its execd does not answer (HTTP 502{cause})"))
             }
-            _ => self.server.refusal(response),
+            _ => self.server.parse_error(response),
         }
     }
 }

@@ -16,7 +16,7 @@ const MODE: u32 = 644;
 pub async fn read(execd: &Execd, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
     let alias = Alias::of(execd, sandbox, path).await?;
     let request = execd.request(Method::GET, &["files", "download"]).await?.query("path", &alias.path);
-    let opened = execd.http().download(&request, |response| execd.refusal(response)).await;
+    let opened = execd.http().download(&request, |response| execd.parse_error(response)).await;
     alias.remove(execd, sandbox).await;
     Ok(opened?.1)
 }
@@ -30,7 +30,9 @@ pub async fn write(execd: &Execd, sandbox: &Sandbox, path: &str, content: Chunks
     let request = execd.request(Method::POST, &["files", "upload"]).await?;
     let sent = execd.http().upload(&request, |builder| builder.multipart(form)).await;
     alias.remove(execd, sandbox).await;
-    sent.and_then(|response| if response.status.is_success() { Ok(()) } else { Err(execd.refusal(response)) })
+    sent.and_then(
+        |response| if response.status.is_success() { Ok(()) } else { Err(execd.parse_error(response)) },
+    )
 }
 
 /// execd expands `$` in a path and has no way to quote it, so such a file is reached through a link.

@@ -24,7 +24,7 @@ use self::execd::Execd;
 use self::server::Server;
 use self::settings::Settings;
 use crate::config::ConfigError;
-use crate::model::{Endpoint, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb};
+use crate::model::{CreateField, Endpoint, Result, Sandbox, Service, Snapshot, Spec, State, Verb};
 use crate::net::Chunks;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
@@ -66,8 +66,8 @@ impl Provider for OpenSandbox {
         self.server.sandbox(id).await
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

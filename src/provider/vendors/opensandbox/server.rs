@@ -33,7 +33,7 @@ pub enum Routing {
 impl Server {
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.api.http.send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
     pub async fn read<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
@@ -72,7 +72,7 @@ impl Server {
         every_page(ask).await
     }
 
-    pub fn refusal(&self, mut response: Response) -> Error {
+    pub fn parse_error(&self, mut response: Response) -> Error {
         let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         // Each runtime puts its own prefix before a code.
         let is_gone = body["code"].as_str().is_some_and(|code| code.ends_with("SANDBOX_NOT_FOUND"));
@@ -87,6 +87,6 @@ impl Server {
             response.body =
                 json!({ "message": field.unwrap_or_default() + message }).to_string().into_bytes();
         }
-        self.api.refusal(response)
+        self.api.parse_error(response)
     }
 }

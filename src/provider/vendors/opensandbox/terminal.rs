@@ -101,7 +101,7 @@ async fn ask_about(execd: &Execd, method: Method, session: &str) -> Result<Optio
     match response.status {
         status if status.is_success() => Ok(Some(response)),
         StatusCode::NOT_FOUND if is_unknown => Ok(None),
-        _ => Err(execd.refusal(response)),
+        _ => Err(execd.parse_error(response)),
     }
 }
 
@@ -109,11 +109,11 @@ async fn ask_about(execd: &Execd, method: Method, session: &str) -> Result<Optio
 async fn attach(execd: &Execd, session: &str, since: u64) -> Result<(Socket, Replay)> {
     let request =
         execd.request(Method::GET, &["pty", session, "ws"]).await?.query("since", since).query("takeover", 1);
-    let refusal = |response: Response| match response.status {
+    let parse_error = |response: Response| match response.status {
         StatusCode::CONFLICT => Error::Unreachable("another client holds the shell".into()),
-        _ => execd.refusal(response),
+        _ => execd.parse_error(response),
     };
-    let (_, mut socket) = execd.http().websocket(&request, refusal).await?;
+    let (_, mut socket) = execd.http().websocket(&request, parse_error).await?;
     let waited = timeout(READY_TIMEOUT, await_connected(&mut socket, since)).await;
     Ok((socket, waited.map_err(|_| Error::Unreachable("the terminal did not become ready".into()))??))
 }

@@ -166,6 +166,6 @@ async fn read(execd: &Execd, path: &str, offset: usize) -> Result<Vec<u8>> {
         StatusCode::PARTIAL_CONTENT => Ok(response.body),
         StatusCode::OK => Ok(response.body.get(offset..).unwrap_or_default().to_vec()),
         StatusCode::RANGE_NOT_SATISFIABLE | StatusCode::NOT_FOUND => Ok(Vec::new()),
-        _ => Err(execd.refusal(response)),
+        _ => Err(execd.parse_error(response)),
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::xrpc::error_name;
 use super::{Pocketenv, backends, check_shell_safe, ports, wire};
-use crate::model::{Error, Field, Offer, Result, Sandbox, Service, Spec, did_you_mean};
+use crate::model::{CreateField, Error, Field, Result, Sandbox, Service, Spec, did_you_mean};
 use crate::provider::support::wait_until;
 use crate::provider::{Progress, Provider};
 
@@ -17,18 +17,25 @@ const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const FORGES: [(&str, &str); 3] =
     [("github:", "github.com"), ("gitlab:", "gitlab.com"), ("tangled:", "tangled.org")];
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Unique across Pocketenv, and public. Left empty, one is made up"),
-    Offer::new(Field::Image, "A template: openclaw (the default), claude-code, codex, opencode…"),
-    Offer::new(Field::Repo, "A git URL, or github:OWNER/NAME. It is published in your AT Protocol records"),
-    Offer::new(Field::Port, "One port from 1025 up to give a public URL. Only on cloudflare"),
-    Offer::one_of(Field::Option("backend"), backends::OPEN_TO_ALL, "All but cloudflare run on your own key"),
-    Offer::one_of(
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Unique across Pocketenv, and public. Left empty, one is made up"),
+    CreateField::new(Field::Image, "A template: openclaw (the default), claude-code, codex, opencode…"),
+    CreateField::new(
+        Field::Repo,
+        "A git URL, or github:OWNER/NAME. It is published in your AT Protocol records",
+    ),
+    CreateField::new(Field::Port, "One port from 1025 up to give a public URL. Only on cloudflare"),
+    CreateField::one_of(
+        Field::Option("backend"),
+        backends::OPEN_TO_ALL,
+        "All but cloudflare run on your own key",
+    ),
+    CreateField::one_of(
         Field::Option("share-key"),
         &["no", "yes"],
         "Let Pocketenv keep, and read, the backend's key from your environment",
     ),
-    Offer::new(
+    CreateField::new(
         Field::Option(KEEP_ALIVE),
         "yes, to keep it from sleeping and losing its files. Only on cloudflare",
     ),
@@ -122,7 +129,7 @@ async fn submit(pocketenv: &Pocketenv, template: &str, body: Value) -> Result<wi
         return response.json();
     }
     let name = error_name(&response);
-    let error = xrpc.refusal(&request, response).await;
+    let error = xrpc.parse_error(&request, response).await;
     Err(match name.as_deref() {
         Some("AgentCreationError" | "RecordCreationError") => {
             Error::Failed(format!("it exists under a made-up name, which `sandbar ls` shows: {error}"))
@@ -164,7 +171,7 @@ async fn arrange(
     if repo.is_some() {
         // A start clones the repo. One that came before the machine would make a second machine.
         progress("waiting for the machine, to clone the repo");
-        let is_ready = || async { Ok((!pocketenv.get(id).await?.state.is_passing()).then_some(())) };
+        let is_ready = || async { Ok((!pocketenv.get(id).await?.state.is_transitional()).then_some(())) };
         if wait_until(READY_TIMEOUT, is_ready).await?.is_none() {
             return Err(Error::Failed("its machine did not start, and Pocketenv does not say why".into()));
         }

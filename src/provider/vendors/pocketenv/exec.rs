@@ -109,7 +109,7 @@ impl Job<'_> {
                 500 => began.elapsed() > REFUSAL_TIME,
                 status => status > 501,
             };
-            let error = xrpc.refusal(&request, response).await;
+            let error = xrpc.parse_error(&request, response).await;
             // It may also have begun, and been cut short by a stop or a delete.
             let is_refusal = matches!(error, Error::Failed(_) | Error::NotFound);
             if may_run || (is_refusal && self.check_running().await.is_err_and(|cause| !cause.is_temporary()))
@@ -183,8 +183,8 @@ impl Job<'_> {
 fn outcome_of(response: &Response) -> Result<Outcome> {
     let Answer { stdout, stderr } = response.json()?;
     stdout.as_deref().and_then(outcome_in).ok_or_else(|| {
-        let complaint = abridge(stderr.as_deref().unwrap_or_default());
-        Error::Failed(format!("the command's result did not come back whole. {complaint}").trim_end().into())
+        let error_body = abridge(stderr.as_deref().unwrap_or_default());
+        Error::Failed(format!("the command's result did not come back whole. {error_body}").trim_end().into())
     })
 }
 

@@ -21,21 +21,21 @@ use super::xrpc::{SLOW_TIMEOUT, Xrpc, did_in};
 use crate::model::{Error, Result, clean, web_url};
 use crate::net::relay::{Reply, accept_each, serve_http};
 use crate::net::{Request, join_path};
-use crate::provider::Dialogue;
+use crate::provider::LoginPrompt;
 
 /// Where the web app sends the token, on `localhost`.
 pub const WEB_APP_PORT: u16 = 6997;
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_DELIVERY_BYTES: usize = 16 * 1024;
 
-pub async fn sign_in(xrpc: &Xrpc, port: u16, dialogue: &dyn Dialogue) -> Result<SecretString> {
+pub async fn sign_in(xrpc: &Xrpc, port: u16, prompt: &dyn LoginPrompt) -> Result<SecretString> {
     // The server looks a login up again by the handle as it resolves it.
-    let handle = dialogue.ask("Your handle, such as alice.bsky.social")?;
+    let handle = prompt.ask("Your handle, such as alice.bsky.social")?;
     let handle = handle.trim().trim_start_matches('@').to_lowercase();
-    if dialogue.has_browser() {
-        in_browser(xrpc, &handle, port, dialogue).await
+    if prompt.has_browser() {
+        in_browser(xrpc, &handle, port, prompt).await
     } else {
-        with_password(xrpc, &handle, dialogue).await
+        with_password(xrpc, &handle, prompt).await
     }
 }
 
@@ -55,9 +55,9 @@ fn unexpected_answer() -> Error {
     Error::Failed("the answer is not a login's; is the URL right?".into())
 }
 
-async fn with_password(xrpc: &Xrpc, handle: &str, dialogue: &dyn Dialogue) -> Result<SecretString> {
-    dialogue.tell("Pocketenv receives this password, so use an app password and not your main one.");
-    let password = dialogue.ask_secret("App password")?;
+async fn with_password(xrpc: &Xrpc, handle: &str, prompt: &dyn LoginPrompt) -> Result<SecretString> {
+    prompt.show_info("Pocketenv receives this password, so use an app password and not your main one.");
+    let password = prompt.ask_secret("App password")?;
     let password = password.expose_secret().trim();
     if password.is_empty() {
         return Err(Error::Invalid("the password is empty".into()));
@@ -67,7 +67,7 @@ async fn with_password(xrpc: &Xrpc, handle: &str, dialogue: &dyn Dialogue) -> Re
     answer.strip_prefix("jwt:").map(SecretString::from).ok_or_else(unexpected_answer)
 }
 
-async fn in_browser(xrpc: &Xrpc, handle: &str, port: u16, dialogue: &dyn Dialogue) -> Result<SecretString> {
+async fn in_browser(xrpc: &Xrpc, handle: &str, port: u16, prompt: &dyn LoginPrompt) -> Result<SecretString> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
         Error::Failed(format!(
             "cannot listen on port {port}, where the token arrives: {error}; try --no-browser"
@@ -79,15 +79,20 @@ async fn in_browser(xrpc: &Xrpc, handle: &str, port: u16, dialogue: &dyn Dialogu
         servers.spawn(serve(listener, deliver.clone()));
     }
     let answer = post_login(xrpc, json!({ "handle": handle, "cli": true }), "the handle").await?;
-    dialogue.browse(&web_url(&answer).ok_or_else(unexpected_answer)?);
+    prompt.browse(&web_url(&answer).ok_or_else(unexpected_answer)?);
     let token = tokio::time::timeout(APPROVAL_TIMEOUT, delivered.recv()).await.ok().flatten();
     let token = token.ok_or_else(|| Error::Failed("the browser sent no token; try --no-browser".into()))?;
-    check_owner(xrpc, &token, handle, dialogue).await?;
+    check_owner(xrpc, &token, handle, prompt).await?;
     Ok(token)
 }
 
 /// Nothing ties a delivery to this login, so any open page could have sent a token of its own.
-async fn check_owner(xrpc: &Xrpc, token: &SecretString, handle: &str, dialogue: &dyn Dialogue) -> Result<()> {
+async fn check_owner(
+    xrpc: &Xrpc,
+    token: &SecretString,
+    handle: &str,
+    prompt: &dyn LoginPrompt,
+) -> Result<()> {
     let request = Request { bearer: Some(token.clone()), ..xrpc.anonymous(Method::GET, "actor.getProfile") };
     let response = xrpc.api.http.send(&request.timeout(SLOW_TIMEOUT)).await?;
     if !response.status.is_success() {
@@ -99,7 +104,7 @@ async fn check_owner(xrpc: &Xrpc, token: &SecretString, handle: &str, dialogue: 
         // An identity without a Bluesky profile has no handle here.
         None => {
             let did = clean(&did_in(token).ok_or_else(unexpected_answer)?);
-            let answer = dialogue.ask(&format!("The token is for {did}. Is that {handle}? [y/N]"))?;
+            let answer = prompt.ask(&format!("The token is for {did}. Is that {handle}? [y/N]"))?;
             if matches!(&*answer.trim().to_lowercase(), "y" | "yes") {
                 return Ok(());
             }

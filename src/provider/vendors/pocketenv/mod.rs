@@ -35,12 +35,12 @@ use self::sealing::Sealer;
 use self::xrpc::{PAGE_SIZE, Xrpc};
 use crate::config::{ConfigError, Credential, Table, json_text};
 use crate::model::{
-    Endpoint, Error, NewSetting, Offer, Result, Sandbox, Service, ServiceAction, Setting, SettingKind,
+    CreateField, Endpoint, Error, NewSetting, Result, Sandbox, Service, ServiceAction, Setting, SettingKind,
     Snapshot, Spec, Verb, parse_duration,
 };
 use crate::provider::support::Api;
 use crate::provider::{
-    Command, Connection, Dialogue, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest,
+    Command, Connection, Endpoints, Execution, Kind, LoginPrompt, Page, Progress, Provider, SessionRequest,
     Settings, Setup, Snapshots, unsupported,
 };
 
@@ -137,12 +137,12 @@ impl Provider for Pocketenv {
         found.into_sandbox(self.limits)
     }
 
-    async fn sign_in(&self, dialogue: &dyn Dialogue) -> Result<Option<SecretString>> {
-        login::sign_in(&self.xrpc, self.login_port, dialogue).await.map(Some)
+    async fn sign_in(&self, prompt: &dyn LoginPrompt) -> Result<Option<SecretString>> {
+        login::sign_in(&self.xrpc, self.login_port, prompt).await.map(Some)
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

@@ -42,7 +42,7 @@ pub async fn end(xrpc: &Xrpc, session: &str, live: Option<Connection>) -> Result
         let request = xrpc.api.request(Method::DELETE, &["ssh", "disconnect", id]).await?;
         return match xrpc.api.http.send(&request).await? {
             response if response.status.is_success() || response.status == 404 => Ok(()),
-            response => Err(xrpc.api.refusal(response)),
+            response => Err(xrpc.api.parse_error(response)),
         };
     }
     // The others have no call for this, so it types what a person would, but nothing that could confirm a
@@ -155,7 +155,7 @@ async fn through_relay(
 }
 
 async fn open_socket(xrpc: &Xrpc, upgrade: Request) -> Result<Socket> {
-    Ok(xrpc.api.http.websocket(&upgrade, |response| xrpc.api.refusal(response)).await?.1)
+    Ok(xrpc.api.http.websocket(&upgrade, |response| xrpc.api.parse_error(response)).await?.1)
 }
 
 #[cfg(test)]

@@ -92,10 +92,14 @@ impl Xrpc {
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.api.http.send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(request, response).await) }
+        if response.status.is_success() {
+            Ok(response)
+        } else {
+            Err(self.parse_error(request, response).await)
+        }
     }
 
-    pub async fn refusal(&self, request: &Request, response: Response) -> Error {
+    pub async fn parse_error(&self, request: &Request, response: Response) -> Error {
         let name = error_name(&response);
         match (response.status.as_u16(), name.as_deref()) {
             (401, _) => self.reject_token(),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::variables::WORKDIR_VARIABLE;
 use super::wire;
-use crate::model::{Error, Field, Offer, Result, Spec, parse_duration};
+use crate::model::{CreateField, Error, Field, Result, Spec, parse_duration};
 use crate::provider::support::without_nulls;
 
 pub const UPSTREAM_ID: &str = "upstreamID";
@@ -13,24 +13,30 @@ const KUBE_ACCESS: &str = "kubeAccess";
 const PAUSE_AT: &str = "pauseAt";
 const ARCHIVE_AFTER: &str = "archiveAfterPauseTime";
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
-    Offer::new(Field::Image, "A Devbox runtime image. Left empty, the operator's default"),
-    Offer::new(Field::Cpu, "Older servers refuse this"),
-    Offer::new(Field::Memory, "Older servers refuse this"),
-    Offer::new(Field::Disk, "Older servers refuse this"),
-    Offer::new(Field::Workdir, "Where shells start, if the user devbox may write there"),
-    Offer::new(Field::Ttl, "It stops after this long, and keeps its files"),
-    Offer::new(Field::Env, "Variables for the pod, and for shells and commands"),
-    Offer::new(Field::Label, "Kubernetes labels. The server never shows them again"),
-    Offer::new(Field::Option(UPSTREAM_ID), "Your own id for it, by which ACCOUNT/upstreamID=ID finds it"),
-    Offer::one_of(
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
+    CreateField::new(Field::Image, "A Devbox runtime image. Left empty, the operator's default"),
+    CreateField::new(Field::Cpu, "Older servers refuse this"),
+    CreateField::new(Field::Memory, "Older servers refuse this"),
+    CreateField::new(Field::Disk, "Older servers refuse this"),
+    CreateField::new(Field::Workdir, "Where shells start, if the user devbox may write there"),
+    CreateField::new(Field::Ttl, "It stops after this long, and keeps its files"),
+    CreateField::new(Field::Env, "Variables for the pod, and for shells and commands"),
+    CreateField::new(Field::Label, "Kubernetes labels. The server never shows them again"),
+    CreateField::new(
+        Field::Option(UPSTREAM_ID),
+        "Your own id for it, by which ACCOUNT/upstreamID=ID finds it",
+    ),
+    CreateField::one_of(
         Field::Option(KUBE_ACCESS),
         &["none", "view", "edit", "admin"],
         "Its role in the namespace",
     ),
-    Offer::new(Field::Option(PAUSE_AT), "When it stops, such as 2030-01-31T18:00:00Z, in place of a ttl"),
-    Offer::new(Field::Option(ARCHIVE_AFTER), "How long after a stop its disk is archived, such as 2d"),
+    CreateField::new(
+        Field::Option(PAUSE_AT),
+        "When it stops, such as 2030-01-31T18:00:00Z, in place of a ttl",
+    ),
+    CreateField::new(Field::Option(ARCHIVE_AFTER), "How long after a stop its disk is archived, such as 2d"),
 ];
 
 pub struct Order {

@@ -60,12 +60,12 @@ impl Gateway {
                 Some(login) => {
                     let connected = ssh::connect(&login.host, login.port, silence_limit).await;
                     *self.unreachable_at.lock() = connected.is_err().then(Instant::now);
-                    let stranger = match connected {
-                        Ok(stranger) => stranger,
+                    let unauthenticated = match connected {
+                        Ok(unauthenticated) => unauthenticated,
                         Err(error) => return Ok(Entry::Blocked(error)),
                     };
-                    self.host_keys.check(&login.host, login.port, &stranger.fingerprint).await?;
-                    match stranger.log_in(&login.user, &login.key).await? {
+                    self.host_keys.check(&login.host, login.port, &unauthenticated.fingerprint).await?;
+                    match unauthenticated.log_in(&login.user, &login.key).await? {
                         None => Err(Error::Failed("the SSH gateway refused the devbox's own key".into())),
                         Some(client) => match client.channel().await {
                             Ok(channel) => return Ok(Entry::Open(client, channel)),

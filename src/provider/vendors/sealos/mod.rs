@@ -24,7 +24,7 @@ use self::server::Server;
 use self::variables::Variables;
 use self::wire::Devbox;
 use crate::config::{ConfigError, Credential, variable};
-use crate::model::{Endpoint, Error, Offer, Result, Sandbox, Service, Spec, State, Verb, abridge};
+use crate::model::{CreateField, Endpoint, Error, Result, Sandbox, Service, Spec, State, Verb, abridge};
 use crate::net::{Duplex, Http, SILENCE_LIMIT, ride_out};
 use crate::provider::support::{names_other_server, wait_until};
 use crate::provider::transport::{check_still_usable, lasting_shell};
@@ -117,8 +117,8 @@ impl Provider for Sealos {
         Ok(self.search(Some(value)).await?.sandboxes)
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
@@ -273,7 +273,7 @@ impl Sealos {
     /// A running pod is not enough: the agent in it starts later.
     async fn await_ready(&self, id: &str, progress: Progress<'_>) -> Result<Sandbox> {
         progress(&format!("waiting for the pod of {id}"));
-        let sandbox = self.await_state(id, |state| !state.is_passing()).await?;
+        let sandbox = self.await_state(id, |state| !state.is_transitional()).await?;
         if let Some(why) = sandbox.facts.iter().find(|fact| fact.label == wire::TROUBLE) {
             return Err(Error::Failed(abridge(&why.value)));
         }

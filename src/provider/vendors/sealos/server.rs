@@ -97,7 +97,7 @@ impl Server {
             200..300 => response.json().map(|envelope: Envelope<T>| envelope.data),
             404 if may_be_gone && is_enveloped(&response) => Err(Error::NotFound),
             401 => Err(self.rejection(request, response)),
-            _ => Err(self.0.refusal(response)),
+            _ => Err(self.0.parse_error(response)),
         }
     }
 
@@ -112,7 +112,7 @@ impl Server {
             }
             _ => String::new(),
         };
-        Error::Auth(format!("{}{hint}", self.0.refusal(response)))
+        Error::Auth(format!("{}{hint}", self.0.parse_error(response)))
     }
 }
 

@@ -57,8 +57,8 @@ pub async fn restore(client: &Client, sprite: &str, id: &str) -> Result<()> {
 /// Returns whether the service said that it finished.
 async fn run(client: &Client, request: Request) -> Result<bool> {
     let events = Vec::from_iter(Event::all_in(&client.send(&request.timeout(CHANGE_TIMEOUT)).await?.body));
-    match events.iter().find_map(Event::complaint) {
-        Some(complaint) => Err(Error::Failed(complaint)),
+    match events.iter().find_map(Event::error_body) {
+        Some(error_body) => Err(Error::Failed(error_body)),
         None => Ok(events.iter().any(|event| event.kind == "complete")),
     }
 }

@@ -51,12 +51,12 @@ impl Client {
     ) -> Result<Response> {
         match self.0.http.send(request).await? {
             response if response.status.is_success() => Ok(response),
-            response => Err(particular(&response).unwrap_or_else(|| self.refusal(response))),
+            response => Err(particular(&response).unwrap_or_else(|| self.parse_error(response))),
         }
     }
 
     pub async fn download(&self, request: &Request) -> Result<Chunks> {
-        Ok(self.0.http.download(request, |response| self.refusal(response)).await?.1)
+        Ok(self.0.http.download(request, |response| self.parse_error(response)).await?.1)
     }
 
     /// The first socket to a sleeping sprite can drop before it opens. One that opened is never repeated.
@@ -64,7 +64,7 @@ impl Client {
         let mut outage = Outage::default();
         loop {
             let began = tokio::time::Instant::now();
-            match self.0.http.websocket(request, |response| self.refusal(response)).await {
+            match self.0.http.websocket(request, |response| self.parse_error(response)).await {
                 Ok((_, socket)) => return Ok(socket),
                 Err(error) if sandbox.state != State::Running && began.elapsed() < request.timeout => {
                     outage.wait(error).await?;
@@ -76,24 +76,24 @@ impl Client {
 
     /// Joins a session that exists. `None` if it has ended.
     pub async fn attach(&self, request: &Request) -> Result<Option<Socket>> {
-        let refusal = |response: Response| match response.status.as_u16() {
+        let parse_error = |response: Response| match response.status.as_u16() {
             404 | 410 => Error::NotFound,
-            _ => self.refusal(response),
+            _ => self.parse_error(response),
         };
-        match self.0.http.websocket(request, refusal).await {
+        match self.0.http.websocket(request, parse_error).await {
             Ok((_, socket)) => Ok(Some(socket)),
             Err(Error::NotFound) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    fn refusal(&self, response: Response) -> Error {
+    fn parse_error(&self, response: Response) -> Error {
         match code(&response).as_deref() {
             // It comes as a 429, but waiting is not the remedy.
             Some("concurrent_sprite_limit_exceeded") => {
                 Error::Failed("the organization runs as many sprites as its plan allows".into())
             }
-            _ => self.0.refusal(response),
+            _ => self.0.parse_error(response),
         }
     }
 }
@@ -101,8 +101,8 @@ impl Client {
 /// `None` if the answer is not the API's own.
 fn code(response: &Response) -> Option<String> {
     #[derive(Deserialize)]
-    struct Refusal {
+    struct ErrorBody {
         error: String,
     }
-    response.json().ok().map(|refusal: Refusal| refusal.error)
+    response.json().ok().map(|parse_error: ErrorBody| parse_error.error)
 }

@@ -273,7 +273,7 @@ impl Reader {
                 (!is_ours).then(|| Stop::Failed(Error::Failed("the sprite has restarted".into())))
             }
             Notice::Exit { exit_code } => Some(Stop::Exited(exit_code)),
-            Notice::Error(complaint) => Some(Stop::Failed(Error::Failed(complaint.words()))),
+            Notice::Error(error_body) => Some(Stop::Failed(Error::Failed(error_body.words()))),
             Notice::Other => None,
         }
     }

@@ -136,7 +136,7 @@ impl Log {
 fn lines_of(event: &str) -> Vec<String> {
     let text = match serde_json::from_str::<Event>(event) {
         Ok(event) if matches!(&*event.kind, "stdout" | "stderr") => event.data,
-        Ok(event) => event.complaint(),
+        Ok(event) => event.error_body(),
         Err(_) => None,
     };
     text.unwrap_or_default().lines().map(String::from).collect()

@@ -22,7 +22,7 @@ use serde_json::json;
 
 use self::client::Client;
 use crate::config::ConfigError;
-use crate::model::{Endpoint, Error, Field, Offer, Result, Sandbox, Snapshot, Spec, State, Verb};
+use crate::model::{CreateField, Endpoint, Error, Field, Result, Sandbox, Snapshot, Spec, State, Verb};
 use crate::net::{Chunks, Duplex};
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
@@ -65,13 +65,13 @@ impl Provider for Sprites {
         self.0.sprite(id).await.map(Sandbox::from)
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        const OFFERS: &[Offer] = &[
-            Offer::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
-            Offer::new(Field::Label, "Kept as the text NAME=VALUE"),
-            Offer::one_of(Field::Option(URL_ACCESS), &["private", "public"], "Who can open its URL"),
+    fn create_fields(&self) -> &'static [CreateField] {
+        const CREATE_FIELDS: &[CreateField] = &[
+            CreateField::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
+            CreateField::new(Field::Label, "Kept as the text NAME=VALUE"),
+            CreateField::one_of(Field::Option(URL_ACCESS), &["private", "public"], "Who can open its URL"),
         ];
-        OFFERS
+        CREATE_FIELDS
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {

@@ -62,7 +62,7 @@ pub async fn hang_up(client: &Client, sprite: &str, session: &str) -> Result<()>
     match client.send_unless(&request, has_ended).await {
         Err(Error::NotFound) => Ok(()),
         sent => {
-            Event::all_in(&sent?.body).find_map(|it| it.complaint()).map(Error::Failed).map_or(Ok(()), Err)
+            Event::all_in(&sent?.body).find_map(|it| it.error_body()).map(Error::Failed).map_or(Ok(()), Err)
         }
     }
 }
@@ -158,7 +158,7 @@ impl Framing for Frames {
             Message::Binary(bytes) => Some(Output::Bytes(bytes)),
             Message::Text(text) => match Notice::read(&text) {
                 Notice::Exit { exit_code } => Some(Output::End(End::Exited(Some(exit_code)))),
-                Notice::Error(complaint) => Some(Output::End(End::Lost(complaint.words()))),
+                Notice::Error(error_body) => Some(Output::End(End::Lost(error_body.words()))),
                 _ => None,
             },
             Message::Close(Some(frame)) => close_reason(&frame).map(|reason| Output::End(End::Lost(reason))),

@@ -105,7 +105,7 @@ pub enum Notice {
         #[serde(default)]
         exit_code: i32,
     },
-    Error(Complaint),
+    Error(ErrorBody),
     #[serde(other)]
     Other,
 }
@@ -117,12 +117,12 @@ impl Notice {
 }
 
 #[derive(Deserialize)]
-pub struct Complaint {
+pub struct ErrorBody {
     error: Option<String>,
     message: Option<String>,
 }
 
-impl Complaint {
+impl ErrorBody {
     pub fn words(&self) -> String {
         let words: Vec<_> = [&self.error, &self.message].into_iter().filter_map(Option::as_deref).collect();
         if words.is_empty() { "the service reported an error".into() } else { abridge(&words.join(": ")) }
@@ -176,7 +176,7 @@ impl Event {
         body.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
     }
 
-    pub fn complaint(&self) -> Option<String> {
+    pub fn error_body(&self) -> Option<String> {
         let words = [&self.error, &self.message, &self.data].into_iter().find_map(Option::as_deref);
         (self.kind == "error").then(|| abridge(words.unwrap_or("the service reported an error")))
     }

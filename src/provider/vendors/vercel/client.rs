@@ -107,7 +107,7 @@ impl Client {
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.api.http.send(request).await?;
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
     /// `None` if the API itself, and not something in front of it, says that there is no such thing.
@@ -115,18 +115,18 @@ impl Client {
         match self.api.http.send(request).await? {
             response if response.status.is_success() => Ok(Some(response)),
             response if is_missing(&response) => Ok(None),
-            response => Err(self.refusal(response)),
+            response => Err(self.parse_error(response)),
         }
     }
 
     pub async fn download(&self, request: &Request) -> Result<Chunks> {
-        Ok(self.api.http.download(request, |response| self.refusal(response)).await?.1)
+        Ok(self.api.http.download(request, |response| self.parse_error(response)).await?.1)
     }
 
-    pub fn refusal(&self, response: Response) -> Error {
-        let complaint = wire::Complaint::of(&response);
-        let is_bad_token = response.status == StatusCode::UNAUTHORIZED || complaint.invalid_token;
-        match (complaint.code.as_str(), &self.api.token) {
+    pub fn parse_error(&self, response: Response) -> Error {
+        let error_body = wire::ErrorBody::of(&response);
+        let is_bad_token = response.status == StatusCode::UNAUTHORIZED || error_body.invalid_token;
+        match (error_body.code.as_str(), &self.api.token) {
             // Refreshing the CLI's token here would invalidate the copy in its file.
             (_, Some(token)) if is_bad_token && matches!(token.source, Credential::File { .. }) => {
                 Error::Auth(format!("{}; `vercel login` or `sandbox login` renews it", token.reject()))
@@ -148,5 +148,5 @@ fn in_team(request: Request, team: &str) -> Request {
 }
 
 pub fn is_missing(response: &Response) -> bool {
-    response.status == StatusCode::NOT_FOUND && wire::Complaint::of(response).code.ends_with("not_found")
+    response.status == StatusCode::NOT_FOUND && wire::ErrorBody::of(response).code.ends_with("not_found")
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::model::{Field, Network, Offer, Spec, parse_duration};
+use crate::model::{CreateField, Field, Network, Spec, parse_duration};
 use crate::provider::support::without_nulls;
 
 /// Vercel's own five minutes are too few for a person, and its smallest plan allows 45.
@@ -24,23 +24,23 @@ pub const IMAGES: [&str; 5] = [
     "vercel/sandbox/arch",
 ];
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Letters, digits, - and _. Left empty, one is made up"),
-    Offer::new(Field::Image, "An image in Vercel's registry; vercel/sandbox/universal by default"),
-    Offer::new(Field::Snapshot, "The id of a snapshot to start from"),
-    Offer::new(Field::Repo, "A git URL to clone"),
-    Offer::new(Field::Cpu, "Whole CPUs, each with 2 GiB of memory"),
-    Offer::new(Field::Ttl, "How long each run lasts before it is stopped; 30m by default"),
-    Offer::new(Field::Env, "Variables for every command and shell"),
-    Offer::new(Field::Label, "Up to 5 tags"),
-    Offer::new(Field::Volume, "Drives, mounted for reading and writing"),
-    Offer::new(Field::Port, "Up to 15 ports, each with a public URL"),
-    Offer::one_of(Field::Network, &["private", "none"], "Whether it can reach the internet"),
-    Offer::new(Field::AllowHost, "The only hosts that it can reach"),
-    Offer::new(Field::Option(REGION), "Such as iad1 (the default), sfo1 or fra1"),
-    Offer::one_of(Field::Option(PERSISTENT), &["true", "false"], "Whether its files survive a stop"),
-    Offer::new(Field::Option(SNAPSHOT_EXPIRATION), "How long snapshots last, or never; 30d by default"),
-    Offer::new(Field::Option(KEEP_LAST_SNAPSHOTS), "Delete all but this many snapshots, from 1 to 10"),
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Letters, digits, - and _. Left empty, one is made up"),
+    CreateField::new(Field::Image, "An image in Vercel's registry; vercel/sandbox/universal by default"),
+    CreateField::new(Field::Snapshot, "The id of a snapshot to start from"),
+    CreateField::new(Field::Repo, "A git URL to clone"),
+    CreateField::new(Field::Cpu, "Whole CPUs, each with 2 GiB of memory"),
+    CreateField::new(Field::Ttl, "How long each run lasts before it is stopped; 30m by default"),
+    CreateField::new(Field::Env, "Variables for every command and shell"),
+    CreateField::new(Field::Label, "Up to 5 tags"),
+    CreateField::new(Field::Volume, "Drives, mounted for reading and writing"),
+    CreateField::new(Field::Port, "Up to 15 ports, each with a public URL"),
+    CreateField::one_of(Field::Network, &["private", "none"], "Whether it can reach the internet"),
+    CreateField::new(Field::AllowHost, "The only hosts that it can reach"),
+    CreateField::new(Field::Option(REGION), "Such as iad1 (the default), sfo1 or fra1"),
+    CreateField::one_of(Field::Option(PERSISTENT), &["true", "false"], "Whether its files survive a stop"),
+    CreateField::new(Field::Option(SNAPSHOT_EXPIRATION), "How long snapshots last, or never; 30d by default"),
+    CreateField::new(Field::Option(KEEP_LAST_SNAPSHOTS), "Delete all but this many snapshots, from 1 to 10"),
 ];
 
 pub fn body(spec: &Spec, project: &str) -> Result<Value, String> {

@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
 use super::client::Client;
-use super::wire::{Complaint, STREAM_CLOSED};
+use super::wire::{ErrorBody, STREAM_CLOSED};
 use crate::model::{Error, Result, abridge};
 use crate::net::{self, Chunks, Outage, Request};
 use crate::provider::{Command, ExecOutput, Execution};
@@ -83,7 +83,7 @@ fn read_line(text: &str) -> Result<Line> {
     if line.stream.as_deref() != Some("error") {
         return Ok(line);
     }
-    let Complaint { code, message, .. } = Complaint::deserialize(&line.data).unwrap_or_default();
+    let ErrorBody { code, message, .. } = ErrorBody::deserialize(&line.data).unwrap_or_default();
     let words = abridge(if message.is_empty() { &code } else { &message });
     Err(if code == STREAM_CLOSED { Error::Unreachable(words) } else { Error::Failed(words) })
 }
@@ -190,7 +190,7 @@ impl Running {
             let error = match self.client.api.http.send(&request).await {
                 Ok(response) if response.status.is_success() => return Ok(true),
                 Ok(response) if response.status == StatusCode::NOT_FOUND => return Ok(false),
-                Ok(response) if Complaint::of(&response).code == "command_stdin_unavailable" => {
+                Ok(response) if ErrorBody::of(&response).code == "command_stdin_unavailable" => {
                     return Ok(false);
                 }
                 Ok(response) => {
@@ -198,7 +198,7 @@ impl Running {
                     if response.status == StatusCode::GATEWAY_TIMEOUT {
                         outage.end();
                     }
-                    self.client.refusal(response)
+                    self.client.parse_error(response)
                 }
                 Err(error) => error,
             };

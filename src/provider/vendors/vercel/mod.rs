@@ -23,7 +23,7 @@ use self::client::Client;
 use self::login::{Choice, logins};
 use crate::config::ConfigError;
 use crate::model::{
-    Endpoint, Error, Offer, Result, Sandbox, Service, Snapshot, Spec, Unavailable, Verb, web_url,
+    CreateField, Endpoint, Error, Result, Sandbox, Service, Snapshot, Spec, Unavailable, Verb, web_url,
 };
 use crate::net::{Chunks, Request};
 use crate::provider::support::Api;
@@ -103,8 +103,8 @@ impl Provider for Vercel {
         Ok(self.client.look_up(id).await?.into_model(&self.client.project().await?))
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

@@ -36,7 +36,7 @@ pub async fn open(
     let url = upgrade_url(url, &client.api.base)?;
     await_health(&client.api.http, &url).await;
     let upgrade = Request::new(Method::GET, url).query("token", token);
-    let (_, mut socket) = client.api.http.websocket(&upgrade, |refusal| refusal.into_error()).await?;
+    let (_, mut socket) = client.api.http.websocket(&upgrade, |parse_error| parse_error.into_error()).await?;
     let start = json!({
         "type": "start",
         "command": launch.argv.first(),
@@ -67,7 +67,7 @@ async fn await_health(http: &Http, url: &Url) {
     let Ok(health) = url.join("/health") else { return };
     let request = Request::new(Method::GET, health).timeout(HEALTH_TIMEOUT);
     for delay in HEALTH_DELAYS_MS {
-        if http.download(&request, |refusal| refusal.into_error()).await.is_ok() {
+        if http.download(&request, |parse_error| parse_error.into_error()).await.is_ok() {
             return;
         }
         tokio::time::sleep(Duration::from_millis(delay)).await;

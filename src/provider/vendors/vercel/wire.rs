@@ -56,14 +56,14 @@ impl Team {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Complaint {
+pub struct ErrorBody {
     pub code: String,
     pub message: String,
     /// A bad token is a 403, like a team that is out of reach.
     pub invalid_token: bool,
 }
 
-impl Complaint {
+impl ErrorBody {
     pub fn of(response: &Response) -> Self {
         let body = response.json::<serde_json::Value>().unwrap_or_default();
         Self::deserialize(&body["error"]).unwrap_or_default()

@@ -45,10 +45,10 @@ impl Client {
     }
 
     pub fn accept(&self, response: Response) -> Result<Response> {
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
-    pub fn refusal(&self, response: Response) -> Error {
+    pub fn parse_error(&self, response: Response) -> Error {
         if is_gone(&response) {
             return Error::NotFound;
         }
@@ -56,7 +56,7 @@ impl Client {
         let waits = response.headers.iter().filter(|(name, _)| name.as_str().starts_with("retry-after-"));
         let wait = waits.filter_map(|(_, value)| value.to_str().ok()?.parse::<u64>().ok()).max();
         let wait = wait.map(|seconds| Duration::from_secs(seconds.min(MAX_RETRY_AFTER_SECONDS)));
-        match self.api.refusal(response) {
+        match self.api.parse_error(response) {
             Error::RateLimited { retry_after } => Error::RateLimited { retry_after: retry_after.or(wait) },
             error => explain_rejection(error, &self.api),
         }

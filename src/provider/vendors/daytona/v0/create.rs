@@ -5,33 +5,39 @@ use serde_json::{Value, json};
 
 use super::wire::GIB;
 use crate::config::variable;
-use crate::model::{Error, Field, Network, Offer, Result, Spec, parse_duration};
+use crate::model::{CreateField, Error, Field, Network, Result, Spec, parse_duration};
 use crate::provider::support::without_nulls;
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Unique in the organization. Left empty, its id is its name"),
-    Offer::new(Field::Image, "One of Daytona's snapshots, or a registry image such as python:3.12"),
-    Offer::new(Field::Snapshot, "A snapshot's name or id"),
-    Offer::new(Field::Cpu, "A whole number. Only with a registry image"),
-    Offer::new(Field::Memory, "Whole GiB. Only with a registry image"),
-    Offer::new(Field::Disk, "Whole GiB. Only with a registry image"),
-    Offer::new(Field::Ttl, "It is DELETED after this long, whatever its state"),
-    Offer::new(Field::Env, "NAME=VALUE"),
-    Offer::new(Field::Label, "NAME=VALUE"),
-    Offer::new(Field::Volume, "NAME:/PATH, for a volume that exists"),
-    Offer::one_of(
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Unique in the organization. Left empty, its id is its name"),
+    CreateField::new(Field::Image, "One of Daytona's snapshots, or a registry image such as python:3.12"),
+    CreateField::new(Field::Snapshot, "A snapshot's name or id"),
+    CreateField::new(Field::Cpu, "A whole number. Only with a registry image"),
+    CreateField::new(Field::Memory, "Whole GiB. Only with a registry image"),
+    CreateField::new(Field::Disk, "Whole GiB. Only with a registry image"),
+    CreateField::new(Field::Ttl, "It is DELETED after this long, whatever its state"),
+    CreateField::new(Field::Env, "NAME=VALUE"),
+    CreateField::new(Field::Label, "NAME=VALUE"),
+    CreateField::new(Field::Volume, "NAME:/PATH, for a volume that exists"),
+    CreateField::one_of(
         Field::Network,
         &["private", "none"],
         "Whether it can reach the internet, as far as the organization's tier lets you choose",
     ),
-    Offer::new(
+    CreateField::new(
         Field::AllowHost,
         "The only domains that it can reach. On the two lowest tiers, the organization's rules win",
     ),
-    Offer::new(Field::Option("idle-stop"), "It stops when unused for this long, or `never`. Usually 15m"),
-    Offer::new(Field::Option("region"), "Such as us or eu. Left empty, DAYTONA_TARGET or else the default"),
-    Offer::new(Field::Option("user"), "Who runs its processes"),
-    Offer::one_of(Field::Option("public"), &["no", "yes"], "Whether anybody can reach its ports"),
+    CreateField::new(
+        Field::Option("idle-stop"),
+        "It stops when unused for this long, or `never`. Usually 15m",
+    ),
+    CreateField::new(
+        Field::Option("region"),
+        "Such as us or eu. Left empty, DAYTONA_TARGET or else the default",
+    ),
+    CreateField::new(Field::Option("user"), "Who runs its processes"),
+    CreateField::one_of(Field::Option("public"), &["no", "yes"], "Whether anybody can reach its ports"),
 ];
 
 /// `is_snapshot` says whether the spec's image names one of Daytona's snapshots.

@@ -23,8 +23,8 @@ use super::{
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
-    Consequence, Endpoint, Error, Metrics, Network, Offer, Result, Sandbox, Service, Snapshot, Spec, State,
-    Verb, abridge, clean, web_url,
+    Consequence, CreateField, Endpoint, Error, Metrics, Network, Result, Sandbox, Service, Snapshot, Spec,
+    State, Verb, abridge, clean, web_url,
 };
 use crate::net::{Chunks, ride_out};
 use crate::provider::support::{Api, every_page, follow_log, wait_until};
@@ -127,8 +127,8 @@ impl Provider for V0 {
         true
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
@@ -229,7 +229,7 @@ impl FileTransfer for V0 {
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
         let request =
             self.client.toolbox(sandbox, Method::GET, &["files", "download"]).await?.query("path", path);
-        Ok(self.client.api.http.download(&request, |response| self.client.refusal(response)).await?.1)
+        Ok(self.client.api.http.download(&request, |response| self.client.parse_error(response)).await?.1)
     }
 
     async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {

@@ -54,7 +54,8 @@ pub async fn connect(
     };
     // No subprotocol is offered, since the daemon would not echo it.
     let upgrade = client.toolbox(sandbox, Method::GET, &["process", "pty", id, "connect"]).await?;
-    let (_, mut socket) = client.api.http.websocket(&upgrade, |response| client.refusal(response)).await?;
+    let (_, mut socket) =
+        client.api.http.websocket(&upgrade, |response| client.parse_error(response)).await?;
     let early = timeout(toolbox::TIMEOUT, await_connected(&mut socket)).await;
     let early = early.map_err(|_| Error::Unreachable("the terminal did not become ready".into()))??;
     let resize = client.toolbox(sandbox, Method::POST, &["process", "pty", id, "resize"]).await?;

@@ -119,7 +119,7 @@ impl Client {
             }
             _ => {}
         }
-        Err(explain_rejection(self.api.refusal(response), &self.api))
+        Err(explain_rejection(self.api.parse_error(response), &self.api))
     }
 
     /// A deployment serves either the search or the plain list, and a passing failure of one is no reason
@@ -223,10 +223,10 @@ impl Toolbox {
     }
 
     pub fn accept(&self, response: Response) -> Result<Response> {
-        if response.status.is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
-    pub fn refusal(&self, response: Response) -> Error {
+    pub fn parse_error(&self, response: Response) -> Error {
         match response.status.as_u16() {
             401 => {
                 self.client.toolbox_tokens.lock().remove(&self.id);

@@ -4,37 +4,37 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::wire::CPUS_PER_CORE;
-use crate::model::{Error, Field, Network, Offer, Result, Spec, parse_duration};
+use crate::model::{CreateField, Error, Field, Network, Result, Spec, parse_duration};
 use crate::provider::support::without_nulls;
 
 /// The platform's own default, five minutes, is too short for a person at a shell.
 const DEFAULT_TTL: SignedDuration = SignedDuration::from_hours(1);
 const SHORTEST_IDLE_SECONDS: i64 = 60;
 
-pub const OFFERS: &[Offer] = &[
-    Offer::new(Field::Name, "Left empty, one is made up"),
-    Offer::new(Field::Image, "The name of an image that is registered with Daytona"),
-    Offer::new(Field::Snapshot, "A snapshot's name or id. It brings its own image, size and variables"),
-    Offer::new(Field::Cpu, "Reserved virtual CPUs, of which two make one of Daytona's cores"),
-    Offer::new(Field::Memory, "Reserved memory"),
-    Offer::new(Field::Disk, "The size of its disk"),
-    Offer::new(
+pub const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Left empty, one is made up"),
+    CreateField::new(Field::Image, "The name of an image that is registered with Daytona"),
+    CreateField::new(Field::Snapshot, "A snapshot's name or id. It brings its own image, size and variables"),
+    CreateField::new(Field::Cpu, "Reserved virtual CPUs, of which two make one of Daytona's cores"),
+    CreateField::new(Field::Memory, "Reserved memory"),
+    CreateField::new(Field::Disk, "The size of its disk"),
+    CreateField::new(
         Field::Ttl,
         "It pauses after this long, or is DELETED if it is not persistent. Left empty, 1h",
     ),
-    Offer::new(Field::Env, "NAME=VALUE"),
-    Offer::new(Field::Label, "NAME=VALUE"),
-    Offer::new(Field::Volume, "NAME:/PATH, for a volume that exists. It then stops rather than pauses"),
-    Offer::one_of(Field::Network, &["private", "none"], "Whether it can reach the internet"),
-    Offer::new(Field::AllowHost, "The only domains that it can reach"),
-    Offer::one_of(
+    CreateField::new(Field::Env, "NAME=VALUE"),
+    CreateField::new(Field::Label, "NAME=VALUE"),
+    CreateField::new(Field::Volume, "NAME:/PATH, for a volume that exists. It then stops rather than pauses"),
+    CreateField::one_of(Field::Network, &["private", "none"], "Whether it can reach the internet"),
+    CreateField::new(Field::AllowHost, "The only domains that it can reach"),
+    CreateField::one_of(
         Field::Option("persistent"),
         &["yes", "no"],
         "If not, it cannot stop, and its ttl DELETES it",
     ),
-    Offer::new(Field::Option("idle"), "Being unused for this long has the same effect as its ttl"),
-    Offer::new(Field::Option("region"), "A region's id"),
-    Offer::new(Field::Option("user"), "Who runs its processes"),
+    CreateField::new(Field::Option("idle"), "Being unused for this long has the same effect as its ttl"),
+    CreateField::new(Field::Option("region"), "A region's id"),
+    CreateField::new(Field::Option("user"), "Who runs its processes"),
 ];
 
 /// Returns the path to post to, and the body.

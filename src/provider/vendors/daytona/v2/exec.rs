@@ -100,7 +100,7 @@ impl Running {
         let request = request.query("follow", true).query("encoding", "base64").query("cursor", &cursor);
         let request = request.header("accept", "text/event-stream")?;
         let http = &self.toolbox.client.api.http;
-        let (_, chunks) = http.download(&request, |response| self.toolbox.refusal(response)).await?;
+        let (_, chunks) = http.download(&request, |response| self.toolbox.parse_error(response)).await?;
         self.is_linked.send_replace(true);
         let opened = Instant::now();
         let mut events = SseStream::from_bytes_stream(chunks);

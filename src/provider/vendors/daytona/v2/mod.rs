@@ -23,7 +23,7 @@ use super::{
 };
 use crate::config::{ConfigError, variable};
 use crate::model::{
-    Endpoint, Error, Metrics, Offer, Result, Sandbox, Service, Snapshot, Spec, State, Verb, abridge,
+    CreateField, Endpoint, Error, Metrics, Result, Sandbox, Service, Snapshot, Spec, State, Verb, abridge,
     brief_duration, clean, web_url,
 };
 use crate::net::{Chunks, Request, Response, ride_out};
@@ -132,8 +132,8 @@ impl Provider for V2 {
         true
     }
 
-    fn offers(&self) -> &'static [Offer] {
-        create::OFFERS
+    fn create_fields(&self) -> &'static [CreateField] {
+        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
@@ -240,7 +240,7 @@ impl FileTransfer for V2 {
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
         let toolbox = Toolbox::open(&self.client, &sandbox.id).await?;
         let request = toolbox.request(Method::GET, &["files", "download"]).await?.query("path", path);
-        Ok(self.client.api.http.download(&request, |response| toolbox.refusal(response)).await?.1)
+        Ok(self.client.api.http.download(&request, |response| toolbox.parse_error(response)).await?.1)
     }
 
     async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {

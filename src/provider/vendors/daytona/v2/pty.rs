@@ -35,7 +35,7 @@ pub async fn connect(toolbox: Toolbox, request: &SessionRequest) -> Result<Conne
     let upgrade =
         toolbox.request(Method::GET, &["processes", &process.id, "attach"]).await?.query("cursor", cursor);
     let (_, socket) =
-        toolbox.client.api.http.websocket(&upgrade, |response| toolbox.refusal(response)).await?;
+        toolbox.client.api.http.websocket(&upgrade, |response| toolbox.parse_error(response)).await?;
     // A new shell's first output is live: it may hold a query that waits for an answer.
     let (attached, early) =
         if is_new { (Attached::New, log.into()) } else { (Attached::Replay(log), Bytes::new()) };

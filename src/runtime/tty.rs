@@ -45,20 +45,20 @@ pub fn size() -> Size {
 }
 
 /// Dropping it restores the terminal, also while a panic unwinds.
-pub struct Outer {
+pub struct Tty {
     input: AsyncFd<OwnedFd>,
     output: std::fs::File,
     mouse_mode: Option<u16>,
     _raw: RawMode,
 }
 
-impl Outer {
+impl Tty {
     pub fn take_over() -> io::Result<Self> {
         let input = watch_descriptor(io::stdin().as_fd().try_clone_to_owned()?)?;
         let output = io::stdout().as_fd().try_clone_to_owned()?.into();
-        let outer = Self { input, output, mouse_mode: None, _raw: RawMode::enable()? };
-        outer.write(ENTER)?;
-        Ok(outer)
+        let tty = Self { input, output, mouse_mode: None, _raw: RawMode::enable()? };
+        tty.write(ENTER)?;
+        Ok(tty)
     }
 
     /// Gives the terminal back for as long as another program needs it.
@@ -107,16 +107,16 @@ impl Outer {
     }
 }
 
-impl Drop for Outer {
+impl Drop for Tty {
     fn drop(&mut self) {
         let _ = self.write([RESET_MODES, LEAVE].concat());
     }
 }
 
 /// The signals that ask a program to end. Catching them is what lets the terminal be restored.
-pub struct Endings([Signal; 4]);
+pub struct ExitSignals([Signal; 4]);
 
-impl Endings {
+impl ExitSignals {
     pub fn catch() -> io::Result<Self> {
         let kinds =
             [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];

@@ -12,14 +12,14 @@ const PIECES_PER_KEY: u8 = 8;
 const BULK_BYTES: usize = 1024;
 const PAUSE_AFTER_BULK: Duration = Duration::from_millis(1);
 
-pub struct Answers {
+pub struct EchoTracker {
     pieces_left: u8,
     is_bulk: bool,
     /// When the last piece counts as an answer, unless another comes first.
     pub due: Option<Instant>,
 }
 
-impl Answers {
+impl EchoTracker {
     /// A shell's first prompt is awaited too.
     pub fn new() -> Self {
         Self { pieces_left: PIECES_PER_KEY, is_bulk: false, due: None }
@@ -52,18 +52,21 @@ mod tests {
 
     #[test]
     fn a_flood_does_not_use_up_the_answers_to_a_key() {
-        let (mut answers, now) = (Answers::new(), Instant::now());
-        let count = |answers: &mut Answers, length| {
-            let answers = |_: &u8| {
-                answers.note_piece(length);
-                answers.note_shown(now)
+        let (mut echo_tracker, now) = (EchoTracker::new(), Instant::now());
+        let count = |echo_tracker: &mut EchoTracker, length| {
+            let echo_tracker = |_: &u8| {
+                echo_tracker.note_piece(length);
+                echo_tracker.note_shown(now)
             };
-            (0..100).filter(answers).count()
+            (0..100).filter(echo_tracker).count()
         };
-        assert_eq!((count(&mut answers, BULK_BYTES), answers.due), (0, Some(now + PAUSE_AFTER_BULK)));
-        assert_eq!(count(&mut answers, 1), usize::from(PIECES_PER_KEY));
-        assert_eq!((count(&mut answers, BULK_BYTES), answers.due), (0, None));
-        answers.note_key();
-        assert_eq!(count(&mut answers, 1), usize::from(PIECES_PER_KEY));
+        assert_eq!(
+            (count(&mut echo_tracker, BULK_BYTES), echo_tracker.due),
+            (0, Some(now + PAUSE_AFTER_BULK))
+        );
+        assert_eq!(count(&mut echo_tracker, 1), usize::from(PIECES_PER_KEY));
+        assert_eq!((count(&mut echo_tracker, BULK_BYTES), echo_tracker.due), (0, None));
+        echo_tracker.note_key();
+        assert_eq!(count(&mut echo_tracker, 1), usize::from(PIECES_PER_KEY));
     }
 }

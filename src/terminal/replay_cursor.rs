@@ -8,7 +8,7 @@ use crate::provider::Attached;
 const TAIL_BYTES: usize = 1024;
 
 #[derive(Default)]
-pub struct Seen {
+pub struct ReplayCursor {
     tail: Vec<u8>,
     /// `None` until the pane has been connected.
     pub offset: Option<u64>,
@@ -25,7 +25,7 @@ pub enum CatchUp<'a> {
     Replace(&'a [u8]),
 }
 
-impl Seen {
+impl ReplayCursor {
     pub fn note(&mut self, bytes: &[u8]) {
         self.offset = self.offset.map(|offset| offset + bytes.len() as u64);
         self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
@@ -74,9 +74,9 @@ mod tests {
     }
 
     fn check(shown: &[u8], replay: Vec<u8>, expected: CatchUp) {
-        let mut seen = Seen::default();
-        shown.chunks(7).for_each(|chunk| seen.note(chunk));
-        assert_eq!(seen.catch_up(&Attached::Replay(replay), 0), expected);
+        let mut replay_cursor = ReplayCursor::default();
+        shown.chunks(7).for_each(|chunk| replay_cursor.note(chunk));
+        assert_eq!(replay_cursor.catch_up(&Attached::Replay(replay), 0), expected);
     }
 
     #[test]
