@@ -156,7 +156,8 @@ impl Inventory {
                 }
             }
             Listing::Ended(Ok(unreadable)) => {
-                let (seen, before) = (std::mem::take(&mut status.seen), self.rows.len());
+                let seen = std::mem::take(&mut status.seen);
+                let before = self.rows.len();
                 status.has_loaded = true;
                 status.failure = None;
                 status.unreadable = unreadable;
@@ -183,7 +184,7 @@ impl Inventory {
             let known = [&sandbox.name, account, sandbox.state.as_str()].into_iter();
             let optional =
                 [sandbox.image.as_deref(), sandbox.backend.as_deref(), sandbox.caution].into_iter().flatten();
-            let words = Vec::from_iter(known.chain(optional)).join(" ").to_lowercase();
+            let words = known.chain(optional).collect::<Vec<_>>().join(" ").to_lowercase();
             let row = Row { key: key.clone(), sandbox, account_index, words, is_cached };
             self.rows.insert(key.clone(), Rc::new(row));
             self.has_changed = true;

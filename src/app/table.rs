@@ -141,7 +141,8 @@ impl Table {
         let filter_changed = self.arranged_by.1 != self.filter.value();
         if needs_sorting || filter_changed {
             self.arranged_by = (self.sort, self.filter.value().to_owned());
-            let (mut words, mut conditions) = (Vec::new(), Vec::new());
+            let mut words = Vec::new();
+            let mut conditions = Vec::new();
             self.filter_problem = None;
             for word in self.filter.value().split_whitespace() {
                 match Condition::parse(word) {

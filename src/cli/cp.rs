@@ -47,7 +47,8 @@ pub async fn run(cli: &Cli, Arguments { sources, mut destination, .. }: Argument
     for source in &sources {
         places.push(locator.locate(source, Access::Looks).await?);
     }
-    let (cancel, mut succeeded) = (cancel_on_signal()?, true);
+    let cancel = cancel_on_signal()?;
+    let mut succeeded = true;
     for (source, from) in sources.iter().zip(places) {
         let copied = copy(cli, from, to.clone(), &cancel).await;
         if let Err(error) = copied {

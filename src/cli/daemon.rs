@@ -22,10 +22,13 @@ pub async fn run(action: DaemonAction) -> Result<()> {
                 ))?;
             }
         },
-        DaemonAction::Stop => match client.stop_daemon().await? {
-            true => show_info("stopped the daemon and its sandboxes; their files are kept"),
-            false => show_info("the daemon was not running"),
-        },
+        DaemonAction::Stop => {
+            if client.stop_daemon().await? {
+                show_info("stopped the daemon and its sandboxes; their files are kept")
+            } else {
+                show_info("the daemon was not running")
+            }
+        }
     }
     Ok(())
 }

@@ -79,7 +79,8 @@ struct Report {
 pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
     let job = arguments.job()?;
     let targets = cli.resolve(&arguments.references, Access::Changes).await?;
-    let (cancel, is_alone) = (cancel_on_signal()?, arguments.references.len() == 1);
+    let cancel = cancel_on_signal()?;
+    let is_alone = arguments.references.len() == 1;
     let inputs = share_stdin(&targets, !arguments.no_stdin && !arguments.background);
     let runs = targets.iter().zip(inputs).map(async |(found, input)| {
         let mut display = match (arguments.json, is_alone) {
@@ -225,7 +226,7 @@ impl Display {
 /// Cleaned, so that one sandbox cannot pose as another.
 fn pass_labelled(channel: Channel, label: &str, lines: &[u8]) -> io::Result<()> {
     let line = |line: &str| format!("{label} | {}\n", without_controls(line));
-    let text = String::from_iter(String::from_utf8_lossy(lines).lines().map(line));
+    let text: String = String::from_utf8_lossy(lines).lines().map(line).collect();
     match channel {
         Channel::Stdout => pass_to_stdout(text.as_bytes()),
         Channel::Stderr => io::stderr().write_all(text.as_bytes()),
@@ -235,7 +236,8 @@ fn pass_labelled(channel: Channel, label: &str, lines: &[u8]) -> io::Result<()> 
 /// Every sandbox gets all of it. One that takes input only in advance gets none from a terminal.
 fn share_stdin(targets: &[Resolved], is_wanted: bool) -> Vec<Option<Chunks>> {
     let is_terminal = io::stdin().is_terminal();
-    let (mut senders, mut waiting) = (Vec::new(), None);
+    let mut senders = Vec::new();
+    let mut waiting = None;
     let mut subscribe = |found: &Resolved| {
         let streams = found.sandbox.capabilities.exec?.stdin;
         (is_wanted && (!is_terminal || streams && targets.len() == 1)).then(|| {

@@ -43,7 +43,9 @@ fn confirm(verb: Verb, targets: &[Resolved]) -> Result<()> {
     if losses.is_empty() {
         return Ok(());
     }
-    losses.iter().for_each(show_info);
+    for loss in losses {
+        show_info(loss);
+    }
     ask_to_go_ahead()
 }
 
@@ -58,7 +60,8 @@ pub fn ask_to_go_ahead() -> Result<()> {
 
 /// A sandbox that is as it should be counts as done, so that a script can be run twice.
 async fn apply_to(cli: &Cli, target: Target, verb: Verb) -> Result<(), Error> {
-    let (sandbox, reference) = (&target.sandbox, target.reference());
+    let sandbox = &target.sandbox;
+    let reference = target.reference();
     if verb.outcome().as_ref() == Some(&sandbox.state) && verb.consequence(sandbox).is_some() {
         show_info(format_args!("{reference} is {} already", sandbox.state));
         return Ok(());

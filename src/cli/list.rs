@@ -50,10 +50,11 @@ pub struct Arguments {
 }
 
 pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments) -> Result<ExitCode> {
-    let ((found, problems), now) = (selection.find(fleet).await?, Timestamp::now());
+    let (found, problems) = selection.find(fleet).await?;
+    let now = Timestamp::now();
     let by_account = || found.chunk_by(|a, b| a.account.name == b.account.name);
     if json {
-        print_json(&Vec::from_iter(found.iter().map(listed)))?;
+        print_json(&found.iter().map(listed).collect::<Vec<_>>())?;
     } else if totals {
         print_table(["ACCOUNT", "TOTALS"], by_account().map(add_up))?;
     } else {
@@ -63,19 +64,21 @@ pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments
     for account in
         fleet.accounts().iter().filter(|account| problems.is_empty() && selection.includes(account))
     {
-        account
-            .provider
-            .list_caveat()
-            .into_iter()
-            .for_each(|it| show_info(format_args!("{}: {it}", account.name)));
+        for it in account.provider.list_caveat() {
+            show_info(format_args!("{}: {it}", account.name));
+        }
     }
-    problems.iter().for_each(show_error);
+    for problem in &problems {
+        show_error(problem);
+    }
     Ok(super::status_of(problems.is_empty()))
 }
 
 fn add_up(of_one_account: &[Resolved]) -> [String; 2] {
     let mut totals = Totals::default();
-    of_one_account.iter().for_each(|found| totals.add(&found.sandbox, found.account.rates));
+    for found in of_one_account.iter() {
+        totals.add(&found.sandbox, found.account.rates);
+    }
     [of_one_account[0].account.name.clone(), totals.to_string()]
 }
 

@@ -33,9 +33,10 @@ pub async fn run(Arguments { account, provider, url, no_browser }: Arguments) ->
     let has_display = cfg!(target_os = "macos")
         || ["BROWSER", "DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|name| variable(name).is_some());
     let user = User { has_browser: has_display && !no_browser };
-    let signed_in = match io::stdin().is_terminal() || no_browser {
-        true => login.account()?.provider.sign_in(&user).await?,
-        false => None,
+    let signed_in = if io::stdin().is_terminal() || no_browser {
+        login.account()?.provider.sign_in(&user).await?
+    } else {
+        None
     };
     let token = signed_in.map_or_else(|| user.ask_secret(&format!("Key for {account}")), Ok)?;
     let token = Some(token).filter(|token| !token.expose_secret().is_empty());
@@ -76,9 +77,10 @@ impl LoginPrompt for User {
     }
 
     fn ask_secret(&self, question: &str) -> model::Result<SecretString> {
-        match io::stdin().is_terminal() {
-            true => Ok(rpassword::prompt_password(prompt(question))?.trim().into()),
-            false => Ok(self.ask(question)?.into()),
+        if io::stdin().is_terminal() {
+            Ok(rpassword::prompt_password(prompt(question))?.trim().into())
+        } else {
+            Ok(self.ask(question)?.into())
         }
     }
 

@@ -20,7 +20,8 @@ Draws the dashboard without colours.
 ";
 
 pub fn run() -> io::Result<()> {
-    let (mut grammar, mut page) = (Arguments::command().disable_help_subcommand(true), Vec::new());
+    let mut grammar = Arguments::command().disable_help_subcommand(true);
+    let mut page = Vec::new();
     grammar.build();
     let man = Man::new(grammar.clone());
     man.render_title(&mut page)?;
@@ -35,7 +36,8 @@ pub fn run() -> io::Result<()> {
 
 fn describe_commands(parent: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
-        let (man, mut sections) = (Man::new(command.clone()), Vec::new());
+        let man = Man::new(command.clone());
+        let mut sections = Vec::new();
         man.render_synopsis_section(&mut sections)?;
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;

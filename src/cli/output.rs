@@ -50,7 +50,7 @@ pub fn print_table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let rows = Vec::from_iter([headings.map(String::from)].into_iter().chain(rows));
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
     let widths: [_; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {

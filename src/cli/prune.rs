@@ -31,12 +31,15 @@ pub async fn run(cli: &Cli, Arguments { selection, stop, dry_run, yes }: Argumen
     if selection.older_than.or(selection.idle_for).is_none() {
         return Err(Usage("prune needs --older-than or --idle-for, such as --older-than 1d".into()).into());
     }
-    let (verb, now) = (if stop { Verb::Stop } else { Verb::Delete }, Timestamp::now());
+    let verb = if stop { Verb::Stop } else { Verb::Delete };
+    let now = Timestamp::now();
     if !dry_run {
         SandboxOp::Apply(verb).access().permit(cli.is_read_only)?;
     }
     let (mut targets, problems) = selection.find(&cli.fleet).await?;
-    problems.iter().for_each(show_error);
+    for problem in &problems {
+        show_error(problem);
+    }
     targets.retain(|found| verb.check(&found.sandbox).is_ok());
     if targets.is_empty() {
         show_info("there is nothing to prune");
@@ -46,7 +49,8 @@ pub async fn run(cli: &Cli, Arguments { selection, stop, dry_run, yes }: Argumen
         let Resolved { sandbox, .. } = found;
         let plan =
             verb.check(sandbox).map(|consequence| format!("{verb}: {consequence}")).unwrap_or_default();
-        let (age, idle) = (since(sandbox.created_at, now), since(sandbox.active_at, now));
+        let age = since(sandbox.created_at, now);
+        let idle = since(sandbox.active_at, now);
         [found.reference(), sandbox.state.to_string(), age, idle, plan]
     };
     print_table(["SANDBOX", "STATE", "AGE", "IDLE", "PLAN"], targets.iter().map(row))?;

@@ -21,7 +21,8 @@ pub fn run(size: Size, json: bool, file: &Path) -> Result<()> {
     };
     fed.with_context(|| format!("cannot read {}", file.display()))?;
     emulator.release_hold();
-    let (screen, (cursor, _)) = (emulator.rows(), emulator.cursor());
+    let screen = emulator.rows();
+    let (cursor, _) = emulator.cursor();
     if emulator.faults() > 0 {
         show_error("the emulator had to recover from a fault; please report this recording");
     }

@@ -43,9 +43,8 @@ impl Selection {
             self.older_than.map(Condition::OlderThan),
             self.idle_for.map(Condition::IdleFor),
         ];
-        let conditions = Vec::from_iter(
-            single.into_iter().flatten().chain(self.label.iter().map(|it| Condition::label(it))),
-        );
+        let conditions: Vec<_> =
+            single.into_iter().flatten().chain(self.label.iter().map(|it| Condition::label(it))).collect();
         let now = Timestamp::now();
         found.retain(|it| {
             conditions.iter().all(|condition| condition.holds(&it.account.name, &it.sandbox, now))

@@ -174,9 +174,10 @@ fn describe(kind: SettingKind, name: &str, reference: &str) -> String {
 fn print(settings: &[Setting], json: bool) -> io::Result<()> {
     let object = |it: &Setting| json!({ "kind": it.kind, "name": it.name, "value": it.value });
     let row = |it: &Setting| [it.kind, &it.name, it.value.as_deref().unwrap_or("(hidden)")].map(clean);
-    match json {
-        true => print_json(&Vec::from_iter(settings.iter().map(object))),
-        false => print_table(["KIND", "NAME", "VALUE"], settings.iter().map(row)),
+    if json {
+        print_json(&settings.iter().map(object).collect::<Vec<_>>())
+    } else {
+        print_table(["KIND", "NAME", "VALUE"], settings.iter().map(row))
     }
 }
 
@@ -237,9 +238,10 @@ impl Source {
     /// Without the line ending that `echo` and editors add.
     fn line(&self, prompt: &str) -> Result<SecretString> {
         self.check()?;
-        let text = match self.from.is_none() && io::stdin().is_terminal() {
-            true => rpassword::prompt_password(format!("{prompt}: "))?.into(),
-            false => self.text()?,
+        let text = if self.from.is_none() && io::stdin().is_terminal() {
+            rpassword::prompt_password(format!("{prompt}: "))?.into()
+        } else {
+            self.text()?
         };
         let value = text.expose_secret().trim_start_matches('\u{feff}');
         let value = value.strip_suffix("\r\n").or(value.strip_suffix('\n')).unwrap_or(value);

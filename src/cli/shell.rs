@@ -19,7 +19,8 @@ use crate::runtime::tty::{self, ExitSignals, RESET_MODES, RawMode};
 const AFTER_PIPED_INPUT: &[u8] = b"exit\n";
 
 pub async fn run(found: Resolved) -> Result<ExitCode> {
-    let (Resolved { account, sandbox }, reference) = (&found, found.reference());
+    let Resolved { account, sandbox } = &found;
+    let reference = found.reference();
     let request = SessionRequest {
         id: SessionRequest::new_id(),
         size: tty::size(),
@@ -66,7 +67,8 @@ pub async fn run(found: Resolved) -> Result<ExitCode> {
 
 /// `None` if a signal ended it.
 async fn relay(connection: &mut Connection) -> io::Result<Option<End>> {
-    let (mut exit_signals, mut resizes) = (ExitSignals::catch()?, signal(SignalKind::window_change())?);
+    let mut exit_signals = ExitSignals::catch()?;
+    let mut resizes = signal(SignalKind::window_change())?;
     let _raw = io::stdin().is_terminal().then(RawMode::enable).transpose()?;
     if let Attached::Replay(bytes) | Attached::Missed(bytes) = &connection.attached {
         pass_to_stdout(bytes)?;

@@ -29,13 +29,14 @@ pub async fn pass(channel: Channel, bytes: &[u8]) -> io::Result<()> {
 
 /// Keeps tabs and line breaks.
 pub fn without_controls(text: &str) -> String {
-    let line = |line: &str| Vec::from_iter(line.split('\t').map(clean)).join("\t");
-    Vec::from_iter(text.split('\n').map(line)).join("\n")
+    let line = |line: &str| line.split('\t').map(clean).collect::<Vec<_>>().join("\t");
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// The first signal cancels, which leaves time to clean up. A second one does not wait for that.
 pub fn cancel_on_signal() -> io::Result<CancellationToken> {
-    let (mut exit_signals, cancel) = (ExitSignals::catch()?, CancellationToken::new());
+    let mut exit_signals = ExitSignals::catch()?;
+    let cancel = CancellationToken::new();
     let token = cancel.clone();
     tokio::spawn(async move {
         exit_signals.next().await;

@@ -56,7 +56,7 @@ impl RuleInput {
     const LINES: usize = 20;
 
     pub fn new(title: &str, rows: &[String], cursor_row: usize) -> Self {
-        let used = Vec::from_iter(rows.iter().map(String::as_str).filter(|row| !row.trim().is_empty()));
+        let used: Vec<_> = rows.iter().map(String::as_str).filter(|row| !row.trim().is_empty()).collect();
         Self {
             title: title.to_owned(),
             line: rows.get(cursor_row).cloned().unwrap_or_default(),
@@ -68,7 +68,7 @@ impl RuleInput {
 /// A narrow pane wraps a sentence, and a box puts its sides into it.
 fn flatten(text: &str) -> String {
     let words = text.split(|character: char| character.is_whitespace() || character == '│');
-    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ").to_lowercase()
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 impl Rule {
@@ -90,7 +90,8 @@ impl Rule {
             let compiled = table.text(key)?.map(|text| Regex::new(&text)).transpose();
             compiled.map_err(|error| table.error(key, format!("not a regular expression: {error}")))
         };
-        let (title, line) = (pattern("title")?, pattern("line")?);
+        let title = pattern("title")?;
+        let line = pattern("line")?;
         let screen = table.texts("screen")?.iter().flatten().map(|text| flatten(text)).collect();
         let state = look_up(&STATES, &state).map_err(|problem| table.error("state", problem))?;
         let rule = Self { name: name.to_owned(), state, title, line, screen };

@@ -80,7 +80,8 @@ fn parse_style(text: &str) -> Result<Style, String> {
             .map_err(|_| format!("unknown colour or attribute `{word}`; {}", did_you_mean(word, known)))
     };
     let text = text.to_lowercase();
-    let (mut words, mut style) = (text.split_whitespace(), Style::new());
+    let mut words = text.split_whitespace();
+    let mut style = Style::new();
     while let Some(word) = words.next() {
         style = match ATTRIBUTES.iter().find(|attribute| attribute.0 == word) {
             Some(attribute) => style.add_modifier(attribute.1),

@@ -53,7 +53,7 @@ impl Fleet {
             if name == built_in.name { accounts[0] = account } else { accounts.push(account) }
         }
         // One login may serve two providers, unless the config has said what it is for.
-        let claimed = Vec::from_iter(accounts.iter().filter_map(|account| account.source.clone()));
+        let claimed: Vec<_> = accounts.iter().filter_map(|account| account.source.clone()).collect();
         let mut missing_logins = Vec::new();
         for kind in KINDS.iter().filter(|_| config.discover) {
             let logins = (kind.logins)();

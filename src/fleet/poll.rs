@@ -51,7 +51,10 @@ impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
         if let Some(file) = &self.cache_file {
             match cache::read(file).await {
                 Ok(rows) => memory.cached = rows,
-                Err(problem) => (memory.cache_problem, self.cache_file) = (Some(problem), None),
+                Err(problem) => {
+                    memory.cache_problem = Some(problem);
+                    self.cache_file = None;
+                }
             }
             let rows = memory.cached.iter().cloned().map(Sandbox::from).collect();
             (self.report)(*tickets.borrow(), Listing::Cached(rows));
@@ -71,16 +74,21 @@ impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
             if let Some(until) = memory.limited_until {
                 tokio::time::sleep_until(until).await;
             }
-            let (began, mut rows, mut is_changing) = (Instant::now(), Vec::new(), false);
+            let began = Instant::now();
+            let mut rows = Vec::new();
+            let mut is_changing = false;
             (self.report)(ticket, Listing::Began);
-            let (report, keeps_rows) = (&self.report, self.cache_file.is_some());
+            let report = &self.report;
+            let keeps_rows = self.cache_file.is_some();
             let deliver = |page: Vec<Sandbox>| {
                 rows.extend(page.iter().filter(|_| keeps_rows).map(cache::Row::from));
                 is_changing |= page.iter().any(|sandbox| sandbox.state.is_transitional());
                 report(ticket, Listing::Page(page));
             };
             let mut outcome = self.account.each_page(deliver).await;
-            outcome.iter_mut().for_each(|problems| problems.extend(memory.cache_problem.clone()));
+            for problems in outcome.iter_mut() {
+                problems.extend(memory.cache_problem.clone());
+            }
             if let Err(error) = &outcome {
                 tracing::warn!(account = self.account.name, %error, "cannot list");
             }

@@ -52,7 +52,8 @@ impl Fleet {
     pub async fn list(&self, is_chosen: impl Fn(&Account) -> bool) -> (Vec<Resolved>, Vec<Problem>) {
         let chosen: Vec<_> = self.accounts().into_iter().filter(|account| is_chosen(account)).collect();
         let listings = join_all(chosen.iter().map(|account| account.list())).await;
-        let (mut all, mut all_problems) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
+        let mut all_problems = Vec::new();
         for (account, (mut sandboxes, problems)) in chosen.into_iter().zip(listings) {
             sandboxes.sort_by(|a, b| a.name.cmp(&b.name));
             all.extend(sandboxes.into_iter().map(|sandbox| Resolved { account: account.clone(), sandbox }));

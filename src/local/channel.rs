@@ -30,7 +30,8 @@ impl Channel {
     pub async fn send(&self, message: &impl Serialize, descriptors: &[OwnedFd]) -> io::Result<()> {
         let json = serde_json::to_vec(message)?;
         let frame = [&(json.len() as u32).to_le_bytes()[..], &json].concat();
-        let (mut rest, mut attached) = (&frame[..], Vec::from_iter(descriptors.iter().map(AsFd::as_fd)));
+        let mut rest = &frame[..];
+        let mut attached: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
         while !rest.is_empty() {
             let send = || {
                 let mut space = [MaybeUninit::uninit(); ANCILLARY_BYTES];
@@ -47,7 +48,8 @@ impl Channel {
     }
 
     pub async fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
-        let (mut header, mut descriptors) = ([0; 4], Vec::new());
+        let mut header = [0; 4];
+        let mut descriptors = Vec::new();
         self.fill(&mut header, &mut descriptors).await?;
         let length = u32::from_le_bytes(header) as usize;
         if length > MAX_FRAME_BYTES {

@@ -65,7 +65,8 @@ struct Reader {
 
 impl Reader {
     fn read_on(&mut self) -> io::Result<Vec<u8>> {
-        let (mut bytes, newest) = (Vec::new(), if_present(File::open(&self.log.0))?);
+        let mut bytes = Vec::new();
+        let newest = if_present(File::open(&self.log.0))?;
         if let Some(file) = &mut self.file {
             file.read_to_end(&mut bytes)?;
         }
@@ -93,9 +94,12 @@ mod tests {
     fn a_flood_takes_bounded_space_and_a_follower_misses_none_of_it() {
         let folder = tempfile::tempdir().unwrap();
         let log = Log(folder.path().join("log"));
-        let (mut reader, mut lines) = (Reader { log: log.clone(), file: None }, 0);
+        let mut reader = Reader { log: log.clone(), file: None };
+        let mut lines = 0;
         for _ in 0..50 {
-            (0..100).for_each(|_| log.write("x".repeat(1000)));
+            for _ in 0..100 {
+                log.write("x".repeat(1000));
+            }
             lines += reader.read_on().unwrap().iter().filter(|&&byte| byte == b'\n').count();
         }
         let sizes = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len());

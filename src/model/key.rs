@@ -95,7 +95,8 @@ impl FromStr for Key {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (mut rest, mut modifiers) = (text.trim(), KeyModifiers::NONE);
+        let mut rest = text.trim();
+        let mut modifiers = KeyModifiers::NONE;
         while let Some((word, after)) = rest.split_once(['-', '+']).filter(|(word, _)| !word.is_empty()) {
             let word = word.trim().to_lowercase();
             let found = MODIFIERS.iter().find(|(name, _)| *name == word).ok_or_else(|| {
@@ -104,7 +105,8 @@ impl FromStr for Key {
                     did_you_mean(&word, MODIFIERS.map(|it| it.0))
                 )
             })?;
-            (rest, modifiers) = (after.trim(), modifiers | found.1);
+            rest = after.trim();
+            modifiers = modifiers | found.1;
         }
         let name = rest.to_lowercase();
         let function_key = name.strip_prefix('f').and_then(|number| number.parse().ok());

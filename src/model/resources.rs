@@ -15,7 +15,7 @@ impl Resources {
             self.memory_bytes.map(|bytes| format!("{} memory", brief_bytes(bytes))),
             self.disk_bytes.map(|bytes| format!("{} disk", brief_bytes(bytes))),
         ];
-        Vec::from_iter(parts.into_iter().flatten()).join(", ")
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -13,7 +13,7 @@ pub struct ListeningSocket<'a> {
 impl<'a> ListeningSocket<'a> {
     /// `None` for any other line.
     pub fn parse(line: &'a str) -> Option<Self> {
-        let fields = Vec::from_iter(line.split_whitespace());
+        let fields: Vec<_> = line.split_whitespace().collect();
         let [_, local, _, LISTENING, _, _, _, _, _, inode, ..] = fields[..] else { return None };
         let (address, port) = local.split_once(':')?;
         Some(Self { address: parse_address(address)?, port: u16::from_str_radix(port, 16).ok()?, inode })

@@ -155,10 +155,11 @@ impl Spec {
         if !self.allowed_hosts.is_empty() && self.network.is_some_and(|network| network != Network::Private) {
             return Err("--allow-host narrows a private network, and no other".into());
         }
-        let options = Vec::from_iter(
-            create_fields.iter().filter(|create_field| matches!(create_field.field, Field::Option(_))),
-        );
-        let names = Vec::from_iter(options.iter().map(|create_field| create_field.field.name()));
+        let options: Vec<_> = create_fields
+            .iter()
+            .filter(|create_field| matches!(create_field.field, Field::Option(_)))
+            .collect();
+        let names: Vec<_> = options.iter().map(|create_field| create_field.field.name()).collect();
         let fit = |(name, value): (&String, &String)| {
             if names.is_empty() {
                 return Err(format!("{provider} takes no --option"));

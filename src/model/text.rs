@@ -34,7 +34,8 @@ pub fn plain_lines(text: &str) -> Vec<String> {
 
 /// The end of a message about an unknown word: the nearest valid one, or else all of them.
 pub fn did_you_mean<'a>(typed: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
-    let (typed, valid) = (typed.trim().to_lowercase(), Vec::from_iter(valid));
+    let typed = typed.trim().to_lowercase();
+    let valid: Vec<_> = valid.into_iter().collect();
     let scored = valid.iter().map(|word| (strsim::jaro_winkler(&typed, word), word));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((score, nearest)) if score > 0.75 => format!("did you mean `{nearest}`?"),

@@ -21,7 +21,9 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
 /// At most two units, rounded down.
 pub fn brief_duration(duration: SignedDuration) -> String {
     let seconds = duration.as_secs().max(0);
-    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    let minutes = seconds / 60;
+    let hours = seconds / 3600;
+    let days = seconds / 86_400;
     match () {
         _ if minutes == 0 => format!("{seconds}s"),
         _ if hours == 0 => format!("{minutes}m"),

@@ -86,7 +86,8 @@ where
 {
     let switch = Mutex::new(None);
     let service = service_fn(|mut request| {
-        let (upgrade, switch) = (hyper::upgrade::on(&mut request), &switch);
+        let upgrade = hyper::upgrade::on(&mut request);
+        let switch = &switch;
         let reply = answer(request);
         async move {
             let Reply { response, switch_to } = reply.await;
@@ -110,7 +111,7 @@ pub async fn splice(mut one: impl Duplex, mut other: impl Duplex) {
 /// Takes out what concerns one connection only. An upgrade is kept, since both connections switch.
 pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
     let lists = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let named = Vec::from_iter(lists.flat_map(|list| list.split(',')).map(|it| it.trim().to_lowercase()));
+    let named: Vec<_> = lists.flat_map(|list| list.split(',')).map(|it| it.trim().to_lowercase()).collect();
     let upgrade = headers.get(header::UPGRADE).filter(|_| named.iter().any(|it| it == "upgrade")).cloned();
     for name in named.iter().map(String::as_str).chain(HOP_BY_HOP) {
         headers.remove(name);

@@ -42,7 +42,8 @@ pub struct Request {
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        let (repeatable, headers) = (method == Method::GET, HeaderMap::new());
+        let repeatable = method == Method::GET;
+        let headers = HeaderMap::new();
         Self {
             method,
             url,

@@ -121,7 +121,7 @@ fn inward(base: &Url, target: &Uri) -> Result<Url> {
     }
     let mut url = base.clone();
     url.set_path(&format!("{}{}", prefix(base), target.path()));
-    let query = Vec::from_iter(target.query().into_iter().chain(base.query())).join("&");
+    let query = target.query().into_iter().chain(base.query()).collect::<Vec<_>>().join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     Ok(url)
 }
@@ -143,7 +143,7 @@ fn outward(base: &Url, url: &Url) -> Option<String> {
     // A server that knows nothing of the prefix leaves it out.
     let path = below(base, url.path()).unwrap_or(url.path());
     let is_own = |pair: &&str| !base.query().unwrap_or_default().split('&').any(|added| added == *pair);
-    let query = Vec::from_iter(url.query().unwrap_or_default().split('&').filter(is_own)).join("&");
+    let query = url.query().unwrap_or_default().split('&').filter(is_own).collect::<Vec<_>>().join("&");
     Some(format!("{path}{}{query}{}", if query.is_empty() { "" } else { "?" }, &url[Position::AfterQuery..]))
 }
 
@@ -158,7 +158,7 @@ fn local_cookie(base: &Url, cookie: &str) -> String {
         }
         _ => Some(attribute.to_owned()),
     });
-    Vec::from_iter(pair.into_iter().chain(attributes)).join("; ")
+    pair.into_iter().chain(attributes).collect::<Vec<_>>().join("; ")
 }
 
 #[cfg(test)]

@@ -107,7 +107,8 @@ impl Client {
 pub async fn start(channel: &Channel, line: &str, terminal: Option<Size>) -> Result<()> {
     answer(async {
         if let Some(size) = terminal {
-            let (columns, rows) = (size.columns().into(), size.rows().into());
+            let columns = size.columns().into();
+            let rows = size.rows().into();
             channel.request_pty(true, "xterm-256color", columns, rows, 0, 0, &[]).await?;
         }
         channel.exec(true, line).await

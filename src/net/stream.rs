@@ -34,7 +34,8 @@ impl Http {
             }
         };
         let response = timeout(request.timeout, opening).await.map_err(|_| request.timed_out())??;
-        let (headers, host) = (response.headers().clone(), request.host());
+        let headers = response.headers().clone();
+        let host = request.host();
         let cut = move |_| Error::Unreachable(format!("the answer from {host} broke off"));
         Ok((headers, response.bytes_stream().map_err(cut).boxed()))
     }

@@ -146,10 +146,13 @@ async fn replace_text(remote: &Remote, path: &str, old: &str, new: &str) -> Resu
         return Err(Error::Invalid("the text to replace is empty".into()));
     }
     let content = remote.read_to_end(path, Range::default()).await?;
-    let (mut replaced, mut copied, mut count) = (Vec::new(), 0, 0);
+    let mut replaced = Vec::new();
+    let mut copied = 0;
+    let mut count = 0;
     for start in memchr::memmem::find_iter(&content, old) {
         replaced.extend(content[copied..start].iter().chain(new.as_bytes()));
-        (copied, count) = (start + old.len(), count + 1);
+        copied = start + old.len();
+        count = count + 1;
     }
     if count == 0 {
         return Err(Error::Invalid("that text does not occur in it".into()));

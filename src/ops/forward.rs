@@ -89,7 +89,8 @@ impl Forward {
     /// It makes nothing public: without a tunnel, the port must have an endpoint already.
     pub async fn open(account: Arc<Account>, sandbox: Sandbox, mapping: Mapping) -> Result<Self> {
         Self::check(&sandbox)?;
-        let (Mapping { local, service }, is_raw) = (mapping, sandbox.capabilities.tunnel);
+        let Mapping { local, service } = mapping;
+        let is_raw = sandbox.capabilities.tunnel;
         let (port, endpoint) = match service {
             Service::Port(port) if is_raw => (port, None),
             _ => account.endpoint(&sandbox, service).await.map(|it| (it.port, Some(it)))?,
@@ -124,13 +125,16 @@ impl Forward {
 
     /// Serves until it is dropped. `report` is told why a connection or a request failed.
     pub async fn serve(self, report: impl Fn(Error) + Clone + Send + Sync + 'static) -> Infallible {
-        let (target, is_raw) = (Arc::new(self.target), self.served.is_raw);
+        let target = Arc::new(self.target);
+        let is_raw = self.served.is_raw;
         let serve = move |client| {
-            let (target, report) = (target.clone(), report.clone());
+            let target = target.clone();
+            let report = report.clone();
             async move {
-                match is_raw {
-                    true => target.tunnel(client).await.unwrap_or_else(report),
-                    false => serve_http(client, |request| target.answer(request, &report)).await,
+                if is_raw {
+                    target.tunnel(client).await.unwrap_or_else(report)
+                } else {
+                    serve_http(client, |request| target.answer(request, &report)).await
                 }
             }
         };

@@ -32,7 +32,9 @@ impl Account {
 }
 
 fn parse(text: &str) -> Vec<Listener> {
-    let (mut process, mut owners, mut names) = ("", HashMap::new(), HashMap::new());
+    let mut process = "";
+    let mut owners = HashMap::new();
+    let mut names = HashMap::new();
     for line in text.lines() {
         match line.strip_prefix("/proc/").and_then(|rest| rest.split_once('/')) {
             Some((id, "fd")) => process = id,

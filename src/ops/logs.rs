@@ -92,8 +92,9 @@ mod tests {
     use super::*;
 
     async fn lines_of(bytes: &[u8], chunk_length: usize) -> Vec<String> {
-        let chunks = Vec::from_iter(bytes.chunks(chunk_length).map(|it| Ok(Bytes::copy_from_slice(it))));
-        let (mut log, mut all) = (Log::new(stream::iter(chunks).boxed()), Vec::new());
+        let chunks: Vec<_> = bytes.chunks(chunk_length).map(|it| Ok(Bytes::copy_from_slice(it))).collect();
+        let mut log = Log::new(stream::iter(chunks).boxed());
+        let mut all = Vec::new();
         while let Some(lines) = log.next().await.unwrap() {
             all.extend(lines);
         }

@@ -55,7 +55,8 @@ impl Counters<'_> {
     /// How much the sum of some columns grew between the two readings.
     fn growth(&self, label: &str, columns: &[usize]) -> Option<f64> {
         let mut sums = self.rows(label).map(|row| columns.iter().map(|&it| row.get(it)).sum::<Option<f64>>());
-        let (before, after) = (sums.next()??, sums.next()??);
+        let before = sums.next()??;
+        let after = sums.next()??;
         (after >= before).then_some(after - before)
     }
 
@@ -77,7 +78,8 @@ impl Counters<'_> {
             };
         }
         let bytes = |label| self.first(label).map(|kibibytes| (kibibytes * 1024.0) as u64);
-        let (total, available) = (bytes("MemTotal:"), bytes("MemAvailable:"));
+        let total = bytes("MemTotal:");
+        let available = bytes("MemAvailable:");
         // User, nice, system and both kinds of interrupt.
         let busy = self.growth("/proc/stat:cpu", &[0, 1, 2, 5, 6]).map(|ticks| ticks / TICKS_PER_SECOND);
         Metrics {

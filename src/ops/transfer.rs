@@ -65,7 +65,9 @@ pub(super) async fn download(
     let folder = std::path::absolute(expand_home(folder))?;
     let created = tokio::fs::create_dir_all(&folder).await;
     created.map_err(|error| Error::Failed(format!("{}: {error}", folder.display())))?;
-    let (mut paths, mut remarks, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let mut paths = Vec::new();
+    let mut remarks = Vec::new();
+    let mut failures = Vec::new();
     for (target, wanted) in items {
         let found = context.find(target)?;
         let sources = sources(&found, wanted, &mut remarks, context).await.unwrap_or_else(|error| {
@@ -138,7 +140,8 @@ pub fn local_name(name: &str) -> String {
 fn free_path(folder: &Path, name: &str) -> PathBuf {
     let name = local_name(name);
     let (stem, extension) = name.split_at(name.rfind('.').filter(|dot| *dot > 0).unwrap_or(name.len()));
-    let (mut path, mut number) = (folder.join(&name), 1);
+    let mut path = folder.join(&name);
+    let mut number = 1;
     while path.symlink_metadata().is_ok() {
         number += 1;
         path = folder.join(format!("{stem}-{number}{extension}"));

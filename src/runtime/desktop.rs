@@ -17,8 +17,8 @@ pub fn browse(url: &Url) -> io::Result<()> {
 
 /// The text is an argument of its own, and never part of a script.
 pub fn notify(text: &str) -> io::Result<()> {
-    let words: &[_] = match cfg!(target_os = "macos") {
-        true => &[
+    let words: &[_] = if cfg!(target_os = "macos") {
+        &[
             "osascript",
             "-e",
             "on run argv",
@@ -27,8 +27,9 @@ pub fn notify(text: &str) -> io::Result<()> {
             "-e",
             "end run",
             "--",
-        ],
-        false => &["notify-send", "--app-name=sandbar", "--"],
+        ]
+    } else {
+        &["notify-send", "--app-name=sandbar", "--"]
     };
     let mut command = tokio::process::Command::new(words[0]);
     command.args(&words[1..]).arg(text).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

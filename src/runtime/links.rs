@@ -56,13 +56,15 @@ impl Links {
             Ok(account) => account,
             Err(error) => return report(Report::Link(Link::Down(Down::Failed(error.to_string())))),
         };
-        let ((sender, input), (end_shell, ending)) = (mpsc::unbounded_channel(), oneshot::channel());
+        let (sender, input) = mpsc::unbounded_channel();
+        let (end_shell, ending) = oneshot::channel();
         let provider = account.provider.clone();
         let events = self.events.clone();
         let on_new_shell = Box::new(move |sandbox: &Sandbox| launch(&account, sandbox, &events));
         self.handles.insert(pane, Handle { input: sender, end_shell });
-        let (events, outer_colors, sandbox_id) =
-            (self.events.clone(), self.outer_colors.subscribe(), key.id.clone());
+        let events = self.events.clone();
+        let outer_colors = self.outer_colors.subscribe();
+        let sandbox_id = key.id.clone();
         let mut session = Session {
             provider: provider.clone(),
             sandbox_id,

@@ -80,7 +80,8 @@ async fn run_unguarded(
     let mut app = App::new(config, accounts, area(), Timestamp::now());
     app.shared.is_read_only = is_read_only;
     app.shared.inventory.missing_logins.clone_from(&fleet.missing_logins);
-    let (now, exit_signals) = (Instant::now(), ExitSignals::catch()?);
+    let now = Instant::now();
+    let exit_signals = ExitSignals::catch()?;
     let mut runtime = Runtime {
         app,
         tty: Tty::take_over()?,

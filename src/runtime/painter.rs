@@ -29,12 +29,15 @@ impl Painter {
     /// Empty if nothing changed.
     pub fn paint(&mut self, draw: impl FnOnce(&mut Canvas)) -> Vec<u8> {
         draw(&mut self.spare);
-        let (area, mut brush) = (self.spare.buffer.area, Brush::default());
+        let area = self.spare.buffer.area;
+        let mut brush = Brush::default();
         if self.shown.buffer.area != area {
             self.shown.reset(area);
             brush.bytes.extend(ERASE_SCREEN);
         }
-        area.rows().for_each(|row| brush.paint_row(&self.shown, &self.spare, row));
+        for row in area.rows() {
+            brush.paint_row(&self.shown, &self.spare, row);
+        }
         let bytes = self.finish(brush);
         std::mem::swap(&mut self.shown, &mut self.spare);
         bytes
@@ -64,7 +67,8 @@ impl Painter {
     }
 
     fn finish(&mut self, mut brush: Brush) -> Vec<u8> {
-        let (old, new) = (&self.shown, &self.spare);
+        let old = &self.shown;
+        let new = &self.spare;
         brush.change_pen(Pen::default());
         let is_changed = !brush.bytes.is_empty() || old.cursor != new.cursor;
         if let Some(cursor) = new.cursor {
@@ -93,7 +97,8 @@ struct Brush {
 
 impl Brush {
     fn paint_row(&mut self, old: &Canvas, new: &Canvas, row: Rect) {
-        let ((old_cells, old_links), (cells, links)) = (old.row(row), new.row(row));
+        let (old_cells, old_links) = old.row(row);
+        let (cells, links) = new.row(row);
         let is_changed = |x: usize| !looks_the_same(&cells[x], &old_cells[x]) || links[x] != old_links[x];
         if !(0..cells.len()).any(is_changed) {
             return;
@@ -102,7 +107,8 @@ impl Brush {
         let blank_from = last.map_or(0, |last| last + width_of(&cells[last]).max(1));
         let reaches_the_edge = row.right() == new.buffer.area.right();
         // Writing over half of a wide character damages its other half.
-        let (mut x, mut damaged_until) = (0, 0);
+        let mut x = 0;
+        let mut damaged_until = 0;
         while x < cells.len() {
             let cell = &cells[x];
             let end = cells.len().min(x + width_of(cell).max(1));
@@ -186,32 +192,33 @@ mod tests {
     use crate::terminal::emulator::tests::{emulator, seeded};
 
     proptest! {
-        #![proptest_config(seeded(256))]
+            #![proptest_config(seeded(256))]
 
-        #[test]
-        fn painting_changes_gives_the_same_screen_as_painting_afresh(
-            frames in prop::collection::vec(prop::collection::vec(("[ab 日本─é]{0,9}", any::<bool>()), 3), 1..6),
-        ) {
-            let (mut painter, mut changed) = (Painter::default(), emulator(9, 3));
-            for rows in frames {
-                let draw = |canvas: &mut Canvas| {
-                    canvas.reset(Rect::new(0, 0, 9, 3));
-                    for ((text, is_red), y) in rows.iter().zip(0..) {
-                        canvas.buffer.set_string(0, y, text, if *is_red { Style::new().bg(Color::Red) } else { Style::new() });
-                    }
-                };
-                let mut afresh = emulator(9, 3);
-                changed.feed_all(&painter.paint(draw));
-                afresh.feed_all(&Painter::default().paint(draw));
-                let [changed, afresh] = [&mut changed, &mut afresh].map(|emulator| {
-                    let mut glyphs = Vec::new();
-                    emulator.each_glyph(|at, glyph| glyphs.push((at, glyph.text.to_owned(), glyph.pen.clone())));
-                    glyphs.retain(|(_, text, pen)| text != " " || pen.has_background());
-                    glyphs
-                });
-                prop_assert_eq!(changed, afresh);
-                prop_assert!(painter.paint(draw).is_empty());
+            #[test]
+            fn painting_changes_gives_the_same_screen_as_painting_afresh(
+                frames in prop::collection::vec(prop::collection::vec(("[ab 日本─é]{0,9}", any::<bool>()), 3), 1..6),
+            ) {
+                let mut painter = Painter::default();
+    let mut changed = emulator(9, 3);
+                for rows in frames {
+                    let draw = |canvas: &mut Canvas| {
+                        canvas.reset(Rect::new(0, 0, 9, 3));
+                        for ((text, is_red), y) in rows.iter().zip(0..) {
+                            canvas.buffer.set_string(0, y, text, if *is_red { Style::new().bg(Color::Red) } else { Style::new() });
+                        }
+                    };
+                    let mut afresh = emulator(9, 3);
+                    changed.feed_all(&painter.paint(draw));
+                    afresh.feed_all(&Painter::default().paint(draw));
+                    let [changed, afresh] = [&mut changed, &mut afresh].map(|emulator| {
+                        let mut glyphs = Vec::new();
+                        emulator.each_glyph(|at, glyph| glyphs.push((at, glyph.text.to_owned(), glyph.pen.clone())));
+                        glyphs.retain(|(_, text, pen)| text != " " || pen.has_background());
+                        glyphs
+                    });
+                    prop_assert_eq!(changed, afresh);
+                    prop_assert!(painter.paint(draw).is_empty());
+                }
             }
         }
-    }
 }

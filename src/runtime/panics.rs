@@ -10,7 +10,8 @@ use tokio::task::JoinError;
 /// Whatever `work` owns is dropped before the message is returned.
 pub async fn catch<T>(work: impl Future<Output = T>) -> Result<T, String> {
     let last = Arc::new(Mutex::new(String::new()));
-    let (earlier_hook, recorded) = (take_hook(), last.clone());
+    let earlier_hook = take_hook();
+    let recorded = last.clone();
     set_hook(Box::new(move |panic| *recorded.lock() = panic.to_string()));
     let outcome = AssertUnwindSafe(work).catch_unwind().await;
     set_hook(earlier_hook);

@@ -31,8 +31,9 @@ impl Pollers {
 
     pub fn poll(&mut self, account: &str) {
         let Ok(account) = self.fleet.account(account) else { return };
-        let ((sender, tickets), events, is_watched) =
-            (watch::channel(0), self.events.clone(), self.is_watched.subscribe());
+        let (sender, tickets) = watch::channel(0);
+        let events = self.events.clone();
+        let is_watched = self.is_watched.subscribe();
         self.tickets.insert(account.name.clone(), sender);
         self.tasks.spawn(async move {
             let report = |ticket, listing| {

@@ -56,7 +56,8 @@ impl Slot {
 
     /// Writes whatever is to be saved from now on. Returns only if that fails.
     pub fn keep_writing(&self) -> impl Future<Output = io::Error> + use<> {
-        let (slot, mut changes) = (self.clone(), self.newest.subscribe());
+        let slot = self.clone();
+        let mut changes = self.newest.subscribe();
         async move {
             loop {
                 let _ = changes.changed().await;

@@ -30,7 +30,8 @@ impl EchoTracker {
     }
 
     pub fn note_piece(&mut self, length: usize) {
-        (self.is_bulk, self.due) = (length >= BULK_BYTES, None);
+        self.is_bulk = length >= BULK_BYTES;
+        self.due = None;
     }
 
     /// All of the last piece is on the screen. Returns whether it is an answer.
@@ -41,7 +42,8 @@ impl EchoTracker {
 
     pub fn take(&mut self) -> bool {
         let is_awaited = self.pieces_left > 0;
-        (self.pieces_left, self.due) = (self.pieces_left.saturating_sub(1), None);
+        self.pieces_left = self.pieces_left.saturating_sub(1);
+        self.due = None;
         is_awaited
     }
 }
@@ -52,7 +54,8 @@ mod tests {
 
     #[test]
     fn a_flood_does_not_use_up_the_answers_to_a_key() {
-        let (mut echo_tracker, now) = (EchoTracker::new(), Instant::now());
+        let mut echo_tracker = EchoTracker::new();
+        let now = Instant::now();
         let count = |echo_tracker: &mut EchoTracker, length| {
             let echo_tracker = |_: &u8| {
                 echo_tracker.note_piece(length);

@@ -15,7 +15,9 @@ pub fn fuzz(data: &[u8]) {
         let mut emulator = Emulator::new(size(*columns, *rows), HistoryLimits { lines: 50, bytes: 1 << 20 });
         let mut replay_cursor = Vec::new();
         for next_size in [size(*resized, resized >> 5), size(*columns, *rows)] {
-            output.chunks(length).for_each(|bytes| emulator.feed_all(bytes));
+            for bytes in output.chunks(length) {
+                emulator.feed_all(bytes);
+            }
             emulator.release_hold();
             replay_cursor.push((
                 emulator.rows(),

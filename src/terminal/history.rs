@@ -58,7 +58,8 @@ impl History {
     /// Much cheaper than decoding the line.
     pub fn text(&self, index: usize) -> String {
         self.read(index, |mut bytes| {
-            let (mut scanner, mut text) = (Scanner::default(), String::new());
+            let mut scanner = Scanner::default();
+            let mut text = String::new();
             while let Some(token) = scanner.next(&mut bytes) {
                 match token {
                     Token::Ascii(run) => text.push_str(str::from_utf8(run).unwrap_or_default()),
@@ -146,16 +147,15 @@ impl History {
         let last = self.len.checked_sub(1)?;
         let line = self.line(last);
         self.bytes -= self.encoded_length(last);
-        (self.len, self.continues) = (last, false);
+        self.len = last;
+        self.continues = false;
         let block = Arc::make_mut(self.blocks.back_mut()?);
         block.bytes.truncate(block.starts.pop()? as usize);
         if block.starts.is_empty() {
             self.blocks.pop_back();
-            self.blocks
-                .back_mut()
-                .filter(|it| it.is_packed())
-                .into_iter()
-                .for_each(|it| *it = it.unpacked().into());
+            for it in self.blocks.back_mut().filter(|it| it.is_packed()) {
+                *it = it.unpacked().into();
+            }
         }
         Some(line)
     }

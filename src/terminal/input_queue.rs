@@ -69,14 +69,21 @@ mod tests {
     fn waiting_keys_are_joined_but_never_past_a_resize_or_the_size_of_a_frame() {
         let mut queue = Queue::default();
         let push = |queue: &mut Queue, text: &str| assert!(queue.push(text.to_owned().into(), usize::MAX));
-        ["a", "b"].into_iter().for_each(|key| push(&mut queue, key));
+        for key in ["a", "b"] {
+            push(&mut queue, key);
+        }
         queue.pieces.push_back(Input::Resize(Size::default()));
-        ["c", &"d".repeat(FRAME_BYTES + 1), "e"].into_iter().for_each(|key| push(&mut queue, key));
+        for key in ["c", &"d".repeat(FRAME_BYTES + 1), "e"] {
+            push(&mut queue, key);
+        }
         let sent = std::iter::from_fn(|| queue.pop()).map(|piece| match piece {
             Input::Bytes(bytes) => String::from_utf8(bytes.into()).unwrap(),
             Input::Resize(_) => "resize".into(),
         });
-        assert_eq!(Vec::from_iter(sent), ["ab", "resize", "c", &"d".repeat(FRAME_BYTES), "de"]);
+        assert_eq!(
+            sent.into_iter().collect::<Vec<_>>(),
+            ["ab", "resize", "c", &"d".repeat(FRAME_BYTES), "de"]
+        );
         assert_eq!(queue.bytes, 0);
     }
 }

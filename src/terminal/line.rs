@@ -31,10 +31,16 @@ pub struct Line {
 impl Line {
     /// Reads text with SGR and OSC 8 sequences, the form in which history is kept.
     pub fn decode(mut bytes: &[u8]) -> Self {
-        let (mut line, mut pen, mut scanner) = (Self::default(), Pen::default(), Scanner::default());
+        let mut line = Self::default();
+        let mut pen = Pen::default();
+        let mut scanner = Scanner::default();
         while let Some(token) = scanner.next(&mut bytes) {
             match token {
-                Token::Ascii(run) => run.iter().for_each(|&byte| line.push_char(byte.into(), &pen)),
+                Token::Ascii(run) => {
+                    for &byte in run.iter() {
+                        line.push_char(byte.into(), &pen);
+                    }
+                }
                 Token::Char(character) => line.push_char(character, &pen),
                 Token::Csi(csi) => pen.apply_sgr(csi),
                 Token::Osc { body, .. } => pen.link = body.strip_prefix(b"8;").and_then(Hyperlink::from_osc),
@@ -120,14 +126,17 @@ impl Line {
     /// Trailing spaces start no row of their own, except for those among the first `keep` glyphs.
     pub fn wrap(&self, columns: u16, keep: usize) -> Vec<Range<usize>> {
         let keep = keep.max(self.content_len());
-        let (mut rows, mut start, mut used) = (Vec::new(), 0, 0);
+        let mut rows = Vec::new();
+        let mut start = 0;
+        let mut used = 0;
         for (index, entry) in self.entries.iter().enumerate() {
             if used > 0 && used + entry.width > columns {
                 rows.push(start..index);
                 if index >= keep {
                     return rows;
                 }
-                (start, used) = (index, 0);
+                start = index;
+                used = 0;
             }
             used += entry.width;
         }

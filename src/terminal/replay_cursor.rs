@@ -75,7 +75,9 @@ mod tests {
 
     fn check(shown: &[u8], replay: Vec<u8>, expected: CatchUp) {
         let mut replay_cursor = ReplayCursor::default();
-        shown.chunks(7).for_each(|chunk| replay_cursor.note(chunk));
+        for chunk in shown.chunks(7) {
+            replay_cursor.note(chunk);
+        }
         assert_eq!(replay_cursor.catch_up(&Attached::Replay(replay), 0), expected);
     }
 

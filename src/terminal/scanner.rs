@@ -77,7 +77,8 @@ impl Scanner {
                     None => self.start_holding(State::Utf8),
                 },
                 (State::Ground, ESC) if let [b'[', parameters @ ..] = rest => {
-                    (self.csi, self.state) = (Csi::default(), State::Csi);
+                    self.csi = Csi::default();
+                    self.state = State::Csi;
                     *input = self.csi.push_numbers(parameters);
                 }
                 (State::Utf8, _) => {

@@ -201,7 +201,8 @@ impl<R: Fn(Report)> Session<R> {
             if disturbs && self.resumes && self.awake_at.is_some() {
                 return Err(Stop::Down(Down::WouldDisturb));
             }
-            let (id, size) = (self.id.clone(), self.screen.lock().size());
+            let id = self.id.clone();
+            let size = self.screen.lock().size();
             let request = SessionRequest { id, size, resumes: self.resumes, offset, lasting: true };
             let connection = self.provider.connect(&sandbox, &request).await?;
             let _ = self.outer_colors.wait_for(Option::is_some).await;
@@ -233,80 +234,84 @@ impl<R: Fn(Report)> Session<R> {
         replay_cursor: &mut ReplayCursor,
         sleeps_after: Option<SignedDuration>,
     ) -> Stop {
-        (self.resumes, self.awake_at) = (true, Some(Timestamp::now()));
+        self.resumes = true;
+        self.awake_at = Some(Timestamp::now());
         (self.report)(Report::Link(Link::Live));
         if let Some(FirstLine { text, .. }) = &first_line {
             queue.push_front(format!("{text}\r").into());
         }
         // The size may have changed while connecting.
         queue.pieces.push_front(Input::Resize(self.screen.lock().size()));
-        let (mut unread, mut awake_check) = (Bytes::new(), interval(AWAKE_CHECK));
-        let (mut packing_due, mut echo_tracker) = (Instant::now(), EchoTracker::new());
+        let mut unread = Bytes::new();
+        let mut awake_check = interval(AWAKE_CHECK);
+        let mut packing_due = Instant::now();
+        let mut echo_tracker = EchoTracker::new();
         loop {
             let held_until = self.screen.lock().held_until().map(Instant::from_std);
             let can_pack = unread.is_empty() && self.screen.lock().history_can_be_packed();
             tokio::select! {
-                biased;
-                input = self.input.recv() => match input {
-                    None => {
-                        let _ = timeout(LAST_INPUT_TIMEOUT, queue.flush(&connection.input)).await;
-                        return Stop::Closed;
-                    }
-                    Some(Input::Bytes(bytes)) => {
-                        echo_tracker.note_key();
-                        if bytes.ends_with(b"\r") {
-                            self.screen.lock().note_enter();
+                            biased;
+                            input = self.input.recv() => match input {
+                                None => {
+                                    let _ = timeout(LAST_INPUT_TIMEOUT, queue.flush(&connection.input)).await;
+                                    return Stop::Closed;
+                                }
+                                Some(Input::Bytes(bytes)) => {
+                                    echo_tracker.note_key();
+                                    if bytes.ends_with(b"\r") {
+                                        self.screen.lock().note_enter();
+                                    }
+                                    if !queue.push(bytes, MAX_QUEUED_BYTES) {
+                                        (self.report)(Report::InputRefused);
+                                    }
+                                }
+                                Some(resize) => queue.pieces.push_back(resize),
+                            },
+                            Ok(permit) = connection.input.reserve(), if !queue.pieces.is_empty() => {
+                                if let Some(piece) = queue.pop() {
+                                    permit.send(piece);
+                                }
+                            }
+                            () = until(held_until) => {
+                                self.screen.lock().release_hold();
+                                self.announce_output();
+                            }
+                            // After the laptop has slept, a link looks alive for a little while and proves nothing.
+                            _ = awake_check.tick(), if sleeps_after.is_some() => {
+                                self.awake_at = self.awake_at.map(|at| if may_have_slept(at, sleeps_after) { at } else { Timestamp::now() });
+                            }
+                            () = std::future::ready(()), if !unread.is_empty() => {
+                                unread = self.feed(unread, &mut queue);
+                                if unread.is_empty() && echo_tracker.note_shown(Instant::now()) {
+                                    (self.report)(Report::Answered);
+                                }
+                                tokio::task::yield_now().await;
+                            }
+                            output = connection.output.next(), if unread.is_empty() => match output {
+                                Output::Bytes(bytes) => {
+                                    replay_cursor.note(&bytes);
+                                    // A prompt alone ends no line.
+                                    if let Some(line) = first_line.take_if(|_| memchr::memchr2(b'\r', b'\n', &bytes).is_some()) {
+                                        (line.on_echo)();
+                                    }
+                                    echo_tracker.note_piece(bytes.len());
+                                    unread = bytes;
+            packing_due = Instant::now() + SILENCE_BEFORE_PACKING;
+                                }
+                                Output::Notice(text) => (self.report)(Report::Notice(text)),
+                                Output::End(end) => {
+                                    self.screen.lock().release_hold();
+                                    return end.into();
+                                }
+                            },
+                            () = until(echo_tracker.due) => if echo_tracker.take() {
+                                (self.report)(Report::Answered);
+                            },
+                            () = until(can_pack.then_some(packing_due)) => {
+                                self.screen.lock().pack_some_history();
+                                tokio::task::yield_now().await;
+                            }
                         }
-                        if !queue.push(bytes, MAX_QUEUED_BYTES) {
-                            (self.report)(Report::InputRefused);
-                        }
-                    }
-                    Some(resize) => queue.pieces.push_back(resize),
-                },
-                Ok(permit) = connection.input.reserve(), if !queue.pieces.is_empty() => {
-                    if let Some(piece) = queue.pop() {
-                        permit.send(piece);
-                    }
-                }
-                () = until(held_until) => {
-                    self.screen.lock().release_hold();
-                    self.announce_output();
-                }
-                // After the laptop has slept, a link looks alive for a little while and proves nothing.
-                _ = awake_check.tick(), if sleeps_after.is_some() => {
-                    self.awake_at = self.awake_at.map(|at| if may_have_slept(at, sleeps_after) { at } else { Timestamp::now() });
-                }
-                () = std::future::ready(()), if !unread.is_empty() => {
-                    unread = self.feed(unread, &mut queue);
-                    if unread.is_empty() && echo_tracker.note_shown(Instant::now()) {
-                        (self.report)(Report::Answered);
-                    }
-                    tokio::task::yield_now().await;
-                }
-                output = connection.output.next(), if unread.is_empty() => match output {
-                    Output::Bytes(bytes) => {
-                        replay_cursor.note(&bytes);
-                        // A prompt alone ends no line.
-                        if let Some(line) = first_line.take_if(|_| memchr::memchr2(b'\r', b'\n', &bytes).is_some()) {
-                            (line.on_echo)();
-                        }
-                        echo_tracker.note_piece(bytes.len());
-                        (unread, packing_due) = (bytes, Instant::now() + SILENCE_BEFORE_PACKING);
-                    }
-                    Output::Notice(text) => (self.report)(Report::Notice(text)),
-                    Output::End(end) => {
-                        self.screen.lock().release_hold();
-                        return end.into();
-                    }
-                },
-                () = until(echo_tracker.due) => if echo_tracker.take() {
-                    (self.report)(Report::Answered);
-                },
-                () = until(can_pack.then_some(packing_due)) => {
-                    self.screen.lock().pack_some_history();
-                    tokio::task::yield_now().await;
-                }
-            }
         }
     }
 

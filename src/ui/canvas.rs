@@ -55,7 +55,8 @@ impl Canvas {
 
     /// Moves whole rows up, and leaves blank ones below them.
     pub fn scroll(&mut self, area: Rect, count: u16) {
-        let (cells, by) = (self.indices(area), usize::from(count) * usize::from(area.width));
+        let cells = self.indices(area);
+        let by = usize::from(count) * usize::from(area.width);
         self.buffer.content[cells.clone()].rotate_left(by);
         self.links[cells].rotate_left(by);
         self.clear(Rect { y: area.bottom() - count, height: count, ..area });
@@ -70,12 +71,15 @@ impl Canvas {
 
     /// Ends in an ellipsis if it is too long.
     pub(super) fn line<'a>(&mut self, line: impl Into<Line<'a>>, area: Rect) {
-        let (line, area) = (line.into(), Rect { height: area.height.min(1), ..area });
+        let line = line.into();
+        let area = Rect { height: area.height.min(1), ..area };
         self.render(super::text::fit(line, area.width), area);
     }
 
     pub(super) fn lines<'a>(&mut self, lines: impl IntoIterator<Item = Line<'a>>, area: Rect) {
-        lines.into_iter().zip(area.rows()).for_each(|(line, row)| self.line(line, row));
+        for (line, row) in lines.into_iter().zip(area.rows()) {
+            self.line(line, row);
+        }
     }
 
     pub(super) fn style(&mut self, area: Rect, style: Style) {
@@ -102,7 +106,9 @@ impl Canvas {
         }
         let index = self.buffer.index_of(area.x + at.x, area.y + at.y);
         let cell = &mut self.buffer.content[index];
-        (cell.fg, cell.bg, cell.modifier) = (pen.foreground, pen.background, pen.attributes);
+        cell.fg = pen.foreground;
+        cell.bg = pen.background;
+        cell.modifier = pen.attributes;
         // Not every terminal can hide text, and what is hidden may be a password.
         if pen.attributes.contains(Modifier::HIDDEN) {
             let blank = cell.clone();

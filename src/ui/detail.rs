@@ -67,7 +67,8 @@ fn lines<'a>(app: &App, row: &'a Row, sections: &'a [Vec<Entry>], width: Option<
 }
 
 fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
-    let (sandbox, provider) = (&row.sandbox, app.shared.inventory.accounts()[row.account_index].provider);
+    let sandbox = &row.sandbox;
+    let provider = app.shared.inventory.accounts()[row.account_index].provider;
     let host =
         sandbox.backend.as_ref().map_or(provider.to_owned(), |backend| format!("{provider} on {backend}"));
     let parts = [
@@ -76,7 +77,7 @@ fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
         sandbox.deadline.map(|it| text::deadline(app, it)),
     ];
     let parts = parts.into_iter().flatten().flat_map(|part| [Span::styled(" · ", app.theme.muted), part]);
-    Line::from_iter([text::state(app, row)].into_iter().chain(parts))
+    [text::state(app, row)].into_iter().chain(parts).collect()
 }
 
 fn consequences(app: &App, row: &Row) -> Vec<Entry> {
@@ -101,10 +102,10 @@ fn consequences(app: &App, row: &Row) -> Vec<Entry> {
 
 fn facts(app: &App, row: &Row) -> Vec<Entry> {
     let sandbox = &row.sandbox;
-    let mut entries =
-        Vec::from_iter(sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())));
+    let mut entries: Vec<_> =
+        sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())).into_iter().collect();
     let status = &app.shared.inventory.accounts()[row.account_index];
-    let labels = Vec::from_iter(sandbox.labels.iter().map(|(name, value)| format!("{name}={value}")));
+    let labels: Vec<_> = sandbox.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let general = Fact::known([
         ("size", Some(sandbox.resources.describe())),
         ("cost", status.rates.per_hour(sandbox).map(|cost| format!("estimate {cost:.2}/h, from your rates"))),

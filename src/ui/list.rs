@@ -21,7 +21,9 @@ const ROOM_FOR_PLACE: u16 = 18;
 const GUTTER: u16 = 3;
 
 pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
-    let (table, theme, rows) = (&app.view.table, &app.theme, regions.rows());
+    let table = &app.view.table;
+    let theme = &app.theme;
+    let rows = regions.rows();
     let mut block = text::panel(theme, title(app));
     if table.shown().len() > usize::from(rows.height) {
         let place = format!(" {} of {} ", table.selected_index() + 1, table.shown().len());
@@ -42,7 +44,8 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
     }
     for ((index, row), line) in table.shown().iter().enumerate().skip(table.first_visible()).zip(rows.rows())
     {
-        let (is_selected, is_marked) = (index == table.selected_index(), table.marks().contains(&row.key));
+        let is_selected = index == table.selected_index();
+        let is_marked = table.marks().contains(&row.key);
         let gutter = [
             if is_selected { "▸" } else { " " }.into(),
             Span::styled(if is_marked { "✓" } else { "" }, theme.marked),
@@ -66,13 +69,13 @@ fn is_stale(app: &App, row: &Row) -> bool {
 
 /// Left out where it would only repeat the title.
 fn totals(app: &App) -> Line<'static> {
-    let statuses = Vec::from_iter(
-        app.shared
-            .inventory
-            .accounts()
-            .iter()
-            .filter(|status| status.totals.count > 0 || status.caveat.is_some()),
-    );
+    let statuses: Vec<_> = app
+        .shared
+        .inventory
+        .accounts()
+        .iter()
+        .filter(|status| status.totals.count > 0 || status.caveat.is_some())
+        .collect();
     if statuses.len() < 2
         && statuses.iter().all(|status| status.totals.per_hour.is_none() && status.caveat.is_none())
     {
@@ -85,11 +88,12 @@ fn totals(app: &App) -> Line<'static> {
             Span::styled(format!(" {}{partial} ", status.totals), app.theme.muted),
         ]
     };
-    Line::from_iter(statuses.iter().flat_map(entry)).style(Style::reset())
+    statuses.iter().flat_map(entry).collect::<Line>().style(Style::reset())
 }
 
 fn title(app: &App) -> Vec<Span<'static>> {
-    let (table, theme) = (&app.view.table, &app.theme);
+    let table = &app.view.table;
+    let theme = &app.theme;
     let running: usize = app.shared.inventory.accounts().iter().map(|status| status.totals.running).sum();
     let loading: Vec<_> = app
         .shared
@@ -138,7 +142,7 @@ fn columns(app: &App, rows: Rect) -> Vec<(Column, Rect)> {
         Some((Column::Age, 5)),
         shows_idle.then_some((Column::Idle, 6)),
     ];
-    let mut shown = Vec::from_iter(all.into_iter().flatten());
+    let mut shown: Vec<_> = all.into_iter().flatten().collect();
     while shown.iter().map(|(_, width)| width + GAP).sum::<u16>() + SHORTEST_NAME > area.width
         && shown.pop().is_some()
     {}
@@ -171,7 +175,8 @@ fn heading(app: &App, column: Column) -> Line<'static> {
 }
 
 fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
-    let (theme, sandbox) = (&app.theme, &row.sandbox);
+    let theme = &app.theme;
+    let sandbox = &row.sandbox;
     let unknown = || Span::styled(UNKNOWN, theme.muted);
     match column {
         Column::Name => {

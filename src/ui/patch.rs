@@ -32,7 +32,8 @@ impl<'a> Patch<'a> {
     fn take(app: &'a App, Tile { pane, content, .. }: Tile) -> Option<Self> {
         let pane = app.view.workspace.pane(pane)?;
         let mut emulator = pane.screen.lock();
-        let (damage, is_retitled) = (emulator.take_damage(), emulator.take_is_retitled());
+        let damage = emulator.take_damage();
+        let is_retitled = emulator.take_is_retitled();
         let is_bare = pane.scroll.is_none() && pane.link == Link::Live && pane.banner(&app.shared).is_none();
         // Few terminals can scroll a part of a row.
         let is_spoilt = damage.scrolled > 0 && content.width < app.shared.area.width;

@@ -43,8 +43,8 @@ fn draw(app: &App, pane: &Pane, title: Vec<Span>, border: Style, area: Rect, can
     let state = [" ".into(), text::activity(&app.theme, pane.watch.activity)];
     let theme = Theme { border, ..app.theme.clone() };
     canvas.render(text::panel(&theme, title.into_iter().chain(state).collect()), area);
-    let (inside, mut emulator) =
-        (area.inner(Margin::new(1, 1)).intersection(app.shared.area), pane.screen.lock());
+    let inside = area.inner(Margin::new(1, 1)).intersection(app.shared.area);
+    let mut emulator = pane.screen.lock();
     let mut last_row = 0;
     emulator.each_glyph(|at, glyph| last_row = if glyph.text == " " { last_row } else { at.y });
     let hidden = (last_row + 1).saturating_sub(inside.height);

@@ -59,7 +59,8 @@ fn put<'a>(span: impl Into<Span<'a>>, rest: &mut Rect, canvas: &mut Canvas) {
 }
 
 fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
-    let (theme, tab) = (&app.theme, app.view.workspace.current());
+    let theme = &app.theme;
+    let tab = app.view.workspace.current();
     let scroll = app.view.workspace.focused().and_then(|pane| pane.scroll.as_ref());
     let has_failed = scroll.and_then(|scroll| scroll.search.as_ref()).is_some_and(|search| search.has_failed);
     let modes = [
@@ -127,7 +128,8 @@ fn describe(app: &App, pane: &Pane, width: u16) -> Line<'static> {
     let notes =
         activity.into_iter().chain(deadline).chain(title.map(|title| Span::styled(title, theme.muted)));
     let notes = notes.flat_map(|note| [Span::styled(" · ", theme.muted), note]);
-    Line::from_iter(
-        text::name(theme, &pane.reference(), theme.heading, pane.caution, width).into_iter().chain(notes),
-    )
+    text::name(theme, &pane.reference(), theme.heading, pane.caution, width)
+        .into_iter()
+        .chain(notes)
+        .collect()
 }

@@ -64,7 +64,9 @@ fn join_frames(tiles: &[Tile], canvas: &mut Canvas) {
         tiles.iter().filter(|tile| tile.area != tile.content && !tile.area.is_empty())
     {
         merge(content.right(), area.y, "╴");
-        area.x.checked_sub(1).into_iter().for_each(|x| merge(x, area.y, "╶"));
+        for x in area.x.checked_sub(1) {
+            merge(x, area.y, "╶");
+        }
     }
     // A border starts at its pane's title, unless another comes down to meet it.
     for Tile { area, content, .. } in tiles {
@@ -100,11 +102,10 @@ fn draw_banner(app: &App, pane: &Pane, area: Rect, canvas: &mut Canvas) -> bool 
         area.width,
     );
     let reasons = text::wrap(&reason, area.width.saturating_sub(2));
-    let mut lines = Vec::from_iter(
-        reasons
-            .into_iter()
-            .map(|piece| Line::from(Span::styled(format!(" {piece} "), style.patch(theme.selected)))),
-    );
+    let mut lines: Vec<_> = reasons
+        .into_iter()
+        .map(|piece| Line::from(Span::styled(format!(" {piece} "), style.patch(theme.selected))))
+        .collect();
     match lines.last_mut() {
         Some(last) if last.width() + hints.width() < usize::from(area.width) => {
             last.extend([" ".into()].into_iter().chain(hints))

@@ -29,14 +29,13 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
         };
         canvas.line(vec![Span::styled(&label.text, style), badge], Rect::new(label.x, 0, label.width(), 1));
     }
-    let tallies = Line::from_iter(app.view.workspace.tallies(expiring, &app.shared).into_iter().map(
-        |(tally, text)| match tally {
-            Tally::ReadOnly => Span::styled(text, theme.selected),
-            Tally::Expiring => Span::styled(text, theme.warning),
-            Tally::Done => Span::styled(text, theme.accent),
-            Tally::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
-        },
-    ));
+    let span = |(tally, text)| match tally {
+        Tally::ReadOnly => Span::styled(text, theme.selected),
+        Tally::Expiring => Span::styled(text, theme.warning),
+        Tally::Done => Span::styled(text, theme.accent),
+        Tally::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
+    };
+    let tallies: Line = app.view.workspace.tallies(expiring, &app.shared).into_iter().map(span).collect();
     let width = app.shared.area.width.min(tallies.width() as u16);
     let place = Rect::new(app.shared.area.width - width, 0, width, 1);
     canvas.clear(place);

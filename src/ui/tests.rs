@@ -70,7 +70,9 @@ impl Scene {
         let mut scene = Self { app, effects: Vec::new() };
         scene.app.shared.inventory.missing_logins =
             vec![("other", vec!["OTHER_KEY".into(), "~/.other/key".into()])];
-        ["home", "work", "far"].into_iter().for_each(|account| scene.list(account, Vec::new()));
+        for account in ["home", "work", "far"] {
+            scene.list(account, Vec::new());
+        }
         scene
     }
 
@@ -117,7 +119,7 @@ impl Scene {
             Effect::Connect { pane, plan } => Some((pane, plan.screen)),
             _ => None,
         });
-        let (pane, screen) = Vec::from_iter(connected).pop().unwrap();
+        let (pane, screen) = connected.into_iter().collect::<Vec<_>>().pop().unwrap();
         screen.lock().feed_all(output.as_bytes());
         screen.note_unexamined();
         self.send(Event::Session { pane, report: Report::Link(link) });
@@ -129,10 +131,9 @@ impl Scene {
     }
 
     fn press(&mut self, keys: &str) {
-        Decoder::default()
-            .decode(keys.as_bytes())
-            .into_iter()
-            .for_each(|input| self.send(Event::Input(input)));
+        for input in Decoder::default().decode(keys.as_bytes()) {
+            self.send(Event::Input(input));
+        }
     }
 
     pub fn keys(mut self, keys: &str) -> Self {
@@ -145,10 +146,10 @@ impl Scene {
         let mut canvas = Canvas::default();
         draw(&self.app, &mut canvas);
         let row = |cells: &[ratatui::buffer::Cell]| {
-            let text = String::from_iter(cells.iter().map(|cell| cell.symbol()));
+            let text: String = cells.iter().map(|cell| cell.symbol()).collect();
             text.replace("日 本 語 ", "日本語").trim_end().to_owned()
         };
-        Vec::from_iter(canvas.buffer.content.chunks(columns.into()).map(row)).join("\n")
+        canvas.buffer.content.chunks(columns.into()).map(row).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -14,7 +14,7 @@ use crate::model::{Deadline, State, shorten};
 pub fn panel<'a>(theme: &Theme, title: Vec<Span<'a>>) -> Block<'a> {
     let padded = [Span::styled("─ ", theme.border)].into_iter().chain(title).chain([" ".into()]);
     // A title would inherit the border's style, which is usually dim.
-    let title = Line::from_iter(padded).style(Style::reset());
+    let title = padded.into_iter().collect::<Line>().style(Style::reset());
     Block::bordered().border_type(BorderType::Rounded).border_style(theme.border).title(title)
 }
 

@@ -32,10 +32,10 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     lines.push(Line::from(vec![Span::styled("Accounts: ", theme.muted), accounts.join(", ").into()]));
     let inside = area.inner(Margin::new(2, 1));
     let places = |(provider, places): &(&str, Vec<String>)| format!("  {provider:<12} {}", places.join(", "));
-    let mut missing = Vec::from_iter(app.shared.inventory.missing_logins.iter().map(places));
+    let mut missing: Vec<_> = app.shared.inventory.missing_logins.iter().map(places).collect();
     if lines.len() + missing.len() >= usize::from(inside.height) {
-        let providers =
-            Vec::from_iter(app.shared.inventory.missing_logins.iter().map(|(provider, _)| *provider));
+        let providers: Vec<_> =
+            app.shared.inventory.missing_logins.iter().map(|(provider, _)| *provider).collect();
         missing = text::wrap(&format!("{}; `sandbar doctor` says where", providers.join(", ")), inside.width);
     }
     let heading = (!app.shared.inventory.missing_logins.is_empty())

@@ -78,7 +78,7 @@ fn one_failing_account_leaves_the_other_rows() {
 fn the_local_account_takes_rates_too() {
     let home = home_with(&["box"]);
     home.configure("[accounts.local]\nprovider = 'local'\ncost_per_hour = 1.5");
-    assert_eq!(Vec::from_iter(home.list().iter().map(|it| it["estimated_cost_per_hour"].clone())), [1.5]);
+    assert_eq!(home.list().iter().map(|it| it["estimated_cost_per_hour"].clone()).collect::<Vec<_>>(), [1.5]);
 }
 
 #[test]
@@ -133,7 +133,11 @@ fn ls_and_prune_choose_alike_and_prune_asks_first() {
     }
     home.ok(&["stop", "spared"]);
     let names = |flags: &[&str]| {
-        Vec::from_iter(home.ok(&[&["ls"], flags].concat()).lines().skip(1).map(|line| line[..3].to_owned()))
+        home.ok(&[&["ls"], flags].concat())
+            .lines()
+            .skip(1)
+            .map(|line| line[..3].to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!([names(&["--state", "Stopped"]), names(&["--label", "team=a"])], [["spa"], ["old"]]);
     assert!(names(&["--older-than", "1d"]).is_empty() && names(&["--idle-for", "1s"]).is_empty());
@@ -194,7 +198,7 @@ fn a_key_can_come_from_a_variable_or_a_command() {
     home.configure(
         &(account("a", "token_env = 'WORK_KEY'") + &account("b", "token_command = ['printenv', 'WORK_KEY']")),
     );
-    assert_eq!(Vec::from_iter(home.list().iter().map(|it| it["account"].clone())), ["a", "b"]);
+    assert_eq!(home.list().iter().map(|it| it["account"].clone()).collect::<Vec<_>>(), ["a", "b"]);
 }
 
 #[test]

@@ -125,7 +125,8 @@ impl LogView {
     }
 
     fn scroll(&mut self, motion: Motion, area: Rect) {
-        let (Range { start: top, end }, last_top) = (self.visible(area), self.last_top(area));
+        let Range { start: top, end } = self.visible(area);
+        let last_top = self.last_top(area);
         let page_above = fitting(self.lines.range(..top).rev(), area);
         let top = match motion {
             Motion::Step(Direction::Up) => top.saturating_sub(1),
@@ -144,7 +145,9 @@ impl LogView {
 
 /// The bytes of each row that a line takes on screen.
 pub fn wrap(line: &str, width: u16) -> Vec<Range<usize>> {
-    let (mut rows, mut start, mut used) = (Vec::new(), 0, 0);
+    let mut rows = Vec::new();
+    let mut start = 0;
+    let mut used = 0;
     for (at, grapheme) in line.grapheme_indices(true) {
         if used + grapheme.width() > usize::from(width) && at > start {
             rows.push(start..at);
@@ -174,7 +177,7 @@ mod tests {
     #[test]
     fn the_place_is_kept_while_old_lines_are_dropped() {
         let area = Rect::new(0, 0, 20, 10);
-        let numbered = |range: Range<usize>| Vec::from_iter(range.map(|number| number.to_string()));
+        let numbered = |range: Range<usize>| range.map(|number| number.to_string()).collect::<Vec<_>>();
         let top_line = |view: &LogView| view.lines[view.visible(area).start].clone();
         let mut view = LogView::default();
         view.append(numbered(0..MAX_LINES));

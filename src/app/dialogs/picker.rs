@@ -95,7 +95,8 @@ impl Picker {
             Pattern::new(self.query.value(), CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
         let mut config = Config::DEFAULT;
         config.prefer_prefix = true;
-        let (mut matcher, mut buffer) = (Matcher::new(config), Vec::new());
+        let mut matcher = Matcher::new(config);
+        let mut buffer = Vec::new();
         let score = |(index, item): (usize, &Item)| {
             Some((
                 std::cmp::Reverse(pattern.score(Utf32Str::new(&item.searched, &mut buffer), &mut matcher)?),

@@ -70,7 +70,8 @@ impl Expiry {
     }
 
     fn warn_of_deadlines(&mut self, view: &View, shared: &mut Shared) {
-        let (now, rows) = (shared.now, || shared.inventory.rows().filter(|row| !row.is_cached));
+        let now = shared.now;
+        let rows = || shared.inventory.rows().filter(|row| !row.is_cached);
         let moments = rows().filter_map(|row| deadline(row)).flat_map(|it| {
             [FIRST_WARNING, LAST_WARNING, SignedDuration::ZERO].map(|warning| it.at.checked_sub(warning).ok())
         });
@@ -78,7 +79,7 @@ impl Expiry {
         let left = |row: &Row| deadline(row).map(|deadline| deadline.at.duration_since(now));
         let is_near =
             |row: &&Rc<Row>| left(row).is_some_and(|left| left.is_positive() && left <= FIRST_WARNING);
-        let mut near = Vec::from_iter(rows().filter(is_near).cloned());
+        let mut near: Vec<_> = rows().filter(is_near).cloned().collect();
         near.sort_by_cached_key(|row| (view.workspace.foremost_pane(&row.key).is_none(), left(row)));
         let stage = |row: &Row| if left(row) <= Some(LAST_WARNING) { LAST_WARNING } else { FIRST_WARNING };
         let fresh =

@@ -115,8 +115,10 @@ impl Workspace {
     pub fn examine_panes(&mut self, shared: &Shared) {
         for pane in self.panes_mut().filter(|pane| pane.screen.take_unexamined()) {
             let mut emulator = pane.screen.lock();
-            let (rows, cursor) = (emulator.rows(), emulator.cursor().0);
-            let (input, watch) = (RuleInput::new(emulator.title(), &rows, cursor.y.into()), &mut pane.watch);
+            let rows = emulator.rows();
+            let cursor = emulator.cursor().0;
+            let input = RuleInput::new(emulator.title(), &rows, cursor.y.into());
+            let watch = &mut pane.watch;
             if watch.rule.is_some_and(|index| shared.agents.rules[index].state == RuleState::Working) {
                 watch.worked_at = Some(shared.now);
             }
@@ -131,7 +133,8 @@ impl Workspace {
         let looked_at = self.current().map(|tab| tab.focus).filter(|_| shared.has_focus);
         let mut news = None;
         for pane in self.panes_mut() {
-            let (is_looked_at, watch) = (looked_at == Some(pane.id), &mut pane.watch);
+            let is_looked_at = looked_at == Some(pane.id);
+            let watch = &mut pane.watch;
             let (activity, evidence) = match pane.link {
                 Link::Live => watch.judge(&shared.agents.rules, is_looked_at, shared.now),
                 _ => (Activity::NotWatched, Evidence::NoLink),

@@ -158,25 +158,27 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(256))]
+            #![proptest_config(seeded(256))]
 
-        #[test]
-        fn tiles_cover_their_area_exactly(
-            steps in prop::collection::vec((0..4u8, any::<prop::sample::Index>(), any::<bool>(), 0..120u16), 0..25),
-            (width, height) in (0..100u16, 0..40u16),
-        ) {
-            let (area, mut layout) = (Rect::new(3, 1, width, height), Layout::Pane(0));
-            for (number, (step, pane, stacked, to)) in steps.into_iter().enumerate() {
-                let (pane, axis) = (*pane.get(&layout.panes()), if stacked { Axis::Stacked } else { Axis::SideBySide });
-                match step {
-                    0 | 1 => layout = layout.with_split(pane, axis, number + 1).unwrap(),
-                    2 => layout = layout.without(pane).unwrap_or(layout),
-                    _ => _ = layout.move_divider(area, pane, axis, None, &|_| to),
+            #[test]
+            fn tiles_cover_their_area_exactly(
+                steps in prop::collection::vec((0..4u8, any::<prop::sample::Index>(), any::<bool>(), 0..120u16), 0..25),
+                (width, height) in (0..100u16, 0..40u16),
+            ) {
+                let area = Rect::new(3, 1, width, height);
+    let mut layout = Layout::Pane(0);
+                for (number, (step, pane, stacked, to)) in steps.into_iter().enumerate() {
+                    let pane = *pane.get(&layout.panes());
+    let axis = if stacked { Axis::Stacked } else { Axis::SideBySide };
+                    match step {
+                        0 | 1 => layout = layout.with_split(pane, axis, number + 1).unwrap(),
+                        2 => layout = layout.without(pane).unwrap_or(layout),
+                        _ => _ = layout.move_divider(area, pane, axis, None, &|_| to),
+                    }
                 }
+                let mut cells: Vec<_> = layout.tiles(area).into_iter().flat_map(|(_, tile)| tile.positions()).collect();
+                cells.sort_by_key(|cell| (cell.y, cell.x));
+                prop_assert_eq!(cells, area.positions().collect::<Vec<_>>());
             }
-            let mut cells: Vec<_> = layout.tiles(area).into_iter().flat_map(|(_, tile)| tile.positions()).collect();
-            cells.sort_by_key(|cell| (cell.y, cell.x));
-            prop_assert_eq!(cells, area.positions().collect::<Vec<_>>());
         }
-    }
 }

@@ -50,7 +50,8 @@ impl Workspace {
             self.reveal(tile.pane);
         }
         let Some(pane) = self.pane(tile.pane) else { return };
-        let (modes, was_scrolling) = (pane.screen.lock().modes(), pane.scroll.is_some());
+        let modes = pane.screen.lock().modes();
+        let was_scrolling = pane.scroll.is_some();
         // Shift takes the mouse back from a program, as in any terminal.
         let is_for_program =
             !was_scrolling && !event.modifiers.contains(KeyModifiers::SHIFT) && pane.banner(shared).is_none();
@@ -99,7 +100,8 @@ impl Workspace {
     }
 
     fn continue_grab(&mut self, grab: Grab, event: MouseEvent, shared: &mut Shared) {
-        let (body, is_release) = (shared.body(), matches!(event.kind, MouseEventKind::Up(_)));
+        let body = shared.body();
+        let is_release = matches!(event.kind, MouseEventKind::Up(_));
         self.grab = (!is_release).then_some(grab);
         match grab {
             Grab::Program(tile) => self.send_mouse(tile, event, shared),
@@ -118,7 +120,8 @@ impl Workspace {
             Grab::Text { has_moved: false, .. } if is_release => {}
             Grab::Text { tile, start, has_moved, was_scrolling } => {
                 let Some(pane) = self.pane_mut(tile.pane) else { return };
-                let (scroll, Rect { x, y, .. }) = (pane.start_scrolling(), tile.content);
+                let scroll = pane.start_scrolling();
+                let Rect { x, y, .. } = tile.content;
                 if is_release {
                     let text = scroll.take_selected_text();
                     pane.scroll.take_if(|_| !was_scrolling);

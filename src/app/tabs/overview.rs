@@ -16,8 +16,8 @@ impl Workspace {
     /// Columns and rows.
     fn overview_grid(count: usize, body: Rect) -> (usize, usize) {
         let most = |cells: u16, smallest: u16| usize::from(cells / smallest).max(1);
-        let (most_columns, most_rows) =
-            (most(body.width, SMALLEST_TILE.0), most(body.height, SMALLEST_TILE.1));
+        let most_columns = most(body.width, SMALLEST_TILE.0);
+        let most_rows = most(body.height, SMALLEST_TILE.1);
         let columns = count.isqrt().max(count.div_ceil(most_rows)).max(count.min(2)).clamp(1, most_columns);
         (columns, count.div_ceil(columns).clamp(1, most_rows))
     }

@@ -34,7 +34,8 @@ impl Workspace {
             (matches!(pane.link, Link::Down(_)), pane.watch.activity != Activity::Waiting)
         });
         let Some(pane) = open else { return self.open_tab(std::slice::from_ref(key), shared) };
-        let (id, is_down) = (pane.id, matches!(pane.link, Link::Down(_)));
+        let id = pane.id;
+        let is_down = matches!(pane.link, Link::Down(_));
         self.reveal(id);
         if is_down && !shared.is_read_only {
             self.connect(id, true, shared);
@@ -101,7 +102,8 @@ impl Workspace {
             bytes: shared.settings.scrollback_bytes,
         };
         let screen = Arc::new(Screen::new(Emulator::new(size_of(shared.body()), limits)));
-        let (link, detached_at) = (Link::Connecting, shared.now);
+        let link = Link::Connecting;
+        let detached_at = shared.now;
         let pane = |id| Pane {
             id,
             key,
@@ -143,7 +145,7 @@ impl Workspace {
     }
 
     pub fn close_panes_of(&mut self, key: &SandboxKey, shared: &mut Shared) {
-        for pane in Vec::from_iter(self.panes().filter(|pane| pane.key == *key).map(|pane| pane.id)) {
+        for pane in self.panes().filter(|pane| pane.key == *key).map(|pane| pane.id).collect::<Vec<_>>() {
             self.remove(pane);
             shared.effects.push(Effect::Close { pane, ends_shell: false });
         }
@@ -158,7 +160,7 @@ impl Workspace {
                 && shared.inventory.get(&pane.key).is_none()
                 && accounts.any(|it| it.account == pane.key.account && it.has_loaded && it.failure.is_none())
         };
-        let unlisted = Vec::from_iter(self.panes().filter(is_unlisted).map(|pane| pane.id));
+        let unlisted: Vec<_> = self.panes().filter(is_unlisted).map(|pane| pane.id).collect();
         for pane in unlisted {
             self.connect(pane, false, shared);
         }
@@ -182,7 +184,8 @@ impl Workspace {
         let tiles: Vec<_> = self.tabs().iter().flat_map(|tab| tab.tiles(body)).collect();
         for tile in tiles {
             let Some(pane) = self.pane_mut(tile.pane) else { continue };
-            let (size, mut emulator) = (size_of(tile.content), pane.screen.lock());
+            let size = size_of(tile.content);
+            let mut emulator = pane.screen.lock();
             if emulator.size() != size {
                 emulator.resize(size);
                 pane.watch.prompted_at = shared.now;

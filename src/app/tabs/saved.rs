@@ -46,7 +46,8 @@ impl Workspace {
     pub fn saved(&self) -> SavedWorkspace {
         let mut saved = SavedWorkspace::default();
         for (index, tab) in self.tabs().iter().enumerate() {
-            let (mut focus, mut count) = (0, 0);
+            let mut focus = 0;
+            let mut count = 0;
             let layout = tab.layout.filter_map(&mut |&id| {
                 let pane = self.pane(id).filter(|pane| pane.has_shell())?;
                 if id == tab.focus {

@@ -55,7 +55,8 @@ impl Scroll {
 
     /// The start of the row that lies `rows` below the one that holds `from`, or as near as there is one.
     fn step(&self, from: Place, rows: isize) -> Place {
-        let (mut index, mut ranges) = (from.line, self.wrap(&self.transcript.line(from.line)));
+        let mut index = from.line;
+        let mut ranges = self.wrap(&self.transcript.line(from.line));
         let mut row = ranges.iter().rposition(|range| range.start <= from.glyph).unwrap_or(0) as isize + rows;
         while row < 0 && index > 0 {
             index -= 1;
@@ -160,7 +161,8 @@ impl Scroll {
         let Place { line, glyph } = self.cursor;
         let last_glyph = self.transcript.line(line).content_len().saturating_sub(1);
         let rows_away = |rows| self.place_in_row(self.step(self.cursor, rows), self.cursor_column());
-        let (page, half) = (self.height(), (self.height() / 2).max(1));
+        let page = self.height();
+        let half = (self.height() / 2).max(1);
         let (place, view_rows) = match motion {
             Motion::Step(Direction::Up) => (rows_away(-1), 0),
             Motion::Step(Direction::Down) => (rows_away(1), 0),
@@ -185,9 +187,10 @@ impl Scroll {
     /// The nearest start or end of a word past the cursor.
     fn word_edge(&self, forward: bool, edge: impl Fn(&Range<usize>) -> usize) -> Place {
         let edges = |line: usize| {
-            Vec::from_iter(
-                words(&self.transcript.line(line)).iter().map(|word| Place { line, glyph: edge(word) }),
-            )
+            words(&self.transcript.line(line))
+                .iter()
+                .map(|word| Place { line, glyph: edge(word) })
+                .collect::<Vec<_>>()
         };
         let found = if forward {
             (self.cursor.line..self.transcript.line_count())
@@ -221,7 +224,8 @@ impl Scroll {
 
     pub fn selection(&self) -> Option<RangeInclusive<Place>> {
         let (anchor, whole_lines) = self.anchor?;
-        let (first, last) = (anchor.min(self.cursor), anchor.max(self.cursor));
+        let first = anchor.min(self.cursor);
+        let last = anchor.max(self.cursor);
         Some(if whole_lines {
             Place { glyph: 0, ..first }..=Place { glyph: usize::MAX, ..last }
         } else {

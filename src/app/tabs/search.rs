@@ -85,7 +85,8 @@ impl Scroll {
     pub fn change_query(&mut self, change: impl FnOnce(&mut Input)) {
         let Some(search) = &mut self.search else { return };
         change(&mut search.query);
-        let (origin, downward) = (search.origin.unwrap_or(self.cursor), search.is_downward);
+        let origin = search.origin.unwrap_or(self.cursor);
+        let downward = search.is_downward;
         self.jump(origin, downward);
     }
 

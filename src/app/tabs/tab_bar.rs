@@ -90,10 +90,12 @@ impl Workspace {
     }
 
     pub fn tab_labels(&self, expiring: usize, shared: &Shared) -> Vec<Label> {
-        let (tabs, current) = (self.tabs(), self.current_number());
+        let tabs = self.tabs();
+        let current = self.current_number();
         let names: Vec<_> = tabs.iter().map(|tab| self.tab_name(tab)).collect();
         let label = |index: usize, longest: usize| {
-            let (tab, is_current) = (&tabs[index], index + 1 == current);
+            let tab = &tabs[index];
+            let is_current = index + 1 == current;
             let caution = tab.layout.panes().into_iter().find_map(|pane| self.pane(pane)?.caution);
             let name = shorten(&names[index], if is_current { LONGEST_NAME } else { longest });
             let text =
@@ -114,8 +116,10 @@ impl Workspace {
             }
         }
         if total(&shown) > room {
-            let (room, around) = (room.saturating_sub(2 * OVERFLOW_WIDTH), current.saturating_sub(1));
-            let (mut start, mut end) = (0, shown.len());
+            let room = room.saturating_sub(2 * OVERFLOW_WIDTH);
+            let around = current.saturating_sub(1);
+            let mut start = 0;
+            let mut end = shown.len();
             while total(&shown[start..end]) > room && end - start > 1 {
                 if around - start > end - 1 - around { start += 1 } else { end -= 1 }
             }

@@ -84,8 +84,8 @@ impl Tab {
             if !self.is_split() || (self.is_zoomed && pane == self.focus) {
                 return Tile { pane, area: body, content: body };
             }
-            let (title, border) =
-                (area.height.min(1), u16::from(area.right() < body.right()).min(area.width));
+            let title = area.height.min(1);
+            let border = u16::from(area.right() < body.right()).min(area.width);
             Tile {
                 pane,
                 area,

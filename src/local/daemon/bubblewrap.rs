@@ -127,9 +127,10 @@ pub async fn try_bubblewrap() -> Result<()> {
         "true",
     ]);
     let output = command.output().await?;
-    match output.status.success() {
-        true => Ok(()),
-        false => Err(diagnose(String::from_utf8_lossy(&output.stderr).trim())),
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(diagnose(String::from_utf8_lossy(&output.stderr).trim()))
     }
 }
 

@@ -115,7 +115,8 @@ impl Machine {
         let stderr = child.stderr.take();
         let machine = Self::adopt(child, Channel::new(ours)?);
         let prepare = async {
-            let (confined, proxied) = (!record.unconfined, record.network == Network::Private);
+            let confined = !record.unconfined;
+            let proxied = record.network == Network::Private;
             let mut answer = machine.order(Order::Prepare { env, confined, proxied, mounted }).await?;
             Ok(answer.descriptors.pop().map(adopt_listener).transpose()?)
         };
@@ -147,7 +148,8 @@ impl Machine {
             ending: Arc::default(),
             alive,
         };
-        let (awaited, stop) = (machine.awaited.clone(), machine.stop.clone());
+        let awaited = machine.awaited.clone();
+        let stop = machine.stop.clone();
         tokio::spawn(async move {
             let sending = async {
                 while let Some(order) = outgoing.recv().await
@@ -175,7 +177,8 @@ impl Machine {
     }
 
     pub async fn spawn(&self, order: Order) -> Result<Process> {
-        let (ticket, (sender, exit)) = (self.next_ticket(), oneshot::channel());
+        let ticket = self.next_ticket();
+        let (sender, exit) = oneshot::channel();
         self.awaited.lock().exits.insert(ticket, sender);
         let answer =
             self.ask(ticket, order).await.inspect_err(|_| _ = self.awaited.lock().exits.remove(&ticket));

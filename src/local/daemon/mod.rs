@@ -45,7 +45,8 @@ pub async fn run(folders: Folders) -> io::Result<()> {
     let init_program = InitProgram::open(&folders)?;
     let _ = std::fs::remove_file(&socket_path.path);
     let listener = UnixListener::bind(&socket_path.path)?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let _ = writeln!(io::stdout(), "{LISTENING}");
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
 

@@ -115,7 +115,9 @@ mod tests {
     fn after_flood(start: &str) -> Replay {
         let mut replay = Replay::default();
         replay.record(start.as_bytes());
-        (0..1000).for_each(|_| replay.record("é line\r\n".repeat(100).as_bytes()));
+        for _ in 0..1000 {
+            replay.record("é line\r\n".repeat(100).as_bytes());
+        }
         replay
     }
 

@@ -108,7 +108,8 @@ impl Sandboxes {
         let record = self.plan(spec)?;
         let _changing = self.lock(&record.id).await;
         self.store.add(&record)?;
-        let (id, started) = (record.id.clone(), self.start(&record, caller).await);
+        let id = record.id.clone();
+        let started = self.start(&record, caller).await;
         if started.is_err() {
             self.delete(&id).await?;
         }
@@ -186,7 +187,8 @@ impl Sandboxes {
         let Caller { proxy, identity } = caller;
         let (machine, listener) =
             Machine::launch(record, &self.folders, self.init_program.path()?, identity.as_ref()).await?;
-        let (machine, log) = (Arc::new(machine), self.store.log(&record.id));
+        let machine = Arc::new(machine);
+        let log = self.store.log(&record.id);
         let is_chained = listener.is_some() && !(proxy.http.is_empty() && proxy.https.is_empty());
         log.write(if is_chained { "started, with the internet through your proxy" } else { "started" });
         if let Some(listener) = listener {
@@ -264,7 +266,7 @@ impl Sandboxes {
     }
 
     pub async fn stop_all(&self) {
-        let ids = Vec::from_iter(self.running.lock().keys().cloned());
+        let ids: Vec<_> = self.running.lock().keys().cloned().collect();
         futures_util::future::join_all(ids.iter().map(|id| self.stop(id, "stopped with the daemon"))).await;
     }
 

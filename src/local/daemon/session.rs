@@ -106,7 +106,8 @@ impl Shell {
 
 async fn run(pty: Pipe, mut shell: Shell, mut clients: mpsc::UnboundedReceiver<Socket>) {
     // Nothing is read before the first client is here, so the shell's first queries are live and get answers.
-    let (mut next, mut is_new) = (clients.recv().await, true);
+    let mut next = clients.recv().await;
+    let mut is_new = true;
     while let Some(mut client) = next {
         tokio::select! {
             told_of_exit = serve(&mut client, &pty, &mut shell, is_new) => {

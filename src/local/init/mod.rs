@@ -113,7 +113,11 @@ impl Init {
             }
             Order::Pause => tree::stop_descendants(&mut self.paused),
             // A shell that wakes to find its job stopped takes the terminal back, so children go first.
-            Order::Resume => self.paused.drain(..).rev().for_each(|pid| _ = kill_process(pid, Signal::CONT)),
+            Order::Resume => {
+                for pid in self.paused.drain(..).rev() {
+                    let _ = kill_process(pid, Signal::CONT);
+                }
+            }
         }
         let Some((pid, descriptors)) = started else { return Ok(Vec::new()) };
         self.processes.insert(pid, ticket);
@@ -138,7 +142,8 @@ impl Init {
 
     async fn end_everything(&mut self) {
         for signals in [&[Signal::HUP, Signal::TERM, Signal::CONT][..], &[Signal::KILL]] {
-            let (deadline, mut signalled) = (Instant::now() + GRACE, Vec::new());
+            let deadline = Instant::now() + GRACE;
+            let mut signalled = Vec::new();
             while Instant::now() < deadline {
                 self.reap();
                 let remaining = tree::descendants();
@@ -148,9 +153,11 @@ impl Init {
                 // What a process starts in order to clean up is left alone until the grace is over.
                 if signalled.is_empty() || signals == [Signal::KILL] {
                     signalled = remaining;
-                    signalled.iter().for_each(|process| {
-                        signals.iter().for_each(|&signal| _ = kill_process(process.pid, signal))
-                    });
+                    for process in signalled.iter() {
+                        for &signal in signals.iter() {
+                            let _ = kill_process(process.pid, signal);
+                        }
+                    }
                 }
                 sleep(EXIT_POLL).await;
             }

@@ -26,7 +26,8 @@ pub fn descendants() -> Vec<Process> {
     let all = system::all();
     let children =
         |parent: Pid| all.iter().filter(move |process| process.parent == parent.as_raw_pid()).copied();
-    let (mut found, mut visited) = (Vec::from_iter(children(getpid())), 0);
+    let mut found: Vec<_> = children(getpid()).collect();
+    let mut visited = 0;
     while let Some(&process) = found.get(visited) {
         found.extend(children(process.pid));
         visited += 1;

@@ -61,7 +61,8 @@ pub fn read(
     let mut seen = HashMap::<PathBuf, Seen>::new();
     for entry in archive.entries()? {
         let mut entry = entry?;
-        let (named, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
+        let named = entry.path()?.into_owned();
+        let kind = entry.header().entry_type();
         let refusal = |why: &str| io::Error::other(format!("refused the archive: {} {why}", named.display()));
         let path = confined(&named).ok_or_else(|| refusal("lies outside the folder"))?;
         let is_in_folder = match path.parent() {
@@ -77,7 +78,8 @@ pub fn read(
         if seen.len() == MAX_ENTRIES {
             return Err(refusal(&format!("comes after {MAX_ENTRIES} others")));
         }
-        let (mode, size) = (entry.header().mode()?, entry.size());
+        let mode = entry.header().mode()?;
+        let size = entry.size();
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         if target.as_os_str().len() > MAX_PATH_BYTES {
             return Err(refusal("is a link that is too long"));

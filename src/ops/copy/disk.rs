@@ -78,7 +78,8 @@ struct Unpacker {
 /// Everything is created anew, which also fails where a file system takes two spellings for one name.
 impl Visitor for Unpacker {
     fn visit(&mut self, path: &Path, mode: u32, item: Item<'_>) -> io::Result<()> {
-        let (full, permissions) = (self.root.join(path), Permissions::from_mode(mode));
+        let full = self.root.join(path);
+        let permissions = Permissions::from_mode(mode);
         match item {
             Item::Folder => {
                 fs::create_dir(&full).and_then(|()| fs::set_permissions(&full, permissions)).map_err(at(path))

@@ -51,7 +51,8 @@ pub struct Meter {
 impl Meter {
     /// The bytes so far, and those of the whole if known.
     pub fn read(&self) -> (u64, Option<u64>) {
-        let (done, total) = (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed));
+        let done = self.done.load(Ordering::Relaxed);
+        let total = self.total.load(Ordering::Relaxed);
         (done, (total > 0).then_some(total.max(done)))
     }
 
@@ -246,10 +247,12 @@ impl<'a> End<'a> {
 
     /// A link that is named is followed. Those inside a folder stay links.
     async fn load(&self, meter: &Arc<Meter>) -> Result<(Content, Chunks)> {
-        let (meter, special) = (meter.clone(), || Error::Invalid("it is neither a file nor a folder".into()));
+        let meter = meter.clone();
+        let special = || Error::Invalid("it is neither a file nor a folder".into());
         match self {
             Self::Local(_, path) => {
-                let (metadata, path) = (tokio::fs::metadata(path).await?, path.to_path_buf());
+                let metadata = tokio::fs::metadata(path).await?;
+                let path = path.to_path_buf();
                 if metadata.is_dir() {
                     let pack = move |writer: &mut bridge::Writer| {
                         meter.total.store(disk::archive_size(&path), Ordering::Relaxed);

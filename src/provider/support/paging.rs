@@ -13,7 +13,9 @@ where
     C: Clone + Eq + Hash,
     F: Future<Output = Result<(Vec<T>, Option<C>)>>,
 {
-    let (mut all, mut cursor, mut cursors) = (Vec::new(), None, HashSet::new());
+    let mut all = Vec::new();
+    let mut cursor = None;
+    let mut cursors = HashSet::new();
     while cursors.len() < MAX_PAGES && cursors.insert(cursor.clone()) {
         let (items, next) = ask(cursor).await?;
         all.extend(items);

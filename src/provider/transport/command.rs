@@ -26,7 +26,7 @@ impl Command {
 
     /// The words as one line, for a backend that hands a string to a shell.
     pub fn line(&self) -> String {
-        Vec::from_iter(self.argv.iter().map(|word| quote(word))).join(" ")
+        self.argv.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
     }
 
     /// Like [`Self::line`], for a backend that takes neither variables nor a directory.
@@ -72,7 +72,8 @@ pub struct Finished {
 impl Execution {
     /// Returns the execution and the transport's own ends of it.
     pub fn pair() -> (Self, mpsc::Receiver<Bytes>, mpsc::Sender<ExecOutput>) {
-        let ((stdin, from_user), (to_user, output)) = (mpsc::channel(2), mpsc::channel(2));
+        let (stdin, from_user) = mpsc::channel(2);
+        let (to_user, output) = mpsc::channel(2);
         (Self { stdin, output }, from_user, to_user)
     }
 

@@ -83,7 +83,8 @@ pub enum End {
 impl Connection {
     /// Returns the connection and the transport's own ends of it.
     pub fn pair(attached: Attached) -> (Self, mpsc::Receiver<Input>, mpsc::Sender<Output>) {
-        let ((input, from_user), (to_user, output)) = (mpsc::channel(4), mpsc::channel(2));
+        let (input, from_user) = mpsc::channel(4);
+        let (to_user, output) = mpsc::channel(2);
         let output = Outputs { first: Bytes::new(), rest: output };
         (Self { attached, renamed: None, offset: 0, input, output }, from_user, to_user)
     }

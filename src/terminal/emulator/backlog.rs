@@ -40,7 +40,8 @@ pub struct Backlog {
 
 impl Stage {
     pub fn open_backlog(&mut self) {
-        let (size, modes) = (self.grid.size(), self.modes);
+        let size = self.grid.size();
+        let modes = self.modes;
         let is_plain = modes.wrap && !modes.insert && !modes.alternate_screen && self.charsets.is_ascii();
         let scrolls_whole = self.margins == Margins::whole(size) && size.rows() > 1;
         self.backlog.columns = size.columns();
@@ -120,7 +121,9 @@ impl Stage {
                 self.grid.move_to(Position::ORIGIN);
             }
             next_line = self.backlog.lines.pop_front().unwrap_or_default();
-            next_line.iter_mut().for_each(|byte| *byte = if *byte == SKIPPED { b' ' } else { *byte });
+            for byte in next_line.iter_mut() {
+                *byte = if *byte == SKIPPED { b' ' } else { *byte };
+            }
             self.grid.history().push(&next_line, false);
         }
         let finished = self.backlog.restart_line(next_line);
@@ -135,7 +138,9 @@ impl Stage {
     }
 
     fn print_backlog(&mut self) {
-        let (pen, returned, skipped) = (self.pen.clone(), self.backlog.returned, self.backlog.skipped);
+        let pen = self.pen.clone();
+        let returned = self.backlog.returned;
+        let skipped = self.backlog.skipped;
         while let Some(line) = self.backlog.lines.pop_front() {
             self.print_encoded(&line);
             self.next_line();
@@ -148,7 +153,8 @@ impl Stage {
             self.move_to_column(self.grid.cursor().x + skipped);
         }
         self.pen = pen;
-        (self.backlog.is_open, self.backlog.screen_is_flushed) = (false, false);
+        self.backlog.is_open = false;
+        self.backlog.screen_is_flushed = false;
     }
 
     fn print_encoded(&mut self, mut line: &[u8]) {
@@ -177,7 +183,10 @@ impl Backlog {
     fn restart_line(&mut self, mut buffer: Vec<u8>) -> Vec<u8> {
         buffer.clear();
         self.line_pen = Pen::default();
-        (self.line_columns, self.skipped, self.line_has_background, self.returned) = (0, 0, false, false);
+        self.line_columns = 0;
+        self.skipped = 0;
+        self.line_has_background = false;
+        self.returned = false;
         std::mem::replace(&mut self.line, buffer)
     }
 }

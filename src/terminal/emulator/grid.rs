@@ -116,10 +116,12 @@ impl Grid {
 
     /// For all that may wrap or scroll.
     fn write(&mut self, bytes: &[u8]) {
-        let (first, height) = (self.cursor().y, self.size().rows());
+        let first = self.cursor().y;
+        let height = self.size().rows();
         self.parser.callbacks_mut().count = 0;
         self.parser.process(bytes);
-        let (last, scrolled) = (self.cursor().y, self.parser.callbacks().count);
+        let last = self.cursor().y;
+        let scrolled = self.parser.callbacks().count;
         if self.margins == (0..height) {
             self.damage.scroll(scrolled, height);
         } else if last + 1 == self.margins.end {
@@ -138,7 +140,8 @@ impl Grid {
 
     /// Erased cells take the background of `pen`; inserted and scrolled-in ones do not.
     pub fn edit(&mut self, edit: Edit, parameter: u16, pen: &Pen) {
-        let (row, height) = (self.cursor().y, self.size().rows());
+        let row = self.cursor().y;
+        let height = self.size().rows();
         self.damage.mark(match (edit, parameter) {
             (Edit::InsertCells | Edit::DeleteCells | Edit::EraseCells | Edit::EraseInRow, _) => row..row + 1,
             (Edit::EraseInScreen, 0) | (Edit::InsertRows | Edit::DeleteRows, _) => row..height,
@@ -185,7 +188,11 @@ impl Grid {
         self.use_pen(pen);
         match self.marker {
             None => self.write(text),
-            Some(_) => text.iter().for_each(|&byte| self.put_raw(byte.into())),
+            Some(_) => {
+                for &byte in text.iter() {
+                    self.put_raw(byte.into());
+                }
+            }
         }
     }
 
@@ -198,7 +205,9 @@ impl Grid {
             self.put_raw(stand_in);
         } else {
             self.put_raw(stand_ins::disguise(first));
-            characters.for_each(|mark| self.put_mark(mark));
+            for mark in characters {
+                self.put_mark(mark);
+            }
         }
     }
 
@@ -238,7 +247,8 @@ impl Grid {
 
     /// The column and text of the glyph before the cursor.
     pub fn previous_glyph(&self) -> Option<(u16, String)> {
-        let (screen, row) = (self.parser.screen(), self.cursor().y);
+        let screen = self.parser.screen();
+        let row = self.cursor().y;
         let mut column = self.write_column().checked_sub(1)?;
         if screen.cell(row, column)?.is_wide_continuation() {
             column = column.checked_sub(1)?;
@@ -265,7 +275,9 @@ impl Grid {
     pub fn append_row(&self, row: u16, line: &mut Line) {
         let mut next_column = 0;
         self.each_glyph_in_row(row, |position, glyph| {
-            (next_column..position.x).for_each(|_| line.push_blank());
+            for _ in next_column..position.x {
+                line.push_blank();
+            }
             next_column = position.x + glyph.width;
             line.push(glyph);
         });
@@ -273,7 +285,9 @@ impl Grid {
 
     pub fn each_shown_glyph(&self, rows: Range<u16>, mut visit: impl FnMut(Position, Glyph<'_>)) {
         let screen = self.held.as_ref().map_or(self.parser.screen(), |held| &held.screen);
-        rows.for_each(|row| self.visit_row(screen, row, &mut visit));
+        for row in rows {
+            self.visit_row(screen, row, &mut visit);
+        }
     }
 
     pub fn each_glyph_in_row(&self, row: u16, visit: impl FnMut(Position, Glyph<'_>)) {
@@ -292,7 +306,8 @@ impl Grid {
             let mut pen = pen_of(cell);
             let mut text = cell.contents();
             if !cell.has_contents() {
-                (text, pen) = (" ", pen.eraser());
+                text = " ";
+                pen = pen.eraser();
             } else if stand_ins::may_hold_stand_in(text) {
                 revealed.clear();
                 self.parser.callbacks().stand_ins.reveal(text, &mut revealed, &mut pen);
@@ -314,7 +329,8 @@ impl Grid {
     pub fn hold(&mut self, cursor_visible: bool) {
         if self.held.is_none() {
             self.damage_before_hold = self.take_damage();
-            let (screen, until) = (self.parser.screen().clone(), Instant::now() + MAX_HOLD);
+            let screen = self.parser.screen().clone();
+            let until = Instant::now() + MAX_HOLD;
             self.held = Some(Held { screen, cursor: self.cursor(), cursor_visible, until });
         }
     }

@@ -17,7 +17,8 @@ pub struct KittyStacks {
 impl Stage {
     pub fn change_kitty_flags(&mut self, csi: &Csi) {
         let asked = (csi.value(0) & u16::from(kitty::SUPPORTED)) as u8;
-        let (flags, pushed) = (&mut self.modes.kitty_flags, &mut self.kitty_stacks.pushed);
+        let flags = &mut self.modes.kitty_flags;
+        let pushed = &mut self.kitty_stacks.pushed;
         match (csi.private, csi.count(1)) {
             (Some(b'>'), _) => {
                 if pushed.len() == MAX_DEPTH {

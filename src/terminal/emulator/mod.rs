@@ -211,7 +211,8 @@ impl Emulator {
     pub fn rows(&mut self) -> Vec<String> {
         let grid = &self.settled().grid;
         let row_text = |row| {
-            let (mut text, mut next_column) = (String::new(), 0);
+            let mut text = String::new();
+            let mut next_column = 0;
             grid.each_glyph_in_row(row, |at, glyph| {
                 text.extend((next_column..at.x).map(|_| ' '));
                 text.push_str(glyph.text);

@@ -73,8 +73,11 @@ impl Row {
     /// Turns each blank into a space with its own pen, and ends with the default pen.
     fn finish(&mut self) -> &str {
         if memchr::memchr2(BLANK, ESC, self.0.as_bytes()).is_some() {
-            let (mut rest, mut out) = (self.0.as_bytes(), Vec::with_capacity(2 * self.0.len()));
-            let (mut scanner, mut pen, mut written) = (Scanner::default(), Pen::default(), Pen::default());
+            let mut rest = self.0.as_bytes();
+            let mut out = Vec::with_capacity(2 * self.0.len());
+            let mut scanner = Scanner::default();
+            let mut pen = Pen::default();
+            let mut written = Pen::default();
             let mut write = |text: &[u8], pen: Pen| {
                 pen.write_change(&written, &mut out);
                 out.extend_from_slice(text);

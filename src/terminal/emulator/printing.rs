@@ -15,7 +15,9 @@ impl Stage {
             self.work += run.len();
             self.grid.put_ascii(run, &self.pen);
         } else {
-            run.iter().for_each(|&byte| self.print(byte.into(), None));
+            for &byte in run.iter() {
+                self.print(byte.into(), None);
+            }
         }
     }
 
@@ -36,7 +38,8 @@ impl Stage {
     fn extend_emoji(&mut self, character: char) -> bool {
         let Some((column, cell)) = self.grid.previous_glyph() else { return false };
         let Some(emoji) = cluster::extended_emoji(&cell, character) else { return false };
-        let (columns, old_width) = (self.grid.size().columns(), self.grid.write_column() - column);
+        let columns = self.grid.size().columns();
+        let old_width = self.grid.write_column() - column;
         if columns == 1 || (column + 2 > columns && !self.modes.wrap) {
             return true;
         }
@@ -49,7 +52,8 @@ impl Stage {
     }
 
     pub fn put(&mut self, text: &str, width: u16) {
-        let (columns, column) = (self.grid.size().columns(), self.grid.write_column());
+        let columns = self.grid.size().columns();
+        let column = self.grid.write_column();
         let overflows = column + width > columns;
         if width > columns || (overflows && width > 1 && !self.modes.wrap) {
             return;
@@ -78,7 +82,8 @@ impl Stage {
     pub fn repeat(&mut self, character: Option<char>, count: u16) {
         let Some(character) = character else { return };
         // Past a screenful, only the column at which it ends can make a difference.
-        let (size, count) = (self.grid.size(), usize::from(count));
+        let size = self.grid.size();
+        let count = usize::from(count);
         let beyond = count.saturating_sub(size.area());
         for _ in 0..count - beyond + beyond % usize::from(size.columns()) {
             self.print(character, None);

@@ -30,7 +30,8 @@ impl Stage {
     }
 
     pub fn answer_csi(&mut self, csi: &Csi) {
-        let (modes, size) = (self.modes, self.grid.size());
+        let modes = self.modes;
+        let size = self.grid.size();
         let private = if csi.private.is_some() { "?" } else { "" };
         match (csi.private, csi.intermediate, csi.action, csi.value(0)) {
             // A VT220 with colour.
@@ -41,7 +42,8 @@ impl Stage {
             }
             (None, None, b'n', 5) => self.reply(format_args!("\x1b[0n")),
             (None | Some(b'?'), None, b'n', 6) => {
-                let (row, column) = (self.addressed_row() + 1, self.grid.cursor().x + 1);
+                let row = self.addressed_row() + 1;
+                let column = self.grid.cursor().x + 1;
                 self.reply(format_args!("\x1b[{private}{row};{column}R"));
             }
             (None | Some(b'?'), Some(b'$'), b'p', mode) => {
@@ -83,7 +85,9 @@ impl Stage {
                 None => self.reply(format_args!("\x1bP0$r\x1b\\")),
             },
             [b'+', b'q', names @ ..] => {
-                names.split(|&byte| byte == b';').for_each(|name| self.answer_capability(name))
+                for name in names.split(|&byte| byte == b';') {
+                    self.answer_capability(name);
+                }
             }
             _ => {}
         }

@@ -32,13 +32,17 @@ impl Stage {
     /// The first `rows` rows joined into lines, the first of which begins with `start`.
     /// They must include the cursor, whose line is padded to reach it.
     fn read_lines(&self, start: Line, rows: u16) -> (Vec<Line>, Place) {
-        let (mut lines, mut line, mut cursor) = (Vec::new(), start, Place::default());
+        let mut lines = Vec::new();
+        let mut line = start;
+        let mut cursor = Place::default();
         for row in 0..rows {
             let row_start = line.len();
             self.grid.append_row(row, &mut line);
             if row == self.grid.cursor().y {
                 let column = self.grid.write_column();
-                (line.width(row_start..line.len())..column).for_each(|_| line.push_blank());
+                for _ in line.width(row_start..line.len())..column {
+                    line.push_blank();
+                }
                 cursor = Place { line: lines.len(), glyph: line.glyph_at(row_start..line.len(), column) };
             }
             if !self.grid.is_wrapped(row) || row + 1 == rows {
@@ -88,7 +92,8 @@ impl Stage {
     /// Keeps a full screen full. Returns how many lines were put in front.
     fn pull_history(&mut self, lines: &mut Vec<Line>, size: Size) -> usize {
         let height = |line: &Line| line.wrap(size.columns(), 0).len();
-        let (mut rows, mut pulled) = (lines.iter().map(height).sum::<usize>(), 0);
+        let mut rows = lines.iter().map(height).sum::<usize>();
+        let mut pulled = 0;
         while rows < size.rows().into() {
             let Some(line) = self.grid.history().pop() else { break };
             rows += height(&line);
@@ -101,7 +106,8 @@ impl Stage {
     /// Draws `lines` on the blank grid. What does not fit goes to history, unless that would take the cursor along.
     fn lay_out(&mut self, lines: &[Line], cursor: Place) {
         let size = self.grid.size();
-        let (mut rows, mut cursor_row) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut cursor_row = 0;
         for (index, line) in lines.iter().enumerate() {
             let ranges = line.wrap(size.columns(), if index == cursor.line { cursor.glyph } else { 0 });
             let last = ranges.len() - 1;
@@ -132,7 +138,9 @@ impl Stage {
     }
 
     fn draw_row(&mut self, row: &Row<'_>) {
-        row.line.glyphs(row.glyphs.clone()).for_each(|glyph| self.grid.put(glyph));
+        for glyph in row.line.glyphs(row.glyphs.clone()) {
+            self.grid.put(glyph);
+        }
     }
 
     /// vt100 marks a row as wrapped only when text runs over its edge.

@@ -29,7 +29,8 @@ impl Stage {
         let saved = self.saved_cursors[usize::from(self.modes.alternate_screen)].clone();
         self.grid.move_to(saved.position);
         self.pen = Pen { link: self.pen.link.take(), ..saved.pen };
-        (self.charsets, self.modes.origin) = (saved.charsets, saved.origin);
+        self.charsets = saved.charsets;
+        self.modes.origin = saved.origin;
     }
 
     /// The cursor and the margins stay as they are. The alternate screen is always entered blank.

@@ -71,7 +71,9 @@ impl Stage {
         let mut history = self.grid.history().clone();
         history.finish_line();
         let old = std::mem::replace(self, Self::new(size, history));
-        (self.outer_colors, self.replies, self.signals) = (old.outer_colors, old.replies, old.signals);
+        self.outer_colors = old.outer_colors;
+        self.replies = old.replies;
+        self.signals = old.signals;
         self.work = old.work + size.area();
     }
 
@@ -180,7 +182,9 @@ impl Stage {
             (None, None, b'u') => self.restore_cursor(),
             (None, None, b'h' | b'l') if csi.values().contains(&4) => self.modes.insert = csi.action == b'h',
             (Some(b'?'), None, b'h' | b'l') => {
-                csi.values().iter().for_each(|&mode| self.switch(mode, csi.action == b'h'));
+                for &mode in csi.values().iter() {
+                    self.switch(mode, csi.action == b'h');
+                }
             }
             (None, Some(b'!'), b'p') => self.soft_reset(),
             (None, Some(b' '), b'q') if csi.value(0) <= 6 => self.modes.cursor_shape = csi.value(0) as u8,

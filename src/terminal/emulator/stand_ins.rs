@@ -115,7 +115,9 @@ impl StandIns {
 
     /// Rewrites an encoded row without stand-ins.
     pub fn reveal_row(&self, row: &str) -> Vec<u8> {
-        let (disguised, mut line, mut text) = (Line::decode(row.as_bytes()), Line::default(), String::new());
+        let disguised = Line::decode(row.as_bytes());
+        let mut line = Line::default();
+        let mut text = String::new();
         for glyph in disguised.glyphs(0..disguised.len()) {
             let mut pen = glyph.pen.clone();
             text.clear();

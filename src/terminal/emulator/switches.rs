@@ -105,7 +105,8 @@ impl Stage {
             cursor_visible: true,
             ..self.modes
         };
-        (self.pen, self.charsets) = (Pen::default(), Charsets::default());
+        self.pen = Pen::default();
+        self.charsets = Charsets::default();
         self.saved_cursors[usize::from(self.modes.alternate_screen)] = SavedCursor::default();
         self.use_margins(Margins::whole(self.grid.size()));
     }

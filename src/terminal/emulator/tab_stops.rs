@@ -32,7 +32,8 @@ impl TabStops {
 
 impl Stage {
     pub fn tab_forward(&mut self, count: u16) {
-        let (column, columns) = (self.grid.write_column(), self.grid.size().columns());
+        let column = self.grid.write_column();
+        let columns = self.grid.size().columns();
         self.work += 8;
         // A tab leaves a pending wrap alone.
         if column < columns {

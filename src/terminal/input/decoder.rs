@@ -56,10 +56,12 @@ impl Decoder {
     pub fn decode(&mut self, bytes: &[u8]) -> Vec<Input> {
         let mut buffer = std::mem::take(&mut self.pending);
         buffer.extend_from_slice(bytes);
-        let (mut rest, mut inputs) = (&buffer[..], Vec::new());
+        let mut rest = &buffer[..];
+        let mut inputs = Vec::new();
         loop {
             if let Some(after) = rest.strip_prefix(PASTE_START).filter(|_| self.paste.is_none()) {
-                (rest, self.paste) = (after, Some(Paste::default()));
+                rest = after;
+                self.paste = Some(Paste::default());
             }
             let parsed = if self.paste.is_some() { self.continue_paste(rest) } else { parse(rest) };
             let Some((length, input)) = parsed else { break };
@@ -154,7 +156,8 @@ fn parse_csi(bytes: &[u8]) -> Parsed {
     let Some(length) = bytes[2..].iter().position(|byte| !(b' '..b'@').contains(byte)) else {
         return (bytes.len() > MAX_SEQUENCE_BYTES).then_some((bytes.len(), None));
     };
-    let (body, action) = (str::from_utf8(&bytes[2..2 + length]).unwrap_or_default(), bytes[2 + length]);
+    let body = str::from_utf8(&bytes[2..2 + length]).unwrap_or_default();
+    let action = bytes[2 + length];
     if !(b'@'..=b'~').contains(&action) {
         let alt_bracket = (length == 0).then(|| with_alt(Input::Key(byte_key(b'['))));
         return Some((2 + length, alt_bracket));

@@ -62,7 +62,8 @@ pub fn encode_mouse(event: MouseEvent, modes: Modes) -> Vec<u8> {
             .map(|entry| entry.0)
             .sum::<u32>();
     }
-    let (column, row) = (u32::from(event.column) + 1, u32::from(event.row) + 1);
+    let column = u32::from(event.column) + 1;
+    let row = u32::from(event.row) + 1;
     let offset = [code, column, row].map(|number| number + OFFSET).into_iter();
     match modes.mouse_encoding {
         MouseEncoding::Sgr => {

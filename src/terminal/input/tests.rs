@@ -135,7 +135,10 @@ fn the_prefix_is_recognised_in_every_encoding() {
 
 #[test]
 fn mouse_reports_follow_the_tracking_mode_and_encoding() {
-    let (press, drag, hover, release) = ("\x1b[<0;5;3M", "\x1b[<32;6;3M", "\x1b[<35;7;3M", "\x1b[<0;6;3m");
+    let press = "\x1b[<0;5;3M";
+    let drag = "\x1b[<32;6;3M";
+    let hover = "\x1b[<35;7;3M";
+    let release = "\x1b[<0;6;3m";
     assert_relayed("", &[(press, "")]);
     assert_relayed(
         "\x1b[?1000;1006h",
@@ -191,7 +194,8 @@ proptest! {
         ]), 0..20),
         chunk in 1..8usize,
     ) {
-        let (bytes, mut decoder) = (pieces.concat().into_bytes(), Decoder::default());
+        let bytes = pieces.concat().into_bytes();
+let mut decoder = Decoder::default();
         let chunked: Vec<_> = bytes.chunks(chunk).flat_map(|chunk| decoder.decode(chunk)).collect();
         prop_assert_eq!(chunked.len(), pieces.len());
         prop_assert_eq!(chunked, decode(&bytes));

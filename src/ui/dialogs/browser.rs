@@ -19,8 +19,10 @@ const MOST_LIST_WIDTH: u16 = 44;
 const LEAST_WIDTH_FOR_PREVIEW: u16 = 56;
 
 pub fn draw(app: &App, browser: &Browser, canvas: &mut Canvas) {
-    let (theme, is_reading) = (&app.theme, browser.reading.is_some());
-    let (entry, is_writable) = (browser.entry(), !app.shared.is_read_only);
+    let theme = &app.theme;
+    let is_reading = browser.reading.is_some();
+    let entry = browser.entry();
+    let is_writable = !app.shared.is_read_only;
     let wanted = [
         (entry.is_some() && !is_reading, Action::Dialog(Open), "open"),
         (!is_reading, Action::Dialog(Parent), "up"),

@@ -14,10 +14,11 @@ const WIDTH: u16 = 64;
 const MOST_NAMED: u16 = 8;
 
 pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
-    let (theme, Confirmation { verb, targets, skipped }) = (&app.theme, confirmation);
+    let theme = &app.theme;
+    let Confirmation { verb, targets, skipped } = confirmation;
     let room = usize::from((app.shared.body().height.saturating_sub(6) / 2).clamp(1, MOST_NAMED));
     // Those with most to lose come first, so that a long list cannot hide them.
-    let mut targets = Vec::from_iter(targets);
+    let mut targets: Vec<_> = targets.into_iter().collect();
     targets.sort_by_key(|(row, consequence)| (!consequence.may_lose_files(), &row.words));
     let mut lines = vec![Line::default()];
     for (row, consequence) in targets.iter().take(room) {
@@ -63,14 +64,15 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
 }
 
 pub fn draw_snapshot(app: &App, request: &SnapshotRequest, canvas: &mut Canvas) {
-    let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
+    let theme = &app.theme;
+    let width = Frame::width(app, WIDTH);
     let what = format!("{}: {}", request.target.reference(), request.describe());
     let cost = request
         .verb
         .check(&request.target.sandbox)
         .map_or_else(|error| error.to_string(), |it| it.description.into());
     let wrap = |words: &str, style| {
-        Vec::from_iter(text::wrap(words, width).into_iter().map(|it| Line::styled(it, style)))
+        text::wrap(words, width).into_iter().map(|it| Line::styled(it, style)).collect::<Vec<_>>()
     };
     let lines = [vec![Line::default()], wrap(&what, theme.heading), wrap(&cost, theme.danger)].concat();
     let frame = Frame {

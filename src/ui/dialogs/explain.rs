@@ -11,7 +11,8 @@ const WIDTH: u16 = 68;
 
 pub fn draw(app: &App, pane: PaneId, canvas: &mut Canvas) {
     let Some(pane) = app.view.workspace.pane(pane) else { return };
-    let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
+    let theme = &app.theme;
+    let width = Frame::width(app, WIDTH);
     let lasted = brief_duration(app.shared.now.duration_since(pane.watch.since));
     let state = vec![text::activity(theme, pane.watch.activity), format!(" for {lasted}").into()];
     let mut lines = vec![Line::default(), state.into(), Line::default()];

@@ -57,11 +57,14 @@ impl Fields<'_> {
 
 /// All of them if they fit, and otherwise the chosen one between arrows.
 fn choices(app: &App, all: &[&str], chosen: &str, width: u16) -> Line<'static> {
-    let choice = |choice: &&str| match *choice == chosen {
-        true => Span::styled(format!("● {choice}  "), app.theme.heading),
-        false => Span::styled(format!("○ {choice}  "), app.theme.muted),
+    let choice = |choice: &&str| {
+        if *choice == chosen {
+            Span::styled(format!("● {choice}  "), app.theme.heading)
+        } else {
+            Span::styled(format!("○ {choice}  "), app.theme.muted)
+        }
     };
-    let line = Line::from_iter(all.iter().map(choice));
+    let line: Line = all.iter().map(choice).collect();
     if line.width() <= usize::from(width) {
         return line;
     }

@@ -21,7 +21,8 @@ const LOG_HINTS: [(Action, &str); 4] = [
 ];
 
 pub fn draw(app: &App, view: &LogView, canvas: &mut Canvas) {
-    let (theme, body) = (&app.theme, app.shared.body());
+    let theme = &app.theme;
+    let body = app.shared.body();
     let rows = LogView::rows(body);
     let visible = view.visible(rows);
     let state = match &view.end {
@@ -60,7 +61,8 @@ fn log_rows<'a>(app: &App, view: &'a LogView, index: usize, width: u16) -> Vec<L
     let text = &view.lines[index];
     let matches = view.matches(text);
     let row = |row: Range<usize>| {
-        let (mut spans, mut done) = (Vec::new(), row.start);
+        let mut spans = Vec::new();
+        let mut done = row.start;
         for found in
             matches.iter().map(|it| it.start.max(row.start)..it.end.min(row.end)).filter(|it| !it.is_empty())
         {

@@ -111,9 +111,11 @@ impl Frame<'_> {
             .body()
             .centered(Constraint::Length(width + 2 * MARGIN.horizontal), Constraint::Length(height));
         let hints = text::hints(&app.theme, self.hints.iter().cloned(), area.width.saturating_sub(5));
-        let footer = Line::from_iter(
-            [" ".into()].into_iter().chain(hints).chain([" ".into(), Span::styled("─", self.style)]),
-        );
+        let footer: Line = [" ".into()]
+            .into_iter()
+            .chain(hints)
+            .chain([" ".into(), Span::styled("─", self.style)])
+            .collect();
         let theme = crate::config::Theme { border: self.style, ..app.theme.clone() };
         let title = shorten(&clean(self.title), area.width.saturating_sub(AROUND_TITLE).into());
         let block = text::panel(&theme, vec![Span::styled(title, theme.heading)]);

@@ -52,7 +52,8 @@ pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
 }
 
 pub fn draw_ports(app: &App, prompt: &PortPrompt, canvas: &mut Canvas) {
-    let (theme, verb) = (&app.theme, prompt.action.verb());
+    let theme = &app.theme;
+    let verb = prompt.action.verb();
     let advice = match (&prompt.problem, prompt.action) {
         (Some(problem), _) => Span::styled(problem, theme.danger),
         (_, PortAction::Expose) => Span::styled("Its URL may be open to anybody who has it.", theme.warning),

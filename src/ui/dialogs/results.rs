@@ -38,8 +38,8 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
             Some(outcome @ CommandOutcome::Exited(0)) => Span::styled(format!("✓ {outcome}"), theme.good),
             Some(outcome) => Span::styled(format!("✗ {}", clean(&outcome.to_string())), theme.danger),
         };
-        let (pointer, name) =
-            (if index == run.selected { '▸' } else { ' ' }, shorten(&result.reference, name_width));
+        let pointer = if index == run.selected { '▸' } else { ' ' };
+        let name = shorten(&result.reference, name_width);
         let name = format!("{pointer} {name}{}", " ".repeat(name_width + 2 - name.width()));
         let last = result.lines.last().map(|line| Span::styled(format!("  {line}"), theme.muted));
         canvas.line(vec![name.into(), outcome, last.unwrap_or_default()], row);

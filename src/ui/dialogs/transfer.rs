@@ -47,7 +47,8 @@ pub fn draw_prompt(app: &App, prompt: &Prompt, canvas: &mut Canvas) {
             &targets[..],
         ),
     };
-    let (theme, width) = (&app.theme, Frame::width(app, WIDTH));
+    let theme = &app.theme;
+    let width = Frame::width(app, WIDTH);
     let mut lines = vec![Line::default(); 2];
     lines.extend(text::wrap(&note, width).into_iter().map(|line| Line::styled(line, theme.muted)));
     lines.extend(targets.iter().filter_map(|target| {
@@ -77,7 +78,8 @@ fn what_is_saved(targets: &[Target], wanted: &Wanted) -> &'static str {
 
 pub fn draw_progress(app: &App, op: OpId, canvas: &mut Canvas) {
     let Some(transfer) = app.files.transfers.iter().find(|transfer| transfer.op == op) else { return };
-    let (theme, width) = (&app.theme, u64::from(Frame::width(app, WIDTH)));
+    let theme = &app.theme;
+    let width = u64::from(Frame::width(app, WIDTH));
     let mut lines = vec![Line::default(), amount(transfer).into(), Line::default()];
     if let Some(total) = transfer.total {
         let filled = (u128::from(transfer.done) * u128::from(width) / u128::from(total.max(1))) as usize;

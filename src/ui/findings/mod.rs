@@ -18,7 +18,8 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 const ONE_CORE: f64 = 100.0;
 
 pub fn endpoints(app: &App, row: &Row) -> Vec<Entry> {
-    let (theme, findings) = (&app.theme, &app.inspector.findings);
+    let theme = &app.theme;
+    let findings = &app.inspector.findings;
     let mut entries = match &findings.endpoints {
         _ if !row.sandbox.capabilities.endpoints => Vec::new(),
         None if !row.sandbox.capabilities.lists_endpoints_freely() => {
@@ -45,13 +46,14 @@ fn endpoint(app: &App, endpoint: &Endpoint, findings: &Findings) -> Entry {
         Some(Err(_)) => (Some("no answer".into()), app.theme.warning),
     };
     let notes = [endpoint.label.as_deref(), Some(endpoint.access()), health.as_deref()];
-    let notes = Vec::from_iter(notes.into_iter().flatten()).join(", ");
+    let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let url = if endpoint.url.is_some() { endpoint.shown_url() } else { "no URL".into() };
     Entry::new(format!("port {}", endpoint.port), format!("{url}  ({notes})"), style)
 }
 
 pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
-    let (theme, findings) = (&app.theme, &app.inspector.findings);
+    let theme = &app.theme;
+    let findings = &app.inspector.findings;
     let mut entries = match (&findings.metrics_problem, findings.readings.back()) {
         (Some(problem), _) => vec![Entry::new("usage", format!("unknown: {}", clean(problem)), theme.muted)],
         (None, Some(latest)) => gauges(row, findings, latest),
@@ -72,7 +74,9 @@ pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
     entries.extend(findings.listeners.as_ref().map(|listeners| match listeners {
         Err(error) => Entry::new("listening", format!("unknown: {}", clean(&error.to_string())), theme.muted),
         Ok(all) if all.is_empty() => Entry::new("listening", "nothing", theme.muted),
-        Ok(all) => Entry::new("listening", Vec::from_iter(all.iter().map(describe)).join(", "), Style::new()),
+        Ok(all) => {
+            Entry::new("listening", all.iter().map(describe).collect::<Vec<_>>().join(", "), Style::new())
+        }
     }));
     entries
 }

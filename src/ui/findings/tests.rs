@@ -22,7 +22,8 @@ impl Dashboard {
     fn new(width: u16, height: u16) -> Self {
         let config = Config::parse("", "discover = false", false).unwrap();
         let statuses = vec![AccountStatus::new("work", "cloud", &[])];
-        let (area, now) = (Rect::new(0, 0, width, height), Timestamp::UNIX_EPOCH);
+        let area = Rect::new(0, 0, width, height);
+        let now = Timestamp::UNIX_EPOCH;
         let mut dashboard = Self { app: App::new(config, statuses, area, now), op: 0 };
         let capabilities = Capabilities {
             endpoints: true,
@@ -74,15 +75,15 @@ impl Dashboard {
         let mut canvas = Canvas::default();
         draw(&self.app, &mut canvas);
         let rows = canvas.buffer.content.chunks(self.app.shared.area.width.into());
-        let text = |row: &[ratatui::buffer::Cell]| String::from_iter(row.iter().map(|cell| cell.symbol()));
-        Vec::from_iter(rows.map(|row| text(row).trim_end().to_owned())).join("\n")
+        let text = |row: &[ratatui::buffer::Cell]| row.iter().map(|cell| cell.symbol()).collect::<String>();
+        rows.map(|row| text(row).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
     }
 
     /// Without the rest of the screen, which has tests of its own.
     fn panel(&self) -> String {
         let lines = self.screen();
         let from_title = lines.lines().skip_while(|line| !line.starts_with("╭─ web"));
-        Vec::from_iter(from_title.take_while(|line| line.starts_with(['╭', '│']))).join("\n")
+        from_title.take_while(|line| line.starts_with(['╭', '│'])).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -121,7 +122,8 @@ fn the_panel_shows_what_was_found_and_no_secret() {
     dashboard.find(Finding::Probed(3000, Ok(200)));
     dashboard.find(Finding::Probed(4000, Ok(502)));
     for (cpu_percent, gibibytes) in [(Some(5.0), 1), (None, 2), (Some(100.0), 4), (Some(40.0), 3)] {
-        let (memory_bytes, memory_limit_bytes) = (Some(gibibytes << 30), Some(8 << 30));
+        let memory_bytes = Some(gibibytes << 30);
+        let memory_limit_bytes = Some(8 << 30);
         dashboard.find(Finding::Metrics(Ok(Metrics {
             cpu_percent,
             memory_bytes,
@@ -150,7 +152,7 @@ fn a_chosen_endpoint_is_fetched_afresh_and_its_signature_is_never_shown() {
     assert!(dashboard.screen().contains("expected a port"));
     dashboard.press("down");
     let screen = dashboard.screen();
-    insta::assert_snapshot!(Vec::from_iter(screen.lines().skip(1).take(8)).join("\n"));
+    insta::assert_snapshot!(screen.lines().skip(1).take(8).collect::<Vec<_>>().join("\n"));
 
     let Some(SandboxOp::Port(PortAction::Copy, mapping)) = started(dashboard.press("enter")) else {
         panic!("nothing was asked")
@@ -192,7 +194,7 @@ fn the_log_wraps_follows_and_is_searched() {
     let mut dashboard = Dashboard::new(50, 10);
     dashboard.press("l");
     let op = dashboard.op;
-    dashboard.hear(Update::Lines(Vec::from_iter((1..=30).map(|number| format!("Line {number}")))));
+    dashboard.hear(Update::Lines((1..=30).map(|number| format!("Line {number}")).collect::<Vec<_>>()));
     dashboard.hear(Update::Lines(vec!["long ".repeat(12) + "end"]));
     let screen = dashboard.screen();
     insta::assert_snapshot!(screen.split_once('\n').unwrap().1);

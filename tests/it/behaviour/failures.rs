@@ -54,11 +54,11 @@ pub fn a_create_is_sent_once<B: Backend>(rig: Rig<B>) {
     };
     server.fail(changes, usize::MAX, Fault::CutBody);
     let command = rig.create_command("once");
-    assert_eq!(rig.home.run(&Vec::from_iter(command.iter().map(String::as_str))).status, 1);
+    assert_eq!(rig.home.run(&command.iter().map(String::as_str).collect::<Vec<_>>()).status, 1);
     server.recover();
     let sent =
         server.exchanges().into_iter().filter(|it| it.method != "GET" || it.headers.contains_key("upgrade"));
-    let mut sent = Vec::from_iter(sent.map(|it| format!("{} {}", it.method, it.uri.path())));
+    let mut sent: Vec<_> = sent.map(|it| format!("{} {}", it.method, it.uri.path())).collect();
     let count = sent.len();
     sent.dedup();
     assert!(count > 0 && sent.len() == count && rig.home.list().len() <= 1, "{sent:?}");

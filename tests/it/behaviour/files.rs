@@ -38,7 +38,9 @@ pub fn tree(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
 pub fn assert_same_tree(left: &Path, right: &Path) {
     let (left, right) = (tree(left), tree(right));
     let outline = |tree: &BTreeMap<PathBuf, (u32, Vec<u8>)>| {
-        Vec::from_iter(tree.iter().map(|(path, (mode, bytes))| format!("{path:?} {mode:o} {}", bytes.len())))
+        tree.iter()
+            .map(|(path, (mode, bytes))| format!("{path:?} {mode:o} {}", bytes.len()))
+            .collect::<Vec<_>>()
     };
     assert_eq!(outline(&left), outline(&right));
     assert!(left == right, "the contents differ");
@@ -77,7 +79,7 @@ pub fn use_every_file_command(home: &Home, sandbox: &str) {
     let listed = json(&["fs", "ls", &folder, "--json"]);
     let facts = |entry: &Value| ["name", "kind"].map(|key| entry[key].as_str().unwrap().to_owned());
     let listed = listed.as_array().unwrap();
-    assert_eq!(Vec::from_iter(listed.iter().map(facts)), [[".inner", "folder"], [AWKWARD, "file"]]);
+    assert_eq!(listed.iter().map(facts).collect::<Vec<_>>(), [[".inner", "folder"], [AWKWARD, "file"]]);
     assert_eq!((&listed[1]["mode"], &listed[1]["size"]), (&"640".into(), &(content.len() + 4).into()));
     assert_eq!(listed[0]["mode"], "750");
     assert_eq!((listed[0]["uid"].to_string(), listed[0]["gid"].to_string()), (user, group.clone()));

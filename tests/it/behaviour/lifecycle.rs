@@ -80,7 +80,8 @@ pub fn a_name_is_resumed_or_else_created<B: Backend>(rig: Rig<B>) {
 
 pub fn a_deadline_moves_later<B: Backend>(rig: Rig<B>) {
     let command = rig.create_command("brief");
-    let created = rig.home.run(&Vec::from_iter(command.iter().map(String::as_str).chain(["--ttl", "10m"])));
+    let created =
+        rig.home.run(&command.iter().map(String::as_str).chain(["--ttl", "10m"]).collect::<Vec<_>>());
     if created.stderr.contains("cannot honour --ttl") {
         return eprintln!("skipped: it takes no --ttl");
     }
@@ -99,20 +100,20 @@ pub fn a_deadline_moves_later<B: Backend>(rig: Rig<B>) {
 
 pub fn what_cannot_be_honoured_is_refused<B: Backend>(rig: Rig<B>) {
     let command = rig.create_command("picky");
-    let with = |flags: [&'static str; 2]| Vec::from_iter(command.iter().map(String::as_str).chain(flags));
+    let with = |flags: [&'static str; 2]| command.iter().map(String::as_str).chain(flags).collect::<Vec<_>>();
     rig.home.fails(&with(["--option", "nonesuch=1"]), "option");
     assert_eq!(rig.home.fails(&["create", &format!("{}/../x", B::ACCOUNT)], "not a valid name").status, 2);
     assert_eq!(rig.home.list(), Vec::<Value>::new());
 }
 
 pub fn every_page_is_listed_and_names_stay_text<B: Backend>(rig: Rig<B>) {
-    let mut names = Vec::from_iter((0..250).map(|number| format!("seeded-{number:03}")));
+    let mut names: Vec<_> = (0..250).map(|number| format!("seeded-{number:03}")).collect();
     names[0] = "a\x1b]52;c;aGk=\x07\u{9b}31m".into();
     if !rig.backend.seed(&names) {
         return eprintln!("skipped: sandboxes that other tools made cannot be listed or seeded here");
     }
     let listed = rig.home.list();
-    let ids = std::collections::HashSet::<_>::from_iter(listed.iter().map(|it| it["id"].as_str().unwrap()));
+    let ids = std::collections::listed.iter().map(|it| it["id"].as_str().unwrap()).collect::<HashSet<_>>();
     assert_eq!((listed.len(), ids.len()), (250, 250));
     assert!(!rig.home.ok(&["ls"]).contains(['\x1b', '\x07', '\u{9b}']));
     let terminal = rig.home.terminal(&[]);
@@ -170,7 +171,7 @@ pub fn the_manual_says_what_it_can_do<B: Backend>(rig: Rig<B>) {
         "restore",
         "settings",
     ];
-    let extras = Vec::from_iter(extras.into_iter().filter(|word| has("can", word))).join(", ");
+    let extras = extras.into_iter().filter(|word| has("can", word)).collect::<Vec<_>>().join(", ");
     let backend = listed["backend"].as_str().map(|backend| format!(" on {backend}")).unwrap_or_default();
     let provider = listed["provider"].as_str().unwrap();
     let row = format!("| {provider}{backend} | {} | {} | {shell} | {extras} |", verb("stop"), verb("pause"));

@@ -18,11 +18,17 @@ pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
     let terminal = rig.open(&sandbox);
     let (shell, replays) = (terminal.ask("echo $$"), rig.can(&sandbox, "replay"));
     if !rig.can(&sandbox, "reattach") && terminal.ask("echo ${TMUX:+yes}") != "yes" {
-        relays.iter().for_each(|relay| relay.cut());
+        for relay in relays.iter() {
+            relay.cut();
+        }
         terminal.sees("this is a new one").sees(&format!("<{shell}>"));
         return;
     }
-    let all = |fault: fn(&Relay)| relays.iter().for_each(|relay| fault(relay));
+    let all = |fault: fn(&Relay)| {
+        for relay in &relays {
+            fault(relay);
+        }
+    };
     terminal.keys("bash --norc\r").keys(COUNTER);
     let mut random = fastrand::Rng::with_seed(std::any::type_name::<B>().bytes().map(u64::from).sum());
     for fault in 0..FAULTS {
@@ -55,7 +61,7 @@ pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
     terminal.keys("stop\r").sees("got-stop-");
 
     let history = history(&terminal);
-    let numbers = Vec::from_iter(history.lines().filter_map(number));
+    let numbers: Vec<_> = history.lines().filter_map(number).collect();
     assert!(numbers.is_sorted_by(|a, b| a < b), "a line is doubled: {history}");
     assert!(!replays || numbers.iter().copied().eq(1..=numbers.len() as u32), "a line is lost: {history}");
     terminal.keys("exit\r");
@@ -81,7 +87,7 @@ fn await_counting(terminal: &Terminal, more: u32) {
 
 /// All of the focused pane's history, as the user would copy it.
 pub fn history(terminal: &Terminal) -> String {
-    let copies = || Vec::from_iter(terminal.written().split("\x1b]52;c;").skip(1).map(String::from));
+    let copies = || terminal.written().split("\x1b]52;c;").skip(1).map(String::from).collect::<Vec<_>>();
     let before = copies().len();
     terminal.prefixed("[").keys("gVGy");
     eventually("the history is copied", || {

@@ -91,7 +91,7 @@ impl<B: Backend> Rig<B> {
     #[track_caller]
     pub fn create(&self, name: &str, flags: &[&str]) -> String {
         let command = self.create_command(name);
-        self.home.ok(&Vec::from_iter(command.iter().map(String::as_str).chain(flags.iter().copied())))
+        self.home.ok(&command.iter().map(String::as_str).chain(flags.iter().copied()).collect::<Vec<_>>())
     }
 
     #[track_caller]

@@ -98,10 +98,11 @@ pub fn a_server_is_reached_through_forward<B: Backend>(rig: Rig<B>) {
     let (port, command) = (free_port(), rig.create_command("site"));
     let number = port.to_string();
     let created =
-        rig.home.run(&Vec::from_iter(command.iter().map(String::as_str).chain(["--port", &number])));
-    let sandbox = match created.stderr.contains("cannot honour --port") {
-        true => rig.create("site", &[]),
-        false => created.stdout.trim().to_owned(),
+        rig.home.run(&command.iter().map(String::as_str).chain(["--port", &number]).collect::<Vec<_>>());
+    let sandbox = if created.stderr.contains("cannot honour --port") {
+        rig.create("site", &[])
+    } else {
+        created.stdout.trim().to_owned()
     };
     let (is_raw, mapping) = (rig.can(&sandbox, "tunnel"), format!("0:{port}"));
     if !is_raw && !rig.can(&sandbox, "endpoints") {
@@ -124,7 +125,7 @@ pub fn a_server_is_reached_through_forward<B: Backend>(rig: Rig<B>) {
     let forward = Forwarded::shown_by(&terminal);
     let page = forward.get("/a%20b?c=d");
     assert!(page.contains(" 200 ") && page.contains("the site got /a%20b?c=d"), "{page}");
-    let body = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20));
+    let body: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20).collect();
     assert!(forward.exchange("POST /", &forward.host(), &body).ends_with(&body));
     forward.echoes_on_a_websocket();
     terminal.keys("\x03");

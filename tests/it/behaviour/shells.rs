@@ -19,7 +19,7 @@ pub fn a_pane_is_a_working_terminal<B: Backend>(rig: Rig<B>) {
     terminal.keys("sh -c 'echo $((6*7))nap; exec sleep 600'\r").sees("42nap").keys("\x03").sees_prompt();
     assert_eq!(terminal.ask("echo $?"), "130");
 
-    let lines = String::from_iter((1..=3000).map(|number| format!("{number}\n")));
+    let lines: String = (1..=3000).map(|number| format!("{number}\n")).collect();
     terminal
         .keys("stty -echo; echo $((6*7))go; head -n 3000 >pasted; stty echo; echo $((6*7))got\r")
         .sees("42go");

@@ -15,9 +15,13 @@ fn later<'a>(home: &'a Home, terminal: &Terminal, script: &str) -> impl Fn() + u
 #[test]
 fn a_prompt_in_one_of_twenty_hidden_tabs_is_two_keys_away() {
     let (home, terminal) = one_pane_with("[agents]\nnotify = ['bell', 'terminal']");
-    (2..=13).for_each(|number| _ = terminal.new_tab(number));
+    for number in 2..=13 {
+        let _ = terminal.new_tab(number);
+    }
     let ask = later(&home, &terminal, "read -p 'Overwrite it? [y/N] ' answer; echo said-$answer");
-    (14..=21).for_each(|number| _ = terminal.new_tab(number));
+    for number in 14..=21 {
+        let _ = terminal.new_tab(number);
+    }
     terminal.prefixed("1").sees_active_tab(1);
     ask();
     terminal
@@ -80,8 +84,8 @@ fn the_users_rules_come_first_and_the_overview_shows_every_pane() {
 #[test]
 fn the_first_screens_of_real_agents_count_as_waiting() {
     let (home, terminal) = one_pane();
-    let screens =
-        Vec::from_iter(std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/agents")).unwrap());
+    let screens: Vec<_> =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/agents")).unwrap().collect();
     assert!(screens.len() >= 2);
     for path in screens.into_iter().map(|entry| entry.unwrap().path()) {
         home.ok(&["cp", path.to_str().unwrap(), "box:screen"]);

@@ -47,9 +47,9 @@ fn at_its_deadline_a_sandbox_stops_and_keeps_its_files() {
 fn only_a_working_agent_is_extended_and_only_up_to_the_cap() {
     let home = Home::new();
     home.configure("[agents]\nextend_while_working = '3m'");
-    ["agent", "server"]
-        .iter()
-        .for_each(|name| _ = home.ok(&["create", &format!("local/{name}"), "--ttl", "4m"]));
+    for name in ["agent", "server"].iter() {
+        let _ = home.ok(&["create", &format!("local/{name}"), "--ttl", "4m"]);
+    }
     let before = [deadline(&home, "agent"), deadline(&home, "server")];
     let terminal = home.terminal(&["open", "server", "agent"]);
     terminal

@@ -44,7 +44,7 @@ fn journey(home: &Home, form: impl Fn(&Terminal), stop_loses_files: bool, others
     terminal.sees_row(&["first", "stopped"]).keys("d").sees("Delete 1 sandbox?").sees("/first").keys("y");
     terminal.sees("deleted first").sees_no("1 first").quit_from_list();
     let listed: Vec<serde_json::Value> = serde_json::from_str(&home.run(&["ls", "--json"]).stdout).unwrap();
-    let names = Vec::from_iter(listed.iter().map(|it| it["name"].as_str().unwrap().to_owned()));
+    let names: Vec<_> = listed.iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect();
     assert!(names.len() == others + 1 && names.contains(&"second".into()), "{names:?}");
 }
 
@@ -64,6 +64,6 @@ fn on_this_machine_with_no_config() {
 #[test]
 fn on_pocketenv_among_250_sandboxes() {
     let rig = Rig::<Pocketenv>::new();
-    rig.backend.seed(&Vec::from_iter((0..250).map(|number| format!("other-{number:03}"))));
+    rig.backend.seed(&(0..250).map(|number| format!("other-{number:03}")).collect::<Vec<_>>());
     journey(&rig.home, |form| _ = form.sees("● work"), true, 250);
 }

@@ -14,7 +14,7 @@ fn a_confirmation_stays_with_its_sandbox_while_rows_move() {
     terminal.sees("2 sandboxes").keys("d").sees("local/middle");
     home.ok(&["create", "local/aardvark"]);
     terminal.sees("3 sandboxes").keys("\r").keys("y").sees("deleted middle");
-    assert_eq!(Vec::from_iter(home.list().iter().map(|it| it["name"].clone())), ["aardvark", "zebra"]);
+    assert_eq!(home.list().iter().map(|it| it["name"].clone()).collect::<Vec<_>>(), ["aardvark", "zebra"]);
 }
 
 #[test]

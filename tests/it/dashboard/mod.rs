@@ -13,7 +13,9 @@ use crate::support::{Home, Terminal};
 /// A user with running local sandboxes.
 pub fn home_with(names: &[&str]) -> Home {
     let home = Home::new();
-    names.iter().for_each(|name| _ = home.ok(&["create", &format!("local/{name}")]));
+    for name in names.iter() {
+        let _ = home.ok(&["create", &format!("local/{name}")]);
+    }
     home
 }
 
@@ -41,7 +43,7 @@ impl Terminal {
     pub fn sees_active_tab(&self, number: usize) -> &Self {
         self.wait(&format!("tab {number} to be the active one"), |screen| {
             let cells = (0..screen.size().1.get()).filter_map(|column| screen.cell(0, column));
-            let active = String::from_iter(cells.filter(|cell| cell.inverse()).map(|cell| cell.contents()));
+            let active: String = cells.filter(|cell| cell.inverse()).map(|cell| cell.contents()).collect();
             active.starts_with(&format!(" {number} ")).then_some(self)
         })
     }

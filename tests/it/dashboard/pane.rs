@@ -57,7 +57,7 @@ fn a_hidden_pane_gets_answers_and_a_replay_gets_none() {
 #[test]
 fn a_megabyte_is_pasted_whole() {
     let (_home, terminal) = one_pane();
-    let text = String::from_iter((1..=170_000).map(|number| format!("{number}\n")));
+    let text: String = (1..=170_000).map(|number| format!("{number}\n")).collect();
     terminal.keys(format!(
         "stty raw -echo; echo $((6*7))go; head -c {} >pasted; stty sane; echo $((6*7))got\r",
         text.len()
@@ -88,7 +88,7 @@ fn a_wrapped_url_is_copied_whole() {
     let (_home, terminal) = one_pane();
     terminal.keys("clear; echo see https://example.com/$(seq -s- 90) now\r").sees("-90 now");
     terminal.prefixed("u").sees("URLs on screen").keys("\t");
-    let numbers = Vec::from_iter((1..=90).map(|number| number.to_string()));
+    let numbers: Vec<_> = (1..=90).map(|number| number.to_string()).collect();
     copies(&terminal, &format!("https://example.com/{}", numbers.join("-")));
 }
 
@@ -129,7 +129,7 @@ fn a_screen_patched_line_by_line_equals_one_drawn_afresh() {
     let cells = |screen: &vt100::Screen| {
         let places = (1..29).flat_map(|row| (0..100).map(move |column| (row, column)));
         let cells = places.filter_map(|(row, column)| screen.cell(row, column));
-        Vec::from_iter(cells.map(|cell| (cell.contents().trim().to_owned(), cell.bgcolor())))
+        cells.map(|cell| (cell.contents().trim().to_owned(), cell.bgcolor())).collect::<Vec<_>>()
     };
     let script = r#"while read -r n; do printf '\033[4%dm日本%*s\033[m\tline %s.\n' $((n % 7)) $((n * 7 % 130)) x $n; done"#;
     // Alone and stacked, a pane scrolls the outer terminal. Side by side, it cannot.

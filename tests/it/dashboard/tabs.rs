@@ -33,7 +33,9 @@ fn a_split_can_hold_two_sandboxes_and_type_into_both() {
 #[test]
 fn twenty_tabs_are_reached_by_name_and_by_click() {
     let (_home, terminal) = one_pane();
-    (2..=22).for_each(|number| _ = terminal.new_tab(number));
+    for number in 2..=22 {
+        let _ = terminal.new_tab(number);
+    }
     terminal
         .sees("‹")
         .prefixed(",")

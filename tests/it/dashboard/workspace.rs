@@ -12,7 +12,9 @@ use crate::support::{Home, wait_until};
 fn kill_daemon(home: &Home) {
     let status = home.ok(&["daemon", "status"]);
     let pid = status.split_once("pid ").map(|(_, rest)| rest.split(',').next().unwrap().parse().unwrap());
-    pid.into_iter().for_each(|pid| kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap());
+    for pid in pid {
+        kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
+    }
 }
 
 #[test]
@@ -80,12 +82,16 @@ fn damaged_and_newer_state_is_reported_and_left_alone() {
             home.data().join(format!("sandboxes/{id}/sandbox.json")),
         ];
         std::fs::create_dir_all(home.data().join("state")).unwrap();
-        files.iter().for_each(|file| std::fs::write(file, content).unwrap());
+        for file in files.iter() {
+            std::fs::write(file, content).unwrap();
+        }
         assert!(home.fails(&["ls"], words).stdout.contains("sound"));
         let terminal = home.terminal(&[]);
         terminal.sees("workspace.json").sees_row(&["sound", "running"]).keys("\r").sees_prompt();
         terminal.quit();
-        files.iter().for_each(|file| assert_eq!(std::fs::read_to_string(file).unwrap(), content));
+        for file in files.iter() {
+            assert_eq!(std::fs::read_to_string(file).unwrap(), content);
+        }
     }
 }
 

@@ -24,14 +24,15 @@ impl Desk {
 #[track_caller]
 fn assert_dialog(terminal: &Terminal, name: &str, title: &str, last_hint: &str) {
     let dialog = terminal.wait(title, |screen| {
-        let rows = Vec::from_iter(screen.rows(0, u16::MAX).map(|row| Vec::from_iter(row.chars())));
-        let corner = Vec::from_iter(format!("╭─ {title}").chars());
+        let rows: Vec<_> = screen.rows(0, u16::MAX).map(|row| row.chars().collect::<Vec<_>>()).collect();
+        let corner: Vec<_> = format!("╭─ {title}").chars().collect();
         let (top, left) = rows.iter().enumerate().find_map(|(top, row)| {
             Some((top, row.windows(corner.len()).position(|window| window == corner)?))
         })?;
         let right = left + rows[top][left..].iter().position(|&it| it == '╮')?;
         let bottom = top + rows[top..].iter().position(|row| row.get(left) == Some(&'╰'))?;
-        let lines = rows[top..=bottom].iter().map(|row| Some(String::from_iter(row.get(left..=right)?)));
+        let lines =
+            rows[top..=bottom].iter().map(|row| Some(row.get(left..=right)?.into_iter().collect::<String>()));
         let lines = lines.collect::<Option<Vec<_>>>()?;
         lines.last()?.contains(last_hint).then(|| lines.join("\n"))
     });
@@ -118,7 +119,7 @@ fn an_edit_is_saved_unless_the_file_has_changed_meanwhile() {
     desk.put("$(run) it", "theirs\n");
     terminal.keys("mine\r").sees("has changed in the sandbox");
     assert_eq!(desk.get("$(run) it"), "theirs\n");
-    let kept = Vec::from_iter(fs::read_dir(&desk.home.variables["TMPDIR"]).unwrap().flatten());
+    let kept: Vec<_> = fs::read_dir(&desk.home.variables["TMPDIR"]).unwrap().flatten().collect();
     assert_eq!(kept.len(), 1);
     assert_eq!(fs::read(kept[0].path().join("$(run) it")).unwrap(), b"old\nadded\nmine\n");
     terminal.quit();

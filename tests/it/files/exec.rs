@@ -13,7 +13,7 @@ fn several_sandboxes_each_get_the_input_and_a_result() {
     }
     let script = r#"cat; printf '\033[2Jend'; exit $STATUS"#;
     let outcome = home.run_with_input(&["exec", "a", "b", "--", "sh", "-c", script], b"given\n");
-    let mut lines = Vec::from_iter(outcome.stdout.lines());
+    let mut lines: Vec<_> = outcome.stdout.lines().collect();
     lines.sort();
     assert_eq!(lines, ["local/a | [2Jend", "local/a | given", "local/b | [2Jend", "local/b | given"]);
     assert_eq!((outcome.status, &*outcome.stderr), (3, "local/a: exit 0\nlocal/b: exit 3\n"));

@@ -144,6 +144,8 @@ fn writing_goes_through_a_named_link_and_keeps_the_mode() {
 #[test]
 fn a_large_folder_is_listed_whole() {
     let desk = Desk::new();
-    (0..1001).for_each(|number| _ = desk.put(&format!("many/{number}"), ""));
+    for number in 0..1001 {
+        let _ = desk.put(&format!("many/{number}"), "");
+    }
     assert_eq!(desk.home.ok(&["fs", "ls", &at("many")]).lines().count(), 1 + 1001);
 }

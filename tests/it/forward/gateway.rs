@@ -47,13 +47,12 @@ fn rig() -> Rig {
         .route("/v2/sandboxes", get(async |State(state): State<Shared>| Json([describe(&state)])))
         .route("/sandboxes/box", get(one))
         .route("/sandboxes/box/connect", post(one));
-    let guard = async |request: Request, next: Next| match request
-        .headers()
-        .get("e2b-traffic-access-token")
-        .is_some_and(|token| token == SECRET)
-    {
-        true => next.run(request).await,
-        false => StatusCode::UNAUTHORIZED.into_response(),
+    let guard = async |request: Request, next: Next| {
+        if request.headers().get("e2b-traffic-access-token").is_some_and(|token| token == SECRET) {
+            next.run(request).await
+        } else {
+            StatusCode::UNAUTHORIZED.into_response()
+        }
     };
     let site = Router::new()
         .route("/site/", get(async || "front page").post(async |body: bytes::Bytes| body))
@@ -86,10 +85,10 @@ fn a_browser_reaches_an_endpoint_that_needs_a_header() {
 
     let headers =
         format!("{}Origin: http://127.0.0.1:{}\r\nE2B-Sandbox-Port: 1\r\n", forward.host(), forward.0);
-    let body = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20));
+    let body: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20).collect();
     assert!(forward.exchange("POST /", &headers, &body).ends_with(&body));
     assert_eq!(rig.last_headers()["origin"], rig.gateway.url);
-    assert_eq!(Vec::from_iter(rig.last_headers().get_all("e2b-sandbox-port")), ["3000"]);
+    assert_eq!(rig.last_headers().get_all("e2b-sandbox-port").collect::<Vec<_>>(), ["3000"]);
     assert!(!terminal.written().contains(SECRET));
 }
 

@@ -39,11 +39,11 @@ fn one_table_and_a_live_shell_on_each() {
         .with::<deno::Deno>("deno");
     let home = Home::new();
     home.configure(&accounts.config);
-    let create = |command: &Vec<String>| home.ok(&Vec::from_iter(command.iter().map(String::as_str)));
-    let count = Vec::from_iter(accounts.creates.iter().map(create)).len();
+    let create = |command: &Vec<String>| home.ok(&command.iter().map(String::as_str).collect::<Vec<_>>());
+    let count = accounts.creates.iter().map(create).collect::<Vec<_>>().len();
     let listed = home.list();
     let providers =
-        std::collections::BTreeSet::from_iter(listed.iter().map(|it| it["provider"].as_str().unwrap()));
+        std::collections::listed.iter().map(|it| it["provider"].as_str().unwrap()).collect::<BTreeSet<_>>();
     home.configure("[accounts.x]\nprovider = '?'");
     let known = home.fails(&["ls"], "expected one of: ").stderr;
     assert_eq!(providers, known.trim().rsplit(": ").next().unwrap().split(", ").collect());

@@ -95,7 +95,9 @@ impl Machine {
 
     /// `KILL` stops it, and `STOP` and `CONT` pause and resume it.
     pub fn signal(&self, signal: Signal) {
-        self.processes().into_iter().for_each(|pid| _ = kill_process(pid, signal));
+        for pid in self.processes() {
+            let _ = kill_process(pid, signal);
+        }
     }
 }
 
@@ -169,7 +171,9 @@ impl Shell {
     /// All output so far, and what follows it, which ends with the exit even if that is past.
     pub fn attach(&self) -> (Vec<u8>, mpsc::UnboundedReceiver<ShellEvent>) {
         let (mut state, (listener, events)) = (self.state.lock(), mpsc::unbounded_channel());
-        state.status.into_iter().for_each(|status| _ = listener.send(ShellEvent::Exit(status)));
+        for status in state.status {
+            let _ = listener.send(ShellEvent::Exit(status));
+        }
         state.listeners.push(listener);
         (state.bytes.clone(), events)
     }

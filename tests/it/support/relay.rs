@@ -91,7 +91,9 @@ impl Relay {
     }
 
     fn change(&self, to: impl Fn(Flow) -> Flow) {
-        self.links.lock().open.iter().for_each(|link| link.send_modify(|flow| *flow = to(*flow)));
+        for link in self.links.lock().open.iter() {
+            link.send_modify(|flow| *flow = to(*flow));
+        }
     }
 }
 

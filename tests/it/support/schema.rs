@@ -56,7 +56,7 @@ impl Schema {
     /// Fails with every complaint, and also if the file describes none of the exchanges.
     #[track_caller]
     pub fn check(&self, exchanges: &[Exchange]) {
-        let complaints = Vec::from_iter(self.complaints(exchanges));
+        let complaints: Vec<_> = self.complaints(exchanges).into_iter().collect();
         assert!(complaints.is_empty(), "the traffic breaks the schema:\n{}", complaints.join("\n"));
     }
 
@@ -80,7 +80,7 @@ impl Schema {
             };
             described += 1;
             let declared = [item, &item[&method]].map(|it| it["parameters"].as_array().into_iter().flatten());
-            let parameters = Vec::from_iter(declared.into_iter().flatten().map(|it| self.resolve(it)));
+            let parameters: Vec<_> = declared.into_iter().flatten().map(|it| self.resolve(it)).collect();
             let faults = [
                 self.parameter_faults(&parameters, exchange),
                 self.request_faults(&item[&method], &parameters, exchange),
@@ -96,10 +96,10 @@ impl Schema {
 
     fn parameter_faults(&self, parameters: &[&Value], exchange: &Exchange) -> Vec<String> {
         let query = exchange.uri.query().unwrap_or_default();
-        let query = Vec::from_iter(url::form_urlencoded::parse(query.as_bytes()));
+        let query: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).collect();
         let is_declared = |name: &str| parameters.iter().any(|it| it["in"] == "query" && it["name"] == name);
         let undeclared = query.iter().filter(|(name, _)| !is_declared(name));
-        let mut faults = Vec::from_iter(undeclared.map(|(name, _)| format!("unknown parameter `{name}`")));
+        let mut faults: Vec<_> = undeclared.map(|(name, _)| format!("unknown parameter `{name}`")).collect();
         for parameter in parameters {
             let name = parameter["name"].as_str().unwrap();
             let given: Vec<&str> = match parameter["in"].as_str() {
@@ -113,11 +113,11 @@ impl Schema {
             };
             // In 2.0 a parameter is its own schema.
             let inline = ["type", "enum", "items", "minimum", "maximum"].into_iter();
-            let inline = Value::from_iter(inline.filter_map(|key| Some((key, parameter.get(key)?.clone()))));
+            let inline = inline.filter_map(|key| Some((key, parameter.get(key)?.clone()))).collect::<Value>();
             let schema = parameter.get("schema").unwrap_or(&inline);
             // A parameter is text, which may stand for any type.
             let typed = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| json!(text));
-            let items = Vec::from_iter(given.iter().flat_map(|text| text.split(',')));
+            let items: Vec<_> = given.iter().flat_map(|text| text.split(',')).collect();
             let readings = [json!(first), json!(items), items.iter().copied().map(typed).collect()];
             if readings.iter().all(|reading| !self.faults(schema, reading, "").is_empty()) {
                 faults.extend(self.faults(schema, &typed(first), &format!("parameter `{name}`")));
@@ -131,7 +131,7 @@ impl Schema {
         let declared = as_parameter.unwrap_or_else(|| self.resolve(&operation["requestBody"]));
         if !is_json(&exchange.headers) || exchange.body.is_empty() {
             let is_missing = declared["required"] == true && !exchange.headers.contains_key("content-type");
-            return Vec::from_iter(is_missing.then(|| "missing request body".into()));
+            return is_missing.then(|| "missing request body".into()).into_iter().collect::<Vec<_>>();
         }
         let Some(schema) = body_schema(declared) else { return vec!["unexpected JSON request".into()] };
         let Ok(body) = serde_json::from_slice::<Value>(&exchange.body) else {
@@ -150,7 +150,12 @@ impl Schema {
         let names = [status.to_string(), format!("{}XX", status / 100), "default".into()];
         let Some(declared) = names.iter().find_map(|name| operation["responses"].get(name)) else {
             // Hardly any file lists every refusal.
-            return Vec::from_iter(exchange.status.is_success().then(|| format!("unknown status {status}")));
+            return exchange
+                .status
+                .is_success()
+                .then(|| format!("unknown status {status}"))
+                .into_iter()
+                .collect::<Vec<_>>();
         };
         let (Some(schema), false) = (body_schema(self.resolve(declared)), exchange.response_body.is_empty())
         else {
@@ -212,9 +217,15 @@ fn body_schema(declared: &Value) -> Option<&Value> {
 /// Rewrites what 2.0 and 3.0 say in their own way as JSON Schema.
 fn modernise(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(modernise),
+        Value::Array(items) => {
+            for item in items {
+                modernise(item);
+            }
+        }
         Value::Object(fields) => {
-            fields.values_mut().for_each(modernise);
+            for field in fields.values_mut() {
+                modernise(field);
+            }
             for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
                 if fields.get(flag).is_some_and(Value::is_boolean) && fields.remove(flag) == Some(json!(true))
                 {
@@ -244,8 +255,9 @@ fn each_kind_of_mismatch_is_noticed() {
         "components": { "schemas": { "Pet": { "type": "object", "required": ["name"], "properties": fields } } },
     }));
     let (schema, good) = (schema.under("/v1"), r#"{"name":"Rex","age":null}"#);
-    let headers =
-        HeaderMap::from_iter([(axum::http::header::CONTENT_TYPE, "application/json".parse().unwrap())]);
+    let headers = [(axum::http::header::CONTENT_TYPE, "application/json".parse().unwrap())]
+        .into_iter()
+        .collect::<HeaderMap>();
     let cases = [
         ("/v1/pets/7?n=1", good, 200, good, None),
         ("/v2/pets/7?n=1", good, 200, good, Some("describes none")),

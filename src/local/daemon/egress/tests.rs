@@ -74,10 +74,13 @@ impl Peer {
 impl Rig {
     async fn new(allowed_hosts: &[&str], parent: &str) -> Self {
         let listen = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (listener, server, notes) = (listen().await, listen().await, Notes::default());
-        let (proxy, folder) = (listener.local_addr().unwrap(), tempfile::tempdir().unwrap());
+        let listener = listen().await;
+        let server = listen().await;
+        let notes = Notes::default();
+        let proxy = listener.local_addr().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let egress = Egress::new(
-            &Vec::from_iter(allowed_hosts.iter().map(|host| host.to_string())),
+            &allowed_hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>(),
             &UserProxy { http: parent.into(), https: parent.into(), except: "other.test".into() },
             Box::new(Pretence { server: server.local_addr().unwrap(), notes: notes.clone() }),
             Log(folder.path().join("log")),

@@ -52,7 +52,8 @@ impl Remote {
     }
 
     pub async fn read_to_end(&self, path: &str, range: Range) -> Result<Vec<u8>> {
-        let (mut chunks, mut content) = (self.read(path, range)?, Vec::new());
+        let mut chunks = self.read(path, range)?;
+        let mut content = Vec::new();
         while let Some(bytes) = chunks.try_next().await? {
             content.extend_from_slice(&bytes);
             if content.len() > MAX_COLLECTED_BYTES {
@@ -75,7 +76,8 @@ impl Remote {
                 .run_until_cancelled(self.file_transfer()?.read_file(&self.sandbox, &file.path))
                 .await
         {
-            let ((chunks, tally), size) = (Tally::keep(chunks), file.size);
+            let (chunks, tally) = Tally::keep(chunks);
+            let size = file.size;
             let check = stream::once(async move { tally.bytes() < size }).filter_map(|is_short| async move {
                 is_short.then(|| Err(Error::Failed("it did not arrive whole".into())))
             });

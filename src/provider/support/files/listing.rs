@@ -113,7 +113,7 @@ impl Remote {
 
 fn parse_listing(printed: &str) -> Option<(String, Vec<Entry>)> {
     let (folder, records) = printed.split_once('\0').filter(|(folder, _)| folder.starts_with('/'))?;
-    let parts = Vec::from_iter(records.split('/'));
+    let parts: Vec<_> = records.split('/').collect();
     let (records, [end]) = parts.as_chunks::<2>() else { return None };
     let entry = |[facts, name]: &[&str; 2]| {
         let is_name = !matches!(*name, "" | "." | "..") && !name.contains('\0');
@@ -137,7 +137,8 @@ fn parse_entry(facts: &str, path: String) -> Option<Entry> {
     };
     let size = facts.next()?.parse().ok()?;
     let modified = Timestamp::from_second(facts.next()?.parse().ok()?).ok();
-    let (user_id, group_id) = (facts.next()?, facts.next()?);
+    let user_id = facts.next()?;
+    let group_id = facts.next()?;
     let (user_name, group_name) = facts.next()?.split_once(':')?;
     let owner = parse_identity(user_id, user_name)?;
     let group = parse_identity(group_id, group_name)?;

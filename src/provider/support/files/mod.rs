@@ -199,7 +199,7 @@ impl Remote {
         }
         let mark = if unfinished_commands > 0 { format!("{MARK_VARIABLE}={}", self.mark) } else { "".into() };
         let name = format!("{TEMPORARY_PREFIX}{}", self.mark);
-        let arguments = Vec::from_iter([&mark, &name].into_iter().chain(&paths).map(String::as_str));
+        let arguments: Vec<_> = [&mark, &name].into_iter().chain(&paths).map(String::as_str).collect();
         let tidying = async {
             self.provider.exec(&self.sandbox, Command::script(TIDY, &arguments)).await?.finish().await
         };

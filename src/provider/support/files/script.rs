@@ -40,7 +40,8 @@ impl Remote {
         arguments: &[&str],
         remark: impl FnOnce(String) + Send + 'static,
     ) -> Result<Chunks> {
-        let (remote, command) = (self.clone(), command(script, arguments)?);
+        let remote = self.clone();
+        let command = command(script, arguments)?;
         let (sender, mut receiver) = mpsc::channel(2);
         let streaming = async move {
             let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
@@ -79,7 +80,8 @@ fn command(script: &str, arguments: &[&str]) -> Result<Command> {
 pub async fn collect<F: Future<Output = Result<i32>>>(run: impl FnOnce(Printer) -> F) -> Result<Vec<u8>> {
     let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
     let collecting = async {
-        let (mut output, mut stderr) = (Vec::new(), StderrTail::default());
+        let mut output = Vec::new();
+        let mut stderr = StderrTail::default();
         while let Some((channel, bytes)) = printed.recv().await {
             match channel {
                 Channel::Stdout => output.extend_from_slice(&bytes),

@@ -51,7 +51,8 @@ impl Remote {
         }
         self.traces.lock().has_staged = true;
         let mut stage = Stage::at(self, self.ask(CREATE, &[&self.temporary_name()]).await?);
-        let (mut sent, mut has_more) = (0, true);
+        let mut sent = 0;
+        let mut has_more = true;
         loop {
             let most = if stage.route == Route::Base64 { ARGUMENT_PIECE_BYTES } else { NATIVE_PIECE_BYTES };
             has_more = has_more && fill(&mut pending, &mut input, most).await?;
@@ -99,7 +100,8 @@ impl<'a> Stage<'a> {
         if self.route == Route::Native
             && let Ok(folder) = self.remote.ask(MOVE_TO_START, &[&self.folder]).await
         {
-            (self.folder, self.route) = (folder, Route::NativeFromStart);
+            self.folder = folder;
+            self.route = Route::NativeFromStart;
         } else {
             self.route = Route::Base64;
         }

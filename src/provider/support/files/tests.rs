@@ -23,7 +23,9 @@ struct Poor {
 impl Poor {
     fn new(busybox: bool, reach: &'static str) -> Self {
         let root = tempfile::tempdir().unwrap();
-        ["home", "tmp", "bin"].iter().for_each(|name| std::fs::create_dir(root.path().join(name)).unwrap());
+        for name in ["home", "tmp", "bin"].iter() {
+            std::fs::create_dir(root.path().join(name)).unwrap();
+        }
         let mut path = "/usr/bin:/bin".to_owned();
         if busybox {
             path = root.path().join("bin").display().to_string();
@@ -87,7 +89,7 @@ impl Provider for Poor {
         let output = shell.current_dir(self.root.path().join("home")).output().await?;
         let text = String::from_utf8_lossy(&output.stdout[..output.stdout.len().min(1 << 20)]);
         let kept = text.lines().enumerate().filter(|(number, _)| !self.loses_a_line || *number != 3);
-        let text = Vec::from_iter(kept.map(|(_, line)| line)).join("\r\n");
+        let text = kept.map(|(_, line)| line).collect::<Vec<_>>().join("\r\n");
         let (execution, _, to_user) = Execution::pair();
         let _ = to_user.send(ExecOutput::Stdout(text.into())).await;
         let _ = to_user.send(ExecOutput::Exit(output.status.code().unwrap())).await;
@@ -113,7 +115,7 @@ impl FileTransfer for Poor {
 }
 
 async fn bytes_cross_by_every_route(busybox: bool) {
-    let content = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(700_001));
+    let content: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(700_001).collect();
     for (transfer, reach) in [(false, ""), (true, ""), (true, "home"), (true, "nowhere")] {
         let poor = Arc::new(Poor::new(busybox, reach));
         let remote = poor.remote(transfer);
@@ -129,7 +131,7 @@ async fn bytes_cross_by_every_route(busybox: bool) {
 
         assert!(remote.tidy().await);
         let (_, entries) = remote.list("").await.unwrap();
-        assert_eq!(Vec::from_iter(entries.iter().map(Entry::name)), ["-a\n'b"]);
+        assert_eq!(entries.iter().map(Entry::name).collect::<Vec<_>>(), ["-a\n'b"]);
         assert_eq!(poor.root.path().join("tmp").read_dir().unwrap().count(), 0);
     }
 }

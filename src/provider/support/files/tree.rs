@@ -98,8 +98,8 @@ impl Remote {
         let printed = self.script(FIND, &[path, pattern], None).await?;
         let printed = String::from_utf8_lossy(&printed);
         let (found, end) = printed.rsplit_once('\0').unwrap_or(("", &printed));
-        let mut paths =
-            Vec::from_iter(found.split('\0').filter_map(|path| Some(path.strip_prefix("./")?.to_owned())));
+        let mut paths: Vec<_> =
+            found.split('\0').filter_map(|path| Some(path.strip_prefix("./")?.to_owned())).collect();
         paths.sort();
         Ok(Matches { paths, is_complete: end.is_empty() })
     }

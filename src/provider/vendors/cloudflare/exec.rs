@@ -22,7 +22,8 @@ pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execut
     let request = request.json(json!({ "argv": ["sh", "-c", command.whole_line()] }));
     let (_, events) = bridge.api.http.download(&request, |response| bridge.parse_error(response)).await?;
     let (execution, _, output) = Execution::pair();
-    let (ledger, id) = (bridge.ledger.clone(), id.to_owned());
+    let ledger = bridge.ledger.clone();
+    let id = id.to_owned();
     tokio::spawn(async move {
         tokio::select! {
             () = output.closed() => {}

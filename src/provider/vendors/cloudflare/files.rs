@@ -32,7 +32,9 @@ pub async fn read(bridge: Arc<Bridge>, id: String, path: String) -> Result<Chunk
     let first = read_part(&bridge, &id, &path, 0).await?;
     let after = |index: u64, part: &Bytes| (part.len() == PART_BYTES).then_some(index + 1);
     let rest = stream::try_unfold(after(0, &first), move |index| {
-        let (bridge, id, path) = (bridge.clone(), id.clone(), path.clone());
+        let bridge = bridge.clone();
+        let id = id.clone();
+        let path = path.clone();
         async move {
             let Some(index) = index else { return Ok(None) };
             let part = read_part(&bridge, &id, &path, index).await?;
@@ -53,7 +55,8 @@ async fn read_part(bridge: &Bridge, id: &str, path: &str, index: u64) -> Result<
 }
 
 pub async fn write(bridge: &Bridge, id: &str, path: &str, mut content: Chunks, length: u64) -> Result<()> {
-    let (mut waiting, mut written) = (BytesMut::new(), 0);
+    let mut waiting = BytesMut::new();
+    let mut written = 0;
     while let Some(chunk) = content.try_next().await? {
         waiting.extend_from_slice(&chunk);
         while waiting.len() > PART_BYTES {

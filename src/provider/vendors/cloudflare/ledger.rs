@@ -61,7 +61,7 @@ mod pairs {
     }
 
     pub fn deserialize<'a, D: serde::Deserializer<'a>>(from: D) -> Result<BTreeMap<u16, String>, D::Error> {
-        Vec::<(u16, String)>::deserialize(from).map(BTreeMap::from_iter)
+        Vec::<(u16, String)>::deserialize(from).map(|pairs| pairs.into_iter().collect())
     }
 }
 
@@ -139,7 +139,8 @@ impl Ledger {
 
     /// Comes before every request but a start. Fails if the request could boot an empty container instead.
     pub async fn note_use(&self, id: &str) -> Result<()> {
-        let (record, now) = (self.record(id)?, Timestamp::now());
+        let record = self.record(id)?;
+        let now = Timestamp::now();
         match self.state(&record) {
             State::Running if record.used_at > now.checked_sub(self.note_interval()).ok() => Ok(()),
             State::Running => self.change(id, move |record| record.used_at = Some(now)).await,

@@ -59,7 +59,8 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
         None => setup.settings.url("url")?.ok_or(missing)?,
     };
     let prefix = setup.settings.text("api_prefix")?.unwrap_or_else(|| "/v1".into());
-    let base = join_path(&worker, &Vec::from_iter(prefix.split('/').filter(|segment| !segment.is_empty())));
+    let base =
+        join_path(&worker, &prefix.split('/').filter(|segment| !segment.is_empty()).collect::<Vec<_>>());
     let sleep_after = setup.settings.text("sleep_after")?.map(|text| parse_duration(&text)).transpose();
     let sleep_after = sleep_after.map_err(|problem| setup.settings.error("sleep_after", problem))?;
     let ledger = Ledger::new(setup.folders, &base, sleep_after.unwrap_or(DEFAULT_SLEEP_AFTER));

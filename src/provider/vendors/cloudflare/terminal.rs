@@ -39,7 +39,9 @@ pub async fn connect(bridge: &Arc<Bridge>, id: &str, session: &SessionRequest) -
     let (_, socket) = bridge.api.http.websocket(&request, |response| bridge.parse_error(response)).await?;
     let connection = binary_pty::attach(socket, session.size, Liveness::PingsAndResizes).await?;
     let unused = launcher.filter(|_| connection.attached != Attached::New);
-    let (bridge, id, input) = (bridge.clone(), id.to_owned(), connection.input.downgrade());
+    let bridge = bridge.clone();
+    let id = id.to_owned();
+    let input = connection.input.downgrade();
     tokio::spawn(async move {
         if let Some(path) = unused {
             let _ = exec::run(&bridge, &id, Command::script(r#"rm -f "$1""#, &[&path])).await;

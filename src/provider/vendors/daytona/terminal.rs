@@ -81,7 +81,8 @@ async fn write(
     size: Size,
     remote: &impl Remote,
 ) {
-    let (mut wanted, mut set) = (size, None);
+    let mut wanted = size;
+    let mut set = None;
     loop {
         // Of the sizes that a dragged window passes through, only the last is worth a request.
         let mut typed = None;

@@ -17,7 +17,7 @@ pub const TIMEOUT: Duration = Duration::from_secs(30);
 /// A token is sent in clear only if the API itself is reached that way.
 pub fn locate(api: &Url, sandbox: &Sandbox) -> Result<Url> {
     let pattern = sandbox.memo.get(PROXY).ok_or_else(|| Error::Failed("it has no toolbox address".into()))?;
-    let id = String::from_iter(url::form_urlencoded::byte_serialize(sandbox.id.as_bytes()));
+    let id: String = url::form_urlencoded::byte_serialize(sandbox.id.as_bytes()).collect();
     let filled = pattern.replace("{sandbox_id}", &id).replace("{sandboxId}", &id);
     match web_url(&filled).filter(|url| url.scheme() == "https" || api.scheme() == "http") {
         Some(url) if filled == *pattern => Ok(join_path(&url, &[&sandbox.id])),

@@ -41,7 +41,8 @@ impl Deno {
     pub(super) async fn create_sandbox(&self, spec: &Spec) -> Result<Sandbox> {
         let name = spec.name.clone().unwrap_or_else(|| format!("sandbox-{:08x}", fastrand::u32(..)));
         let labels = labels(spec, &name).map_err(Error::Invalid)?;
-        let (now, region) = (Timestamp::now(), spec.option("region").unwrap_or(REGIONS[0]));
+        let now = Timestamp::now();
+        let region = spec.option("region").unwrap_or(REGIONS[0]);
         let stop_at = now + ttl(spec).map_err(Error::Invalid)?;
         let config = config(spec, &labels, stop_at).map_err(Error::Invalid)?;
         if self.find_named(&name).await?.is_some() {
@@ -52,7 +53,8 @@ impl Deno {
         self.furnish(&id, rpc, spec, note).await.map_err(|error| {
             Error::Failed(format!("it was created as {name}, but could not be set up: {error}"))
         })?;
-        let (region, created_at) = (Some(region.into()), Some(now.to_string()));
+        let region = Some(region.into());
+        let created_at = Some(now.to_string());
         Ok(Row { id, status: "running".into(), region, created_at, labels: Some(labels) }
             .into_model(Some(stop_at)))
     }
@@ -120,7 +122,8 @@ fn config(spec: &Spec, labels: &BTreeMap<String, String>, stop_at: Timestamp) ->
     if !(768..=4096).contains(&memory) {
         return Err("Deno gives from 768 MiB to 4 GiB of memory".into());
     }
-    let volumes = Vec::from_iter(spec.volumes.iter().map(|it| json!({ "volume": it.name, "path": it.path })));
+    let volumes: Vec<_> =
+        spec.volumes.iter().map(|it| json!({ "volume": it.name, "path": it.path })).collect();
     let mut config = json!({ "stop_at_ms": stop_at.as_millisecond(), "memory_mb": memory, "labels": labels, "volumes": volumes });
     match (&spec.image, &spec.snapshot) {
         (Some(_), Some(_)) => return Err("give --image or --snapshot, not both".into()),

@@ -82,7 +82,8 @@ async fn first_entry(archive: &mut (impl AsyncRead + Unpin)) -> io::Result<(Entr
     loop {
         let mut header = Header::new_old();
         archive.read_exact(header.as_mut_bytes()).await?;
-        let (kind, length) = (header.entry_type(), header.entry_size()?);
+        let kind = header.entry_type();
+        let length = header.entry_size()?;
         let is_extension =
             matches!(kind, EntryType::XHeader | EntryType::GNULongName | EntryType::GNULongLink);
         if !is_extension || length > MAX_EXTENSION_BYTES {

@@ -161,10 +161,13 @@ impl Summary {
     }
 
     fn into_sandbox(self, engine: &Engine, details: Option<Details>) -> Sandbox {
-        let (state, is_inspected, details) = (self.state(), details.is_some(), details.unwrap_or_default());
+        let state = self.state();
+        let is_inspected = details.is_some();
+        let details = details.unwrap_or_default();
         let mut capabilities = details.capabilities(engine);
         if !is_inspected && state != State::Stopped {
-            (capabilities.stop, capabilities.transfer) = (Some(Consequence::Unknown), false);
+            capabilities.stop = Some(Consequence::Unknown);
+            capabilities.transfer = false;
         }
         // A link from another container adds a name with a second slash.
         let mut names = self.names.iter().flatten().map(|name| name.trim_start_matches('/'));
@@ -187,7 +190,7 @@ impl Summary {
             facts: Fact::known([
                 ("status", self.status),
                 ("network", Some(network_mode.clone())),
-                ("mounts", Some(Vec::from_iter(mounts).join(", "))),
+                ("mounts", Some(mounts.into_iter().collect::<Vec<_>>().join(", "))),
             ]),
             mounts: details
                 .mounts()

@@ -107,12 +107,13 @@ async fn obtain_image(
 }
 
 fn body(spec: &Spec, reference: &str, image: &images::Config) -> Value {
-    let each_port =
-        |value: Value| Map::from_iter(spec.ports.iter().map(|port| (format!("{port}/tcp"), value.clone())));
+    let each_port = |value: Value| {
+        spec.ports.iter().map(|port| (format!("{port}/tcp"), value.clone())).collect::<Map<_, _>>()
+    };
     let volumes: Vec<_> = spec.volumes.iter().map(volumes::mount).collect();
     let mut body = json!({
         "Image": reference,
-        "Env": Vec::from_iter(spec.env.iter().map(|(name, value)| format!("{name}={value}"))),
+        "Env": spec.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
         "Labels": spec.labels,
         "WorkingDir": spec.workdir.as_deref().or(spec.mount.as_ref().map(|_| WORKSPACE)),
         "User": spec.option("user"),

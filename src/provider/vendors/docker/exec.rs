@@ -178,7 +178,7 @@ impl Process {
 async fn define(engine: &Engine, container: &str, command: &Command, streams: Streams) -> Result<String> {
     let body = json!({
         "Cmd": command.argv,
-        "Env": Vec::from_iter(command.env.iter().map(|(name, value)| format!("{name}={value}"))),
+        "Env": command.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
         "Tty": streams.size().is_some(),
         "ConsoleSize": streams.size().map(|size| [size.rows(), size.columns()]),
         "DetachKeys": DETACH_KEYS,
@@ -198,7 +198,7 @@ pub async fn run(
     after_cut: AfterCut,
 ) -> Result<Execution> {
     let directory = command.directory.as_deref().unwrap_or_default();
-    let words = Vec::from_iter([directory].into_iter().chain(command.argv.iter().map(String::as_str)));
+    let words: Vec<_> = [directory].into_iter().chain(command.argv.iter().map(String::as_str)).collect();
     let mut launch = Command { env: command.env.clone(), ..Command::script(LAUNCH, &words) };
     let mark = uuid::Uuid::new_v4().to_string();
     launch.env.insert(MARK.to_owned(), mark.clone());

@@ -94,7 +94,8 @@ pub async fn pull(engine: &Engine, reference: &str, progress: Progress<'_>) -> R
         Error::Failed(format!("cannot pull {reference}: {}; {remedy}", abridge(&problem)))
     };
     let (_, body) = engine.download(&request).await.map_err(|error| failed(error.to_string()))?;
-    let (mut reports, mut layers) = (lines(body), HashMap::<String, Amount>::new());
+    let mut reports = lines(body);
+    let mut layers = HashMap::<String, Amount>::new();
     while let Some(line) = reports.try_next().await? {
         let report: PullReport = serde_json::from_str(&line).unwrap_or_default();
         if let Some(problem) = report.error_detail.and_then(|detail| detail.message).or(report.error) {
@@ -162,9 +163,10 @@ pub async fn delete_snapshot(engine: &Engine, id: &str) -> Result<()> {
 }
 
 pub fn snapshot_reference(id: &str) -> Result<String> {
-    match id.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character)) {
-        true => Ok(format!("{SNAPSHOTS}:{id}")),
-        false => Err(Error::Invalid(format!("there is no snapshot `{}`", clean(id)))),
+    if id.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character)) {
+        Ok(format!("{SNAPSHOTS}:{id}"))
+    } else {
+        Err(Error::Invalid(format!("there is no snapshot `{}`", clean(id))))
     }
 }
 
@@ -174,6 +176,6 @@ fn tag_prefix(container: &str) -> String {
 
 /// The slashes of a reference are part of the route.
 async fn request(engine: &Engine, method: Method, reference: &str, action: Option<&str>) -> Result<Request> {
-    let path = Vec::from_iter(["images"].into_iter().chain(reference.split('/')).chain(action));
+    let path: Vec<_> = ["images"].into_iter().chain(reference.split('/')).chain(action).collect();
     engine.request(method, &path).await
 }

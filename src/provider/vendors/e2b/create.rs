@@ -129,7 +129,8 @@ struct Template {
 
 /// The default, then the project's own, then the vendor's.
 pub async fn templates(control: &Control) -> Result<Vec<String>> {
-    let (own, stock) = (control.get(&["v2", "templates"]).await?, control.get(&["default-templates"]).await?);
+    let own = control.get(&["v2", "templates"]).await?;
+    let stock = control.get(&["default-templates"]).await?;
     let (own, stock) = tokio::join!(control.every_page::<Template>(own), control.send(&stock));
     // Self-hosted servers have no such route.
     let stock: Vec<Template> = stock.and_then(|response| response.json()).unwrap_or_default();

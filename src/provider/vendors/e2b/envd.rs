@@ -89,8 +89,8 @@ impl Envd {
 
     /// `channel` is `pty` or `stdin`. Calls carry no sequence number, so only one may be under way.
     pub async fn send_input(&self, pid: u32, channel: &str, bytes: &[u8]) -> Result<()> {
-        let (request, are_keys) =
-            (self.procedure("SendInput")?, channel == "pty" && bytes.len() <= MAX_KEY_BYTES);
+        let request = self.procedure("SendInput")?;
+        let are_keys = channel == "pty" && bytes.len() <= MAX_KEY_BYTES;
         let request = if are_keys { request } else { request.timeout(BULK_INPUT_TIMEOUT) };
         self.deliver(request, pid, json!({ "input": { channel: BASE64_STANDARD.encode(bytes) } })).await
     }

@@ -176,7 +176,7 @@ mod tests {
         ];
         let bytes = events.map(|event| envelope(&json!({ "event": event }))).concat();
         for size in 1..=bytes.len() {
-            let pieces = Vec::from_iter(bytes.chunks(size).map(|piece| Ok(Bytes::copy_from_slice(piece))));
+            let pieces: Vec<_> = bytes.chunks(size).map(|piece| Ok(Bytes::copy_from_slice(piece))).collect();
             let chunks = futures_util::stream::iter(pieces).boxed();
             let (pid, mut events) = Events::begin(chunks).await.unwrap().unwrap();
             assert_eq!(pid, 42);

@@ -35,8 +35,13 @@ struct Entry {
 impl Entry {
     fn line(&self) -> String {
         let fields = self.fields.iter().flatten().map(|(name, value)| format!(" {name}={value}"));
-        let line =
-            format!("{:.3} {} {}{}", self.timestamp, self.level, self.message, String::from_iter(fields));
+        let line = format!(
+            "{:.3} {} {}{}",
+            self.timestamp,
+            self.level,
+            self.message,
+            fields.into_iter().collect::<String>()
+        );
         clean(&line) + "\n"
     }
 }
@@ -62,7 +67,7 @@ impl Reader {
         entries.retain(|entry| Some(entry.timestamp) > self.newest);
         entries.sort_by_key(|entry| entry.timestamp);
         self.newest = entries.last().map(|entry| entry.timestamp).or(self.newest);
-        Ok(String::from_iter(entries.iter().map(Entry::line)).into())
+        Ok(entries.iter().map(Entry::line).collect::<String>().into())
     }
 
     async fn await_more(mut self) -> Result<Option<(Bytes, Self)>> {

@@ -80,7 +80,8 @@ async fn find(envd: &Envd, session: &str) -> Result<Option<u32>> {
         pid: u32,
         tag: Option<String>,
     }
-    let (Listing { processes }, wanted) = (envd.processes().await?.json()?, Some(tag(session)));
+    let Listing { processes } = envd.processes().await?.json()?;
+    let wanted = Some(tag(session));
     Ok(processes.into_iter().find(|process| process.tag == wanted).map(|process| process.pid))
 }
 

@@ -254,7 +254,7 @@ impl Local {
             ("repository", record.repository.map(|repository| repository.display().to_string())),
             ("git", record.protect_git.then(|| "protected: it cannot commit".to_owned())),
             ("ttl", record.ttl.map(|ttl| format!("{} from each start", brief_duration(ttl)))),
-            ("env", Some(Vec::from_iter(record.env.keys().cloned()).join(", "))),
+            ("env", Some(record.env.keys().cloned().collect::<Vec<_>>().join(", "))),
             ("files", Some(self.store.home(&record.id).display().to_string())),
         ];
         Sandbox {

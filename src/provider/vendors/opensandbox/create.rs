@@ -88,7 +88,12 @@ pub async fn catalogue(server: &Server, default_image: Option<&str>) -> Result<V
     let templates = server.all::<Template>("templates", &[]).await.unwrap_or_default();
     let templates =
         templates.into_iter().filter(|it| it.status.phase == "Succeeded").map(|it| it.template_id);
-    Ok(Vec::from_iter(BTreeSet::from_iter(images.chain(templates).chain(default_image.map(String::from)))))
+    Ok(images
+        .chain(templates)
+        .chain(default_image.map(String::from))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect::<Vec<_>>())
 }
 
 pub async fn create(
@@ -191,9 +196,10 @@ fn body(spec: &Spec, name: &str, default_image: &str) -> Value {
     let template = template(spec);
     let takes_defaults = template.is_none() && pool(spec).is_none();
     let image = spec.image.as_deref().unwrap_or(default_image);
-    let entrypoint = match spec.entrypoint.is_empty() {
-        true => takes_defaults.then(|| json!(IDLE)),
-        false => Some(json!(spec.entrypoint)),
+    let entrypoint = if spec.entrypoint.is_empty() {
+        takes_defaults.then(|| json!(IDLE))
+    } else {
+        Some(json!(spec.entrypoint))
     };
     let volumes: Vec<Value> = spec.volumes.iter().zip(1..).map(|(it, number)| volume(it, number)).collect();
     let rules = spec.allowed_hosts.iter().map(|host| json!({ "action": "allow", "target": host }));
@@ -211,7 +217,7 @@ fn body(spec: &Spec, name: &str, default_image: &str) -> Value {
         "env": (!spec.env.is_empty()).then_some(&spec.env),
         "metadata": spec.labels,
         "volumes": (!spec.volumes.is_empty()).then_some(volumes),
-        "networkPolicy": has_network_policy(spec).then(|| json!({ "defaultAction": "deny", "egress": Vec::from_iter(rules) })),
+        "networkPolicy": has_network_policy(spec).then(|| json!({ "defaultAction": "deny", "egress": rules.into_iter().collect::<Vec<_>>() })),
         "extensions": (!extensions.is_empty()).then_some(extensions),
         "secureAccess": spec.option("secure-access") == Some("yes"),
     });

@@ -96,15 +96,15 @@ fn endpoint(service: Service, Route { url, headers }: Route) -> Endpoint {
 }
 
 pub async fn route(server: &Server, id: &str, port: u16, is_proxied: bool) -> Result<Route> {
-    let (base, port) = (&server.api.base, port.to_string());
+    let base = &server.api.base;
+    let port = port.to_string();
     let query = [("use_server_proxy", if is_proxied { "true" } else { "false" })];
     let answer: Answer = server.read(&["sandboxes", id, "endpoints", &port], &query).await?;
-    let url = match is_proxied {
+    let url = if is_proxied {
         // The server's own idea of its address lacks the path of any reverse proxy in front of it.
-        true => join_path(base, &["sandboxes", id, "proxy", &port]),
-        false => {
-            direct_url(base, &answer.endpoint).ok_or(Error::Failed("its endpoint is not a URL".into()))?
-        }
+        join_path(base, &["sandboxes", id, "proxy", &port])
+    } else {
+        direct_url(base, &answer.endpoint).ok_or(Error::Failed("its endpoint is not a URL".into()))?
     };
     let headers = answer.headers.into_iter().flatten().map(|(name, value)| (name, value.into()));
     Ok(Route { url, headers: headers.collect() })

@@ -16,7 +16,8 @@ struct Log {
 }
 
 pub async fn read(server: &Arc<Server>, id: &str, follow: bool) -> Result<Chunks> {
-    let (server, id) = (server.clone(), id.to_owned());
+    let server = server.clone();
+    let id = id.to_owned();
     follow_log(follow, move || fetch(server.clone(), id.clone())).await
 }
 

@@ -54,7 +54,8 @@ impl Server {
         filter: &[(&str, &str)],
         number: usize,
     ) -> Result<wire::Listing<T>> {
-        let (number, size) = (number.to_string(), PAGE_SIZE.to_string());
+        let number = number.to_string();
+        let size = PAGE_SIZE.to_string();
         self.read(&[collection], &[filter, &[("page", &number), ("pageSize", &size)]].concat()).await
     }
 

@@ -42,9 +42,8 @@ impl Settings {
         let file = vendor_file();
         let vendor = |name: &str, key: &str| variable(name).or_else(|| text_in(&file, "connection", key));
         let protocol = vendor("OPEN_SANDBOX_PROTOCOL", "protocol").unwrap_or("http".into());
-        let to_url = |domain: &str| match domain.contains("://") {
-            true => web_url(domain),
-            false => web_url(&format!("{protocol}://{domain}")),
+        let to_url = |domain: &str| {
+            if domain.contains("://") { web_url(domain) } else { web_url(&format!("{protocol}://{domain}")) }
         };
         let domain = vendor(DOMAIN_VARIABLE, "domain");
         let vendor_url = to_url(domain.as_deref().unwrap_or(DEFAULT_DOMAIN));

@@ -84,7 +84,9 @@ impl Transcript {
 
     /// Makes a shell line keep this transcript. Its outer shell also turns death by a signal into a status.
     pub fn record(&self, line: &str) -> String {
-        let (mark, stdout, stderr) = (&self.mark, self.path(Channel::Stdout), self.path(Channel::Stderr));
+        let mark = &self.mark;
+        let stdout = self.path(Channel::Stdout);
+        let stderr = self.path(Channel::Stderr);
         format!(
             r#"say() {{ echo "{mark}:$1"; echo "{mark}:$1" >&2; }}; keep() {{ umask 077; tee "$1" 2>/dev/null; }}
 {{ {{ say {BEGIN}; ({line}) 3>&-; say $?; }} 2>&1 >&3 | keep {stderr} >&2; }} 3>&1 | keep {stdout}"#

@@ -71,8 +71,8 @@ impl From<Sandbox> for model::Sandbox {
         let Sandbox { id, status, .. } = sandbox;
         let mut labels = sandbox.metadata.unwrap_or_default();
         let pause = pause_consequence(&id, status.reason.as_deref().unwrap_or_default());
-        let (image, entrypoint) =
-            (sandbox.image.map(|it| it.uri), sandbox.entrypoint.map(|words| words.join(" ")));
+        let image = sandbox.image.map(|it| it.uri);
+        let entrypoint = sandbox.entrypoint.map(|words| words.join(" "));
         let runs_code_server = image
             .iter()
             .chain(&entrypoint)

@@ -53,7 +53,8 @@ pub struct BackendKeys {
 
 impl BackendKeys {
     pub fn read(settings: &mut Table) -> Result<Self, ConfigError> {
-        let (mut backends, mut found) = (settings.table("backends")?, Self::default());
+        let mut backends = settings.table("backends")?;
+        let mut found = Self::default();
         for needs in NEEDS {
             let mut table = backends.table(needs.backend)?;
             found.keys.extend(Credential::read(&mut table)?.map(|key| (needs.backend, key)));

@@ -74,7 +74,8 @@ async fn in_browser(xrpc: &Xrpc, handle: &str, port: u16, prompt: &dyn LoginProm
         ))
     })?;
     // Dropping the set closes the port again. `localhost` may be either address, and IPv6 may be off.
-    let (mut servers, (deliver, mut delivered)) = (JoinSet::new(), mpsc::channel(1));
+    let mut servers = JoinSet::new();
+    let (deliver, mut delivered) = mpsc::channel(1);
     for listener in [listener].into_iter().chain(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await) {
         servers.spawn(serve(listener, deliver.clone()));
     }

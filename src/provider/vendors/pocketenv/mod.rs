@@ -115,7 +115,8 @@ impl Provider for Pocketenv {
         let offset: usize = cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
         // The profile is empty for a bad token, which this reports as what it is.
         self.xrpc.terminal_token().await?;
-        let (did, limit) = (self.xrpc.did().await?, PAGE_SIZE.to_string());
+        let did = self.xrpc.did().await?;
+        let limit = PAGE_SIZE.to_string();
         let parameters = [("did", &*did), ("limit", &limit), ("offset", &offset.to_string())];
         let listing: wire::Listing = self.xrpc.query("actor.getActorSandboxes", &parameters).await?;
         let end = offset + listing.sandboxes.len();

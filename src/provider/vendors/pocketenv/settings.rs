@@ -48,7 +48,8 @@ async fn rows(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind) -> Result<Vec<R
         Err(Error::NotFound) => Ok(Vec::new()),
         row => Ok(vec![row?]),
     };
-    let (listing, owner) = (format!("{}s", method(kind, "get")), [("sandboxId", &*sandbox.id)]);
+    let listing = format!("{}s", method(kind, "get"));
+    let owner = [("sandboxId", &*sandbox.id)];
     match kind {
         SettingKind::SshKey => single("sandbox.getSshKeys").await,
         SettingKind::TailscaleKey => single("sandbox.getTailscaleAuthKey").await,
@@ -58,10 +59,11 @@ async fn rows(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind) -> Result<Vec<R
 
 async fn require(xrpc: &Xrpc, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<Row> {
     let rows = rows(xrpc, sandbox, kind).await?;
-    let names = Vec::from_iter(rows.iter().map(|row| row.setting(kind).name));
-    rows.into_iter().find(|row| row.setting(kind).name == name).ok_or_else(|| match names.is_empty() {
-        true => Error::Invalid(format!("it has no {kind}s")),
-        false => {
+    let names: Vec<_> = rows.iter().map(|row| row.setting(kind).name).collect();
+    rows.into_iter().find(|row| row.setting(kind).name == name).ok_or_else(|| {
+        if names.is_empty() {
+            Error::Invalid(format!("it has no {kind}s"))
+        } else {
             let advice = did_you_mean(name, names.iter().map(String::as_str));
             Error::Invalid(format!("it has no {kind} `{name}`; {advice}"))
         }
@@ -117,7 +119,9 @@ fn check(sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
 }
 
 pub async fn store(pocketenv: &Pocketenv, sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
-    let (xrpc, id, kind) = (&pocketenv.xrpc, &sandbox.id, setting.kind());
+    let xrpc = &pocketenv.xrpc;
+    let id = &sandbox.id;
+    let kind = setting.kind();
     let effect = check(sandbox, setting)?;
     let seal = |secret: &SecretString| match secret.expose_secret().len() {
         ..=MAX_SEALED_BYTES => pocketenv.sealer.seal(secret),
@@ -165,7 +169,8 @@ async fn add_or_update(
     mut body: Value,
 ) -> Result<()> {
     let old = rows(xrpc, sandbox, kind).await?.into_iter().find(|row| row.setting(kind).name == name);
-    let (add, update) = (method(kind, "add"), method(kind, "update"));
+    let add = method(kind, "add");
+    let update = method(kind, "update");
     match (kind, old) {
         (_, None) => xrpc.call(&add, &[], Some(body)).await,
         // `updateFile` answers 200 and keeps the old content.

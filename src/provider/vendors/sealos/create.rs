@@ -59,8 +59,8 @@ impl Order {
         let archive_after = archive_after.map_err(|why| Error::Invalid(format!("{ARCHIVE_AFTER}: {why}")))?;
         let mut env = spec.env.clone();
         env.extend(spec.workdir.clone().map(|workdir| (WORKDIR_VARIABLE.to_owned(), workdir)));
-        let labels =
-            Vec::from_iter(spec.labels.iter().map(|(key, value)| json!({ "key": key, "value": value })));
+        let labels: Vec<_> =
+            spec.labels.iter().map(|(key, value)| json!({ "key": key, "value": value })).collect();
         let role = spec.option(KUBE_ACCESS).filter(|&role| role != "none");
         let mebibytes = |bytes: u64| format!("{}Mi", bytes.div_ceil(1 << 20));
         let body = json!({

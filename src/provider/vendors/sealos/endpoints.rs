@@ -22,7 +22,7 @@ pub fn listed(devbox: &Devbox) -> Vec<Endpoint> {
         Endpoint {
             // The gateway checks nothing. Only the app behind it may ask for the token.
             public: true,
-            headers: Vec::from_iter(header),
+            headers: header.into_iter().collect::<Vec<_>>(),
             ..behind(gateway, APP_PORT, "app gateway")
         }
     });

@@ -234,7 +234,11 @@ impl Sealos {
         let mut sandboxes: Vec<_> =
             self.server.list(upstream_id).await?.into_iter().map(|it| self.describe(it)).collect();
         let problem = self.deadlines.fill_in(&mut sandboxes).err();
-        Ok(Page { sandboxes, next: None, problems: Vec::from_iter(problem.map(|it| it.to_string())) })
+        Ok(Page {
+            sandboxes,
+            next: None,
+            problems: problem.map(|it| it.to_string()).into_iter().collect::<Vec<_>>(),
+        })
     }
 
     fn describe(&self, devbox: Devbox) -> Sandbox {

@@ -47,7 +47,8 @@ impl Deadlines {
 
     /// The server clears a deadline that has passed.
     pub fn fill_in(&self, sandboxes: &mut [Sandbox]) -> Result<()> {
-        let (file, now) = (read::<DeadlineFile>(&self.0)?, Timestamp::now());
+        let file = read::<DeadlineFile>(&self.0)?;
+        let now = Timestamp::now();
         for sandbox in sandboxes {
             let at = file.timer(sandbox).map(|timer| timer.pause_at).filter(|&at| at > now);
             sandbox.deadline = at.map(|at| Deadline { at, then: Verb::Stop });
@@ -59,15 +60,17 @@ impl Deadlines {
     pub fn after_start(&self, sandbox: &Sandbox) -> Result<Option<Timestamp>> {
         let now = Timestamp::now();
         Ok(read::<DeadlineFile>(&self.0)?.timer(sandbox).and_then(|timer| {
-            match timer.pause_at.duration_since(now) < SHORTEST_RUN {
-                true => now.checked_add(timer.lifetime.max(SHORTEST_RUN)).ok(),
-                false => Some(timer.pause_at),
+            if timer.pause_at.duration_since(now) < SHORTEST_RUN {
+                now.checked_add(timer.lifetime.max(SHORTEST_RUN)).ok()
+            } else {
+                Some(timer.pause_at)
             }
         }))
     }
 
     pub async fn remember(&self, sandbox: &Sandbox, pause_at: Timestamp) -> Result<()> {
-        let (sandbox, left) = (sandbox.clone(), pause_at.duration_since(Timestamp::now()));
+        let sandbox = sandbox.clone();
+        let left = pause_at.duration_since(Timestamp::now());
         let change = move |file: &mut DeadlineFile| {
             let lifetime = file.timer(&sandbox).map_or(left, |timer| timer.lifetime);
             file.devboxes.insert(sandbox.id, Timer { created_at: sandbox.created_at, pause_at, lifetime });
@@ -105,7 +108,8 @@ impl HostKeys {
         let pinned = match read::<HostKeyFile>(&self.0)?.hosts.remove(&address) {
             Some(pinned) => pinned,
             None => {
-                let (address, shown) = (address.clone(), fingerprint.to_owned());
+                let address = address.clone();
+                let shown = fingerprint.to_owned();
                 let pin =
                     move |file: &mut HostKeyFile| Ok(file.hosts.entry(address).or_insert(shown).clone());
                 update(self.0.clone(), pin).await?

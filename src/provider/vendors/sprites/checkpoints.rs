@@ -27,7 +27,7 @@ struct Checkpoint {
 impl From<Checkpoint> for Snapshot {
     fn from(Checkpoint { id, create_time, comment, health }: Checkpoint) -> Self {
         let damage = health.filter(|health| !health.is_empty()).map(|health| format!("(damaged: {health})"));
-        let words = Vec::from_iter(comment.into_iter().chain(damage).filter(|text| !text.is_empty()));
+        let words: Vec<_> = comment.into_iter().chain(damage).filter(|text| !text.is_empty()).collect();
         let name = (!words.is_empty()).then(|| words.join(" "));
         Self { id, name, created_at: create_time.and_then(|text| text.parse().ok()), size_bytes: None }
     }
@@ -56,7 +56,7 @@ pub async fn restore(client: &Client, sprite: &str, id: &str) -> Result<()> {
 
 /// Returns whether the service said that it finished.
 async fn run(client: &Client, request: Request) -> Result<bool> {
-    let events = Vec::from_iter(Event::all_in(&client.send(&request.timeout(CHANGE_TIMEOUT)).await?.body));
+    let events: Vec<_> = Event::all_in(&client.send(&request.timeout(CHANGE_TIMEOUT)).await?.body).collect();
     match events.iter().find_map(Event::error_body) {
         Some(error_body) => Err(Error::Failed(error_body)),
         None => Ok(events.iter().any(|event| event.kind == "complete")),

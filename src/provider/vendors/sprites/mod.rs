@@ -55,9 +55,10 @@ impl Provider for Sprites {
         Ok(Page {
             sandboxes: rows.collect().await,
             next: next.filter(|_| listing.has_more != Some(false)),
-            problems: Vec::from_iter(
-                is_cut.then(|| "there are more sprites, but no way to list them".into()),
-            ),
+            problems: is_cut
+                .then(|| "there are more sprites, but no way to list them".into())
+                .into_iter()
+                .collect::<Vec<_>>(),
         })
     }
 
@@ -138,7 +139,7 @@ impl Provider for Sprites {
 #[async_trait]
 impl Endpoints for Sprites {
     async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        Ok(Vec::from_iter(self.0.sprite(&sandbox.id).await?.endpoint()))
+        Ok(self.0.sprite(&sandbox.id).await?.endpoint().into_iter().collect::<Vec<_>>())
     }
 }
 

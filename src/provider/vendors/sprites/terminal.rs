@@ -122,7 +122,8 @@ impl Opening {
 
     async fn read_replay(&mut self) -> Vec<u8> {
         let give_up = Instant::now() + LONGEST_REPLAY;
-        let (mut until, mut is_answered) = (give_up, false);
+        let mut until = give_up;
+        let mut is_answered = false;
         let _ = self.socket.send(Message::Ping(Bytes::new())).await;
         while self.exit.is_none()
             && Instant::now() < give_up

@@ -41,8 +41,10 @@ pub async fn open(client: &Client, sandbox: &Sandbox, port: u16) -> Result<Box<d
 }
 
 async fn relay(socket: Socket, local: DuplexStream) {
-    let ((mut sink, mut stream), (mut reader, mut writer)) = (socket.split(), tokio::io::split(local));
-    let (client_finished, mut has_finished) = (Notify::new(), false);
+    let (mut sink, mut stream) = socket.split();
+    let (mut reader, mut writer) = tokio::io::split(local);
+    let client_finished = Notify::new();
+    let mut has_finished = false;
     let sending = async {
         let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
         loop {

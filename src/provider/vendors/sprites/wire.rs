@@ -39,7 +39,8 @@ impl Sprite {
     /// A private URL takes a browser login or the organization's token. The token is kept from it, since
     /// what answers there is the sandbox.
     pub fn endpoint(&self) -> Option<Endpoint> {
-        let (url, public) = (web_url(self.url.as_deref()?), self.url_settings["auth"] == "public");
+        let url = web_url(self.url.as_deref()?);
+        let public = self.url_settings["auth"] == "public";
         Some(Endpoint { port: HTTP_PORT, url, public, ..Endpoint::default() })
     }
 }

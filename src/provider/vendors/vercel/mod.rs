@@ -78,7 +78,7 @@ impl Vercel {
     /// Vercel takes the whole list, and withdraws any port that is left out.
     async fn set_exposed(&self, name: &str, port: u16, is_exposed: bool) -> Result<()> {
         let endpoints = self.client.look_up(name).await?.endpoints();
-        let mut ports = BTreeSet::from_iter(endpoints.iter().map(|endpoint| endpoint.port));
+        let mut ports: BTreeSet<_> = endpoints.iter().map(|endpoint| endpoint.port).collect();
         if if is_exposed { ports.insert(port) } else { ports.remove(&port) } {
             let request = self.client.sandbox_request(Method::PATCH, name).await?;
             self.client.send(&request.json(json!({ "ports": ports }))).await?;
@@ -94,7 +94,8 @@ impl Vercel {
 #[async_trait]
 impl Provider for Vercel {
     async fn list(&self, cursor: Option<&str>) -> Result<Page> {
-        let (page, project) = (self.client.sandboxes(cursor).await?, self.client.project().await?);
+        let page = self.client.sandboxes(cursor).await?;
+        let project = self.client.project().await?;
         let sandboxes = page.sandboxes.into_iter().map(|sandbox| sandbox.into_model(&project)).collect();
         Ok(Page { sandboxes, next: page.pagination.next, problems: Vec::new() })
     }

@@ -157,7 +157,8 @@ impl Sandbox {
     }
 
     pub fn into_model(self, project: &str) -> model::Sandbox {
-        let (state, capabilities) = (self.state(), self.capabilities());
+        let state = self.state();
+        let capabilities = self.capabilities();
         let brief = |milliseconds| brief_duration(SignedDuration::from_millis(milliseconds));
         let expiration = self.keep_last_snapshots.and_then(|it| it.expiration).or(self.snapshot_expiration);
         model::Sandbox {

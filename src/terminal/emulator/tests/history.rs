@@ -147,6 +147,6 @@ fn a_line_at_the_bottom_or_a_spinner_damages_little() {
 #[test]
 fn bold_after_dim_is_only_bold_in_history() {
     let transcript = after(10, 2, "\x1b[2ma\x1b[0;1mb\r\n\r\n").transcript();
-    let pens = Vec::from_iter(transcript.line(0).glyphs(0..2).map(|glyph| glyph.pen.attributes));
+    let pens: Vec<_> = transcript.line(0).glyphs(0..2).map(|glyph| glyph.pen.attributes).collect();
     assert_eq!(pens, [ratatui::style::Modifier::DIM, ratatui::style::Modifier::BOLD]);
 }

@@ -60,9 +60,12 @@ fn reference_screens_are_matched_however_the_bytes_are_cut() {
         let input = BASE64_STANDARD.decode(&case.input_b64).unwrap();
         for chunk in [input.len(), 1, 2, 3, 4, 5, 6, 7] {
             let mut emulator = emulator(case.cols, case.rows);
-            input.chunks(chunk).for_each(|bytes| emulator.feed_all(bytes));
+            for bytes in input.chunks(chunk) {
+                emulator.feed_all(bytes);
+            }
             emulator.release_hold();
-            let (screen, (cursor, _)) = (emulator.rows(), emulator.cursor());
+            let screen = emulator.rows();
+            let (cursor, _) = emulator.cursor();
             if (&screen, (cursor.y, cursor.x), emulator.faults()) != (&case.screen, case.cursor, 0) {
                 failures.push(format!("{} in chunks of {chunk}: {screen:?} {cursor:?}", case.name));
                 break;

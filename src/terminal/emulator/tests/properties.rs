@@ -87,9 +87,12 @@ proptest! {
 
     #[test]
     fn any_chunking_gives_the_same_screen(bytes in output(), chunk in 1..9usize) {
-        let (mut whole, mut cut) = (emulator(12, 5), emulator(12, 5));
+        let mut whole = emulator(12, 5);
+let mut cut = emulator(12, 5);
         whole.feed_all(&bytes);
-        bytes.chunks(chunk).for_each(|bytes| cut.feed_all(bytes));
+        for bytes in bytes.chunks(chunk) {
+cut.feed_all(bytes);
+}
         prop_assert_eq!(observe(&mut whole), observe(&mut cut));
     }
 
@@ -107,7 +110,8 @@ proptest! {
 
     #[test]
     fn the_backlog_changes_nothing(bytes in log_lines(), rows in 1..5u16, look_every in 20..4000usize) {
-        let (mut fast, mut plain) = (emulator(12, rows), emulator(12, rows));
+        let mut fast = emulator(12, rows);
+let mut plain = emulator(12, rows);
         for chunk in bytes.chunks(look_every) {
             fast.feed_all(chunk);
             fast.cursor();
@@ -131,9 +135,12 @@ proptest! {
         let mut shown = look(&mut emulator);
         for bytes in bytes.chunks(chunk) {
             emulator.feed_all(bytes);
-            let (damage, now) = (emulator.take_damage(), look(&mut emulator));
+            let damage = emulator.take_damage();
+let now = look(&mut emulator);
             shown.rotate_left(damage.scrolled.into());
-            damage.rows.map(usize::from).for_each(|row| shown[row].clone_from(&now[row]));
+            for row in damage.rows.map(usize::from) {
+shown[row].clone_from(&now[row]);
+}
             prop_assert_eq!(&shown, &now);
         }
     }
@@ -163,7 +170,9 @@ proptest! {
         sizes in prop::collection::vec((2..30u16, 1..8u16), 1..6),
     ) {
         let mut emulator = after(10, 4, &printed.join("\r\n"));
-        sizes.into_iter().for_each(|(columns, rows)| emulator.resize(Size::new(columns, rows)));
+        for (columns, rows) in sizes {
+emulator.resize(Size::new(columns, rows));
+}
         prop_assert_eq!(lines(&mut emulator), printed);
     }
 }

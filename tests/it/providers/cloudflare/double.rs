@@ -107,7 +107,9 @@ impl Backend for Cloudflare {
 impl Drop for Cloudflare {
     fn drop(&mut self) {
         let mut worker = self.worker.lock();
-        Vec::from_iter(worker.containers.keys().cloned()).iter().for_each(|id| worker.stop(id));
+        for id in worker.containers.keys().cloned().collect::<Vec<_>>().iter() {
+            worker.stop(id);
+        }
     }
 }
 
@@ -203,7 +205,7 @@ async fn pass_as_text(
 /// The command has no input, and runs on if its stream is dropped.
 async fn exec(Extension(container): Extension<Arc<Container>>, Json(body): Json<Value>) -> Response {
     let words = body["argv"].as_array().into_iter().flatten().map(|word| word.as_str().unwrap());
-    let argv = Vec::from_iter(["bash", "-c", r#""$@""#, "bash"].into_iter().chain(words));
+    let argv: Vec<_> = ["bash", "-c", r#""$@""#, "bash"].into_iter().chain(words).collect();
     if argv.len() == 4 {
         return refuse(400, "invalid_request", "argv must be a non-empty array");
     }
@@ -217,12 +219,13 @@ async fn exec(Extension(container): Extension<Arc<Container>>, Json(body): Json<
         tokio::join!(pass_as_text("stdout", stdout, &events), pass_as_text("stderr", stderr, &events));
         let status = child.wait().await.unwrap();
         let signal = std::os::unix::process::ExitStatusExt::signal(&status).unwrap_or_default();
-        let _ = events.send(match container.stopped.is_cancelled() {
-            true => event(
+        let _ = events.send(if container.stopped.is_cancelled() {
+            event(
                 "error",
                 json!({ "error": "exec failed: container stopped", "code": "exec_transport_error" }),
-            ),
-            false => event("exit", json!({ "exit_code": status.code().unwrap_or(128 + signal) })),
+            )
+        } else {
+            event("exit", json!({ "exit_code": status.code().unwrap_or(128 + signal) }))
         });
     });
     let stream = futures_util::stream::poll_fn(move |context| {

@@ -44,7 +44,7 @@ fn the_traffic_fits_the_vendors_schema() {
         "rm REF --yes",
     ];
     for line in lines {
-        rig.home.ok(&Vec::from_iter(line.replace("REF", &sandbox).split(' ')));
+        rig.home.ok(&line.replace("REF", &sandbox).split(' ').collect::<Vec<_>>());
     }
     schema.check(&rig.backend.server.exchanges());
 }

@@ -143,7 +143,7 @@ fn a_full_worker_refuses_a_create_but_not_a_delete() {
     rig.create("only", &[]);
     rig.home.fails(&["create", "work/extra"], "containers are in use");
     rig.home.ok(&["rm", &asleep, "--yes"]);
-    assert_eq!(Vec::from_iter(rig.home.list().iter().map(|it| it["name"].clone())), ["only"]);
+    assert_eq!(rig.home.list().iter().map(|it| it["name"].clone()).collect::<Vec<_>>(), ["only"]);
 }
 
 #[test]
@@ -192,7 +192,8 @@ fn tunnels_are_remembered_until_they_close() {
     let rig = rig();
     let sandbox = rig.create("site", &[]);
     let (id, url) = (rig.id(&sandbox), rig.home.ok(&["expose", &sandbox, "8080"]));
-    let open = || Vec::from_iter(rig.backend.worker.lock().containers[&id].tunnels.lock().keys().copied());
+    let open =
+        || rig.backend.worker.lock().containers[&id].tunnels.lock().keys().copied().collect::<Vec<_>>();
     let before = rig.backend.wakeups();
     assert_eq!((rig.home.ok(&["endpoints", &sandbox, "8080"]), rig.backend.wakeups()), (url, before));
     for port in ["80", "3000"] {

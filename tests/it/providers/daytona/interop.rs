@@ -52,7 +52,7 @@ fn the_sdk_accepts_the_newer_double_and_knows_every_field_that_is_sent() {
     let sent = rig.backend.server.exchanges().into_iter().skip(by_sdk).filter_map(|exchange| {
         Some(json!({ "path": exchange.uri.path(), "body": serde_json::from_slice::<Value>(&exchange.body).ok()? }))
     });
-    rig.home.write("sent.json", Value::from_iter(sent).to_string());
+    rig.home.write("sent.json", sent.into_iter().collect::<Value>().to_string());
     drive("check_v2_requests.py", &rig.backend.server.url, &rig.home, &["sent.json"]);
 }
 
@@ -71,7 +71,9 @@ fn the_older_platforms_traffic_fits_its_schemas() {
     rig.home.write("blob", vec![7; 3 << 20]);
     let commands = "cp blob work/busy:, cp work/busy:blob back, logs busy, extend busy 5m, endpoints busy 80, \
         endpoints vm 80, pause vm, resume vm, stop vm, start vm, rm vm --yes";
-    commands.split(", ").for_each(|command| _ = rig.home.ok(&words(command)));
+    for command in commands.split(", ") {
+        let _ = rig.home.ok(&words(command));
+    }
 
     let exchanges = rig.backend.server.exchanges();
     // The server answers 201 where its schema says 200.

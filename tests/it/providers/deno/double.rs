@@ -159,7 +159,7 @@ async fn authorize(headers: HeaderMap, request: Request, next: Next) -> Answer<R
 
 async fn list(State(cloud): State<Shared>, Query(query): Query<HashMap<String, String>>) -> Response {
     let (cloud, start) = (cloud.lock(), query.get("cursor").map_or(0, |cursor| cursor.parse().unwrap()));
-    let rows = Vec::from_iter(cloud.sandboxes.iter().skip(start).take(PAGE_SIZE).map(|it| it.row()));
+    let rows: Vec<_> = cloud.sandboxes.iter().skip(start).take(PAGE_SIZE).map(|it| it.row()).collect();
     let link =
         |relation, at| format!("<https://console.test/api/v2/sandboxes?cursor={at}>; rel=\"{relation}\"");
     let next = (start + PAGE_SIZE < cloud.sandboxes.len())
@@ -173,7 +173,7 @@ async fn create(
     upgrade: WebSocketUpgrade,
 ) -> Answer<Response> {
     let bytes = BASE64_STANDARD.decode(&headers["x-deno-sandbox-config"]).unwrap();
-    let config: Value = serde_json::from_str(&String::from_iter(bytes.into_iter().map(char::from))).unwrap();
+    let config: Value = serde_json::from_str(&bytes.into_iter().map(char::from).collect::<String>()).unwrap();
     let is_valid = config["memory_mb"].as_u64().is_some_and(|memory| (768..=4096).contains(&memory))
         && config["labels"].as_object().is_none_or(|labels| labels.len() <= 5)
         && config["volumes"].is_array();

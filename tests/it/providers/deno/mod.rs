@@ -47,7 +47,7 @@ fn flags_reach_the_config_and_impossible_ones_are_refused() {
     let rig = Rig::<Deno>::new();
     let flags =
         "--memory 2g --env K=é --label note=日本😀 --allow-host *.deno.land --volume data:/data --image dev";
-    let sandbox = rig.create("full", &Vec::from_iter(flags.split(' ')));
+    let sandbox = rig.create("full", &flags.split(' ').collect::<Vec<_>>());
     let mut config = rig.backend.newest().config.lock().clone();
     assert!(config["stop_at_ms"].take().as_i64().unwrap() > Timestamp::now().as_millisecond());
     let expected = json!({
@@ -150,9 +150,9 @@ fn processes_that_expose_at_once_lose_no_url() {
         }
     });
     let listed: Vec<Value> = serde_json::from_str(&rig.home.ok(&["endpoints", &sandbox, "--json"])).unwrap();
-    let mut listed = Vec::from_iter(listed.iter().map(|it| it["port"].as_u64().unwrap()));
+    let mut listed: Vec<_> = listed.iter().map(|it| it["port"].as_u64().unwrap()).collect();
     listed.sort();
-    assert_eq!(listed, Vec::from_iter(ports));
+    assert_eq!(listed, ports.into_iter().collect::<Vec<_>>());
     rig.home.ok(&["rm", &sandbox, "--yes"]);
     assert_eq!(rig.home.data().join("state/deno").read_dir().unwrap().count(), 0);
 }
@@ -175,7 +175,7 @@ fn a_damaged_note_hides_no_sandbox_and_is_left_alone() {
 fn commands_pass_bytes_exactly_and_a_failure_inside_a_result_is_one() {
     let rig = Rig::<Deno>::new();
     let (sandbox, input) =
-        (rig.create("exact", &[]), Vec::from_iter((0..1_000_000).map(|_| fastrand::u8(..))));
+        (rig.create("exact", &[]), (0..1_000_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>());
     let outcome =
         rig.home.run_with_input(&["exec", &sandbox, "--", "sh", "-c", "cat; echo e >&2; exit 9"], &input);
     assert!(

@@ -130,7 +130,8 @@ impl Link {
 
     fn spawn(&mut self, params: &Value) -> io::Result<Value> {
         let words = [&params["command"]].into_iter().chain(params["args"].as_array().into_iter().flatten());
-        let mut command = self.sandbox.machine.command(&Vec::from_iter(words.map(|it| it.as_str().unwrap())));
+        let mut command =
+            self.sandbox.machine.command(&words.map(|it| it.as_str().unwrap()).collect::<Vec<_>>());
         let variables = params["env"].as_object().into_iter().flatten();
         command.envs(variables.map(|(name, value)| (name, value.as_str().unwrap()))).kill_on_drop(false);
         command.current_dir(self.sandbox.machine.home().join(params["cwd"].as_str().unwrap_or(".")));

@@ -182,7 +182,7 @@ pub fn a_snapshot_is_taken_used_and_deleted<B: Backend>(rig: Rig<B>) {
     let unnamed = rig.home.ok(&["snapshot", "take", &sandbox]);
     let names = |sandbox: &str| {
         let listed = json_of(&rig, &["snapshot", "ls", sandbox, "--json"]);
-        let mut names = Vec::from_iter(listed.as_array().unwrap().iter().map(|it| it["name"].to_string()));
+        let mut names: Vec<_> = listed.as_array().unwrap().iter().map(|it| it["name"].to_string()).collect();
         names.sort();
         names.join(" ")
     };
@@ -246,7 +246,7 @@ pub fn behind_a_proxy_files_cross_as_archives<B: Backend>(rig: Rig<B>) {
     rig.home.ok(&["cp", &format!("{first}:link"), "followed"]);
     assert!(std::fs::read(rig.home.path().join("followed")).unwrap() == content);
     let exchanges = proxy.exchanges();
-    let archives = Vec::from_iter(exchanges.iter().filter(|it| it.uri.path().ends_with("/archive")));
+    let archives: Vec<_> = exchanges.iter().filter(|it| it.uri.path().ends_with("/archive")).collect();
     assert!(archives.iter().all(|it| it.status == 200), "{archives:?}");
     assert!([Method::GET, Method::PUT].iter().all(|method| archives.iter().any(|it| it.method == method)));
 }

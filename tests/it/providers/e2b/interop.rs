@@ -34,7 +34,7 @@ fn the_traffic_fits_the_vendors_schema() {
     let Some(schema) = Schema::load("e2b/openapi.yml") else { return };
     let rig = rig();
     let flags = "--env A=b --label c=d --volume cache:/cache --allow-host example.com --option ports=private";
-    let sandbox = rig.create("checked", &Vec::from_iter(flags.split_whitespace()));
+    let sandbox = rig.create("checked", &flags.split_whitespace().collect::<Vec<_>>());
     rig.create("offline", &["--network", "none"]);
     for line in [
         "extend REF 5m",
@@ -47,7 +47,7 @@ fn the_traffic_fits_the_vendors_schema() {
         "resume REF",
         "rm REF --yes",
     ] {
-        rig.home.ok(&Vec::from_iter(line.replace("REF", &sandbox).split(' ')));
+        rig.home.ok(&line.replace("REF", &sandbox).split(' ').collect::<Vec<_>>());
     }
     schema.check(&rig.backend.server.exchanges());
 }

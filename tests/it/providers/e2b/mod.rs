@@ -48,7 +48,7 @@ fn every_create_flag_reaches_the_server() {
     let rig = rig();
     let flags = "--image team/agent --cpu 4 --memory 2GiB --ttl 45m --env GREETING=hello --label team=docs \
         --volume cache:/cache --allow-host *.example.com --option on-timeout=delete --option ports=private";
-    let sandbox = rig.create("full", &Vec::from_iter(flags.split_whitespace()));
+    let sandbox = rig.create("full", &flags.split_whitespace().collect::<Vec<_>>());
     let expected = json!({
         "templateID": "team/agent", "cpuCount": 4, "memoryMB": 2048, "timeout": 2700, "autoPause": false,
         "secure": true, "envVars": { "GREETING": "hello" },
@@ -96,8 +96,8 @@ fn a_self_hosted_server_and_an_old_agent_work() {
     rig.home.write("blob", &content);
     rig.home.ok(&["cp", "blob", &format!("{sandbox}:copy")]);
     assert!(rig.home.run(&["exec", &sandbox, "--", "cat", "copy"]).stdout_bytes == content);
-    let uploads =
-        Vec::from_iter(rig.backend.server.exchanges().into_iter().filter(|it| it.uri.path() == "/files"));
+    let uploads: Vec<_> =
+        rig.backend.server.exchanges().into_iter().filter(|it| it.uri.path() == "/files").collect();
     assert!(!uploads.is_empty() && uploads.iter().all(|upload| upload.status == 200), "{uploads:?}");
 
     rig.home.ok(&["cp", &format!("{sandbox}:copy"), "back"]);
@@ -105,7 +105,7 @@ fn a_self_hosted_server_and_an_old_agent_work() {
     // A download that is refused would give way to a command.
     let downloads = rig.backend.server.exchanges().into_iter();
     let downloads = downloads.filter(|it| it.method == Method::GET && it.uri.path() == "/files");
-    assert_eq!(Vec::from_iter(downloads.map(|it| it.status.as_u16())), [200]);
+    assert_eq!(downloads.map(|it| it.status.as_u16()).collect::<Vec<_>>(), [200]);
 }
 
 #[test]

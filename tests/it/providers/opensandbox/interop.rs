@@ -86,10 +86,9 @@ impl Backend for Real {
 
 impl Drop for Real {
     fn drop(&mut self) {
-        self.daemons
-            .lock()
-            .drain()
-            .for_each(|(_, daemon)| daemon.machine.signal(rustix::process::Signal::KILL));
+        for (_, daemon) in self.daemons.lock().drain() {
+            daemon.machine.signal(rustix::process::Signal::KILL);
+        }
     }
 }
 
@@ -213,7 +212,7 @@ fn the_doubles_traffic_fits_the_vendors_schemas() {
     let [Some(server), Some(execd)] = schemas else { return };
     let rig = Rig::<OnKubernetes>::new();
     let flags = "--ttl 1h --cpu 2 --volume cache/a:/cache --volume /b:/b:ro --extension c=d --allow-host example.org -e A=b --label c=d --option gpu=1";
-    let sandbox = rig.create("checked", &Vec::from_iter(flags.split(' ')));
+    let sandbox = rig.create("checked", &flags.split(' ').collect::<Vec<_>>());
     rig.home.ok(&["create", "work", "--image", "tpl-built", "--ttl", "5m"]);
     rig.home.ok(&["create", "work", "--option", "pool=warm"]);
     rig.home.write("file", crate::behaviour::files::random_bytes(3 << 20));

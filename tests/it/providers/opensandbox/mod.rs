@@ -100,7 +100,7 @@ fn the_spec_is_sent_in_the_servers_terms() {
     let rig = Rig::<OnDocker>::new();
     let flags =
         "--cpu 0.5 --memory 1.5g --ttl 1h --volume cache:/cache --allow-host *.example.org --label team=x";
-    let sandbox = rig.create("fitted", &Vec::from_iter(flags.split(' ')));
+    let sandbox = rig.create("fitted", &flags.split(' ').collect::<Vec<_>>());
     let spec = rig.backend.cluster.lock().sandboxes[0].spec.clone();
     assert_eq!(
         (&spec["resourceLimits"], &spec["timeout"]),
@@ -164,13 +164,9 @@ fn every_state_is_listed() {
         ("Hibernating", "unknown"),
     ];
     rig.backend.seed(&states.map(|(word, _)| word.to_owned()));
-    rig.backend
-        .cluster
-        .lock()
-        .sandboxes
-        .iter_mut()
-        .zip(states)
-        .for_each(|(sandbox, (word, _))| sandbox.state = word);
+    for (sandbox, (word, _)) in rig.backend.cluster.lock().sandboxes.iter_mut().zip(states) {
+        sandbox.state = word;
+    }
     let listed = rig.home.list();
     for (word, state) in states {
         assert_eq!(listed.iter().find(|it| it["name"] == word).unwrap()["state"], state);
@@ -192,9 +188,13 @@ fn the_key_reaches_the_proxy_and_never_a_sandbox() {
     let rig = Rig::<OnKubernetes>::new();
     let sandbox = rig.create("guarded", &[]);
     rig.home.ok(&["exec", &sandbox, "--", "true"]);
-    let direct = Vec::from_iter(
-        rig.backend.server.exchanges().into_iter().filter(|it| it.uri.path().starts_with("/gateway")),
-    );
+    let direct: Vec<_> = rig
+        .backend
+        .server
+        .exchanges()
+        .into_iter()
+        .filter(|it| it.uri.path().starts_with("/gateway"))
+        .collect();
     assert!(!direct.is_empty() && direct.iter().all(|it| !it.headers.contains_key(KEY_HEADER)));
     let gateway =
         format!("{}/gateway/{}/44772", rig.backend.server.url, rig.listed(&sandbox)["id"].as_str().unwrap());
@@ -240,9 +240,8 @@ fn a_large_file_with_a_dollar_in_its_name_takes_the_native_route() {
     rig.home.ok(&["cp", "$HOME costs $5", &format!("{sandbox}:")]);
     rig.home.ok(&["cp", &format!("{sandbox}:$HOME costs $5"), "back"]);
     assert!(std::fs::read(rig.home.path().join("back")).unwrap() == content);
-    let transfers = Vec::from_iter(
-        rig.backend.server.exchanges().into_iter().filter(|it| it.uri.path().contains("/files/")),
-    );
+    let transfers: Vec<_> =
+        rig.backend.server.exchanges().into_iter().filter(|it| it.uri.path().contains("/files/")).collect();
     assert!(transfers.iter().all(|it| it.status == 200), "{transfers:?}");
     assert!([Method::GET, Method::POST].iter().all(|method| transfers.iter().any(|it| it.method == method)));
 }

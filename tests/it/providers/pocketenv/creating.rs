@@ -38,9 +38,9 @@ fn each_backend_gets_its_key_sealed() {
         assert_eq!(rig.home.ok(&create), target);
         let record = rig.backend.record(backend);
         assert_eq!((&*record.backend, &*record.status), (backend, "RUNNING"));
-        variables
-            .iter()
-            .for_each(|(name, field)| assert_eq!(record.credentials[*field], format!("value-of-{name}")));
+        for (name, field) in variables.iter() {
+            assert_eq!(record.credentials[*field], format!("value-of-{name}"));
+        }
         assert!(!rig.traffic().contains(&format!("value-of-{}", variables[0].0)));
     }
     assert_eq!(rig.backend.server.count(Method::POST, "createSandbox"), needs.len());

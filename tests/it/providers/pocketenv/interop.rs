@@ -63,8 +63,12 @@ fn the_lexicons_accept_every_request_and_refuse_what_the_double_does() {
     let requests = exchanges.iter().map(|it| {
         json!({ "method": it.method.as_str(), "uri": it.uri.to_string(), "body": String::from_utf8_lossy(&it.body) })
     });
-    let answers =
-        node(&rig, "lexicons.mjs", &[lexicons.to_str().unwrap()], &Value::from_iter(requests).to_string());
+    let answers = node(
+        &rig,
+        "lexicons.mjs",
+        &[lexicons.to_str().unwrap()],
+        &requests.into_iter().collect::<Value>().to_string(),
+    );
     let answers: Vec<Value> = serde_json::from_str(&answers).unwrap();
     assert_eq!(answers.len(), exchanges.len());
     for (exchange, answer) in exchanges.iter().zip(&answers).take(from_sandbar) {
@@ -74,7 +78,7 @@ fn the_lexicons_accept_every_request_and_refuse_what_the_double_does() {
     for (exchange, answer) in exchanges.iter().zip(&answers).skip(from_sandbar) {
         assert_eq!((exchange.status.as_u16(), &answer["status"]), (400, &json!(400)), "{exchange:?}");
     }
-    let methods = BTreeSet::from_iter(exchanges[..from_sandbar].iter().map(|it| it.uri.path()));
+    let methods: BTreeSet<_> = exchanges[..from_sandbar].iter().map(|it| it.uri.path()).collect();
     assert_eq!(methods.len(), 44, "{methods:#?}");
 }
 
@@ -85,7 +89,9 @@ fn use_every_method(rig: &Rig) {
     rig.add_to_account(
         &(backends.map(|backend| format!("backends.{backend}.token = 'key'\n")).concat() + ids),
     );
-    backends.iter().for_each(|backend| _ = rig.create(backend, &["--option", &format!("backend={backend}")]));
+    for backend in backends.iter() {
+        let _ = rig.create(backend, &["--option", &format!("backend={backend}")]);
+    }
     rig.home.fails(&["create", "work", "--image", "nonesuch"], "unknown template");
     rig.create("cloudflare", &["--repo", "github:me/project", "--port", "8080"]);
     rig.home.ok(&["unexpose", SANDBOX, "8080"]);
@@ -96,9 +102,15 @@ fn use_every_method(rig: &Rig) {
         &["volume", "d", "/d"],
         &["service", "e", "serve", "--port", "8081"],
     ];
-    settings.iter().chain(&settings).for_each(|it| _ = rig.settings(&[&["set"], *it].concat(), "text"));
-    ["stop", "start", "restart"].iter().for_each(|action| _ = rig.settings(&[action, "e"], ""));
-    settings.iter().for_each(|it| _ = rig.settings(&["rm", it[0], it[1], "--yes"], ""));
+    for it in settings.iter().chain(&settings) {
+        let _ = rig.settings(&[&["set"], *it].concat(), "text");
+    }
+    for action in ["stop", "start", "restart"].iter() {
+        let _ = rig.settings(&[action, "e"], "");
+    }
+    for it in settings.iter() {
+        let _ = rig.settings(&["rm", it[0], it[1], "--yes"], "");
+    }
     rig.settings(&["set", "ssh-key"], &ssh_key().0);
     rig.settings(&["set", "tailscale-key"], "tskey-auth-key");
     rig.settings(&[], "");
@@ -111,7 +123,9 @@ fn use_every_method(rig: &Rig) {
         &["stop", SANDBOX, "--yes"],
         &["rm", SANDBOX, "--yes"],
     ];
-    commands.iter().for_each(|command| _ = rig.home.ok(command));
+    for command in commands.iter() {
+        let _ = rig.home.ok(command);
+    }
 }
 
 fn send_mistakes(rig: &Rig) {

@@ -18,7 +18,9 @@ type Rig = crate::behaviour::Rig<Pocketenv>;
 /// With one running sandbox for each backend, under the backend's name.
 fn rig_with(backends: &[&str]) -> Rig {
     let rig = Rig::new();
-    backends.iter().for_each(|backend| _ = rig.backend.world().add(backend, backend));
+    for backend in backends.iter() {
+        let _ = rig.backend.world().add(backend, backend);
+    }
     rig
 }
 

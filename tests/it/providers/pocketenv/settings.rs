@@ -128,7 +128,7 @@ fn keys_are_sealed_and_only_the_public_one_is_shown() {
     rig.settings(&["set", "ssh-key", "--from", "key"], "");
     rig.settings(&["set", "tailscale-key"], "tskey-auth-hush\n");
     assert_eq!(
-        Vec::from_iter(rig.stored().iter().map(|it| it["value"].clone())),
+        rig.stored().iter().map(|it| it["value"].clone()).collect::<Vec<_>>(),
         [json!(public), Value::Null]
     );
     assert_eq!(unseal(&rig.backend.record("cloudflare").rows("ssh")[0]["privateKey"]).unwrap(), private);

@@ -91,7 +91,9 @@ impl Devbox {
     pub fn pause(&mut self) {
         if std::mem::replace(&mut self.spec, "Paused") == "Running" {
             self.coming = [self.phase, "Pausing", "Paused"].into();
-            self.machine.iter().for_each(|machine| machine.signal(Signal::KILL));
+            for machine in self.machine.iter() {
+                machine.signal(Signal::KILL);
+            }
         }
     }
 
@@ -184,7 +186,9 @@ impl Backend for Double {
 impl Drop for Double {
     fn drop(&mut self) {
         let cluster = self.cluster.lock();
-        cluster.devboxes.values().flat_map(|it| &it.machine).for_each(|it| it.signal(Signal::KILL));
+        for it in cluster.devboxes.values().flat_map(|it| &it.machine) {
+            it.signal(Signal::KILL);
+        }
     }
 }
 
@@ -230,7 +234,9 @@ async fn authenticate(request: Request, next: Next) -> Answer {
 
 fn step(cluster: &mut Cluster) {
     cluster.devboxes.retain(|_, devbox| !devbox.is_deleted || !devbox.coming.is_empty());
-    cluster.devboxes.values_mut().for_each(Devbox::step);
+    for devbox in cluster.devboxes.values_mut() {
+        devbox.step();
+    }
 }
 
 async fn list(State(cluster): State<Shared>, Query(query): Query<BTreeMap<String, String>>) -> Answer {

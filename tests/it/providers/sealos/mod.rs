@@ -135,7 +135,7 @@ fn a_create_sends_what_was_set_and_nothing_else() {
     let flags = "--image registry:5000/app:1 --cpu 500m --memory 4g --disk 10g --label team=web --env A=b \
                  --option upstreamid=chat-7 --option kubeAccess=EDIT --option archiveAfterPauseTime=2d \
                  --option pauseAt=2099-01-31T19:00:00+01:00";
-    let sandbox = rig.create("full", &Vec::from_iter(flags.split_whitespace()));
+    let sandbox = rig.create("full", &flags.split_whitespace().collect::<Vec<_>>());
     let expected = json!({
         "name": "full", "image": "registry:5000/app:1", "cpu": "0.5", "memory": "4096Mi", "storageLimit": "10Gi",
         "labels": [{ "key": "team", "value": "web" }], "env": { "A": "b" }, "upstreamID": "chat-7",
@@ -157,7 +157,7 @@ fn a_create_sends_what_was_set_and_nothing_else() {
         ("work/new --option pauseAt=2099-01-01T00:00:00Z --ttl 5m", "keep one"),
         ("work/new --option archiveAfterPauseTime=soon", "not a duration"),
     ] {
-        rig.home.fails(&Vec::from_iter(["create"].into_iter().chain(flags.split(' '))), words);
+        rig.home.fails(&["create"].into_iter().chain(flags.split(' ')).collect::<Vec<_>>(), words);
     }
     assert_eq!(rig.home.list().len(), 2);
 }

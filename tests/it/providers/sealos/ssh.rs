@@ -13,7 +13,7 @@ use crate::support::{Fault, wait_until};
 
 pub fn check_streams(rig: &Rig<Double>) {
     let sandbox = rig.create("streams", &[]);
-    let input = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20));
+    let input: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20).collect();
     let script = "cat; head -c 3000000 /dev/zero | tr '\\0' e >&2; exit 3";
     let outcome = rig.home.run_with_input(&["exec", &sandbox, "--", "sh", "-c", script], &input);
     assert_eq!(outcome.status, 3);

@@ -74,7 +74,9 @@ impl Sprite {
     }
 
     pub fn go_cold(&mut self) {
-        self.machine.iter().for_each(|machine| machine.signal(Signal::KILL));
+        for machine in self.machine.iter() {
+            machine.signal(Signal::KILL);
+        }
         (self.status, self.sessions) = ("cold", Vec::new());
         self.commands.clear();
     }
@@ -139,7 +141,9 @@ impl Backend for Double {
 
 impl Drop for Double {
     fn drop(&mut self) {
-        self.org.lock().sprites.values_mut().for_each(Sprite::go_cold);
+        for sprite in self.org.lock().sprites.values_mut() {
+            sprite.go_cold();
+        }
     }
 }
 
@@ -162,7 +166,7 @@ pub fn json(value: Value) -> Answer {
 }
 
 pub fn ndjson(lines: impl IntoIterator<Item = Value>) -> Answer {
-    let body = String::from_iter(lines.into_iter().map(|line| format!("{line}\n")));
+    let body: String = lines.into_iter().map(|line| format!("{line}\n")).collect();
     Ok(([("content-type", "application/x-ndjson")], body).into_response())
 }
 
@@ -187,13 +191,16 @@ async fn list(State(org): State<Shared>, Query(query): Query<Words>) -> Answer {
     let size = number("max_results", 50).filter(|size| (1..=500).contains(size)).map(|size| size.min(50));
     let (size, start) = size.zip(number("continuation_token", 0)).ok_or(Refusal(400, "invalid paging"))?;
     let org = org.lock();
-    let rows = org.sprites.iter().skip(start).take(size).map(|(name, sprite)| match org.has_bare_rows {
-        true => json!({ "name": name, "org_slug": "acme", "updated_at": sprite.created_at }),
-        false => sprite.describe(name),
+    let rows = org.sprites.iter().skip(start).take(size).map(|(name, sprite)| {
+        if org.has_bare_rows {
+            json!({ "name": name, "org_slug": "acme", "updated_at": sprite.created_at })
+        } else {
+            sprite.describe(name)
+        }
     });
     let next = (start + size < org.sprites.len()).then(|| (start + size).to_string());
     json(
-        json!({ "sprites": Vec::from_iter(rows), "has_more": next.is_some(), "next_continuation_token": next }),
+        json!({ "sprites": rows.into_iter().collect::<Vec<_>>(), "has_more": next.is_some(), "next_continuation_token": next }),
     )
 }
 

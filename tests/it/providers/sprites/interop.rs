@@ -23,7 +23,7 @@ fn the_python_sdk_accepts_the_double_and_joins_sandbars_shells() {
     terminal.ask("echo from-sandbar");
     terminal.prefixed("c").sees_no("from-sandbar").sees_prompt();
     terminal.quit();
-    rig.backend.seed(&Vec::from_iter((0..120).map(|number| format!("seeded-{number}"))));
+    rig.backend.seed(&(0..120).map(|number| format!("seeded-{number}")).collect::<Vec<_>>());
     drive(&rig, &mut Command::new(interop_folder("sprites").join("bin/python")), "drive.py");
     wait_until("both shells have ended", || {
         rig.backend.sprite("shared", |sprite| sprite.sessions.iter().all(|it| it.shell.status().is_some()))

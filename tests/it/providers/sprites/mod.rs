@@ -103,7 +103,7 @@ fn only_a_socket_to_a_sleeping_sprite_is_tried_again() {
 fn a_command_keeps_its_streams_and_any_signal_gives_a_status() {
     let rig = Rig::<Double>::new();
     let sandbox = rig.create("busy", &[]);
-    let input = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20));
+    let input: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20).collect();
     let outcome =
         rig.home.run_with_input(&["exec", &sandbox, "--", "sh", "-c", "cat; echo e >&2; exit 3"], &input);
     assert_eq!((outcome.status, &*outcome.stderr), (3, "e\n"));

@@ -73,7 +73,7 @@ pub async fn exec(
         let live = sprite.sessions.iter().filter(|it| it.shell.status().is_none());
         let describe =
             |it: &Session| json!({ "id": it.id, "created": it.created, "tty": true, "is_active": false });
-        return json(json!({ "sessions": Vec::from_iter(live.map(describe)) }));
+        return json(json!({ "sessions": live.map(describe).collect::<Vec<_>>() }));
     };
     if parameters.all("tty") != ["true"] {
         let mut child = sprite.machine().command(&parameters.argv()).spawn().unwrap();
@@ -138,7 +138,7 @@ async fn on_terminal(mut socket: WebSocket, session: Session, announces_late: bo
         let ShellEvent::Output(bytes) = events.recv().await? else { return None };
         replay.extend(bytes);
     }
-    let mut opening = Vec::from_iter(replay.chunks(1000).map(|piece| Message::binary(piece.to_vec())));
+    let mut opening: Vec<_> = replay.chunks(1000).map(|piece| Message::binary(piece.to_vec())).collect();
     let info = json!({
         "type": "session_info", "session_id": id.to_string(), "created": created.as_second(), "tty": true,
     });

@@ -132,7 +132,9 @@ impl Cloud {
         self.snapshots.push(snapshot);
         if retention["deleteEvicted"] != false {
             let own = self.snapshots.iter_mut().rev().filter(|it| it.sandbox == name && it.disk.is_some());
-            own.skip(retention["count"].as_u64().unwrap() as usize).for_each(|evicted| evicted.disk = None);
+            for evicted in own.skip(retention["count"].as_u64().unwrap() as usize) {
+                evicted.disk = None;
+            }
         }
         Ok(answer)
     }
@@ -162,7 +164,9 @@ impl Record {
             started_at: now(),
             machine: OnceLock::new(),
         };
-        disk.into_iter().for_each(|disk| copy(disk, &record.machine().home()));
+        for disk in disk {
+            copy(disk, &record.machine().home());
+        }
         record
     }
 
@@ -170,7 +174,9 @@ impl Record {
         let start = || {
             let machine = Machine::new();
             let variables = self.settings["env"].as_object().into_iter().flatten();
-            variables.for_each(|(name, value)| machine.set(name, value.as_str().unwrap()));
+            for (name, value) in variables {
+                machine.set(name, value.as_str().unwrap());
+            }
             Arc::new(machine)
         };
         self.machine.get_or_init(start).clone()
@@ -178,7 +184,9 @@ impl Record {
 
     pub fn halt(&mut self) {
         self.status = "stopped";
-        self.machine.get().into_iter().for_each(|machine| machine.signal(Signal::KILL));
+        for machine in self.machine.get() {
+            machine.signal(Signal::KILL);
+        }
     }
 
     pub fn observe(&mut self) -> Value {
@@ -210,7 +218,7 @@ impl Record {
             json!({ "url": format!("https://{subdomain}.vercel.test"), "subdomain": subdomain, "port": port })
         };
         let ports = settings["ports"].as_array().into_iter().flatten();
-        let routes = Vec::from_iter(ports.chain([&json!(Self::SYSTEM_PORT)]).map(route));
+        let routes: Vec<_> = ports.chain([&json!(Self::SYSTEM_PORT)]).map(route).collect();
         json!({ "sandbox": sandbox, "session": session, "routes": routes })
     }
 }

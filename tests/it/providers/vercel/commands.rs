@@ -95,7 +95,7 @@ async fn run(
     let machine = cloud.running(&session)?.machine();
     require(body.as_object().unwrap().values().all(|value| !value.is_null()), "a field is null")?;
     let words = [&body["command"]].into_iter().chain(body["args"].as_array().unwrap());
-    let mut command = machine.command(&Vec::from_iter(words.map(|word| word.as_str().unwrap())));
+    let mut command = machine.command(&words.map(|word| word.as_str().unwrap()).collect::<Vec<_>>());
     command
         .envs(body["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
     let cwd = body["cwd"].as_str().unwrap_or("/vercel/sandbox");

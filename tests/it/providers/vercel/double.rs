@@ -68,7 +68,9 @@ impl Backend for Vercel {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        names.iter().for_each(|name| self.add(json!({ "name": name })));
+        for name in names.iter() {
+            self.add(json!({ "name": name }));
+        }
         true
     }
 
@@ -162,7 +164,7 @@ fn page(key: &str, items: Vec<Value>, query: &Parameters) -> Answer {
     require(limit <= 50, "`limit` should be <= 50")?;
     let start = query.get("cursor").map_or(0, |cursor| cursor.trim_start_matches("at+=").parse().unwrap());
     let next = (start + limit < items.len()).then(|| format!("at+={}", start + limit));
-    let items = Vec::from_iter(items.into_iter().skip(start).take(limit));
+    let items: Vec<_> = items.into_iter().skip(start).take(limit).collect();
     Ok(Json(json!({ "pagination": { "count": items.len(), "next": next }, key: items })))
 }
 
@@ -237,7 +239,9 @@ async fn delete(State(cloud): State<Shared>, Path(name): Path<String>, query: Pa
     let described = record.describe();
     cloud.sandboxes.remove(&name);
     if query.contains_key("deleteOrphanSnapshots") {
-        cloud.snapshots.iter_mut().filter(|it| it.sandbox == name).for_each(|it| it.disk = None);
+        for it in cloud.snapshots.iter_mut().filter(|it| it.sandbox == name) {
+            it.disk = None;
+        }
     }
     Ok(Json(described))
 }

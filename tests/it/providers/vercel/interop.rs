@@ -10,7 +10,7 @@ use crate::support::interop_folder;
 /// Each driver leaves a sandbox `from-sdk` behind, with a file in it.
 fn drive(program: PathBuf, driver: &str) {
     let rig = Rig::<Vercel>::new();
-    rig.backend.seed(&Vec::from_iter((0..60).map(|number| format!("seeded-{number}"))));
+    rig.backend.seed(&(0..60).map(|number| format!("seeded-{number}")).collect::<Vec<_>>());
     let mut command = Command::new(program);
     command.arg(interop_folder("vercel").join(driver)).args([&rig.backend.server.url, TOKEN, TEAM, PROJECT]);
     command.env_clear().envs(&rig.home.variables).env("VERCEL_TELEMETRY_DISABLED", "1");

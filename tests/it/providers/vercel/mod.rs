@@ -116,7 +116,7 @@ fn flags_reach_the_request_and_impossible_ones_are_refused() {
     let rig = Rig::<Vercel>::new();
     let flags = "--cpu 4 --env K=v --label a=b --port 3000 --allow-host example.org --volume data:/data --ttl 10m \
         --repo https://example.test/r.git --option region=fra1 --option snapshotExpiration=never";
-    let sandbox = rig.create("full", &Vec::from_iter(flags.split(' ')));
+    let sandbox = rig.create("full", &flags.split(' ').collect::<Vec<_>>());
     let expected = json!({
         "projectId": PROJECT, "name": "full", "resources": { "vcpus": 4 }, "env": { "K": "v" }, "tags": { "a": "b" },
         "ports": [3000], "networkPolicy": { "allow": ["example.org"] }, "timeout": 600_000, "region": "fra1",
@@ -183,7 +183,7 @@ fn exposing_one_port_keeps_the_others_and_hides_the_platforms() {
     let ports = || {
         let listed: Vec<Value> =
             serde_json::from_str(&rig.home.ok(&["endpoints", &sandbox, "--json"])).unwrap();
-        Vec::from_iter(listed.iter().map(|it| it["port"].as_u64().unwrap()))
+        listed.iter().map(|it| it["port"].as_u64().unwrap()).collect::<Vec<_>>()
     };
     assert!(rig.home.ok(&["expose", &sandbox, "8080"]).ends_with("-8080.vercel.test/"));
     assert_eq!(ports(), [3000, 8080]);
@@ -231,7 +231,7 @@ fn snapshots_outlive_their_sandbox_unless_the_account_says_otherwise() {
 fn a_large_file_is_fetched_without_a_command_to_spoil_it() {
     let rig = Rig::<Vercel>::new();
     let (sandbox, content) =
-        (rig.create("stocked", &[]), Vec::from_iter((0..300_000).map(|_| fastrand::u8(..))));
+        (rig.create("stocked", &[]), (0..300_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>());
     let machine = rig.backend.cloud.lock().sandboxes["stocked"].machine();
     std::fs::write(machine.home().join("blob"), &content).unwrap();
     rig.home.ok(&["cp", &format!("{sandbox}:blob"), "copy"]);

@@ -69,7 +69,7 @@ pub fn body(spec: &Spec, is_snapshot: bool) -> Result<Value> {
         "autoStopInterval": idle_stop,
         "env": spec.env,
         "labels": spec.labels,
-        "volumes": Vec::from_iter(volumes),
+        "volumes": volumes.into_iter().collect::<Vec<_>>(),
         "networkBlockAll": (spec.network == Some(Network::None)).then_some(true),
         "domainAllowList": (!spec.allowed_hosts.is_empty()).then(|| spec.allowed_hosts.join(",")),
         "target": spec.option("region").map(String::from).or_else(|| variable("DAYTONA_TARGET")),

@@ -163,7 +163,7 @@ impl Provider for V0 {
             Verb::Recover => (Method::POST, Some("recover")),
             Verb::Delete => (Method::DELETE, None),
         };
-        let path = Vec::from_iter(["sandbox", &sandbox.id].into_iter().chain(action));
+        let path: Vec<_> = ["sandbox", &sandbox.id].into_iter().chain(action).collect();
         self.client.send(&self.client.request(method, &path).await?).await.map(drop)
     }
 
@@ -194,11 +194,13 @@ impl Provider for V0 {
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
         sandbox.check_usable(true)?;
         let path = ["process", "session", "entrypoint", "logs"];
-        let (client, request) =
-            (self.client.clone(), self.client.toolbox(sandbox, Method::GET, &path).await?);
+        let client = self.client.clone();
+        let request = self.client.toolbox(sandbox, Method::GET, &path).await?;
         let id = sandbox.id.clone();
         let read = move || {
-            let (client, request, id) = (client.clone(), request.clone(), id.clone());
+            let client = client.clone();
+            let request = request.clone();
+            let id = id.clone();
             async move {
                 let sent = client.send(&request).await;
                 // The toolbox of a sandbox that has stopped gives a 400 or a 502, and neither says so.

@@ -40,7 +40,8 @@ pub async fn connect(
     sandbox: &Sandbox,
     request: &SessionRequest,
 ) -> Result<Connection> {
-    let (id, (columns, rows)) = (request.id.as_str(), sides(request.size));
+    let id = request.id.as_str();
+    let (columns, rows) = sides(request.size);
     // Without `lazyStart` the first prompt is printed before anybody listens.
     let wanted = json!({ "id": id, "cols": columns, "rows": rows, "lazyStart": true, "envs": { "COLORTERM": "truecolor" } });
     let create = client.toolbox(sandbox, Method::POST, &["process", "pty"]).await?.json(wanted);

@@ -139,9 +139,10 @@ impl Client {
             }
         }
         let response = ask(&[collection]).await?;
-        match response.status.is_success() {
-            true => self.unsearchable.lock().insert(collection.into()),
-            false => self.unsearchable.lock().remove(collection),
+        if response.status.is_success() {
+            self.unsearchable.lock().insert(collection.into())
+        } else {
+            self.unsearchable.lock().remove(collection)
         };
         self.accept(response)
     }

@@ -64,7 +64,8 @@ pub fn request(spec: &Spec) -> Result<(&'static [&'static str], Value)> {
         "lifecycle_policy": policy,
         "snapshot": spec.snapshot,
     });
-    let (mut machine, mut path) = (machine(spec), &["sandboxes"][..]);
+    let mut machine = machine(spec);
+    let mut path = &["sandboxes"][..];
     if spec.snapshot.is_none() {
         machine.push(("persistent", "", json!(is_persistent)));
     } else if let Some((_, flag, _)) = machine.first() {
@@ -72,15 +73,17 @@ pub fn request(spec: &Spec) -> Result<(&'static [&'static str], Value)> {
     } else {
         path = &["sandboxes", "from-snapshot"];
     }
-    machine.into_iter().for_each(|(field, _, value)| body[field] = value);
+    for (field, _, value) in machine {
+        body[field] = value;
+    }
     Ok((path, without_nulls(body)))
 }
 
 /// What a snapshot would fix, as far as the spec sets it: the field, its flag and its value.
 fn machine(spec: &Spec) -> Vec<(&'static str, &'static str, Value)> {
     let mib = |bytes: Option<u64>| json!(bytes.map(|bytes| bytes.div_ceil(1 << 20)));
-    let volumes =
-        Vec::from_iter(spec.volumes.iter().map(|it| json!({ "volume": it.name, "mount_path": it.path })));
+    let volumes: Vec<_> =
+        spec.volumes.iter().map(|it| json!({ "volume": it.name, "mount_path": it.path })).collect();
     let network = match &spec.allowed_hosts[..] {
         [] => json!((spec.network == Some(Network::None)).then(|| json!({ "block_all": true }))),
         hosts => json!({ "block_all": true, "allow_domains": hosts }),

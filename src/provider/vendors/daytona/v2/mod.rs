@@ -72,7 +72,7 @@ impl V2 {
     ) -> Result<Response> {
         let limit = PAGE_SIZE.to_string();
         let paging = [Some(("limit", limit.as_str())), cursor.as_deref().map(|cursor| ("cursor", cursor))];
-        self.client.search(collection, &Vec::from_iter(paging.into_iter().flatten().chain(filter))).await
+        self.client.search(collection, &paging.into_iter().flatten().chain(filter).collect::<Vec<_>>()).await
     }
 
     async fn sandboxes(&self, filter: Option<(&str, &str)>, cursor: Option<&str>) -> Result<Page> {
@@ -211,9 +211,11 @@ impl Provider for V2 {
     }
 
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
-        let (client, id) = (self.client.clone(), sandbox.id.clone());
+        let client = self.client.clone();
+        let id = sandbox.id.clone();
         let read = move || {
-            let (client, id) = (client.clone(), id.clone());
+            let client = client.clone();
+            let id = id.clone();
             async move {
                 let request = client.request(Method::GET, &["sandboxes", &id, "logs"]).await?;
                 Ok(client.send_about_sandbox(&request).await?.body.into())

@@ -90,7 +90,8 @@ async fn start(toolbox: &Toolbox, request: &SessionRequest) -> Result<Process> {
 async fn read_log(toolbox: &Toolbox, process: &Process) -> Result<(Vec<u8>, String)> {
     let request = toolbox.request(Method::GET, &["processes", &process.id, "logs"]).await?;
     let request = request.query("encoding", "base64").query("limit", FRAMES_PER_PAGE);
-    let (mut log, mut cursor) = (Vec::new(), String::new());
+    let mut log = Vec::new();
+    let mut cursor = String::new();
     for _ in 0..MAX_LOG_PAGES {
         let response = toolbox.ask(&request.clone().query("cursor", &cursor)).await?;
         if code(&response) == "CURSOR_EXPIRED" {

@@ -88,7 +88,8 @@ impl Policy {
 impl Sandbox {
     /// `None` if it has been deleted.
     pub fn convert(self) -> Option<model::Sandbox> {
-        let (state, capabilities) = (self.state()?, self.capabilities());
+        let state = self.state()?;
+        let capabilities = self.capabilities();
         let policy = self.lifecycle_policy.unwrap_or_default();
         let bytes = |mib: Option<u64>| mib?.checked_mul(1 << 20);
         Some(model::Sandbox {

@@ -89,7 +89,9 @@ impl Backend for Double {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        names.iter().for_each(|name| self.add(name, json!({})));
+        for name in names.iter() {
+            self.add(name, json!({}));
+        }
         true
     }
 
@@ -146,8 +148,10 @@ impl Cloud {
     }
 
     fn rows(&mut self) -> Vec<Value> {
-        self.sandboxes.iter_mut().for_each(Sandbox::advance);
-        let mut rows = Vec::from_iter(self.sandboxes.iter().map(|it| it.record.clone()));
+        for sandbox in &mut self.sandboxes {
+            sandbox.advance();
+        }
+        let mut rows: Vec<_> = self.sandboxes.iter().map(|it| it.record.clone()).collect();
         rows.retain(|row| row["state"] != "destroyed");
         for row in rows.iter_mut().filter_map(Value::as_object_mut) {
             row.retain(|name, _| {
@@ -249,7 +253,9 @@ async fn create(State(cloud): State<Shared>, Json(mut body): Json<Value>) -> Ans
         sandbox.record.as_object_mut().unwrap().remove("snapshot");
         sandbox.record["state"] = "pending_build".into();
     }
-    variables(&body["env"]).iter().for_each(|(name, value)| sandbox.inside.set(name, value));
+    for (name, value) in variables(&body["env"]).iter() {
+        sandbox.inside.set(name, value);
+    }
     answer(200, sandbox.head_for("started")?)
 }
 
@@ -332,7 +338,7 @@ fn snapshot_record(name: &str, source: &Value) -> Value {
 async fn snapshots(State(cloud): State<Shared>, Query(query): Parameters) -> Answer {
     let number = |name: &str, default: usize| query.get(name).map_or(default, |it| it.parse().unwrap());
     let (page, limit) = (number("page", 1), number("limit", 100));
-    let mut all = Vec::from_iter(cloud.lock().snapshots.iter().map(|(record, _)| record.clone()));
+    let mut all: Vec<_> = cloud.lock().snapshots.iter().map(|(record, _)| record.clone()).collect();
     all.retain(|it| query.get("sourceSandboxId").is_none_or(|id| it["sourceSandboxId"] == **id));
     let items = all.chunks(limit).nth(page - 1).unwrap_or_default();
     answer(

@@ -93,7 +93,9 @@ impl Backend for Double {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        names.iter().for_each(|name| self.add(name, json!({})));
+        for name in names.iter() {
+            self.add(name, json!({}));
+        }
         true
     }
 
@@ -158,9 +160,11 @@ impl Cloud {
     }
 
     fn rows(&mut self) -> Vec<Value> {
-        let mut rows = Vec::from_iter(self.sandboxes.iter_mut().map(Sandbox::read));
+        let mut rows: Vec<_> = self.sandboxes.iter_mut().map(Sandbox::read).collect();
         rows.retain(|row| row["status"] != "deleted");
-        rows.iter_mut().for_each(|row| _ = row.as_object_mut().unwrap().remove("toolbox_proxy_url"));
+        for row in rows.iter_mut() {
+            let _ = row.as_object_mut().unwrap().remove("toolbox_proxy_url");
+        }
         rows
     }
 }
@@ -212,7 +216,9 @@ pub fn refusal(status: u16, code: &str) -> Refusal {
 
 pub fn page(name: &str, mut rows: Vec<Value>, query: &HashMap<String, String>) -> Answer {
     let total = rows.len();
-    rows.iter_mut().enumerate().for_each(|(index, row)| row["cursor"] = format!("c+/={}", index + 1).into());
+    for (index, row) in rows.iter_mut().enumerate() {
+        row["cursor"] = format!("c+/={}", index + 1).into();
+    }
     let (items, next) = paginate(rows, query).ok_or_else(|| refusal(400, "BAD_REQUEST"))?;
     answer(200, json!({ name: items, "next_cursor": next, "total": total, "total_relation": "eq" }))
 }
@@ -259,8 +265,8 @@ async fn read(State(cloud): State<Shared>, Path(id): Path<String>) -> Answer {
 
 async fn read_many(State(cloud): State<Shared>, Query(query): Parameters) -> Answer {
     let mut cloud = cloud.lock();
-    let sandboxes =
-        Vec::from_iter(query["ids"].split(',').filter_map(|id| Some(cloud.find(id).ok()?.read())));
+    let sandboxes: Vec<_> =
+        query["ids"].split(',').filter_map(|id| Some(cloud.find(id).ok()?.read())).collect();
     answer(200, json!({ "sandboxes": sandboxes }))
 }
 
@@ -310,13 +316,15 @@ async fn create(State(cloud): State<Shared>, Json(body): Json<Value>) -> Answer 
         body.get(name).inspect(|&value| sandbox.record[name] = value.clone());
     }
     body.get("image").inspect(|name| sandbox.record["image"] = json!({ "id": "img_2", "name": name }));
-    variables(&body["env"]).iter().for_each(|(name, value)| sandbox.inside.set(name, value));
+    for (name, value) in variables(&body["env"]).iter() {
+        sandbox.inside.set(name, value);
+    }
     (sandbox.record["lifecycle_policy"], sandbox.has_volumes, sandbox.heading) =
         (policy, has_volumes, Some(("running", 1)));
     let mut created = json!({ "wait_cap_seconds": 3, "access_token": sandbox.mint(), "access_token_expires_at": in_seconds(3600) });
-    ["id", "name", "status", "toolbox_proxy_url"]
-        .into_iter()
-        .for_each(|name| created[name] = sandbox.record[name].clone());
+    for name in ["id", "name", "status", "toolbox_proxy_url"] {
+        created[name] = sandbox.record[name].clone();
+    }
     answer(202, created)
 }
 

@@ -116,7 +116,7 @@ async fn delete_snapshot(State(cloud): State<Shared>, Path(id): Path<String>) ->
 }
 
 async fn snapshots(State(cloud): State<Shared>, Query(query): Parameters) -> Answer {
-    let mut rows = Vec::from_iter(cloud.lock().snapshots.iter().map(|(record, _)| record.clone()));
+    let mut rows: Vec<_> = cloud.lock().snapshots.iter().map(|(record, _)| record.clone()).collect();
     rows.retain(|row| query.get("sandbox_id").is_none_or(|id| row["sandbox_id"] == **id));
     page("snapshots", rows, &query)
 }

@@ -93,7 +93,7 @@ fn find(cloud: &Shared, (id, pid): &(String, String)) -> Result<Arc<Process>, Re
 impl Process {
     fn start(machine: &Machine, record: Value, body: &Value) -> Result<Arc<Self>, Refusal> {
         let argv = match (body["argv"].as_array(), body["shellCommand"].as_str()) {
-            (Some(argv), None) => Vec::from_iter(argv.iter().filter_map(Value::as_str)),
+            (Some(argv), None) => argv.iter().filter_map(Value::as_str).collect::<Vec<_>>(),
             (None, Some(line)) => vec!["sh", "-c", line],
             (None, None) if body["kind"] == "pty" => vec!["bash"],
             _ => return Err(refusal(400, "BAD_REQUEST")),
@@ -140,7 +140,9 @@ impl Process {
         if !log.frames.is_empty() {
             record["lastCursor"] = format!("c{}", log.frames.len()).into();
         }
-        log.exit.iter().for_each(|exit| merge(&mut record, exit));
+        for exit in log.exit.iter() {
+            merge(&mut record, exit);
+        }
         record
     }
 
@@ -171,8 +173,8 @@ impl Process {
     fn page(&self, start: usize, encoding: &str) -> Value {
         let log = self.log.borrow();
         let end = log.frames.len().min(start + FRAMES_PER_PAGE);
-        let frames =
-            Vec::from_iter((start..end).map(|position| frame(position, &log.frames[position], encoding)));
+        let frames: Vec<_> =
+            (start..end).map(|position| frame(position, &log.frames[position], encoding)).collect();
         let eof = log.exit.is_some() && end == log.frames.len();
         json!({ "frames": frames, "nextCursor": format!("c{end}"), "eof": eof, "truncatedHead": log.evicted > 0 })
     }
@@ -255,7 +257,7 @@ async fn create(
 }
 
 async fn list(State(cloud): State<Shared>, Path(id): Path<String>, Query(query): Parameters) -> Answer {
-    let mut items = Vec::from_iter(cloud.lock().find(&id)?.processes.iter().map(|it| it.describe()));
+    let mut items: Vec<_> = cloud.lock().find(&id)?.processes.iter().map(|it| it.describe()).collect();
     items.retain(|item| query.iter().all(|(name, value)| item[name] == **value));
     answer(200, json!({ "items": items }))
 }

@@ -37,7 +37,9 @@ impl Container {
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.machine.iter().for_each(|machine| machine.signal(signal));
+        for machine in self.machine.iter() {
+            machine.signal(signal);
+        }
     }
 
     fn summary(&self) -> Value {
@@ -52,7 +54,7 @@ impl Container {
         json!({
             "Id": self.id, "Names": [format!("/{}", self.name)], "Image": self.config["Image"],
             "Created": self.created.as_second(), "State": self.state, "Status": "Up 1 second",
-            "Labels": self.config["Labels"], "Ports": Vec::from_iter(ports),
+            "Labels": self.config["Labels"], "Ports": ports.into_iter().collect::<Vec<_>>(),
         })
     }
 }
@@ -69,10 +71,9 @@ impl Engine {
         let words = |key: &str| {
             serde_json::from_value::<Vec<String>>(container.config[key].clone()).unwrap_or_default()
         };
-        words("Env")
-            .iter()
-            .filter_map(|it| it.split_once('='))
-            .for_each(|(name, value)| machine.set(name, value));
+        for (name, value) in words("Env").iter().filter_map(|it| it.split_once('=')) {
+            machine.set(name, value);
+        }
         let mut command = machine.command(&[words("Entrypoint"), words("Cmd")].concat());
         let mut child =
             command.spawn().map_err(|error| Refusal(400, format!("OCI runtime create failed: {error}")))?;
@@ -127,7 +128,7 @@ pub(super) async fn inspect(State(engine): State<Shared>, Path(id): Path<String>
     let mounts =
         mounts.map(|it| json!({ "Type": it["Type"], "Source": it["Source"], "Destination": it["Target"] }));
     let own = json!({ "Tty": false, "User": config["User"].as_str().unwrap_or_default() });
-    Ok(Json(json!({ "Id": id, "Config": own, "HostConfig": host, "Mounts": Vec::from_iter(mounts) }))
+    Ok(Json(json!({ "Id": id, "Config": own, "HostConfig": host, "Mounts": mounts.into_iter().collect::<Vec<_>>() }))
         .into_response())
 }
 

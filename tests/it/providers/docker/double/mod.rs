@@ -174,7 +174,9 @@ impl Backend for Double {
 impl Drop for Double {
     fn drop(&mut self) {
         let mut engine = self.engine.lock();
-        engine.containers.drain(..).for_each(|container| container.signal(rustix::process::Signal::KILL));
+        for container in engine.containers.drain(..) {
+            container.signal(rustix::process::Signal::KILL);
+        }
         engine.processes.clear();
     }
 }

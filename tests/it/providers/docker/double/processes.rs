@@ -66,7 +66,7 @@ pub(super) async fn start(
     let words = |key: &str| serde_json::from_value::<Vec<String>>(config[key].clone()).unwrap_or_default();
     let pair = |text: &String| text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
     let (machine, variables) =
-        (engine.machine(&container)?, Vec::from_iter(words("Env").iter().filter_map(pair)));
+        (engine.machine(&container)?, words("Env").iter().filter_map(pair).collect::<Vec<_>>());
     if config["Tty"] == true {
         // Older engines ignore `ConsoleSize`.
         let shell = machine.on_terminal(&words("Cmd"), &variables, 0, 0);

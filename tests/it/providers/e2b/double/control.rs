@@ -64,7 +64,7 @@ fn page(rows: Vec<Value>, query: &HashMap<String, String>) -> Answer {
     };
     let next = BASE64_URL_SAFE.encode(format!("@{}", start + limit));
     let header = AppendHeaders((start + limit < rows.len()).then_some(("x-next-token", next)));
-    Ok((header, Json(Vec::from_iter(rows.into_iter().skip(start).take(limit)))).into_response())
+    Ok((header, Json(rows.into_iter().skip(start).take(limit).collect::<Vec<_>>())).into_response())
 }
 
 fn extended(mut object: Value, more: Value) -> Value {
@@ -118,7 +118,7 @@ async fn list(State(cloud): State<Shared>, Query(query): Parameters) -> Answer {
             && query.get("state").is_some_and(|states| !states.split(',').any(|state| state == sandbox.state))
     };
     let cloud = cloud.lock();
-    let mut rows = Vec::from_iter(cloud.sandboxes.iter().filter(has_metadata).filter(|it| !is_hidden(it)));
+    let mut rows: Vec<_> = cloud.sandboxes.iter().filter(has_metadata).filter(|it| !is_hidden(it)).collect();
     rows.sort_by_key(|sandbox| std::cmp::Reverse(sandbox.started_at));
     page(rows.into_iter().map(Sandbox::listed).collect(), &query)
 }
@@ -173,7 +173,9 @@ async fn create(State(cloud): State<Shared>, uri: Uri, Json(mut spec): Json<Valu
     check_run(&cloud, spec["timeout"].as_i64().unwrap_or(0))?;
     cloud.wakeups += 1;
     let (domain, sandbox) = (cloud.domain.clone(), cloud.add(spec));
-    files.into_iter().for_each(|files| copy_files(&files, &sandbox.machine()));
+    for files in files {
+        copy_files(&files, &sandbox.machine());
+    }
     Ok((StatusCode::CREATED, Json(sandbox.handle(domain))).into_response())
 }
 
@@ -201,9 +203,10 @@ async fn connect(
         return Ok((StatusCode::CONFLICT, Json(refusal)).into_response());
     }
     let before = sandbox.end_at;
-    match was_paused {
-        true => sandbox.resume(seconds),
-        false => sandbox.end_at = before.max(Timestamp::now() + SignedDuration::from_secs(seconds)),
+    if was_paused {
+        sandbox.resume(seconds)
+    } else {
+        sandbox.end_at = before.max(Timestamp::now() + SignedDuration::from_secs(seconds))
     }
     let (handle, has_changed) = (sandbox.handle(domain), sandbox.end_at != before);
     cloud.wakeups += usize::from(has_changed);
@@ -255,9 +258,8 @@ async fn metrics(State(cloud): State<Shared>, Query(query): Parameters) -> Answe
         "memUsed": 128 << 20, "memTotal": 512 << 20, "memCache": 0, "diskUsed": 1 << 20, "diskTotal": 1 << 30,
     });
     let is_running = |id: &&str| cloud.sandboxes.iter().any(|it| it.id == *id && it.state == "running");
-    let latest = HashMap::<_, _>::from_iter(
-        query["sandbox_ids"].split(',').filter(is_running).map(|id| (id, &metric)),
-    );
+    let latest: HashMap<_, _> =
+        query["sandbox_ids"].split(',').filter(is_running).map(|id| (id, &metric)).collect();
     Ok(Json(json!({ "sandboxes": latest })).into_response())
 }
 
@@ -273,7 +275,7 @@ async fn logs(State(cloud): State<Shared>, Path(id): Path<String>, Query(query):
     entries.truncate(query.get("limit").map_or(1000, |limit| limit.parse().unwrap()));
     let entry =
         |(time, message)| json!({ "timestamp": time, "level": "info", "message": message, "fields": {} });
-    Ok(Json(json!({ "logs": Vec::from_iter(entries.into_iter().map(entry)) })).into_response())
+    Ok(Json(json!({ "logs": entries.into_iter().map(entry).collect::<Vec<_>>() })).into_response())
 }
 
 impl Snapshot {
@@ -291,8 +293,10 @@ async fn take_snapshot(
     let (mut cloud, files) = (cloud.lock(), Arc::new(Machine::new()));
     let sandbox = cloud.find(&id)?;
     copy_files(&sandbox.machine(), &files);
-    sandbox.processes.values().for_each(|process| process.break_streams());
-    let names = Vec::from_iter(body["name"].as_str().map(|name| format!("team/{name}:default")));
+    for process in sandbox.processes.values() {
+        process.break_streams();
+    }
+    let names: Vec<_> = body["name"].as_str().map(|name| format!("team/{name}:default")).collect();
     let unnamed = format!("t{}:default", fastrand::u64(..));
     let snapshot = Snapshot { source: id, id: names.first().cloned().unwrap_or(unnamed), names, files };
     let listed = snapshot.listed();
@@ -315,9 +319,10 @@ async fn delete_template(State(cloud): State<Shared>, Path(id): Path<String>) ->
 
 async fn alias(State(cloud): State<Shared>, Path(alias): Path<String>) -> Answer {
     let is_snapshot = cloud.lock().snapshots.iter().any(|it| it.id == format!("team/{alias}:default"));
-    match is_snapshot || OWN_TEMPLATES.iter().any(|(name, _)| *name == format!("team/{alias}")) {
-        true => Ok(Json(json!({ "templateID": "rki5dems9wqfm4r03t7g", "public": false })).into_response()),
-        false => refuse(404, "template not found"),
+    if is_snapshot || OWN_TEMPLATES.iter().any(|(name, _)| *name == format!("team/{alias}")) {
+        Ok(Json(json!({ "templateID": "rki5dems9wqfm4r03t7g", "public": false })).into_response())
+    } else {
+        refuse(404, "template not found")
     }
 }
 

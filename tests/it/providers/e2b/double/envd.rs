@@ -210,7 +210,7 @@ async fn start(
         }
     }
     let variables = config["envs"].as_object().into_iter().flatten();
-    let variables = Vec::from_iter(variables.map(|(name, value)| (name.clone(), text(value))));
+    let variables: Vec<_> = variables.map(|(name, value)| (name.clone(), text(value))).collect();
     let new = |pid, terminal, stdin| {
         let (listeners, is_stalled, end) = Default::default();
         let (start, stdin) = (start.clone(), tokio::sync::Mutex::new(stdin));
@@ -301,7 +301,7 @@ async fn attach(
 async fn list(State(cloud): State<Shared>, Extension(target): Extension<Target>, _: Json<Value>) -> Answer {
     let describe =
         |it: Arc<Process>| json!({ "pid": it.pid, "tag": it.start["tag"], "config": it.start["process"] });
-    let processes = Vec::from_iter(running(&cloud, &target)?.into_iter().map(describe));
+    let processes: Vec<_> = running(&cloud, &target)?.into_iter().map(describe).collect();
     Ok(Json(if processes.is_empty() { json!({}) } else { json!({ "processes": processes }) }).into_response())
 }
 

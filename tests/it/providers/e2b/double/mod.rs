@@ -82,7 +82,7 @@ impl Cloud {
     pub fn add(&mut self, spec: Value) -> &mut Sandbox {
         let now = Timestamp::now();
         self.sandboxes.push(Sandbox {
-            id: format!("i{}", String::from_iter((0..20).map(|_| fastrand::digit(36)))),
+            id: format!("i{}", (0..20).map(|_| fastrand::digit(36)).collect::<String>()),
             state: "running".into(),
             started_at: now,
             end_at: now + SignedDuration::from_secs(spec["timeout"].as_i64().unwrap_or(15)),
@@ -131,14 +131,20 @@ impl Sandbox {
 
     pub fn pause(&mut self) {
         (self.state, self.end_at) = ("paused".into(), Timestamp::now());
-        self.processes.values().for_each(|process| process.break_streams());
-        self.machine.iter().for_each(|machine| machine.signal(Signal::STOP));
+        for process in self.processes.values() {
+            process.break_streams();
+        }
+        for machine in self.machine.iter() {
+            machine.signal(Signal::STOP);
+        }
     }
 
     fn resume(&mut self, seconds: i64) {
         (self.state, self.started_at) = ("running".into(), Timestamp::now());
         self.end_at = self.started_at + SignedDuration::from_secs(seconds);
-        self.machine.iter().for_each(|machine| machine.signal(Signal::CONT));
+        for machine in self.machine.iter() {
+            machine.signal(Signal::CONT);
+        }
     }
 
     /// Keeps its disk and nothing else.
@@ -181,7 +187,9 @@ impl Drop for Sandbox {
         for process in self.processes.values() {
             process.break_streams();
         }
-        self.machine.iter().for_each(|machine| machine.signal(Signal::KILL));
+        for machine in self.machine.iter() {
+            machine.signal(Signal::KILL);
+        }
     }
 }
 
@@ -226,7 +234,9 @@ impl Backend for E2b {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        names.iter().for_each(|name| self.add(name, json!({})));
+        for name in names.iter() {
+            self.add(name, json!({}));
+        }
         true
     }
 

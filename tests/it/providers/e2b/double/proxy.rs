@@ -83,7 +83,7 @@ pub fn socket_table(machine: &Machine) -> String {
         row.split_whitespace().nth(9).is_some_and(|inode| own.contains(&format!("socket:[{inode}]")))
     };
     let table = std::fs::read_to_string("/proc/net/tcp").unwrap();
-    let rows = String::from_iter(table.split_inclusive('\n').filter(is_own));
+    let rows: String = table.split_inclusive('\n').filter(is_own).collect();
     let envd =
         format!("0: 00000000:{ENVD_PORT:04X} 00000000:0000 0A 00000000:00000000 00:00000000 0 0 0 1 1");
     format!("  sl  local_address rem_address   st\n{rows}   {envd}\n")

@@ -55,15 +55,16 @@ impl Daemon {
     }
 
     pub fn forget_sessions(&self) {
-        self.sessions.lock().drain().for_each(|(_, session)| session.cut());
+        for (_, session) in self.sessions.lock().drain() {
+            session.cut();
+        }
     }
 
     fn resolve(&self, path: &str) -> Result<PathBuf, Refusal> {
-        match path.contains('$') {
-            true => {
-                Err(Refusal::new(500, "RUNTIME_ERROR", "path references undefined environment variables"))
-            }
-            false => Ok(self.machine.home().join(path)),
+        if path.contains('$') {
+            Err(Refusal::new(500, "RUNTIME_ERROR", "path references undefined environment variables"))
+        } else {
+            Ok(self.machine.home().join(path))
         }
     }
 }
@@ -137,9 +138,10 @@ async fn run(daemon: Inside, Json(body): Json<Value>) -> Answer {
         daemon.commands.lock().remove(&id);
         let failure =
             json!({ "ename": "CommandExecError", "evalue": code.to_string(), "traceback": [error] });
-        emit(match status.success() {
-            true => json!({ "type": "execution_complete", "execution_time": 1 }),
-            false => json!({ "type": "error", "error": failure }),
+        emit(if status.success() {
+            json!({ "type": "execution_complete", "execution_time": 1 })
+        } else {
+            json!({ "type": "error", "error": failure })
         });
     });
     let body = Body::from_stream(futures_util::stream::poll_fn(move |context| stream.poll_recv(context)));

@@ -56,7 +56,9 @@ impl Sandbox {
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.daemon.iter().for_each(|daemon| daemon.machine.signal(signal));
+        for daemon in self.daemon.iter() {
+            daemon.machine.signal(signal);
+        }
     }
 
     /// A state that passes is seen once.
@@ -92,7 +94,7 @@ pub(super) fn page(items: Vec<Value>, parameters: &Parameters) -> Answer {
     }
     let pages = total.div_ceil(size);
     let pagination = json!({ "page": page, "pageSize": size, "totalItems": total, "totalPages": pages, "hasNextPage": page < pages });
-    let items = Vec::from_iter(items.into_iter().skip((page - 1) * size).take(size));
+    let items: Vec<_> = items.into_iter().skip((page - 1) * size).take(size).collect();
     Ok(Json(json!({ "items": items, "pagination": pagination })).into_response())
 }
 

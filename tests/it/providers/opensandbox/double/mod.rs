@@ -207,7 +207,7 @@ impl<const IS_KUBERNETES: bool> Backend for Double<IS_KUBERNETES> {
     }
 
     fn create_flags(&self) -> Vec<String> {
-        Vec::from_iter(IS_KUBERNETES.then(|| "--option=secure-access=yes".into()))
+        IS_KUBERNETES.then(|| "--option=secure-access=yes".into()).into_iter().collect::<Vec<_>>()
     }
 
     fn seed(&self, names: &[String]) -> bool {
@@ -223,6 +223,8 @@ impl<const IS_KUBERNETES: bool> Backend for Double<IS_KUBERNETES> {
 
 impl<const IS_KUBERNETES: bool> Drop for Double<IS_KUBERNETES> {
     fn drop(&mut self) {
-        self.cluster.lock().sandboxes.drain(..).for_each(|sandbox| sandbox.signal(Signal::KILL));
+        for sandbox in self.cluster.lock().sandboxes.drain(..) {
+            sandbox.signal(Signal::KILL);
+        }
     }
 }

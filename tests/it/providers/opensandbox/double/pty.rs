@@ -78,9 +78,10 @@ pub(super) async fn attach(
 ) -> Answer {
     let admitted = find(&daemon, &route).and_then(|session| {
         let is_held = session.holder.lock().as_ref().is_some_and(|holder| !holder.is_closed());
-        match is_held && query.get("takeover").is_none_or(|it| it != "1") {
-            true => Err(Refusal::new(409, "ALREADY_CONNECTED", "another client is already connected")),
-            false => Ok(session),
+        if is_held && query.get("takeover").is_none_or(|it| it != "1") {
+            Err(Refusal::new(409, "ALREADY_CONNECTED", "another client is already connected"))
+        } else {
+            Ok(session)
         }
     });
     let session = match admitted {
@@ -96,7 +97,7 @@ pub(super) async fn attach(
         session.holder.lock().replace(holder).map(|previous| previous.send(()));
         let shell = session.running().unwrap_or_else(|| {
             let script = session.command.iter().flat_map(|command| ["-c", command]);
-            let argv = Vec::from_iter(["bash", "--norc", "--noprofile"].into_iter().chain(script));
+            let argv: Vec<_> = ["bash", "--norc", "--noprofile"].into_iter().chain(script).collect();
             let shell = daemon.machine.on_terminal(&argv, &[], 80, 24);
             // A quick shell's prompt arrives as a replay, even on the first attach.
             tokio::task::block_in_place(|| {

@@ -21,16 +21,14 @@ pub(super) async fn endpoint(
 ) -> Answer {
     let mut cluster = cluster.lock();
     let (authority, onward) = (cluster.authority.clone(), (port != 44772).then(|| format!("/proxy/{port}")));
-    let endpoint = match query.get("use_server_proxy").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
-        true => {
-            cluster.check_proxy()?;
-            format!("{authority}/v1/sandboxes/{id}/proxy/{port}")
-        }
+    let endpoint = if query.get("use_server_proxy").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+        cluster.check_proxy()?;
+        format!("{authority}/v1/sandboxes/{id}/proxy/{port}")
+    } else {
         // As the vendor's Compose file sets it up.
-        false => {
-            let authority = authority.replace("127.0.0.1", "host.docker.internal");
-            format!("{authority}/gateway/{id}/44772{}", onward.unwrap_or_default())
-        }
+
+        let authority = authority.replace("127.0.0.1", "host.docker.internal");
+        format!("{authority}/gateway/{id}/44772{}", onward.unwrap_or_default())
     };
     let mut answer = json!({ "endpoint": endpoint });
     if cluster.sandbox(&id)?.spec["secureAccess"] == true {
@@ -65,9 +63,10 @@ pub(super) async fn take_snapshot(
 ) -> Answer {
     let (mut cluster, name) = (cluster.lock(), body.map(|body| body["name"].clone()).unwrap_or_default());
     let layer = Layer::of(&cluster.sandbox(&id)?.daemon().machine);
-    let status = match name == "doomed" {
-        true => json!({ "state": "Failed", "message": "no space left" }),
-        false => json!({ "state": "Ready" }),
+    let status = if name == "doomed" {
+        json!({ "state": "Failed", "message": "no space left" })
+    } else {
+        json!({ "state": "Ready" })
     };
     let (own, now) = (uuid::Uuid::new_v4().to_string(), Timestamp::now());
     let mut snapshot =

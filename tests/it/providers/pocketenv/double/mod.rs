@@ -156,7 +156,9 @@ impl Record {
         self.service_processes.clear();
         std::mem::take(&mut self.power).cancel();
         self.shells.clear();
-        self.machine.iter().for_each(|machine| machine.signal(rustix::process::Signal::KILL));
+        for machine in self.machine.iter() {
+            machine.signal(rustix::process::Signal::KILL);
+        }
     }
 }
 
@@ -236,7 +238,9 @@ impl<const BACKEND: usize> Backend for Double<BACKEND> {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        names.iter().for_each(|name| _ = self.world().add(name, SUITE_BACKENDS[BACKEND]));
+        for name in names.iter() {
+            let _ = self.world().add(name, SUITE_BACKENDS[BACKEND]);
+        }
         true
     }
 
@@ -247,6 +251,8 @@ impl<const BACKEND: usize> Backend for Double<BACKEND> {
 
 impl<const BACKEND: usize> Drop for Double<BACKEND> {
     fn drop(&mut self) {
-        self.world().records.drain(..).for_each(|mut record| record.end_processes());
+        for mut record in self.world().records.drain(..) {
+            record.end_processes();
+        }
     }
 }

@@ -153,7 +153,9 @@ fn stop(record: &mut Record) -> Value {
     if !["daytona", "sprites", "hopx"].contains(&&*record.backend) {
         record.machine = None;
     }
-    record.rows("service").iter_mut().for_each(|service| service["status"] = "STOPPED".into());
+    for service in record.rows("service").iter_mut() {
+        service["status"] = "STOPPED".into();
+    }
     record.status = "STOPPED".into();
     json!({})
 }

@@ -169,9 +169,10 @@ async fn relay(
 ) -> Response {
     let mut world = world.lock();
     world.wakeups += 1;
-    let backends = match uri.path().starts_with("/tty") {
-        true => &["sprites"][..],
-        false => &["vercel", "modal", "e2b", "runloop", "hopx"],
+    let backends = if uri.path().starts_with("/tty") {
+        &["sprites"][..]
+    } else {
+        &["vercel", "modal", "e2b", "runloop", "hopx"]
     };
     let is_reachable = |it: &&mut Record| {
         backends.contains(&&*it.backend) && !it.credentials.values().any(|key| key == "revoked")

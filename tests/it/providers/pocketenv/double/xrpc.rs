@@ -64,7 +64,7 @@ impl Call {
             None => Ok(default),
         };
         let (total, offset, limit) = (items.len(), number("offset", 0)?, number("limit", default_limit)?);
-        Ok(json!({ key: Vec::from_iter(items.into_iter().skip(offset).take(limit)), "total": total }))
+        Ok(json!({ key: items.into_iter().skip(offset).take(limit).collect::<Vec<_>>(), "total": total }))
     }
 }
 
