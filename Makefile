@@ -7,6 +7,9 @@ THREADS ?= 8
 # Set these to compare with other builds than the ones on the PATH.
 TMUX_BIN ?= $(shell command -v tmux)
 ZELLIJ_BIN ?= $(shell command -v zellij)
+# The vendors' API schemas are not part of this repository.
+export SANDBAR_SPECS ?= ../shared/specs
+WITHOUT_SCHEMAS := $(if $(wildcard $(SANDBAR_SPECS)),,--skip the_vendors_schema)
 
 .PHONY: run test test-interop lint bench release needs test-needs
 
@@ -14,11 +17,12 @@ run: release
 	@$(SANDBAR)
 
 test: test-needs
-	cargo test --locked -- --test-threads=$(THREADS)
+	tests/reap.py cargo test --locked -- --test-threads=$(THREADS)
 
 test-interop: test-needs
 	for install in tests/interop/*/install; do $$install || exit; done
-	cargo test --locked --test it -- --ignored --test-threads=4
+	tests/reap.py cargo test --locked --test it -- --ignored --test-threads=4 $(WITHOUT_SCHEMAS)
+	@[ -z "$(WITHOUT_SCHEMAS)" ] || echo "SKIPPED: every check against a vendor's schema, as $(SANDBAR_SPECS) is missing"
 
 lint:
 	scripts/lint

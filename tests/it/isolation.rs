@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::support::Home;
+use crate::support::{Home, skip};
 
 fn walls_hold(mut home: Home) {
     home.set("LAUNCHER_SECRET", "swordfish");
@@ -40,7 +40,7 @@ fn walls_hold(mut home: Home) {
 #[test]
 fn as_root() {
     if !rustix::process::getuid().is_root() {
-        return eprintln!("skipped: the tests are not run by root");
+        return skip("the tests are not run by root");
     }
     walls_hold(Home::new());
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod accounts;
+mod architecture;
 mod behaviour;
 mod command_line;
 mod dashboard;
@@ -15,3 +16,4 @@ mod observe;
 mod presets;
 mod providers;
 mod support;
+mod upgrade;

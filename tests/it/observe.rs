@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::behaviour::ports::start_site;
-use crate::support::{Home, Terminal, eventually};
+use crate::support::{Home, Terminal, eventually, skip};
 
 #[test]
 fn metrics_count_the_sandboxs_own_processes() {
@@ -84,7 +84,7 @@ fn ports_are_listed_with_busybox_tools() {
     // This folder comes first in the sandbox's PATH.
     let install = "mkdir -p .local/bin && busybox --install -s .local/bin";
     if home.run(&["exec", &sandbox, "--", "sh", "-c", install]).status != 0 {
-        return eprintln!("skipped: busybox is not installed");
+        return skip("busybox is not installed");
     }
     assert!(start_site(&home, &sandbox, "0.0.0.0", 8000));
     assert_eq!(home.ok(&["ports", &sandbox]), "PORT  ADDRESS  PROGRAM\n8000  0.0.0.0  python3");

@@ -3,7 +3,7 @@
 use axum::Router;
 
 use super::{Backend, Rig};
-use crate::support::{Fault, Server};
+use crate::support::{Fault, Server, skip};
 
 fn answer(status: u16, body: &str) -> Fault {
     Fault::Answer(status, Vec::new(), body.into())
@@ -11,7 +11,7 @@ fn answer(status: u16, body: &str) -> Fault {
 
 pub fn a_failing_server_gives_a_short_true_message<B: Backend>(rig: Rig<B>) {
     let Some(server) = rig.backend.server() else {
-        return eprintln!("skipped: a real server cannot be made to fail");
+        return skip("a real server cannot be made to fail");
     };
     rig.create("there", &[]);
     let (token, elsewhere) = (rig.backend.token(), Server::start(Router::new()));
@@ -47,7 +47,7 @@ pub fn a_failing_server_gives_a_short_true_message<B: Backend>(rig: Rig<B>) {
 
 pub fn a_create_is_sent_once<B: Backend>(rig: Rig<B>) {
     let Some(server) = rig.backend.server() else {
-        return eprintln!("skipped: a real server cannot be made to fail");
+        return skip("a real server cannot be made to fail");
     };
     let changes = |request: &axum::extract::Request| {
         request.method() != "GET" || request.headers().contains_key("upgrade")
@@ -66,7 +66,7 @@ pub fn a_create_is_sent_once<B: Backend>(rig: Rig<B>) {
 
 pub fn a_hung_account_delays_no_other<B: Backend>(rig: Rig<B>) {
     let Some(server) = rig.backend.server() else {
-        return eprintln!("skipped: a real server cannot be made to fail");
+        return skip("a real server cannot be made to fail");
     };
     let sandbox = rig.create("remote", &[]);
     let name = &sandbox[B::ACCOUNT.len() + 1..][..4];

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{Backend, Rig};
-use crate::support::wait_until;
+use crate::support::{skip, wait_until};
 
 pub fn a_sandbox_is_created_listed_and_deleted<B: Backend>(rig: Rig<B>) {
     let (doomed, spared) = (rig.create("doomed", &[]), rig.create("spared", &[]));
@@ -83,7 +83,7 @@ pub fn a_deadline_moves_later<B: Backend>(rig: Rig<B>) {
     let created =
         rig.home.run(&command.iter().map(String::as_str).chain(["--ttl", "10m"]).collect::<Vec<_>>());
     if created.stderr.contains("cannot honour --ttl") {
-        return eprintln!("skipped: it takes no --ttl");
+        return skip("it takes no --ttl");
     }
     assert_eq!(created.status, 0, "{created:?}");
     let sandbox = created.stdout.trim();
@@ -110,7 +110,7 @@ pub fn every_page_is_listed_and_names_stay_text<B: Backend>(rig: Rig<B>) {
     let mut names: Vec<_> = (0..250).map(|number| format!("seeded-{number:03}")).collect();
     names[0] = "a\x1b]52;c;aGk=\x07\u{9b}31m".into();
     if !rig.backend.seed(&names) {
-        return eprintln!("skipped: sandboxes that other tools made cannot be listed or seeded here");
+        return skip("sandboxes that other tools made cannot be listed or seeded here");
     }
     let listed = rig.home.list();
     let ids = std::collections::listed.iter().map(|it| it["id"].as_str().unwrap()).collect::<HashSet<_>>();

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Backend, Rig};
-use crate::support::{Relay, Terminal, eventually};
+use crate::support::{Relay, Terminal, eventually, skip};
 
 const FAULTS: usize = 12;
 /// Counts until a key arrives. A line that is typed into it is printed, so that the test would see it.
@@ -13,7 +13,7 @@ const COUNTER: &str = "clear; stty -echo; i=0; until read -t 0 && read typed && 
 pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
     let (sandbox, relays) = (rig.create("counting", &[]), rig.backend.relays());
     if relays.is_empty() || !rig.can(&sandbox, "shell") {
-        return eprintln!("skipped: no network lies between sandbar and this shell");
+        return skip("no network lies between sandbar and this shell");
     }
     let terminal = rig.open(&sandbox);
     let (shell, replays) = (terminal.ask("echo $$"), rig.can(&sandbox, "replay"));

@@ -12,7 +12,7 @@ pub mod snapshots;
 
 use serde_json::Value;
 
-use crate::support::{Home, Relay, Server, Terminal, tls};
+use crate::support::{Home, Relay, Server, Terminal, skip, tls};
 
 /// A provider's server: a double, or the real one.
 pub trait Backend: Sized {
@@ -103,7 +103,7 @@ impl<B: Backend> Rig<B> {
     pub fn can(&self, reference: &str, capability: &str) -> bool {
         let can = self.listed(reference)["can"].as_array().unwrap().contains(&capability.into());
         if !can {
-            eprintln!("skipped: {reference} does not have `{capability}`");
+            skip(&format!("{reference} does not have `{capability}`"));
         }
         can
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Backend, Rig};
-use crate::support::eventually;
+use crate::support::{eventually, skip};
 
 pub fn metrics_are_read_or_refused<B: Backend>(rig: Rig<B>) {
     let sandbox = rig.create("measured", &[]);
@@ -32,7 +32,7 @@ pub fn a_log_is_read_or_refused<B: Backend>(rig: Rig<B>) {
     }
     let log = rig.home.ok(&["logs", &sandbox]);
     assert!(!log.contains(|it: char| it.is_control() && it != '\n'), "{log:?}");
-    let Some(word) = log.split_whitespace().last() else { return eprintln!("skipped: its log is empty") };
+    let Some(word) = log.split_whitespace().last() else { return skip("its log is empty") };
     rig.home.terminal(&["logs", &sandbox, "--follow"]).sees(word);
 }
 

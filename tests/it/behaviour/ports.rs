@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::{Backend, Rig};
-use crate::support::{Home, PATIENCE, Terminal, eventually};
+use crate::support::{Home, PATIENCE, Terminal, eventually, skip};
 
 /// A double's sandboxes share this machine's loopback.
 pub fn free_port() -> u16 {
@@ -17,7 +17,7 @@ pub fn free_port() -> u16 {
 /// Returns whether the sandbox has what it takes.
 pub fn start_site(home: &Home, sandbox: &str, address: &str, port: u16) -> bool {
     if home.run(&["exec", sandbox, "--", "sh", "-c", "command -v python3"]).status != 0 {
-        eprintln!("skipped: {sandbox} has no python3 to serve with");
+        skip(&format!("{sandbox} has no python3 to serve with"));
         return false;
     }
     let (script, log) =
@@ -118,7 +118,7 @@ pub fn a_server_is_reached_through_forward<B: Backend>(rig: Rig<B>) {
         let is_known = rig.home.run(&["endpoints", &sandbox, &number]).status == 0;
         let url = rig.home.ok(&[if is_known { "endpoints" } else { "expose" }, &sandbox, &number]);
         if url::Url::parse(&url).unwrap().host_str() != Some("127.0.0.1") {
-            return eprintln!("skipped: {url} is not on loopback");
+            return skip(&format!("{url} is not on loopback"));
         }
     }
     let mut terminal = rig.home.terminal(&["forward", &sandbox, &mapping]);

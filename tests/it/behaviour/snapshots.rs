@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Backend, Rig};
+use crate::support::skip;
 
 pub fn a_snapshot_holds_files_and_says_what_it_costs<B: Backend>(rig: Rig<B>) {
     let (sandbox, other) = (rig.create("original", &[]), rig.create("other", &[]));
@@ -12,7 +13,7 @@ pub fn a_snapshot_holds_files_and_says_what_it_costs<B: Backend>(rig: Rig<B>) {
     }
     let has_exec = rig.can(&sandbox, "exec") && rig.backend.runs_commands_inside();
     if !has_exec {
-        eprintln!("skipped: no command can show what a snapshot holds");
+        skip("no command can show what a snapshot holds");
     }
     let write = |text: &str| {
         has_exec.then(|| rig.home.ok(&["exec", &sandbox, "--", "sh", "-c", "echo $0 >note", text]));
@@ -57,7 +58,7 @@ pub fn a_snapshot_holds_files_and_says_what_it_costs<B: Backend>(rig: Rig<B>) {
     let deleted = rig.home.run(&["snapshot", "rm", &sandbox, &id, "--yes"]);
     if ["no way to delete", "expires by itself"].iter().any(|words| deleted.stderr.contains(words)) {
         assert!(deleted.status == 1 && is_listed(&id), "{deleted:?}");
-        return eprintln!("skipped: its snapshots cannot be deleted");
+        return skip("its snapshots cannot be deleted");
     }
     assert!(deleted.status == 0 && !is_listed(&id), "{deleted:?}");
 }

@@ -132,37 +132,6 @@ fn kills_at_random_moments_lose_no_files_and_damage_no_state() {
     }
 }
 
-/// These files are as the first release wrote them. Add others for a new format, and never change these.
-#[test]
-fn what_the_first_release_stored_still_opens() {
-    let home = Home::new();
-    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1/.");
-    assert!(
-        std::process::Command::new("cp").args(["-R", stored]).arg(home.data()).status().unwrap().success()
-    );
-    let terminal = home.terminal(&[]);
-    terminal.sees("1 my tab").sees("┬").sees("start it").keys("\r").sees("this is a new one");
-    assert_eq!(home.ok(&["exec", "old", "--", "sh", "-c", "cat note; echo $GREETING"]), "kept\nhello");
-    assert_eq!(home.find("local/old").unwrap()["labels"]["team"], "core");
-}
-
-#[test]
-fn the_daemon_and_its_shells_outlive_the_program_that_started_them() {
-    let mut home = Home::new();
-    let (newer, older) = (home.binary.clone(), home.path().join("older-sandbar"));
-    assert!(std::process::Command::new("cp").args([&newer, &older]).status().unwrap().success());
-    home.binary = older.clone();
-    home.ok(&["create", "local/box"]);
-    let terminal = home.terminal(&["open", "box"]);
-    let shell = terminal.sees_prompt().keys("KEPT=$$\r").ask("echo $$");
-    terminal.quit();
-
-    std::fs::remove_file(older).unwrap();
-    home.binary = newer;
-    assert_eq!(home.terminal(&[]).sees_prompt().ask("echo $KEPT"), shell);
-    home.ok(&["create", "local/another"]);
-}
-
 #[test]
 fn a_pane_follows_its_sandbox_from_stopped_to_deleted() {
     let (home, terminal) = one_pane();

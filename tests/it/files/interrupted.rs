@@ -15,7 +15,7 @@ use super::{BOX, Desk, at};
 use crate::behaviour::Rig;
 use crate::behaviour::files::{AWKWARD, tree};
 use crate::providers::pocketenv::Pocketenv;
-use crate::support::{Home, wait_until};
+use crate::support::{Home, skip, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Way {
@@ -211,7 +211,7 @@ fn a_merge_outlives_a_second_interrupt() {
 fn the_next_copy_waits_for_a_merge_that_has_lost_its_client() {
     for grep in ["/bin/grep", "/bin/busybox"] {
         if !Path::new(grep).exists() {
-            return eprintln!("skipped: the half with {grep}, which is missing");
+            return skip(&format!("the half with {grep}, which is missing"));
         }
         let mut merge = Merge::new(Desk::new(), Way::In);
         let mut client = merge.start();

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::behaviour::files::{copy_in_across_and_out, use_every_file_command};
-use crate::support::Home;
+use crate::support::{Home, skip};
 
 const BOX: &str = "local/box";
 
@@ -47,7 +47,7 @@ impl Desk {
     /// Returns whether there is one.
     fn install_busybox(&self) -> bool {
         if !Path::new("/bin/busybox").exists() {
-            eprintln!("skipped: the half with BusyBox, since there is no /bin/busybox");
+            skip("the half with BusyBox, since there is no /bin/busybox");
             return false;
         }
         let programs = self.inside.join(".bin");
@@ -81,7 +81,7 @@ fn at(path: &str) -> String {
 #[test]
 fn everything_works_with_busybox_alone() {
     let Ok(applets) = Command::new("/bin/busybox").arg("--list").output() else {
-        return eprintln!("skipped: there is no /bin/busybox");
+        return skip("there is no /bin/busybox");
     };
     let home = Home::new();
     for name in ["first", "second"] {

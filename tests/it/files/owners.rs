@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use serde_json::{Value, json};
 
 use super::{Desk, at};
-use crate::support::Home;
+use crate::support::{Home, skip};
 
 fn owners(home: &Home, place: &str) -> Value {
     let entry: Value = serde_json::from_str(&home.ok(&["fs", "stat", place, "--json"])).unwrap();
@@ -43,7 +43,7 @@ fn a_name_may_have_spaces() {
 #[test]
 fn root_gives_files_and_folders_to_others() {
     if !rustix::process::getuid().is_root() {
-        return eprintln!("skipped: only root can give a file away");
+        return skip("only root can give a file away");
     }
     let home = Home::new();
     let inside = home.write("inside/bystander", "").with_file_name("");

@@ -9,6 +9,7 @@ mod terminal;
 pub mod tls;
 
 use std::fmt::Debug;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ use std::time::{Duration, Instant};
 pub use home::{Home, Outcome};
 pub use machine::{Machine, Shell, ShellEvent};
 pub use relay::Relay;
-pub use schema::Schema;
+pub use schema::{Schema, specification};
 pub use server::{Exchange, Fault, Server};
 pub use terminal::Terminal;
 
@@ -63,4 +64,11 @@ pub fn interop_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/interop").join(name);
     assert!(folder.is_dir(), "run tests/interop/{name}/install first, or `make test-interop`");
     folder
+}
+
+/// Says that the running test, or a part of it, is left out. Unlike `eprintln!`, this shows although it passes.
+pub fn skip(reason: &str) {
+    let thread = std::thread::current();
+    let line = format!("skipped in {}: {reason}\n", thread.name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

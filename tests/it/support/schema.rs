@@ -1,12 +1,11 @@
 //! Recorded traffic, checked in both directions against a vendor's OpenAPI file (2.0, 3.0 or 3.1).
 //!
 //! ```ignore
-//! let Some(schema) = Schema::load("vendor/api.yml") else { return };
-//! schema.under("/api").except("POST /newer/route").check(&server.exchanges());
+//! Schema::load("vendor/api.yml").under("/api").except("POST /newer/route").check(&server.exchanges());
 //! ```
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use axum::http::HeaderMap;
 use jsonschema::Validator;
@@ -23,18 +22,26 @@ pub struct Schema {
     validators: Mutex<HashMap<String, Validator>>,
 }
 
+/// A vendor's file, which is not in this repository. `make test-interop` leaves out each test that has
+/// `the_vendors_schema` in its name if their folder is missing, so that none passes without having checked.
+pub fn specification(file: &str) -> PathBuf {
+    let folder = std::env::var("SANDBAR_SPECS").unwrap_or("../shared/specs".into());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(file);
+    assert!(
+        path.exists(),
+        "{} is missing; SANDBAR_SPECS names the folder of vendors' schemas",
+        path.display()
+    );
+    path
+}
+
 impl Schema {
-    /// `file` is JSON or YAML below `../shared/specs`. If it is absent, this says that the check is skipped.
-    pub fn load(file: &str) -> Option<Self> {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/specs").join(file);
-        if !path.exists() {
-            eprintln!("skipped: the schema check needs ../shared/specs/{file}");
-            return None;
-        }
-        let text = std::fs::read_to_string(path).unwrap();
+    /// `file` is a [`specification`] in JSON or YAML.
+    pub fn load(file: &str) -> Self {
+        let text = std::fs::read_to_string(specification(file)).unwrap();
         let from_yaml =
             || serde_json::to_value(serde_norway::from_str::<serde_norway::Value>(&text).unwrap());
-        Some(Self::new(serde_json::from_str(&text).or_else(|_| from_yaml()).unwrap()))
+        Self::new(serde_json::from_str(&text).or_else(|_| from_yaml()).unwrap())
     }
 
     fn new(mut document: Value) -> Self {

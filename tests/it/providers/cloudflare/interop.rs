@@ -28,7 +28,7 @@ fn a_real_client_accepts_the_double() {
 #[test]
 #[ignore = "needs the vendor's schema; run by make test-interop"]
 fn the_traffic_fits_the_vendors_schema() {
-    let Some(schema) = Schema::load("cloudflare/bridge-openapi.json") else { return };
+    let schema = Schema::load("cloudflare/bridge-openapi.json");
     let rig = rig();
     let sandbox = rig.create("checked", &["--volume", &format!("{BINDING}/team:/data:ro")]);
     let terminal = rig.open(&sandbox);

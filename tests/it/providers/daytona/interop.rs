@@ -57,10 +57,10 @@ fn the_sdk_accepts_the_newer_double_and_knows_every_field_that_is_sent() {
 }
 
 #[test]
-#[ignore = "needs ../shared/specs; run by make test-interop"]
-fn the_older_platforms_traffic_fits_its_schemas() {
-    let Some(api) = Schema::load("daytona/v0-api.json") else { return };
-    let Some(toolbox) = Schema::load("daytona/v0-toolbox.json") else { return };
+#[ignore = "needs the vendor's schemas; run by make test-interop"]
+fn the_older_platforms_traffic_fits_the_vendors_schemas() {
+    let api = Schema::load("daytona/v0-api.json");
+    let toolbox = Schema::load("daytona/v0-toolbox.json");
     let rig = Rig::<v0::double::Double>::new();
     let flags = "--image alpine --cpu 1 --memory 1g --disk 4g --ttl 1h --env A=b --label c=d --volume v:/v \
         --allow-host a.test --option idle-stop=5m --option region=eu --option user=me --option public=yes";

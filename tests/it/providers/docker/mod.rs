@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 pub use self::double::Double;
 use crate::behaviour::Rig;
 use crate::behaviour::ports::Forwarded;
-use crate::support::{Fault, wait_until};
+use crate::support::{Fault, skip, wait_until};
 
 /// The one image that every engine of the tests starts with.
 pub const IMAGE: &str = "localhost/sandbar-test:1";
@@ -126,7 +126,7 @@ fn a_volume_may_be_read_only_a_host_path_or_on_a_new_engine_a_sub_path() {
 #[test]
 fn a_server_on_the_ipv6_loopback_alone_is_reached() {
     let Ok(listener) = std::net::TcpListener::bind("[::1]:0") else {
-        return eprintln!("skipped: this machine has no ::1");
+        return skip("this machine has no ::1");
     };
     let rig = Rig::<Double>::new();
     let mapping = format!("0:{}", listener.local_addr().unwrap().port());

@@ -31,7 +31,7 @@ fn the_vendors_sdk_accepts_the_double() {
 #[test]
 #[ignore = "needs the vendor's schema; run by make test-interop"]
 fn the_traffic_fits_the_vendors_schema() {
-    let Some(schema) = Schema::load("e2b/openapi.yml") else { return };
+    let schema = Schema::load("e2b/openapi.yml");
     let rig = rig();
     let flags = "--env A=b --label c=d --volume cache:/cache --allow-host example.com --option ports=private";
     let sandbox = rig.create("checked", &flags.split_whitespace().collect::<Vec<_>>());

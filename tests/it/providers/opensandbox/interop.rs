@@ -209,7 +209,7 @@ fn the_vendors_sdk_accepts_the_double() {
 #[ignore = "needs the vendor's schemas; run by make test-interop"]
 fn the_doubles_traffic_fits_the_vendors_schemas() {
     let schemas = ["opensandbox/server-1.1.1-openapi.json", "opensandbox/execd-api.yaml"].map(Schema::load);
-    let [Some(server), Some(execd)] = schemas else { return };
+    let [server, execd] = schemas;
     let rig = Rig::<OnKubernetes>::new();
     let flags = "--ttl 1h --cpu 2 --volume cache/a:/cache --volume /b:/b:ro --extension c=d --allow-host example.org -e A=b --label c=d --option gpu=1";
     let sandbox = rig.create("checked", &flags.split(' ').collect::<Vec<_>>());

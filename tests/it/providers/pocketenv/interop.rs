@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::double::{SECRET_KEY, login_token, public_key};
 use super::settings::{SANDBOX, ssh_key};
 use super::{Rig, rig_with};
-use crate::support::{interop_folder, runtime};
+use crate::support::{interop_folder, runtime, skip, specification};
 
 #[track_caller]
 fn node(rig: &Rig, script: &str, arguments: &[&str], input: &str) -> String {
@@ -28,7 +28,7 @@ fn node(rig: &Rig, script: &str, arguments: &[&str], input: &str) -> String {
 #[ignore = "needs the vendor's SDK; run by make test-interop"]
 fn the_vendors_sdk_works_against_the_double() {
     if !interop_folder("pocketenv").join("node_modules/@pocketenv/sdk").exists() {
-        return eprintln!("skipped: @pocketenv/sdk could not be installed");
+        return skip("@pocketenv/sdk could not be installed");
     }
     let rig = Rig::new();
     node(&rig, "sdk.mjs", &[&rig.backend.server.url, &login_token(), &public_key()], "");
@@ -50,11 +50,8 @@ fn libsodium_opens_what_sandbar_seals() {
 
 #[test]
 #[ignore = "needs the XRPC library and the lexicons; run by make test-interop"]
-fn the_lexicons_accept_every_request_and_refuse_what_the_double_does() {
-    let lexicons = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/specs/pocketenv/lexicons");
-    if !lexicons.is_dir() {
-        return eprintln!("skipped: {} is absent", lexicons.display());
-    }
+fn the_vendors_schemas_accept_every_request_and_refuse_what_the_double_does() {
+    let lexicons = specification("pocketenv/lexicons");
     let rig = Rig::new();
     use_every_method(&rig);
     let from_sandbar = rig.backend.server.exchanges().len();

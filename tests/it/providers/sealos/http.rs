@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::double::Double;
 use crate::behaviour::{Backend, Rig, exec, files};
 use crate::providers::running::{Running, check_outages, check_signals};
+use crate::support::skip;
 
 fn blocked() -> Rig<Double> {
     let rig = Rig::<Double>::new();
@@ -72,7 +73,7 @@ fn an_account_can_do_without_ssh() {
 #[test]
 fn an_agent_that_is_root_runs_commands_as_the_user() {
     if !rustix::process::getuid().is_root() {
-        return eprintln!("skipped: only root can become another user");
+        return skip("only root can become another user");
     }
     let rig = blocked();
     rig.backend.cluster.lock().user = "nobody";
