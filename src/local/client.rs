@@ -36,26 +36,19 @@ impl Client {
             UnixStream::connect(&socket_path.path).await
         };
         let stream = match connect.await {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
-                return Ok(None);
-            }
-            // So many callers wait for it that the kernel takes no more.
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                return Err(Error::Unreachable(no_answer(None)));
-            }
-            connected => {
-                connected.map_err(|error| Error::Failed(format!("cannot reach the daemon: {error}")))?
-            }
+            Ok(stream) => stream,
+            Err(error) => match error.kind() {
+                ErrorKind::NotFound | ErrorKind::ConnectionRefused => return Ok(None),
+                // So many callers wait for it that the kernel takes no more.
+                ErrorKind::WouldBlock => return Err(Error::Unreachable(no_answer(None))),
+                _ => return Err(Error::Failed(format!("cannot reach the daemon: {error}"))),
+            },
         };
         // The kernel knows who listens, even if that process is frozen.
         let pid = stream.peer_cred().ok().and_then(|peer| peer.pid());
         let url = format!("ws://daemon{target}");
-        match timeout(
-            ANSWER_TIMEOUT,
-            tokio_tungstenite::client_async_with_config(url, stream, Some(websocket::config())),
-        )
-        .await
-        {
+        let handshake = tokio_tungstenite::client_async_with_config(url, stream, Some(websocket::config()));
+        match timeout(ANSWER_TIMEOUT, handshake).await {
             Ok(Ok((socket, _))) => Ok(Some(socket)),
             Ok(Err(_)) => Err(Error::Unreachable("the daemon hung up".into())),
             Err(_) => Err(Error::Unreachable(no_answer(pid))),
@@ -108,9 +101,9 @@ impl Client {
             .stderr(self.folders.open_log("daemon")?)
             .spawn()?;
         // It closes its output without a line if it finds another daemon.
-        let mut announcements =
-            BufReader::new(daemon.stdout.take().ok_or_else(|| self.start_failure())?).lines();
-        match timeout(START_TIMEOUT, announcements.next_line()).await {
+        let stdout = daemon.stdout.take().ok_or_else(|| self.start_failure())?;
+        let mut lines = BufReader::new(stdout).lines();
+        match timeout(START_TIMEOUT, lines.next_line()).await {
             Ok(Ok(Some(line))) if line != LISTENING => {
                 Err(Error::Failed(format!("cannot start a daemon: {line}")))
             }

@@ -29,10 +29,9 @@ pub fn check_storage(folders: &Folders) -> Result<()> {
         } else {
             continue;
         };
-        let nearest = nearest.display();
-        return Err(Error::Invalid(format!(
-            "{nearest} {problem}; mend that, or set SANDBAR_HOME to another folder"
-        )));
+        let message =
+            format!("{} {problem}; mend that, or set SANDBAR_HOME to another folder", nearest.display());
+        return Err(Error::Invalid(message));
     }
     Ok(())
 }

@@ -43,11 +43,11 @@ impl Log {
     pub fn read(self, follow: bool) -> Result<Chunks> {
         let mut past = if_present(fs::read(self.old()))?.unwrap_or_default();
         let mut reader = Reader { log: self, file: None };
-        past.extend(reader.read_on()?);
+        past.extend(reader.read_new()?);
         let coming = futures_util::stream::try_unfold(reader, move |mut reader| async move {
             while follow && reader.log.0.parent().is_some_and(|folder| folder.exists()) {
                 tokio::time::sleep(FOLLOW_POLL).await;
-                let bytes = reader.read_on()?;
+                let bytes = reader.read_new()?;
                 if !bytes.is_empty() {
                     return Ok(Some((Bytes::from(bytes), reader)));
                 }
@@ -64,7 +64,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn read_on(&mut self) -> io::Result<Vec<u8>> {
+    fn read_new(&mut self) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let newest = if_present(File::open(&self.log.0))?;
         if let Some(file) = &mut self.file {
@@ -100,7 +100,7 @@ mod tests {
             for _ in 0..100 {
                 log.write("x".repeat(1000));
             }
-            lines += reader.read_on().unwrap().iter().filter(|&&byte| byte == b'\n').count();
+            lines += reader.read_new().unwrap().iter().filter(|&&byte| byte == b'\n').count();
         }
         let sizes = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len());
         assert!(sizes.sum::<u64>() < 2 * MAX_FILE_BYTES + 2000);

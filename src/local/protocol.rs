@@ -123,9 +123,8 @@ impl TerminalQuery {
     pub fn target(&self) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.append_pair("sandbox", &self.sandbox).append_pair("sessionId", &self.session);
-        query
-            .append_pair("cols", &self.size.columns().to_string())
-            .append_pair("rows", &self.size.rows().to_string());
+        query.append_pair("cols", &self.size.columns().to_string());
+        query.append_pair("rows", &self.size.rows().to_string());
         query.extend_pairs(self.shell.iter().map(|shell| ("shell", shell)));
         format!("{TERMINAL_PATH}?{}", query.finish())
     }
@@ -133,16 +132,10 @@ impl TerminalQuery {
     pub fn parse(query: &str) -> Option<Self> {
         let mut pairs: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
         let side = |name: &str| pairs.get(name).and_then(|side| side.parse().ok());
-        let size = side("cols")
-            .zip(side("rows"))
-            .map(|(columns, rows)| Size::new(columns, rows))
-            .unwrap_or_default();
-        Some(Self {
-            sandbox: pairs.remove("sandbox")?,
-            session: pairs.remove("sessionId")?,
-            size,
-            shell: pairs.remove("shell"),
-        })
+        let size = side("cols").zip(side("rows")).map(|(columns, rows)| Size::new(columns, rows));
+        let sandbox = pairs.remove("sandbox")?;
+        let session = pairs.remove("sessionId")?;
+        Some(Self { sandbox, session, size: size.unwrap_or_default(), shell: pairs.remove("shell") })
     }
 }
 

@@ -13,6 +13,7 @@ use super::Log;
 use crate::config::state_file::{self, Format};
 use crate::config::{Folders, create_private_folder};
 use crate::model::{Error, Network, Result, check_name};
+use crate::mount::subfolders;
 
 const RECORD_FILE: &str = "sandbox.json";
 /// A folder gets this prefix in one step before it is emptied, so a crash leaves no half-deleted sandbox.
@@ -119,17 +120,16 @@ impl Store {
 
     /// Nothing may be running in the sandbox.
     pub fn delete(&self, id: &str) -> io::Result<()> {
-        let doomed = self.folder(&format!("{DELETED_PREFIX}{id}"));
-        fs::rename(self.folder(id), &doomed)?;
-        remove_tree(&doomed)
+        let renamed = self.folder(&format!("{DELETED_PREFIX}{id}"));
+        fs::rename(self.folder(id), &renamed)?;
+        remove_tree(&renamed)
     }
 
     pub fn finish_deletions(&self) -> io::Result<()> {
-        let names = self.folder_names()?;
-        names
-            .iter()
-            .filter(|name| name.starts_with(DELETED_PREFIX))
-            .try_for_each(|name| remove_tree(&self.folder(name)))
+        for name in self.folder_names()?.iter().filter(|name| name.starts_with(DELETED_PREFIX)) {
+            remove_tree(&self.folder(name))?;
+        }
+        Ok(())
     }
 }
 
@@ -138,12 +138,7 @@ fn remove_tree(root: &Path) -> io::Result<()> {
     let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-        folders.extend(
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path()),
-        );
+        folders.extend(subfolders(&folder));
     }
     fs::remove_dir_all(root)
 }

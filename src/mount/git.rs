@@ -37,8 +37,8 @@ pub async fn read(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
         Ok(output) => output?,
     };
     if !output.status.success() {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::Failed(clean(complaint.lines().last().unwrap_or("git failed"))));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::Failed(clean(stderr.lines().last().unwrap_or("git failed"))));
     }
     Ok(output.stdout)
 }

@@ -1,4 +1,4 @@
-//! The guards of a plain mount, whose sandbox may commit. They prevent accidents, and are no wall.
+//! The guards of a plain mount, whose sandbox may commit. They prevent accidents, and are not a security boundary.
 //!
 //! A sandbox cannot see the user's other worktrees, so its git takes them for deleted and prunes their records.
 
@@ -42,7 +42,7 @@ pub(super) fn guard_repository(guards: &mut Guards, repository: &Path) -> io::Re
         return Ok(());
     }
     let hooks = repository.join("hooks");
-    unless_needless(fs::create_dir(&hooks))?;
+    ignore_if_unneeded(fs::create_dir(&hooks))?;
     guards.make_read_only(&hooks);
     guard_worktrees(guards, repository)
 }
@@ -54,19 +54,19 @@ fn guard_worktrees(guards: &mut Guards, repository: &Path) -> io::Result<()> {
     let placeholder = records.join(PLACEHOLDER);
     for folder in [&records, &placeholder] {
         if folder.parent().is_some_and(is_real) {
-            unless_needless(fs::create_dir(folder))?;
+            ignore_if_unneeded(fs::create_dir(folder))?;
         }
     }
     if is_real(&placeholder) {
         let lock = fs::File::create_new(placeholder.join("locked"));
-        unless_needless(lock.and_then(|mut lock| lock.write_all(PLACEHOLDER_NOTE.as_bytes())))?;
+        ignore_if_unneeded(lock.and_then(|mut lock| lock.write_all(PLACEHOLDER_NOTE.as_bytes())))?;
     }
     guards.make_read_only(&records);
     Ok(())
 }
 
 /// What is there already, or lies in a repository that cannot be written, need not be made.
-fn unless_needless(made: io::Result<()>) -> io::Result<()> {
+fn ignore_if_unneeded(made: io::Result<()>) -> io::Result<()> {
     match made.as_ref().map_err(io::Error::kind) {
         Err(
             ErrorKind::AlreadyExists

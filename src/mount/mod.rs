@@ -102,10 +102,8 @@ impl Guards {
 }
 
 /// The folders directly in one, without links. One that cannot be read has none.
-fn subfolders(folder: &Path) -> Vec<PathBuf> {
+pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.path())
-        .collect()
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders.map(|entry| entry.path()).collect()
 }

@@ -37,10 +37,8 @@ pub(super) async fn guard_repositories(guards: &mut Guards) -> Result<()> {
     let mut done = 0;
     while let Some(top) = tops.get(done).cloned() {
         if tops.len() > MAX_REPOSITORIES {
-            return Err(cannot_protect(
-                &guards.root,
-                format_args!("it holds more than {MAX_REPOSITORIES} repositories"),
-            ));
+            let reason = format!("it holds more than {MAX_REPOSITORIES} repositories");
+            return Err(cannot_protect(&guards.root, reason));
         }
         // The search misses a submodule below a folder that a sandbox has made unlistable.
         for submodule in guard_repository(guards, &top).await? {
@@ -173,10 +171,8 @@ fn guard(guards: &mut Guards, path: &Path, expected: Expected) -> Result<()> {
             Ok(found) if found.is_dir() => {}
             Ok(found) if !found.is_symlink() => break,
             Ok(_) if is_writable => {
-                return Err(cannot_protect(
-                    &reached,
-                    "it is a link, which the sandbox could point elsewhere",
-                ));
+                let reason = "it is a link, which the sandbox could point elsewhere";
+                return Err(cannot_protect(&reached, reason));
             }
             Ok(_) if links == MAX_LINKS => return Ok(()),
             Ok(_) => {
@@ -187,10 +183,8 @@ fn guard(guards: &mut Guards, path: &Path, expected: Expected) -> Result<()> {
             Err(_) if !is_writable => return Ok(()),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(cannot_protect(&reached, error)),
             Err(_) if expected == Expected::File => {
-                return Err(cannot_protect(
-                    &reached,
-                    "git would read it, but it is missing; make it, even empty",
-                ));
+                let reason = "git would read it, but it is missing; make it, even empty";
+                return Err(cannot_protect(&reached, reason));
             }
             Err(_) => fs::create_dir(&reached).map_err(|error| cannot_protect(&reached, error))?,
         }

@@ -55,11 +55,8 @@ impl LinkedWorktree {
         }
         let mut binds = guards.into_binds(&self.repository_target);
         if !protect_git {
-            binds.push(Bind {
-                source: self.record.clone(),
-                target: self.record_target.clone(),
-                writable: true,
-            });
+            let target = self.record_target.clone();
+            binds.push(Bind { source: self.record.clone(), target, writable: true });
         }
         if !self.git_file_target.starts_with(WORKSPACE) {
             let target = self.git_file_target.clone();

@@ -69,16 +69,15 @@ impl Route {
             let problem = |what: String| Error::Failed(format!("ca_file {}: {what}", file.display()));
             let pem = std::fs::read(&file).map_err(|error| problem(error.to_string()))?;
             let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
-            builder =
-                builder.tls_certs_merge(roots.ok_or_else(|| problem("it has no PEM certificate".into()))?);
+            let roots = roots.ok_or_else(|| problem("it has no PEM certificate".into()))?;
+            builder = builder.tls_certs_merge(roots);
         }
         if let Some(socket) = self.socket {
             builder = builder.unix_socket(socket).tls_certs_only([]);
         }
         let built = if for_upgrade { builder.http1_only() } else { builder }.build();
-        built.map_err(|_| {
-            Error::Failed("cannot set up TLS; are the system's CA certificates installed?".into())
-        })
+        let message = "cannot set up TLS; are the system's CA certificates installed?";
+        built.map_err(|_| Error::Failed(message.into()))
     }
 }
 
@@ -101,27 +100,25 @@ impl Http {
         let skips_proxies = is_loopback(&request.url);
         let clients = if skips_proxies { &self.loopback } else { &self.usual };
         let cell = if for_upgrade { &clients.upgrading } else { &clients.general };
-        cell.get_or_try_init(async || {
+        let build = || async {
             let route = Route { skips_proxies, ..self.route.clone() };
-            tokio::task::spawn_blocking(move || route.build(for_upgrade))
-                .await
-                .map_err(std::io::Error::from)?
-        })
-        .await
+            let built = tokio::task::spawn_blocking(move || route.build(for_upgrade)).await;
+            built.map_err(std::io::Error::from)?
+        };
+        cell.get_or_try_init(build).await
     }
 
     /// Any status is a response. What is safe to try again is tried again, briefly.
     pub async fn send(&self, request: &Request) -> Result<Response> {
+        let is_retryable = |status: StatusCode| {
+            status == StatusCode::TOO_MANY_REQUESTS
+                || (request.repeatable && matches!(status.as_u16(), 502..=504))
+        };
         for delay in RETRY_DELAYS {
             let started = tokio::time::Instant::now();
             let result = self.send_once(request).await;
             let wait = match &result {
-                Ok(response) if response.status == StatusCode::TOO_MANY_REQUESTS => {
-                    response.retry_after().unwrap_or(delay)
-                }
-                Ok(response) if request.repeatable && matches!(response.status.as_u16(), 502..=504) => {
-                    response.retry_after().unwrap_or(delay)
-                }
+                Ok(response) if is_retryable(response.status) => response.retry_after().unwrap_or(delay),
                 Err(Error::Unreachable(_)) if started.elapsed() < MAX_INLINE_WAIT => delay,
                 _ => return result,
             };

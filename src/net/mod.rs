@@ -1,5 +1,6 @@
 //! The one HTTP client, and streams and WebSockets on top of it.
 
+mod backoff;
 mod descriptor;
 mod failure;
 mod http;
@@ -16,6 +17,7 @@ pub mod websocket;
 
 use std::time::Duration;
 
+pub use backoff::Backoff;
 pub use descriptor::watch_descriptor;
 pub use http::Http;
 pub use lines::lines;
@@ -30,7 +32,7 @@ pub const PING_INTERVAL: Duration = Duration::from_secs(10);
 /// A link that has answered no ping for this long is dead.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(25);
 
-/// Never returns without a moment.
+/// Sleeps until the moment, or for ever if there is none.
 pub async fn until(moment: Option<tokio::time::Instant>) {
     match moment {
         Some(moment) => tokio::time::sleep_until(moment).await,

@@ -1,9 +1,10 @@
-//! Riding out a spell in which a server cannot be reached, or answers only with passing errors.
+//! Retrying while a server cannot be reached, or answers only with temporary errors.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::Backoff;
 use crate::model::{Error, Result};
 
 /// Half a minute without a network, and time for it to come back.
@@ -12,10 +13,15 @@ const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(4);
 
 /// Paces the attempts of something that is safe to repeat.
-#[derive(Default)]
 pub struct Outage {
     began: Option<Instant>,
-    delay: Duration,
+    backoff: Backoff,
+}
+
+impl Default for Outage {
+    fn default() -> Self {
+        Self { began: None, backoff: Backoff::new(FIRST_DELAY, LONGEST_DELAY) }
+    }
 }
 
 impl Outage {
@@ -27,14 +33,14 @@ impl Outage {
             return Err(error);
         }
         tracing::debug!(%error, "trying again");
-        self.delay = (self.delay * 2).clamp(FIRST_DELAY, LONGEST_DELAY);
-        sleep(with_jitter(self.delay).max(demanded)).await;
+        sleep(with_jitter(self.backoff.next_delay()).max(demanded)).await;
         Ok(())
     }
 
     /// After a success, so that the next failure begins a new outage.
     pub fn end(&mut self) {
-        *self = Self::default();
+        self.began = None;
+        self.backoff.reset();
     }
 }
 

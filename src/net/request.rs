@@ -44,16 +44,8 @@ impl Request {
     pub fn new(method: Method, url: Url) -> Self {
         let repeatable = method == Method::GET;
         let headers = HeaderMap::new();
-        Self {
-            method,
-            url,
-            bearer: None,
-            headers,
-            json: None,
-            body: None,
-            timeout: DEFAULT_TIMEOUT,
-            repeatable,
-        }
+        let timeout = DEFAULT_TIMEOUT;
+        Self { method, url, bearer: None, headers, json: None, body: None, timeout, repeatable }
     }
 
     pub fn query(mut self, name: &str, value: impl ToString) -> Self {
@@ -86,10 +78,8 @@ impl Request {
 
     fn with_header(mut self, name: &str, value: &str, is_secret: bool) -> Result<Self> {
         let (Ok(header), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
-            return Err(Error::Invalid(format!(
-                "the header `{}` has characters that none may have",
-                clean(name)
-            )));
+            let name = clean(name);
+            return Err(Error::Invalid(format!("the header `{name}` has characters that none may have")));
         };
         value.set_sensitive(is_secret);
         self.headers.insert(header, value);
@@ -98,7 +88,8 @@ impl Request {
 
     pub(super) fn build_without_body(&self, client: &Client) -> RequestBuilder {
         let builder = client.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
-        self.bearer.iter().fold(builder, |builder, token| builder.bearer_auth(token.expose_secret()))
+        let Some(token) = &self.bearer else { return builder };
+        builder.bearer_auth(token.expose_secret())
     }
 
     pub(super) fn build(&self, client: &Client) -> RequestBuilder {

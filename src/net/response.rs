@@ -26,10 +26,8 @@ impl Response {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| request.failure(&error))? {
             if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                return Err(Error::Failed(format!(
-                    "the answer is larger than {} MiB",
-                    MAX_RESPONSE_BYTES >> 20
-                )));
+                let mebibytes = MAX_RESPONSE_BYTES >> 20;
+                return Err(Error::Failed(format!("the answer is larger than {mebibytes} MiB")));
             }
             body.extend_from_slice(&chunk);
         }

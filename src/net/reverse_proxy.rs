@@ -46,7 +46,7 @@ impl Http {
         let (mut parts, body) = request.into_parts();
         let mut outgoing = request_to(endpoint, parts.method)?;
         let base = outgoing.url.clone();
-        outgoing.url = inward(&base, &parts.uri)?;
+        outgoing.url = upstream_url(&base, &parts.uri)?;
         drop_hop_by_hop(&mut parts.headers);
         parts.headers.remove(header::HOST);
         parts.headers.remove(header::REFERER);
@@ -60,8 +60,8 @@ impl Http {
         let response = builder.send().await.map_err(|error| outgoing.failure(&error))?;
         let mut response = hyper::Response::from(response);
         rewrite(response.headers_mut(), header::LOCATION, |location| {
-            let location = as_written(location, endpoint.redirect_prefix.as_deref());
-            Some(format!("{origin}{}", outward(&base, &outgoing.url.join(location).ok()?)?))
+            let location = unprefixed(location, endpoint.redirect_prefix.as_deref());
+            Some(format!("{origin}{}", local_target(&base, &outgoing.url.join(location).ok()?)?))
         });
         rewrite(response.headers_mut(), header::SET_COOKIE, |cookie| Some(local_cookie(&base, cookie)));
         Ok(Reply::passing_on(response).await)
@@ -112,7 +112,7 @@ fn below<'a>(base: &Url, path: &'a str) -> Option<&'a str> {
 }
 
 /// The endpoint's own path goes in front, and its query, which may be a signature, behind.
-fn inward(base: &Url, target: &Uri) -> Result<Url> {
+fn upstream_url(base: &Url, target: &Uri) -> Result<Url> {
     // Above the endpoint's path may lie the provider's API, which the same key opens.
     let escapes = [("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("\\", "/")];
     let plain = escapes.iter().fold(target.path().to_lowercase(), |path, (from, to)| path.replace(from, to));
@@ -127,15 +127,15 @@ fn inward(base: &Url, target: &Uri) -> Result<Url> {
 }
 
 /// A redirect as the app wrote it, before a gateway put `prefix`, and perhaps more, in front.
-fn as_written<'a>(location: &'a str, prefix: Option<&str>) -> &'a str {
+fn unprefixed<'a>(location: &'a str, prefix: Option<&str>) -> &'a str {
     match prefix.and_then(|prefix| location.split_once(prefix)) {
         Some((front, rest)) if !front.contains([':', '?', '#']) && rest.starts_with('/') => rest,
         _ => location,
     }
 }
 
-/// The reverse of [`inward`], for a URL that is within the endpoint.
-fn outward(base: &Url, url: &Url) -> Option<String> {
+/// The reverse of [`upstream_url`], for a URL that is within the endpoint.
+fn local_target(base: &Url, url: &Url) -> Option<String> {
     // Behind a gateway that ends TLS, a server believes that it speaks plain HTTP.
     if (url.host(), url.port()) != (base.host(), base.port()) {
         return None;
@@ -171,23 +171,23 @@ mod tests {
 
     #[test]
     fn a_request_stays_below_the_endpoint() {
-        let inward = |target: &str| inward(&base(), &target.parse().unwrap()).map(String::from).ok();
-        assert_eq!(inward("/").unwrap(), "https://gateway.test/box/proxy/8080/?sig=s3");
-        assert_eq!(inward("//a%20b?x=1").unwrap(), "https://gateway.test/box/proxy/8080//a%20b?x=1&sig=s3");
+        let upstream = |target: &str| upstream_url(&base(), &target.parse().unwrap()).map(String::from).ok();
+        assert_eq!(upstream("/").unwrap(), "https://gateway.test/box/proxy/8080/?sig=s3");
+        assert_eq!(upstream("//a%20b?x=1").unwrap(), "https://gateway.test/box/proxy/8080//a%20b?x=1&sig=s3");
         for target in ["/../other", "/a/%2E%2e/%2e./b", "/..%2Fother", "/..%5cother", "*"] {
-            assert_eq!(inward(target), None, "{target}");
+            assert_eq!(upstream(target), None, "{target}");
         }
     }
 
     #[test]
     fn redirects_and_cookies_lead_back_to_this_machine() {
-        let outward = |location| outward(&base(), &base().join(location).unwrap());
-        assert_eq!(outward("/box/proxy/8080/login?to=a&sig=s3#top").unwrap(), "/login?to=a#top");
-        assert_eq!(outward("http://gateway.test/box/proxy/8080").unwrap(), "/");
-        assert_eq!(outward("/login").unwrap(), "/login");
-        assert_eq!(outward("https://elsewhere.test/login"), None);
-        assert_eq!(as_written("/v1/box/proxy/1/new?a=b", Some("/box/proxy/1")), "/new?a=b");
-        assert_eq!(as_written("/new?from=/box/proxy/1/", Some("/box/proxy/1")), "/new?from=/box/proxy/1/");
+        let local_target = |location| local_target(&base(), &base().join(location).unwrap());
+        assert_eq!(local_target("/box/proxy/8080/login?to=a&sig=s3#top").unwrap(), "/login?to=a#top");
+        assert_eq!(local_target("http://gateway.test/box/proxy/8080").unwrap(), "/");
+        assert_eq!(local_target("/login").unwrap(), "/login");
+        assert_eq!(local_target("https://elsewhere.test/login"), None);
+        assert_eq!(unprefixed("/v1/box/proxy/1/new?a=b", Some("/box/proxy/1")), "/new?a=b");
+        assert_eq!(unprefixed("/new?from=/box/proxy/1/", Some("/box/proxy/1")), "/new?from=/box/proxy/1/");
         assert_eq!(
             local_cookie(&base(), "domain=1; Domain=gateway.test; Path=/box/proxy/8080; HttpOnly"),
             "domain=1; Path=/; HttpOnly"

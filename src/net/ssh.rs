@@ -74,8 +74,8 @@ impl Unauthenticated {
         let key = decode_secret_key(key.expose_secret(), None)
             .map_err(|_| Error::Failed("the SSH key is not an unencrypted Ed25519 key".into()))?;
         let key = PrivateKeyWithHashAlg::new(Arc::new(key), None);
-        let verdict = answer(self.handle.authenticate_publickey(user, key)).await?;
-        Ok(verdict.success().then(|| Client(self.handle)))
+        let outcome = answer(self.handle.authenticate_publickey(user, key)).await?;
+        Ok(outcome.success().then(|| Client(self.handle)))
     }
 }
 

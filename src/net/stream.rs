@@ -64,10 +64,8 @@ impl Http {
                 // Here a success is a refusal too, and may be quoted.
                 return Err(parse_error(Response::read(response, request).await?.redacted(request)));
             }
-            Ok((
-                response.headers().clone(),
-                response.upgrade().await.map_err(|error| request.failure(&error))?,
-            ))
+            let headers = response.headers().clone();
+            Ok((headers, response.upgrade().await.map_err(|error| request.failure(&error))?))
         };
         timeout(request.timeout, handshake).await.map_err(|_| request.timed_out())?
     }

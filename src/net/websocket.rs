@@ -42,8 +42,8 @@ impl Http {
         let request =
             request.clone().header("sec-websocket-version", "13")?.header("sec-websocket-key", &key)?;
         let (headers, stream) = self.upgrade(&request, "websocket", parse_error).await?;
-        if headers.get(SEC_WEBSOCKET_ACCEPT).is_none_or(|accept| *accept != derive_accept_key(key.as_bytes()))
-        {
+        let expected = derive_accept_key(key.as_bytes());
+        if headers.get(SEC_WEBSOCKET_ACCEPT).is_none_or(|accept| *accept != expected) {
             return Err(Error::Failed("the server does not speak WebSocket".into()));
         }
         Ok((headers, WebSocketStream::from_raw_socket(stream, Role::Client, Some(config())).await))

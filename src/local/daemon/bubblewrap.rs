@@ -48,7 +48,7 @@ const SHARED_ETC: [&str; 19] = [
     "vim",
 ];
 
-const UNCONFINED_OFFER: &str = "To run with no isolation at all instead, create it with --unconfined.";
+const UNCONFINED_HINT: &str = "To run with no isolation at all instead, create it with --unconfined.";
 
 pub async fn command(
     record: &Record,
@@ -59,18 +59,11 @@ pub async fn command(
 ) -> Result<Command> {
     let program = locate()?;
     let help = Command::new(&program).arg("--help").output().await?.stdout;
-    // Versions before 0.8 lack these two, and still hold every other wall.
+    // Versions before 0.8 lack these two, and isolate in every other way.
     let has = |flag: &str| String::from_utf8_lossy(&help).contains(flag);
     let mut args = BwrapArgs(Command::new(program));
-    args.add([
-        "--unshare-all",
-        "--unshare-user",
-        "--cap-drop",
-        "ALL",
-        "--die-with-parent",
-        "--new-session",
-        "--as-pid-1",
-    ]);
+    args.add(["--unshare-all", "--unshare-user", "--cap-drop", "ALL"]);
+    args.add(["--die-with-parent", "--new-session", "--as-pid-1"]);
     args.add(["--uid", USER_ID, "--gid", USER_ID, "--hostname", &record.name]);
     args.add(has("--disable-userns").then_some("--disable-userns"));
     args.add_system(folders);
@@ -97,47 +90,27 @@ pub async fn command(
         args.bind(if bind.writable { "--bind" } else { "--ro-bind" }, &bind.source, &bind.target);
     }
     let start_folder = if record.mount.is_some() { WORKSPACE } else { HOME };
-    args.add([
-        "--remount-ro",
-        "/dev",
-        "--remount-ro",
-        "/",
-        "--chdir",
-        start_folder,
-        "--",
-        INIT_PATH,
-        INIT_COMMAND,
-    ]);
+    args.add(["--remount-ro", "/dev", "--remount-ro", "/"]);
+    args.add(["--chdir", start_folder, "--", INIT_PATH, INIT_COMMAND]);
     Ok(args.0)
 }
 
 /// Makes the namespaces and mounts that a sandbox needs, and runs nothing of note in them.
 pub async fn try_bubblewrap() -> Result<()> {
     let mut command = Command::new(locate()?);
-    command.args([
-        "--unshare-all",
-        "--unshare-user",
-        "--ro-bind",
-        "/",
-        "/",
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "true",
-    ]);
+    command.args(["--unshare-all", "--unshare-user", "--ro-bind", "/", "/"]);
+    command.args(["--proc", "/proc", "--dev", "/dev", "true"]);
     let output = command.output().await?;
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(diagnose(String::from_utf8_lossy(&output.stderr).trim()))
+    if !output.status.success() {
+        return Err(diagnose(String::from_utf8_lossy(&output.stderr).trim()));
     }
+    Ok(())
 }
 
 /// Whether a sandbox has this program on its `PATH`. A link to a home or to `/opt` leads nowhere inside.
 pub fn is_installed_inside(program: &str) -> bool {
-    let mut found =
-        std::env::split_paths(SYSTEM_PATH).filter_map(|folder| folder.join(program).canonicalize().ok());
+    let Ok(candidates) = which::which_in_global(program, Some(SYSTEM_PATH)) else { return false };
+    let mut found = candidates.filter_map(|path| path.canonicalize().ok());
     found.any(|real| SYSTEM_FOLDERS.iter().any(|system| real.starts_with(system)))
 }
 
@@ -184,14 +157,11 @@ impl BwrapArgs {
             self.bind("--ro-bind-try", &path, &path);
         }
         // A home below /usr would come along with it.
-        let private = folders
-            .private()
-            .into_iter()
-            .chain(std::env::home_dir())
-            .filter_map(|path| path.canonicalize().ok());
-        for path in private.filter(|path| {
+        let private = folders.private().into_iter().chain(std::env::home_dir());
+        let is_in_system = |path: &PathBuf| {
             SYSTEM_FOLDERS.iter().any(|system| path.starts_with(system) && path != Path::new(system))
-        }) {
+        };
+        for path in private.filter_map(|path| path.canonicalize().ok()).filter(is_in_system) {
             if path.is_dir() {
                 self.0.arg("--tmpfs").arg(&path).arg("--remount-ro").arg(&path);
             } else {
@@ -210,11 +180,10 @@ impl BwrapArgs {
 
     fn add_identity(&mut self, record: &Record, folder: &Path, git: Option<&Settings>) -> Result<()> {
         std::fs::create_dir_all(folder)?;
+        let passwd =
+            format!("{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
         let mut files = vec![
-            (
-                "passwd",
-                format!("{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
-            ),
+            ("passwd", passwd),
             ("group", format!("{USER}:x:{USER_ID}:\nnogroup:x:65534:\n")),
             ("hosts", format!("127.0.0.1 localhost {}\n::1 localhost\n", record.name)),
         ];
@@ -229,24 +198,16 @@ impl BwrapArgs {
 
 fn locate() -> Result<PathBuf> {
     if !cfg!(target_os = "linux") {
-        return Err(Error::Invalid(format!(
-            "local sandboxes are isolated by bubblewrap, which needs Linux. {UNCONFINED_OFFER}"
-        )));
+        let reason = "local sandboxes are isolated by bubblewrap, which needs Linux.";
+        return Err(Error::Invalid(format!("{reason} {UNCONFINED_HINT}")));
     }
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path)
-        .map(|folder| folder.join("bwrap"))
-        .find(|program| program.is_file())
-        .ok_or_else(|| {
-            Error::Invalid(format!(
-                "bubblewrap is not installed: install the `bubblewrap` package. {UNCONFINED_OFFER}"
-            ))
-        })
+    let missing = "bubblewrap is not installed: install the `bubblewrap` package.";
+    which::which("bwrap").map_err(|_| Error::Invalid(format!("{missing} {UNCONFINED_HINT}")))
 }
 
 /// Turns what bubblewrap printed into what to do about it.
-pub fn diagnose(complaint: &str) -> Error {
-    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
+pub fn diagnose(stderr: &str) -> Error {
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| stderr.contains(phrase));
     let remedy = if mentions(&["setting up uid map", "RTM_NEWADDR"]) {
         "AppArmor is probably restricting user namespaces, as on Ubuntu 24.04: give bwrap a profile that grants `userns`."
     } else if mentions(&["namespace", "mount proc", "pivot_root", "Failed to make / slave"]) {
@@ -257,5 +218,5 @@ pub fn diagnose(complaint: &str) -> Error {
     } else {
         "Check that `bwrap --unshare-all --ro-bind / / true` works."
     };
-    Error::Failed(format!("bubblewrap cannot run here ({complaint}). {remedy} {UNCONFINED_OFFER}"))
+    Error::Failed(format!("bubblewrap cannot run here ({stderr}). {remedy} {UNCONFINED_HINT}"))
 }

@@ -22,24 +22,22 @@ pub async fn relay(socket: Socket, mut process: Process) {
     let Ok(client) = socket.get_ref().as_fd().try_clone_to_owned().and_then(watch_descriptor) else { return };
     let (sink, stream) = socket.split();
     tokio::select! {
-        () = feed(stream, stdin, &client) => {}
-        _ = drain(sink, [(STDOUT, stdout), (STDERR, stderr)], &mut process) => {}
+        () = relay_input(stream, stdin, &client) => {}
+        _ = relay_output(sink, [(STDOUT, stdout), (STDERR, stderr)], &mut process) => {}
     }
 }
 
-async fn feed(mut stream: SplitStream<Socket>, stdin: Pipe, client: &AsyncFd<OwnedFd>) {
+async fn relay_input(mut stream: SplitStream<Socket>, stdin: Pipe, client: &AsyncFd<OwnedFd>) {
     let mut stdin = Some(stdin);
     while let Some(Ok(message)) = stream.next().await {
         match (message, &stdin) {
             (Message::Binary(bytes), Some(pipe)) => tokio::select! {
                 biased;
                 _ = pipe.write_all(&bytes) => {}
-                () = hang_up(client) => return,
+                () = wait_for_disconnect(client) => return,
             },
-            (Message::Text(text), _)
-                if matches!(serde_json::from_str(&text), Ok(ExecMessage::EndOfInput)) =>
-            {
-                stdin = None
+            (Message::Text(text), _) if let Ok(ExecMessage::EndOfInput) = serde_json::from_str(&text) => {
+                stdin = None;
             }
             _ => {}
         }
@@ -47,7 +45,7 @@ async fn feed(mut stream: SplitStream<Socket>, stdin: Pipe, client: &AsyncFd<Own
 }
 
 /// While a command leaves its input unread, the end of the client's stream waits behind that input.
-async fn hang_up(client: &AsyncFd<OwnedFd>) {
+async fn wait_for_disconnect(client: &AsyncFd<OwnedFd>) {
     while let Ok(mut ready) = client.readable().await
         && !ready.ready().is_read_closed()
     {
@@ -55,7 +53,7 @@ async fn hang_up(client: &AsyncFd<OwnedFd>) {
     }
 }
 
-async fn drain(
+async fn relay_output(
     mut sink: SplitSink<Socket, Message>,
     outputs: [(u8, Pipe); 2],
     process: &mut Process,

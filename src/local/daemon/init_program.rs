@@ -28,10 +28,8 @@ impl InitProgram {
             && let Err(error) = self.copy_from(file)
         {
             let _ = fs::remove_file(&self.copy);
-            return Err(io::Error::new(
-                error.kind(),
-                format!("cannot write {}: {error}", self.copy.display()),
-            ));
+            let message = format!("cannot write {}: {error}", self.copy.display());
+            return Err(io::Error::new(error.kind(), message));
         }
         *original = None;
         Ok(&self.copy)

@@ -28,7 +28,7 @@ use crate::mount::{Identity, Settings};
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// The init gives its processes two seconds, then kills them.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_COMPLAINT_BYTES: u64 = 2048;
+const MAX_STDERR_BYTES: u64 = 2048;
 /// What happened to a sandbox that nobody stopped.
 pub const INIT_ENDED: &str = "stopped, because its init ended";
 
@@ -38,14 +38,14 @@ pub struct Answer {
 }
 
 #[derive(Default)]
-struct Awaited {
+struct Pending {
     answers: HashMap<Ticket, oneshot::Sender<Result<Answer>>>,
     exits: HashMap<Ticket, oneshot::Sender<i32>>,
 }
 
 pub struct Machine {
     orders: mpsc::UnboundedSender<(Ticket, Order)>,
-    awaited: Arc<Mutex<Awaited>>,
+    pending: Arc<Mutex<Pending>>,
     last_ticket: AtomicU64,
     stop: Arc<Notify>,
     ending: Arc<OnceLock<&'static str>>,
@@ -125,16 +125,14 @@ impl Machine {
             Err(error) => error,
         };
         machine.stop("stopped").await;
-        let mut complaint = String::new();
+        let mut printed = String::new();
         if let Some(stderr) = stderr {
-            let _ =
-                timeout(STOP_TIMEOUT, stderr.take(MAX_COMPLAINT_BYTES).read_to_string(&mut complaint)).await;
+            let _ = timeout(STOP_TIMEOUT, stderr.take(MAX_STDERR_BYTES).read_to_string(&mut printed)).await;
         }
-        Err(if complaint.is_empty() || record.unconfined {
-            error
-        } else {
-            bubblewrap::diagnose(&clean(complaint.trim()))
-        })
+        if printed.is_empty() || record.unconfined {
+            return Err(error);
+        }
+        Err(bubblewrap::diagnose(&clean(printed.trim())))
     }
 
     fn adopt(mut child: Child, channel: Channel) -> Self {
@@ -142,13 +140,13 @@ impl Machine {
         let (alive_sender, alive) = watch::channel(());
         let machine = Self {
             orders,
-            awaited: Arc::default(),
+            pending: Arc::default(),
             last_ticket: AtomicU64::new(0),
             stop: Arc::default(),
             ending: Arc::default(),
             alive,
         };
-        let awaited = machine.awaited.clone();
+        let pending = machine.pending.clone();
         let stop = machine.stop.clone();
         tokio::spawn(async move {
             let sending = async {
@@ -158,11 +156,11 @@ impl Machine {
             };
             tokio::select! {
                 () = sending => {}
-                () = deliver_reports(&channel, &awaited) => {}
+                () = deliver_reports(&channel, &pending) => {}
                 () = stop.notified() => {}
             }
             outgoing.close();
-            *awaited.lock() = Awaited::default();
+            *pending.lock() = Pending::default();
             channel.close();
             if timeout(STOP_TIMEOUT, child.wait()).await.is_err() {
                 let _ = child.kill().await;
@@ -179,9 +177,9 @@ impl Machine {
     pub async fn spawn(&self, order: Order) -> Result<Process> {
         let ticket = self.next_ticket();
         let (sender, exit) = oneshot::channel();
-        self.awaited.lock().exits.insert(ticket, sender);
+        self.pending.lock().exits.insert(ticket, sender);
         let answer =
-            self.ask(ticket, order).await.inspect_err(|_| _ = self.awaited.lock().exits.remove(&ticket));
+            self.ask(ticket, order).await.inspect_err(|_| _ = self.pending.lock().exits.remove(&ticket));
         let descriptors = answer?.descriptors;
         Ok(Process { descriptors, exit, ticket, orders: self.orders.clone(), ending: self.ending.clone() })
     }
@@ -193,12 +191,10 @@ impl Machine {
     async fn ask(&self, ticket: Ticket, order: Order) -> Result<Answer> {
         let gone = || Error::Failed("the sandbox has ended".into());
         let (sender, answer) = oneshot::channel();
-        self.awaited.lock().answers.insert(ticket, sender);
+        self.pending.lock().answers.insert(ticket, sender);
         self.orders.send((ticket, order)).map_err(|_| gone())?;
-        let answered = timeout(ANSWER_TIMEOUT, answer)
-            .await
-            .map_err(|_| Error::Failed("the sandbox does not answer".into()))?;
-        answered.map_err(|_| gone())?
+        let answered = timeout(ANSWER_TIMEOUT, answer).await;
+        answered.map_err(|_| Error::Failed("the sandbox does not answer".into()))?.map_err(|_| gone())?
     }
 
     /// `event` is what its commands are told, such as `deleted`.
@@ -218,17 +214,17 @@ fn adopt_listener(descriptor: OwnedFd) -> std::io::Result<TcpListener> {
     TcpListener::from_std(descriptor.into())
 }
 
-async fn deliver_reports(channel: &Channel, awaited: &Mutex<Awaited>) {
+async fn deliver_reports(channel: &Channel, pending: &Mutex<Pending>) {
     while let Ok((report, descriptors)) = channel.receive().await {
         match report {
             Report::Answer { ticket, result } => {
-                if let Some(waiter) = awaited.lock().answers.remove(&ticket) {
+                if let Some(waiter) = pending.lock().answers.remove(&ticket) {
                     let answer = result.map(|usage| Answer { descriptors, usage });
                     let _ = waiter.send(answer.map_err(|message| Error::Failed(clean(&message))));
                 }
             }
             Report::Exited { process, code } => {
-                if let Some(waiter) = awaited.lock().exits.remove(&process) {
+                if let Some(waiter) = pending.lock().exits.remove(&process) {
                     let _ = waiter.send(code);
                 }
             }
@@ -247,7 +243,7 @@ fn environment(record: &Record, home: &str, path: &str) -> BTreeMap<String, Stri
     let proxy = format!("http://{PROXY_ADDRESS}");
     let own_names = format!("localhost,127.0.0.1,::1,0.0.0.0,{}", record.name);
     // Programs disagree on the case of these names.
-    let way_out = [
+    let proxy_variables = [
         ("http_proxy", proxy.as_str()),
         ("HTTP_PROXY", &proxy),
         ("https_proxy", &proxy),
@@ -256,10 +252,7 @@ fn environment(record: &Record, home: &str, path: &str) -> BTreeMap<String, Stri
         ("NO_PROXY", &own_names),
         ("NODE_USE_ENV_PROXY", "1"),
     ];
-    basics
-        .into_iter()
-        .chain(way_out.into_iter().filter(|_| record.network == Network::Private))
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .chain(record.env.clone())
-        .collect()
+    let proxy_variables = proxy_variables.into_iter().filter(|_| record.network == Network::Private);
+    let defaults = basics.into_iter().chain(proxy_variables);
+    defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(record.env.clone()).collect()
 }

@@ -70,9 +70,7 @@ impl Pipe {
     }
 
     pub fn resize(&self, size: Size) {
-        let _ = tcsetwinsize(
-            &self.0,
-            Winsize { ws_row: size.rows(), ws_col: size.columns(), ws_xpixel: 0, ws_ypixel: 0 },
-        );
+        let window = Winsize { ws_row: size.rows(), ws_col: size.columns(), ws_xpixel: 0, ws_ypixel: 0 };
+        let _ = tcsetwinsize(&self.0, window);
     }
 }

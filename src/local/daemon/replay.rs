@@ -1,7 +1,7 @@
 //! A shell's recent output, for the next client, with the modes that were set before it.
 //!
 //! An agent turns on bracketed paste once and then prints for hours. The daemon runs no emulator;
-//! it only picks such switches out of the bytes that it is about to forget.
+//! it only picks such sequences out of the bytes that it is about to forget.
 
 use std::collections::VecDeque;
 
@@ -12,14 +12,14 @@ const KEPT_BYTES: usize = 256 * 1024;
 const SLACK_BYTES: usize = 16 * 1024;
 /// How far a cut is moved on to find a good place.
 const CUT_SEARCH_BYTES: usize = 4096;
-const MAX_SWITCHES: usize = 64;
-const MAX_SWITCH_BYTES: usize = 64;
+const MAX_MODES: usize = 64;
+const MAX_SEQUENCE_BYTES: usize = 64;
 const ALTERNATE_SCREENS: [&str; 3] = ["\x1b[?47h", "\x1b[?1047h", "\x1b[?1049h"];
 
 #[derive(Default)]
 pub struct Replay {
     recent: VecDeque<u8>,
-    earlier: Switches,
+    earlier: Modes,
     is_cut: bool,
 }
 
@@ -36,8 +36,8 @@ impl Replay {
         }
         // Doubling would overshoot what is ever kept.
         if self.recent.len() + bytes.len() > self.recent.capacity().max(KEPT_BYTES / 4) {
-            self.recent
-                .reserve_exact(bytes.len().max((KEPT_BYTES + SLACK_BYTES).saturating_sub(self.recent.len())));
+            let room = (KEPT_BYTES + SLACK_BYTES).saturating_sub(self.recent.len());
+            self.recent.reserve_exact(bytes.len().max(room));
         }
         self.recent.extend(bytes);
     }
@@ -53,27 +53,28 @@ impl Replay {
 
     /// Whether a full-screen program is running that may have drawn parts of its screen too long ago.
     pub fn has_lost_the_screen(&self) -> bool {
-        self.is_cut && {
-            let mut now = self.earlier.clone();
-            now.scan(&self.oldest(self.recent.len()));
-            now.0.iter().any(|switch| ALTERNATE_SCREENS.contains(&switch.as_str()))
+        if !self.is_cut {
+            return false;
         }
+        let mut now = self.earlier.clone();
+        now.scan(&self.oldest(self.recent.len()));
+        now.0.iter().any(|mode| ALTERNATE_SCREENS.contains(&mode.as_str()))
     }
 }
 
 /// The sequences that still have an effect, in order.
 #[derive(Clone, Default)]
-struct Switches(Vec<String>);
+struct Modes(Vec<String>);
 
-impl Switches {
+impl Modes {
     fn scan(&mut self, mut bytes: &[u8]) {
         if let Some(full_reset) = memmem::find_iter(bytes, b"\x1bc").last() {
             self.0.clear();
             bytes = &bytes[full_reset..];
         }
-        for start in memchr3_iter(b'?', b'>', b'<', bytes).filter(|&start| bytes[..start].ends_with(b"\x1b["))
-        {
-            let rest = &bytes[start + 1..bytes.len().min(start + MAX_SWITCH_BYTES)];
+        let markers = memchr3_iter(b'?', b'>', b'<', bytes);
+        for start in markers.filter(|&start| bytes[..start].ends_with(b"\x1b[")) {
+            let rest = &bytes[start + 1..bytes.len().min(start + MAX_SEQUENCE_BYTES)];
             if let Some(end) = rest.iter().position(|byte| !byte.is_ascii_digit() && *byte != b';') {
                 self.note(bytes[start], str::from_utf8(&rest[..end]).unwrap_or_default(), rest[end].into());
             }
@@ -104,7 +105,7 @@ impl Switches {
             }
             _ => {}
         }
-        self.0.drain(..self.0.len().saturating_sub(MAX_SWITCHES));
+        self.0.drain(..self.0.len().saturating_sub(MAX_MODES));
     }
 }
 

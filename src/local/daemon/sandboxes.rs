@@ -52,14 +52,8 @@ impl Sandboxes {
     pub fn new(folders: Folders, init_program: InitProgram) -> Self {
         // A random start, so that a client cannot mistake this daemon's generation for the last one's.
         let generation = watch::Sender::new(fastrand::u32(..).into());
-        Self {
-            store: Store::new(&folders),
-            folders,
-            init_program,
-            running: Mutex::default(),
-            locks: Mutex::default(),
-            generation,
-        }
+        let store = Store::new(&folders);
+        Self { folders, store, init_program, running: Mutex::default(), locks: Mutex::default(), generation }
     }
 
     /// One change to a sandbox at a time, while the others go on.
@@ -105,38 +99,34 @@ impl Sandboxes {
     /// Returns the id. A sandbox that cannot start is not left behind.
     pub async fn create(self: &Arc<Self>, spec: Spec, caller: &Caller) -> Result<String> {
         let _creating = self.lock(CREATING).await;
-        let record = self.plan(spec)?;
+        let record = self.new_record(spec)?;
         let _changing = self.lock(&record.id).await;
         self.store.add(&record)?;
-        let id = record.id.clone();
         let started = self.start(&record, caller).await;
         if started.is_err() {
-            self.delete(&id).await?;
+            self.delete(&record.id).await?;
         }
         self.announce_change();
-        started.map(|()| id)
+        started.map(|()| record.id)
     }
 
-    fn plan(&self, spec: Spec) -> Result<Record> {
+    fn new_record(&self, spec: Spec) -> Result<Record> {
         let is_narrowed =
             spec.network.is_some_and(|it| it != Network::Host) || !spec.allowed_hosts.is_empty();
         if spec.unconfined && is_narrowed {
             return Err(Error::Invalid("an unconfined sandbox has this machine's whole network".into()));
         }
         if spec.unconfined && spec.protect_git {
-            return Err(Error::Invalid(
-                "an unconfined sandbox can change any file, so git cannot be protected".into(),
-            ));
+            let reason = "an unconfined sandbox can change any file, so git cannot be protected";
+            return Err(Error::Invalid(reason.into()));
         }
         if spec.workdir.as_ref().is_some_and(|workdir| workdir.split('/').any(|part| part == "..")) {
             return Err(Error::Invalid("the workdir must not contain `..`".into()));
         }
         let (records, _) = self.store.all()?;
         let is_free = |name: &String| records.iter().all(|record| record.name != *name);
-        let name = spec
-            .name
-            .or_else(|| (1..).map(|number| format!("sandbox-{number}")).find(is_free))
-            .unwrap_or_default();
+        let mut numbered = (1..).map(|number| format!("sandbox-{number}"));
+        let name = spec.name.or_else(|| numbered.find(is_free)).unwrap_or_default();
         if !is_free(&name) {
             return Err(Error::Invalid(format!("a sandbox named {name} exists already")));
         }
@@ -208,19 +198,16 @@ impl Sandboxes {
         tokio::spawn(self.clone().supervise(record.id.clone(), machine.clone()));
         // It runs on without its workdir, so that the files can still be reached.
         let Some(folder) = &record.workdir else { return Ok(()) };
-        let entered = machine.order(Order::Enter { folder: folder.clone() }).await;
-        entered
-            .map(drop)
-            .map_err(|error| Error::Invalid(format!("cannot enter the workdir {folder}: {error}")))
+        let entered = machine.order(Order::Enter { folder: folder.clone() }).await.map(drop);
+        entered.map_err(|error| Error::Invalid(format!("cannot enter the workdir {folder}: {error}")))
     }
 
     /// Stops a sandbox when its deadline passes or its init dies.
     async fn supervise(self: Arc<Self>, id: String, machine: Arc<Machine>) {
         let deadline = async {
             while let Ok(Some(expires_at)) = self.with_running(&id, |running| running.expires_at) {
-                let Ok(left) = Duration::try_from(expires_at.duration_since(Timestamp::now())) else {
-                    return;
-                };
+                let left = expires_at.duration_since(Timestamp::now());
+                let Ok(left) = Duration::try_from(left) else { return };
                 tokio::time::sleep(left.min(DEADLINE_CHECK)).await;
             }
             std::future::pending().await

@@ -19,9 +19,9 @@ use crate::net::websocket::{Message, send_json};
 const BATCH_BYTES: usize = 4 * TURN_BYTES;
 /// A flood is always ready, and after this much it lets other shells' keys pass. It is two full reads on Linux.
 const TURN_BYTES: usize = 2 * 4095;
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(5);
+const TAKEOVER_TIMEOUT: Duration = Duration::from_secs(5);
 /// Long enough for a program to notice one size before it gets the next, or a key: nano drops one that comes with it.
-const REDRAW_NUDGE: Duration = Duration::from_millis(60);
+const REDRAW_PAUSE: Duration = Duration::from_millis(60);
 
 /// The shell ends when the last clone is dropped.
 #[derive(Clone)]
@@ -33,11 +33,8 @@ impl Session {
             process.descriptors.pop().ok_or_else(|| Error::Failed("the sandbox sent no terminal".into()))?;
         let pty = Pipe::new(master)?;
         let (sender, clients) = mpsc::unbounded_channel();
-        tokio::spawn(run(
-            pty,
-            Shell { process, replay: Replay::default(), has_output: true, exit: None },
-            clients,
-        ));
+        let shell = Shell { process, replay: Replay::default(), has_output: true, exit: None };
+        tokio::spawn(run(pty, shell, clients));
         Ok(Self(sender))
     }
 
@@ -96,7 +93,7 @@ impl Shell {
         Some(batch)
     }
 
-    async fn run_unattended(&mut self, pty: &Pipe) -> ! {
+    async fn run_detached(&mut self, pty: &Pipe) -> ! {
         while self.next_output(pty).await.is_some() {
             tokio::task::yield_now().await;
         }
@@ -117,12 +114,12 @@ async fn run(pty: Pipe, mut shell: Shell, mut clients: mpsc::UnboundedReceiver<S
                 drop(client);
                 next = tokio::select! {
                     newcomer = clients.recv() => newcomer,
-                    never = shell.run_unattended(&pty) => never,
+                    never = shell.run_detached(&pty) => never,
                 };
             }
             newcomer = clients.recv() => {
                 if newcomer.is_some() {
-                    tokio::spawn(async move { timeout(FAREWELL_TIMEOUT, send_json(&mut client, &FromServer::TakenOver)).await });
+                    tokio::spawn(async move { timeout(TAKEOVER_TIMEOUT, send_json(&mut client, &FromServer::TakenOver)).await });
                 }
                 next = newcomer;
             }
@@ -164,7 +161,7 @@ async fn relay_input(mut stream: SplitStream<&mut Socket>, pty: &Pipe, mut needs
                 if std::mem::take(&mut needs_redraw) {
                     for columns in [cols.saturating_sub(1), cols] {
                         pty.resize(Size::new(columns, rows));
-                        sleep(REDRAW_NUDGE).await;
+                        sleep(REDRAW_PAUSE).await;
                     }
                 }
                 pty.resize(Size::new(cols, rows));

@@ -24,9 +24,8 @@ pub async fn connect(machine: &Machine, port: u16) -> Result<TcpStream> {
         socket.set_nonblocking(true)?;
         let connecting = TcpSocket::from_std_stream(socket).connect((address, port).into());
         let connected = timeout(CONNECT_TIMEOUT, connecting).await;
-        if let Ok(stream) =
-            connected.map_err(|_| Error::Unreachable(format!("port {port} does not answer")))?
-        {
+        let connected = connected.map_err(|_| Error::Unreachable(format!("port {port} does not answer")))?;
+        if let Ok(stream) = connected {
             stream.set_nodelay(true)?;
             return Ok(stream);
         }

@@ -48,7 +48,7 @@ pub async fn run() -> io::Result<()> {
             next = orders.recv() => {
                 let Some((ticket, order)) = next else { break };
                 let usage = matches!(order, Order::Measure).then(usage::measure);
-                let (result, descriptors) = match init.obey(ticket, order) {
+                let (result, descriptors) = match init.handle(ticket, order) {
                     Ok(descriptors) => (Ok(usage), descriptors),
                     Err(error) => (Err(error.to_string()), Vec::new()),
                 };
@@ -80,7 +80,7 @@ struct Init {
 }
 
 impl Init {
-    fn obey(&mut self, ticket: Ticket, order: Order) -> io::Result<Vec<OwnedFd>> {
+    fn handle(&mut self, ticket: Ticket, order: Order) -> io::Result<Vec<OwnedFd>> {
         let mut started = None;
         match order {
             Order::Prepare { env, confined, proxied, mounted } => {
@@ -97,10 +97,9 @@ impl Init {
             }
             Order::Sockets => {
                 let open = |family| socket(family, SocketType::STREAM, None);
-                return Ok([open(AddressFamily::INET)?]
-                    .into_iter()
-                    .chain(open(AddressFamily::INET6))
-                    .collect());
+                let mut sockets = vec![open(AddressFamily::INET)?];
+                sockets.extend(open(AddressFamily::INET6));
+                return Ok(sockets);
             }
             Order::Measure => {}
             Order::Shell { preferred, size } => started = Some(spawn::shell(preferred, size, &self.env)?),
@@ -153,8 +152,8 @@ impl Init {
                 // What a process starts in order to clean up is left alone until the grace is over.
                 if signalled.is_empty() || signals == [Signal::KILL] {
                     signalled = remaining;
-                    for process in signalled.iter() {
-                        for &signal in signals.iter() {
+                    for process in &signalled {
+                        for &signal in signals {
                             let _ = kill_process(process.pid, signal);
                         }
                     }

@@ -28,9 +28,8 @@ pub fn shell(preferred: Option<String>, size: Size, env: &BTreeMap<String, Strin
     settings.input_modes |= InputModes::IUTF8;
     tcsetattr(&terminal, OptionalActions::Now, &settings)?;
     let command = pty_process::blocking::Command::new(&shell).env_clear().env("SHELL", &shell).envs(env);
-    let child = command
-        .spawn(terminal)
-        .map_err(|error| io::Error::other(format!("cannot start {shell}: {error}")))?;
+    let spawned = command.spawn(terminal);
+    let child = spawned.map_err(|error| io::Error::other(format!("cannot start {shell}: {error}")))?;
     Ok((Pid::from_child(&child), vec![master.into()]))
 }
 
@@ -46,12 +45,8 @@ pub fn command<'a>(
     // The shell only looks the program up, and fails with 126 or 127 as callers expect. Arguments stay words.
     let mut command = Command::new(PLAIN_SHELL);
     command.args(["-c", "exec \"$@\"", "sandbar"]).args(argv).env_clear().envs(env).current_dir(directory);
-    let mut child = command
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
+    command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn()?;
     let pipes = [
         child.stdin.take().map(OwnedFd::from),
         child.stdout.take().map(OwnedFd::from),

@@ -16,12 +16,10 @@ const TIMES_END: usize = 15;
 /// The init's own work and memory are left out.
 pub fn measure() -> Usage {
     let processes = tree::descendants();
-    let ticks = processes
-        .iter()
-        .filter_map(|process| ticks(process.pid, OWN_TIMES))
-        .chain(ticks(getpid(), CHILD_TIMES));
+    let running = processes.iter().filter_map(|process| ticks(process.pid, OWN_TIMES));
+    let ticks: u64 = running.chain(ticks(getpid(), CHILD_TIMES)).sum();
     let kibibytes: u64 = processes.iter().filter_map(|process| kibibytes(process.pid)).sum();
-    Usage { cpu_seconds: ticks.sum::<u64>() as f64 * TICK.as_secs_f64(), memory_bytes: kibibytes * 1024 }
+    Usage { cpu_seconds: ticks as f64 * TICK.as_secs_f64(), memory_bytes: kibibytes * 1024 }
 }
 
 fn read(pid: Pid, file: &str) -> Option<String> {

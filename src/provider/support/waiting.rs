@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use crate::model::Result;
-use crate::net::ride_out;
+use crate::net::{Backoff, ride_out};
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
@@ -16,13 +16,12 @@ pub async fn wait_until<T, F: Future<Output = Result<Option<T>>>>(
     mut ask: impl FnMut() -> F,
 ) -> Result<Option<T>> {
     let asking = async {
-        let mut delay = FIRST_POLL;
+        let mut backoff = Backoff::new(FIRST_POLL, SLOWEST_POLL);
         loop {
             if let Some(answer) = ride_out(&mut ask).await? {
                 return Ok(answer);
             }
-            sleep(delay).await;
-            delay = SLOWEST_POLL.min(delay * 2);
+            sleep(backoff.next_delay()).await;
         }
     };
     timeout(limit, asking).await.ok().transpose()

@@ -33,7 +33,7 @@ pub async fn attach<S: Duplex>(
 
 async fn await_ready<S: Duplex>(socket: &mut WebSocketStream<S>) -> Result<Option<Vec<u8>>> {
     let mut replay = None::<Vec<u8>>;
-    let mut complaint = None;
+    let mut last_error = None;
     let mut cause = "the connection was cut".to_owned();
     while let Some(Ok(message)) = socket.next().await {
         match message {
@@ -44,7 +44,7 @@ async fn await_ready<S: Duplex>(socket: &mut WebSocketStream<S>) -> Result<Optio
             }
             Message::Text(text) => match serde_json::from_str(&text) {
                 Ok(FromServer::Ready) => return Ok(replay),
-                Ok(FromServer::Error { message }) => complaint = Some(abridge(&message)),
+                Ok(FromServer::Error { message }) => last_error = Some(abridge(&message)),
                 _ => {}
             },
             Message::Close(frame) => {
@@ -54,10 +54,8 @@ async fn await_ready<S: Duplex>(socket: &mut WebSocketStream<S>) -> Result<Optio
             _ => {}
         }
     }
-    Err(match complaint {
-        Some(complaint) => Error::Failed(complaint),
-        None => Error::Unreachable(format!("before the terminal was ready, {cause}")),
-    })
+    let not_ready = Error::Unreachable(format!("before the terminal was ready, {cause}"));
+    Err(last_error.map_or(not_ready, Error::Failed))
 }
 
 struct Binary(Liveness);
@@ -67,7 +65,7 @@ impl Framing for Binary {
         let end = match message {
             Message::Binary(bytes) => return Some(Output::Bytes(bytes)),
             Message::Text(text) => match serde_json::from_str(&text).ok()? {
-                FromServer::Exit { code } => killing_in(&text, code).unwrap_or(End::Exited(code)),
+                FromServer::Exit { code } => parse_kill(&text, code).unwrap_or(End::Exited(code)),
                 FromServer::TakenOver => End::TakenOver,
                 // It answers a valid resize so only when the shell has ended.
                 FromServer::Error { message } if message == INVALID_CONTROL_MESSAGE => End::Exited(None),
@@ -87,7 +85,7 @@ impl Framing for Binary {
 }
 
 /// An exit message may name a signal, such as `SIGKILL`, and its code then need not reflect that.
-fn killing_in(exit: &str, code: Option<i32>) -> Option<End> {
+fn parse_kill(exit: &str, code: Option<i32>) -> Option<End> {
     let exit: Value = serde_json::from_str(exit).ok()?;
     let signal = exit["signal"].as_str().filter(|signal| !signal.is_empty())?;
     let status = signal_status(signal).or(code.filter(|&code| code != 0));

@@ -101,13 +101,11 @@ impl Connection {
             std::future::pending().await
         };
         let receiving = async {
-            loop {
+            let mut has_ended = false;
+            while !has_ended {
                 let piece = output.next().await;
-                let is_last = matches!(piece, Output::End(_));
+                has_ended = matches!(piece, Output::End(_));
                 let _ = to_user.send(piece).await;
-                if is_last {
-                    return;
-                }
             }
         };
         tokio::select! {

@@ -28,11 +28,10 @@ pub fn check_still_usable(reading: Result<Sandbox>) -> Result<()> {
 /// `None` for a close that says nothing, which is how proxies pass on a cut.
 pub fn close_reason(frame: &CloseFrame) -> Option<String> {
     let code = u16::from(frame.code);
-    match (code, abridge(&frame.reason)) {
-        (1000 | 1001, reason) if reason.is_empty() => None,
-        (_, reason) if reason.is_empty() => {
-            Some(format!("the server closed the connection with code {code}"))
-        }
-        (_, reason) => Some(format!("the server closed the connection with code {code}: {reason}")),
+    let closed = format!("the server closed the connection with code {code}");
+    let reason = abridge(&frame.reason);
+    if reason.is_empty() {
+        return (!matches!(code, 1000 | 1001)).then_some(closed);
     }
+    Some(format!("{closed}: {reason}"))
 }

@@ -110,7 +110,7 @@ async fn write<S: Duplex>(
                     size = changed;
                     messages.extend(framing.resize(size));
                 }
-                None => return Some(_ = timeout(PING_INTERVAL, sink.close()).await),
+                None => break,
             },
             () = activity.notified(), if probe.is_some() => next_probe = Instant::now() + PROBE_AFTER_OUTPUT,
             () = sleep_until(next_probe), if probe.is_some() => {
@@ -124,6 +124,8 @@ async fn write<S: Duplex>(
             }
         }
     }
+    let _ = timeout(PING_INTERVAL, sink.close()).await;
+    Some(())
 }
 
 async fn read<S: Duplex>(
@@ -134,8 +136,8 @@ async fn read<S: Duplex>(
     probe: Option<&SizeProbe>,
 ) -> End {
     let mut forgotten_at = None;
-    // The server's last word, if that was an error.
-    let mut complaint = None;
+    // The server's last message, if that was an error.
+    let mut last_error = None;
     let cause = loop {
         let silent_at = (framing.liveness() != Liveness::Certain).then(|| Instant::now() + SILENCE_LIMIT);
         let message = tokio::select! {
@@ -155,16 +157,16 @@ async fn read<S: Duplex>(
             match (framing.output(message.clone()), message) {
                 (Some(Output::End(end)), _) => return end,
                 (Some(piece), _) => {
-                    complaint = None;
+                    last_error = None;
                     activity.notify_one();
                     // If nobody listens any more, the writer still has to send what is queued.
                     let _ = output.send(piece).await;
                 }
                 (None, Message::Close(frame)) => break describe_close(frame.as_ref()),
                 (None, Message::Text(text)) => {
-                    if let Some(error) = error_in(&text) {
+                    if let Some(error) = parse_error(&text) {
                         let _ = output.send(Output::Notice(format!("the server said: {error}"))).await;
-                        complaint = Some(error);
+                        last_error = Some(error);
                     }
                 }
                 (None, _) => {}
@@ -172,14 +174,14 @@ async fn read<S: Duplex>(
         }
         forgotten_at = probe.and_then(SizeProbe::deadline);
     };
-    match complaint {
+    match last_error {
         Some(error) if !cause.contains(&error) => End::Lost(format!("{cause}, after the error: {error}")),
         _ => End::Lost(cause),
     }
 }
 
 /// Every terminal server that reports errors does so as `{"type":"error"}`, with its words under one of two keys.
-fn error_in(text: &str) -> Option<String> {
+fn parse_error(text: &str) -> Option<String> {
     let json: Value = serde_json::from_str(text).ok()?;
     if json["type"] != "error" {
         return None;

@@ -19,7 +19,7 @@ use crate::provider::transport::check_still_usable;
 use crate::provider::{Command, ExecOutput, Execution};
 
 const HEARTBEAT: Duration = Duration::from_secs(20);
-const INPUT_LULL: Duration = Duration::from_millis(10);
+const INPUT_PAUSE: Duration = Duration::from_millis(10);
 /// Between offers of a piece of input that the command has no room for.
 const FULL_INPUT_POLL: Duration = Duration::from_millis(500);
 /// Starts the line that a script answers with, as a shell's start-up files may print too.
@@ -127,7 +127,7 @@ pub async fn start(runner: impl Runner, command: Command) -> Result<Execution> {
         let ending = tokio::select! {
             status = spool.pass_output(&output) => status,
             Err(error) = spool.pass_input(stdin) => Err(error),
-            never = spool.keep() => match never {},
+            never = spool.keep_alive() => match never {},
             () = output.closed() => Err(cancelled()),
         };
         // An outage is no reason to end the command.
@@ -144,7 +144,7 @@ pub async fn gather(stdin: &mut mpsc::Receiver<Bytes>, enough: usize) -> Vec<u8>
     let Some(first) = stdin.recv().await else { return Vec::new() };
     let mut piece = first.to_vec();
     while piece.len() < enough
-        && let Ok(Some(bytes)) = timeout(INPUT_LULL, stdin.recv()).await
+        && let Ok(Some(bytes)) = timeout(INPUT_PAUSE, stdin.recv()).await
     {
         piece.extend_from_slice(&bytes);
     }
@@ -159,7 +159,8 @@ impl<R: Runner> Spool<R> {
     /// Returns the script's answer, through any short outage.
     async fn ask(&self, script: &Command, input: &str) -> Result<String> {
         ride_out(|| async {
-            let error = match self.runner.run(script, input).await.and_then(|printed| answer_in(&printed)) {
+            let printed = self.runner.run(script, input).await;
+            let error = match printed.and_then(|printed| parse_answer(&printed)) {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
@@ -221,7 +222,7 @@ impl<R: Runner> Spool<R> {
         Ok(())
     }
 
-    async fn keep(&self) -> Infallible {
+    async fn keep_alive(&self) -> Infallible {
         loop {
             sleep(HEARTBEAT).await;
             let _ = self.runner.run(&self.script(KEEP, &[]), "").await;
@@ -229,7 +230,7 @@ impl<R: Runner> Spool<R> {
     }
 }
 
-fn answer_in(printed: &str) -> Result<String> {
+fn parse_answer(printed: &str) -> Result<String> {
     match printed.lines().find_map(|line| line.strip_prefix(MARK)) {
         Some(answer) => Ok(answer.to_owned()),
         None => Err(Error::Failed(format!("the sandbox said: {}", abridge(printed)))),

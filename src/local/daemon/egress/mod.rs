@@ -90,7 +90,7 @@ impl Egress {
         let Some((host, port)) = destination(&request) else {
             return Reply::error(StatusCode::BAD_REQUEST, "this proxy takes CONNECT, or a whole http:// URL");
         };
-        let (status, message) = match self.pass_on(request, &host, port).await {
+        let (status, message) = match self.forward(request, &host, port).await {
             Ok(reply) => return reply,
             Err(Failure::Refused(why)) => (StatusCode::FORBIDDEN, format!("refused {host}:{port}: {why}")),
             Err(Failure::Unreachable(why)) => {
@@ -101,7 +101,7 @@ impl Egress {
         Reply::error(status, &message)
     }
 
-    async fn pass_on(&self, request: Request<Incoming>, host: &Host, port: u16) -> Result<Reply, Failure> {
+    async fn forward(&self, request: Request<Incoming>, host: &Host, port: u16) -> Result<Reply, Failure> {
         let is_tunnel = request.method() == Method::CONNECT;
         // Whoever comes next gets the host as it was checked, not as it was spelt.
         let authority = if is_tunnel || port != 80 { format!("{host}:{port}") } else { host.to_string() };
@@ -125,17 +125,14 @@ impl Egress {
             parts.headers.insert(PROXY_AUTHORIZATION, credentials.clone());
         }
         let response = exchange(server, Request::from_parts(parts, body)).await.map_err(unreachable)?;
-        match response.status() {
-            status if is_tunnel && status.is_success() => {
-                Ok(tunnel_to(TokioIo::new(hyper::upgrade::on(response).await.map_err(unreachable)?)))
-            }
-            status
-                if is_tunnel || (parent.is_some() && status == StatusCode::PROXY_AUTHENTICATION_REQUIRED) =>
-            {
-                Err(unreachable(format_args!("your proxy answered {status}")))
-            }
-            _ => Ok(Reply::passing_on(response).await),
+        let status = response.status();
+        if is_tunnel && status.is_success() {
+            return Ok(tunnel_to(TokioIo::new(hyper::upgrade::on(response).await.map_err(unreachable)?)));
         }
+        if is_tunnel || (parent.is_some() && status == StatusCode::PROXY_AUTHENTICATION_REQUIRED) {
+            return Err(unreachable(format_args!("your proxy answered {status}")));
+        }
+        Ok(Reply::passing_on(response).await)
     }
 
     /// To an address that was checked, or else to the user's own proxy.

@@ -1,4 +1,4 @@
-//! The proxy against a pretended internet, in which every address leads to one server on loopback.
+//! The proxy against a fake internet, in which every address leads to one server on loopback.
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -7,13 +7,13 @@ use super::*;
 
 type Notes = Arc<Mutex<Vec<String>>>;
 
-struct Pretence {
+struct FakeInternet {
     server: SocketAddr,
     notes: Notes,
 }
 
 #[async_trait]
-impl Outside for Pretence {
+impl Outside for FakeInternet {
     async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>> {
         self.notes.lock().push(format!("resolve {name}"));
         let addresses: &[&str] = match name {
@@ -82,7 +82,7 @@ impl Rig {
         let egress = Egress::new(
             &allowed_hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>(),
             &UserProxy { http: parent.into(), https: parent.into(), except: "other.test".into() },
-            Box::new(Pretence { server: server.local_addr().unwrap(), notes: notes.clone() }),
+            Box::new(FakeInternet { server: server.local_addr().unwrap(), notes: notes.clone() }),
             Log(folder.path().join("log")),
         );
         tokio::spawn(egress.serve(listener));

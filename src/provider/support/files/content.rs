@@ -63,25 +63,18 @@ impl Remote {
         Ok(content)
     }
 
-    /// Like [`Self::read`], but a large file needs no room for a temporary twin.
+    /// Like [`Self::read`], but a large file needs no room for a temporary copy.
     pub async fn download(&self, file: &Entry) -> Result<Chunks> {
         // One native transfer trims its path, and so would read another file.
         let is_native = !(self.exec.exact_output && self.exec.stdin)
             && self.sandbox.capabilities.transfer
             && file.size > NATIVE_READ_BYTES
             && file.path.trim() == file.path;
-        if is_native
-            && let Some(Ok(chunks)) = self
-                .cancel
-                .run_until_cancelled(self.file_transfer()?.read_file(&self.sandbox, &file.path))
-                .await
-        {
-            let (chunks, tally) = Tally::keep(chunks);
-            let size = file.size;
-            let check = stream::once(async move { tally.bytes() < size }).filter_map(|is_short| async move {
-                is_short.then(|| Err(Error::Failed("it did not arrive whole".into())))
-            });
-            return Ok(chunks.chain(check).boxed());
+        if is_native {
+            let reading = self.file_transfer()?.read_file(&self.sandbox, &file.path);
+            if let Some(Ok(chunks)) = self.cancel.run_until_cancelled(reading).await {
+                return Ok(fail_if_short(chunks, file.size));
+            }
         }
         self.read(&file.path, Range::default())
     }
@@ -98,26 +91,34 @@ impl Remote {
     }
 }
 
+fn fail_if_short(chunks: Chunks, size: u64) -> Chunks {
+    let (chunks, counter) = ByteCounter::wrap(chunks);
+    let check = stream::once(async move { counter.bytes() < size }).filter_map(|is_short| async move {
+        is_short.then(|| Err(Error::Failed("it did not arrive whole".into())))
+    });
+    chunks.chain(check).boxed()
+}
+
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct ByteCounter {
     bytes: AtomicU64,
     has_ended: AtomicBool,
 }
 
-impl Tally {
-    pub fn keep(mut chunks: Chunks) -> (Chunks, Arc<Self>) {
-        let tally = Arc::new(Self::default());
-        let kept = tally.clone();
+impl ByteCounter {
+    pub fn wrap(mut chunks: Chunks) -> (Chunks, Arc<Self>) {
+        let counter = Arc::new(Self::default());
+        let shared = counter.clone();
         let counted = stream::poll_fn(move |context| {
             let next = std::task::ready!(chunks.poll_next_unpin(context));
             match &next {
-                Some(Ok(bytes)) => _ = kept.bytes.fetch_add(bytes.len() as u64, Ordering::Relaxed),
+                Some(Ok(bytes)) => _ = shared.bytes.fetch_add(bytes.len() as u64, Ordering::Relaxed),
                 Some(Err(_)) => {}
-                None => kept.has_ended.store(true, Ordering::Relaxed),
+                None => shared.has_ended.store(true, Ordering::Relaxed),
             }
             next.into()
         });
-        (counted.boxed(), tally)
+        (counted.boxed(), counter)
     }
 
     pub fn has_ended(&self) -> bool {

@@ -84,12 +84,12 @@ impl Remote {
         if !decoder.has_begun && own_status != 0 {
             return Ok(own_status);
         }
-        self.traces.lock().has_staged |= decoder.tracks.iter().any(|track| track.rest != Some(0));
+        self.leftovers.lock().has_staged |= decoder.tracks.iter().any(|track| track.rest != Some(0));
         let [Some(out), Some(err)] = decoder.tracks.map(|track| track.rest) else {
             return Err(Error::Failed("the command's output did not arrive whole".into()));
         };
         if let Some(folder) = decoder.stage {
-            self.traces.lock().paths.push(folder.clone());
+            self.leftovers.lock().paths.push(folder.clone());
             let mut stage = Stage::at(self, folder);
             for (rest, (channel, name)) in [out, err].into_iter().zip(CHANNELS) {
                 stage.fetch(name, rest, channel, printer).await?;
@@ -115,13 +115,13 @@ impl Decoder {
             self.line.extend_from_slice(part);
             if part.ends_with(b"\n") || self.line.len() > MAX_LINE_BYTES {
                 let line = std::mem::take(&mut self.line);
-                self.take(String::from_utf8_lossy(&line).trim_end()).ok_or_else(garbled)?;
+                self.parse_line(String::from_utf8_lossy(&line).trim_end()).ok_or_else(garbled)?;
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, line: &str) -> Option<()> {
+    fn parse_line(&mut self, line: &str) -> Option<()> {
         let index = |name: &str| CHANNELS.iter().position(|(_, known)| *known == name);
         match line.splitn(5, ' ').collect::<Vec<_>>()[..] {
             [word @ ("@out" | "@err"), text] => {
@@ -137,7 +137,7 @@ impl Decoder {
             ["@status", status] => self.status = Some(status.parse().ok()?),
             [""] => return Some(()),
             _ => {
-                // A complaint of the shell itself, where the provider merges the channels.
+                // An error from the shell itself, where the provider merges the channels.
                 self.tracks[1].decoded.extend(line.bytes().chain([b'\n']));
                 return Some(());
             }

@@ -38,7 +38,8 @@ else
 fi
 "#;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum FileKind {
     Folder,
     File,
@@ -70,12 +71,7 @@ pub struct Identity {
 
 impl FileKind {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Folder => "folder",
-            Self::File => "file",
-            Self::Link => "link",
-            Self::Special => "special",
-        }
+        self.into()
     }
 }
 
@@ -106,8 +102,8 @@ impl Remote {
     async fn describe(&self, path: &str, option: &str) -> Result<Entry> {
         let printed = self.script(&[DESCRIBE, STAT].concat(), &[path, option], None).await?;
         let printed = String::from_utf8_lossy(&printed);
-        let parsed = printed.split_once('\0').and_then(|(path, record)| parse_entry(record, path.to_owned()));
-        parsed.ok_or_else(garbled)
+        let (path, record) = printed.split_once('\0').ok_or_else(garbled)?;
+        parse_entry(record, path.to_owned()).ok_or_else(garbled)
     }
 }
 

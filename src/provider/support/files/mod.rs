@@ -84,12 +84,12 @@ pub struct Remote {
     mark: String,
     journal: Arc<Journal>,
     tolerates_gaps: bool,
-    traces: Arc<Mutex<Traces>>,
+    leftovers: Arc<Mutex<Leftovers>>,
 }
 
 /// What the work has left in the sandbox so far.
 #[derive(Clone, Default)]
-struct Traces {
+struct Leftovers {
     unfinished_commands: usize,
     names_given: usize,
     has_staged: bool,
@@ -109,7 +109,7 @@ impl Remote {
             mark: journal.mark().to_owned(),
             journal: journal.into(),
             tolerates_gaps: false,
-            traces: Arc::default(),
+            leftovers: Arc::default(),
         })
     }
 
@@ -150,10 +150,10 @@ impl Remote {
 
     async fn run_plain(&self, mut command: Command, input: Option<Chunks>, printer: Printer) -> Result<i32> {
         command.env.insert(MARK_VARIABLE.into(), self.mark.clone());
-        self.traces.lock().unfinished_commands += 1;
+        self.leftovers.lock().unfinished_commands += 1;
         let started = self.provider.exec(&self.sandbox, command).await;
         if started.as_ref().is_err_and(|error| *error != Error::OutcomeUnknown) {
-            self.traces.lock().unfinished_commands -= 1;
+            self.leftovers.lock().unfinished_commands -= 1;
         }
         let Execution { stdin, mut output } = started?;
         let feeding = async move {
@@ -171,7 +171,7 @@ impl Remote {
                     ExecOutput::Gap if self.tolerates_gaps => (Channel::Stderr, GAP_WARNING.into()),
                     ExecOutput::Gap => return Err(Error::OutcomeUnknown),
                     ExecOutput::Exit(status) => {
-                        self.traces.lock().unfinished_commands -= 1;
+                        self.leftovers.lock().unfinished_commands -= 1;
                         return Ok(status);
                     }
                     ExecOutput::Failed(error) => return Err(error),
@@ -188,12 +188,12 @@ impl Remote {
 
     /// Whether a command was started, or may have been, and has given no status.
     pub fn has_unfinished_commands(&self) -> bool {
-        self.traces.lock().unfinished_commands > 0
+        self.leftovers.lock().unfinished_commands > 0
     }
 
     /// Ends the commands that were given up, and removes temporary files. Returns whether that is certain.
     pub async fn tidy(&self) -> bool {
-        let Traces { unfinished_commands, has_staged, paths, .. } = self.traces.lock().clone();
+        let Leftovers { unfinished_commands, has_staged, paths, .. } = self.leftovers.lock().clone();
         if unfinished_commands == 0 && !has_staged && paths.is_empty() {
             return true;
         }
@@ -207,9 +207,9 @@ impl Remote {
     }
 
     fn temporary_name(&self) -> String {
-        let mut traces = self.traces.lock();
-        traces.names_given += 1;
-        format!("{TEMPORARY_PREFIX}{}-{}", self.mark, traces.names_given)
+        let mut leftovers = self.leftovers.lock();
+        leftovers.names_given += 1;
+        format!("{TEMPORARY_PREFIX}{}-{}", self.mark, leftovers.names_given)
     }
 }
 

@@ -128,8 +128,8 @@ impl Part {
         attributes: &Attributes,
     ) -> Result<()> {
         let length = length.map(|length| length.to_string()).unwrap_or_default();
-        self.detach(shell, &merge::replace_file(), &[&length, &attributes.octal_mode(), &attributes.owners()])
-            .await
+        let script = merge::replace_file();
+        self.detach(shell, &script, &[&length, &attributes.octal_mode(), &attributes.owners()]).await
     }
 
     /// Once begun, it goes on without this process.

@@ -10,9 +10,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::content::Tally;
+use super::content::ByteCounter;
 use super::script::garbled;
-use super::{Attributes, Part, Remote, Shape, Shell, Traces, cancelled};
+use super::{Attributes, Leftovers, Part, Remote, Shape, Shell, cancelled};
 use crate::model::{Error, Result};
 use crate::net::Chunks;
 
@@ -104,15 +104,15 @@ impl Remote {
         let name = to.name.unwrap_or_default();
         let part = Part::place(self, &self.journal, to.path.as_ref(), name.as_ref(), shape).await?;
         let folder = part.folder().to_str().ok_or_else(garbled)?;
-        let (content, tally) = Tally::keep(content);
+        let (content, counter) = ByteCounter::wrap(content);
         self.script(script, &[folder, &PIECE_BLOCK_BYTES.to_string()], Some(content)).await?;
-        if !tally.has_ended() {
+        if !counter.has_ended() {
             return Err(Error::Failed("the sandbox stopped reading before the end".into()));
         }
         if self.cancel.is_cancelled() {
             return Err(cancelled());
         }
-        Ok((part, tally.bytes()))
+        Ok((part, counter.bytes()))
     }
 
     fn uncancellable(&self) -> Self {
@@ -126,8 +126,8 @@ impl Remote {
             if journal.has_parts() && !may_change_files {
                 continue;
             }
-            let traces = Traces { unfinished_commands: 1, has_staged: true, ..Traces::default() };
-            let killed = Self { traces: Arc::new(traces.into()), ..self.clone() }.with_journal(journal);
+            let leftovers = Leftovers { unfinished_commands: 1, has_staged: true, ..Leftovers::default() };
+            let killed = Self { leftovers: Arc::new(leftovers.into()), ..self.clone() }.with_journal(journal);
             if killed.tidy().await {
                 failures.extend(killed.journal.close(&killed).await.err());
             }

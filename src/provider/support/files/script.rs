@@ -10,7 +10,7 @@ use crate::net::Chunks;
 use crate::provider::Command;
 
 pub const MAX_COLLECTED_BYTES: usize = 16 << 20;
-const MAX_COMPLAINT_BYTES: usize = 1024;
+const MAX_STDERR_BYTES: usize = 1024;
 
 /// `anchor` sets `p` to a form of a path that no tool takes for an option, and `cd` looks nowhere else for.
 pub const PRELUDE: &str = r#"
@@ -33,7 +33,7 @@ impl Remote {
         collect(|printer| self.run(command, input, Fidelity::Exact, printer)).await
     }
 
-    /// Like [`Self::script`], for output of any length. `remark` gets the complaints of one that succeeds.
+    /// Like [`Self::script`], for output of any length. `remark` gets the stderr of one that succeeds.
     pub(super) fn stream(
         &self,
         script: &str,
@@ -46,7 +46,7 @@ impl Remote {
         let streaming = async move {
             let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
             let passing = async {
-                let mut stderr = StderrTail::default();
+                let mut stderr = StderrHead::default();
                 while let Some((channel, bytes)) = printed.recv().await {
                     match channel {
                         Channel::Stdout => sender.send(Ok(Some(bytes))).await.map_err(|_| cancelled())?,
@@ -57,7 +57,7 @@ impl Remote {
             };
             let running = async { Ok(remote.run(command, None, Fidelity::Exact, printer).await) };
             let remarks =
-                tokio::try_join!(running, passing).and_then(|(outcome, stderr)| stderr.judge(outcome));
+                tokio::try_join!(running, passing).and_then(|(outcome, stderr)| stderr.into_result(outcome));
             let _ = sender.send(remarks.map(remark).map(|()| None)).await;
         };
         tokio::spawn(streaming);
@@ -76,12 +76,12 @@ fn command(script: &str, arguments: &[&str]) -> Result<Command> {
     Ok(Command::script(&[PRELUDE, script].concat(), arguments))
 }
 
-/// Returns the output of a command that succeeds, and otherwise its complaint.
+/// Returns the output of a command that succeeds, and otherwise its stderr as the error.
 pub async fn collect<F: Future<Output = Result<i32>>>(run: impl FnOnce(Printer) -> F) -> Result<Vec<u8>> {
     let (printer, mut printed) = mpsc::channel::<(Channel, Bytes)>(2);
     let collecting = async {
         let mut output = Vec::new();
-        let mut stderr = StderrTail::default();
+        let mut stderr = StderrHead::default();
         while let Some((channel, bytes)) = printed.recv().await {
             match channel {
                 Channel::Stdout => output.extend_from_slice(&bytes),
@@ -95,18 +95,18 @@ pub async fn collect<F: Future<Output = Result<i32>>>(run: impl FnOnce(Printer) 
     };
     let running = async { Ok(run(printer).await) };
     let (outcome, (output, stderr)) = tokio::try_join!(running, collecting)?;
-    stderr.judge(outcome).map(|_| output)
+    stderr.into_result(outcome).map(|_| output)
 }
 
 #[derive(Default)]
-struct StderrTail(Vec<u8>);
+struct StderrHead(Vec<u8>);
 
-impl StderrTail {
+impl StderrHead {
     fn add(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes.iter().take(MAX_COMPLAINT_BYTES - self.0.len()));
+        self.0.extend(bytes.iter().take(MAX_STDERR_BYTES - self.0.len()));
     }
 
-    fn judge(self, outcome: Result<i32>) -> Result<String> {
+    fn into_result(self, outcome: Result<i32>) -> Result<String> {
         let text = clean(&String::from_utf8_lossy(&self.0).trim().replace('\n', "; "));
         match outcome {
             Ok(0) => Ok(text),

@@ -49,7 +49,7 @@ impl Remote {
         if !fill(&mut pending, &mut input, 1).await? {
             return Ok(command);
         }
-        self.traces.lock().has_staged = true;
+        self.leftovers.lock().has_staged = true;
         let mut stage = Stage::at(self, self.ask(CREATE, &[&self.temporary_name()]).await?);
         let mut sent = 0;
         let mut has_more = true;
@@ -62,7 +62,7 @@ impl Remote {
             }
             match stage.put(&format!("{sent:020}"), &pending[..length]).await {
                 Ok(()) => sent += pending.split_to(length).len() as u64,
-                Err(error) => stage.give_way(error).await?,
+                Err(error) => stage.fall_back(error).await?,
             }
         }
     }
@@ -93,7 +93,7 @@ impl<'a> Stage<'a> {
         Self { remote, folder, route }
     }
 
-    async fn give_way(&mut self, error: Error) -> Result<()> {
+    async fn fall_back(&mut self, error: Error) -> Result<()> {
         if self.route == Route::Base64 || matches!(error, Error::Auth(_) | Error::RateLimited { .. }) {
             return Err(error);
         }
@@ -114,10 +114,8 @@ impl<'a> Stage<'a> {
             return self.remote.ask(PUT_PIECE, &[&path, &BASE64_STANDARD.encode(piece)]).await.map(drop);
         }
         let content = stream::iter([Ok(Bytes::copy_from_slice(piece))]).boxed();
-        self.remote
-            .file_transfer()?
-            .write_file(&self.remote.sandbox, &path, content, piece.len() as u64)
-            .await
+        let transfer = self.remote.file_transfer()?;
+        transfer.write_file(&self.remote.sandbox, &path, content, piece.len() as u64).await
     }
 
     /// Prints a file of the stage, which has `length` bytes.
@@ -140,7 +138,7 @@ impl<'a> Stage<'a> {
             };
             match fetching.await {
                 Err(error) if to.is_closed() => return Err(error),
-                Err(error) => self.give_way(error).await?,
+                Err(error) => self.fall_back(error).await?,
                 Ok(()) => {}
             }
         }

@@ -1,4 +1,4 @@
-//! Every route, with GNU tools and with BusyBox, on a provider that is as poor as any can be.
+//! Every route, with GNU tools and with BusyBox, on a provider that is as limited as any can be.
 
 use std::process::Stdio;
 
@@ -11,7 +11,7 @@ use crate::model::{Capabilities, CreateField, Spec, State, Touch, Verb};
 use crate::provider::{Connection, FileTransfer, Page, Progress, SessionRequest};
 
 /// Its commands take no input, and their two channels come merged, as at most 1 MiB of text.
-struct Poor {
+struct LimitedProvider {
     root: TempDir,
     path: String,
     /// The only folder that its native transfer reaches.
@@ -20,10 +20,10 @@ struct Poor {
     native_transfers: Mutex<usize>,
 }
 
-impl Poor {
+impl LimitedProvider {
     fn new(busybox: bool, reach: &'static str) -> Self {
         let root = tempfile::tempdir().unwrap();
-        for name in ["home", "tmp", "bin"].iter() {
+        for name in ["home", "tmp", "bin"] {
             std::fs::create_dir(root.path().join(name)).unwrap();
         }
         let mut path = "/usr/bin:/bin".to_owned();
@@ -53,7 +53,7 @@ impl Poor {
 }
 
 #[async_trait]
-impl Provider for Poor {
+impl Provider for LimitedProvider {
     async fn list(&self, _: Option<&str>) -> Result<Page> {
         unreachable!()
     }
@@ -102,7 +102,7 @@ impl Provider for Poor {
 }
 
 #[async_trait]
-impl FileTransfer for Poor {
+impl FileTransfer for LimitedProvider {
     async fn read_file(&self, _: &Sandbox, path: &str) -> Result<Chunks> {
         self.admit(path)?;
         Ok(stream::iter([Ok(std::fs::read(path)?.into())]).boxed())
@@ -117,22 +117,20 @@ impl FileTransfer for Poor {
 async fn bytes_cross_by_every_route(busybox: bool) {
     let content: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(700_001).collect();
     for (transfer, reach) in [(false, ""), (true, ""), (true, "home"), (true, "nowhere")] {
-        let poor = Arc::new(Poor::new(busybox, reach));
-        let remote = poor.remote(transfer);
+        let limited = Arc::new(LimitedProvider::new(busybox, reach));
+        let remote = limited.remote(transfer);
         let chunks = stream::iter([Ok(content.clone().into())]).boxed();
-        remote
-            .write(Destination { path: "-a\n'b", name: None }, chunks, &Attributes::default())
-            .await
-            .unwrap();
+        let destination = Destination { path: "-a\n'b", name: None };
+        remote.write(destination, chunks, &Attributes::default()).await.unwrap();
         assert!(remote.read_to_end("-a\n'b", Range::default()).await.unwrap() == content);
-        assert_eq!(*poor.native_transfers.lock(), if transfer && reach != "nowhere" { 2 } else { 0 });
+        assert_eq!(*limited.native_transfers.lock(), if transfer && reach != "nowhere" { 2 } else { 0 });
         let missing = remote.read_to_end("missing", Range::default()).await;
         assert_eq!(missing, Err(Error::Failed("no such file or folder".into())));
 
         assert!(remote.tidy().await);
         let (_, entries) = remote.list("").await.unwrap();
         assert_eq!(entries.iter().map(Entry::name).collect::<Vec<_>>(), ["-a\n'b"]);
-        assert_eq!(poor.root.path().join("tmp").read_dir().unwrap().count(), 0);
+        assert_eq!(limited.root.path().join("tmp").read_dir().unwrap().count(), 0);
     }
 }
 
@@ -151,8 +149,8 @@ async fn bytes_cross_by_every_route_with_busybox() {
 
 #[tokio::test]
 async fn a_lost_line_is_an_error() {
-    let poor = Arc::new(Poor { loses_a_line: true, ..Poor::new(false, "") });
-    std::fs::write(poor.root.path().join("home/file"), [7; 1000]).unwrap();
-    let read = poor.remote(false).read_to_end("file", Range::default()).await;
+    let limited = Arc::new(LimitedProvider { loses_a_line: true, ..LimitedProvider::new(false, "") });
+    std::fs::write(limited.root.path().join("home/file"), [7; 1000]).unwrap();
+    let read = limited.remote(false).read_to_end("file", Range::default()).await;
     assert!(read.unwrap_err().to_string().contains("did not arrive whole"));
 }

@@ -60,30 +60,29 @@ pub struct Matches {
 impl Remote {
     /// With its parents. Only the folder itself gets `attributes`, also if it exists.
     pub async fn make_folder(&self, path: &str, attributes: &Attributes) -> Result<()> {
-        self.script(MAKE_FOLDER, &[named(path)?, &attributes.octal_mode(), &attributes.owners()], None)
-            .await
-            .map(drop)
+        let mode = attributes.octal_mode();
+        self.script(MAKE_FOLDER, &[non_empty(path)?, &mode, &attributes.owners()], None).await.map(drop)
     }
 
     pub async fn rename(&self, from: &str, to: &str, replaces: bool) -> Result<()> {
-        self.script(MOVE, &[named(from)?, to, flag(replaces)], None).await.map(drop)
+        self.script(MOVE, &[non_empty(from)?, to, flag(replaces)], None).await.map(drop)
     }
 
     pub async fn delete(&self, path: &str, is_recursive: bool) -> Result<()> {
         // With a slash at its end, a link would stand for the folder that it leads to.
         let trimmed = Some(path.trim_end_matches('/')).filter(|path| !path.is_empty()).unwrap_or(path);
-        self.script(DELETE, &[named(trimmed)?, flag(is_recursive)], None).await.map(drop)
+        self.script(DELETE, &[non_empty(trimmed)?, flag(is_recursive)], None).await.map(drop)
     }
 
     /// `mode` is as for `chmod`.
     pub async fn change_mode(&self, path: &str, mode: &str, is_recursive: bool) -> Result<()> {
         let script = r#"need; chmod ${3:+-R} -- "$2" "$p""#;
-        self.script(script, &[named(path)?, mode, flag(is_recursive)], None).await.map(drop)
+        self.script(script, &[non_empty(path)?, mode, flag(is_recursive)], None).await.map(drop)
     }
 
     /// `owners` is as for `chown`. No link inside a folder is followed.
     pub async fn change_owner(&self, path: &str, owners: &str, is_recursive: bool) -> Result<()> {
-        self.script(CHANGE_OWNER, &[named(path)?, owners, flag(is_recursive)], None).await.map(drop)
+        self.script(CHANGE_OWNER, &[non_empty(path)?, owners, flag(is_recursive)], None).await.map(drop)
     }
 
     /// The real paths of the folder where shells start, and of the home folder if there is one.
@@ -106,7 +105,7 @@ impl Remote {
 }
 
 /// An empty path means the starting folder, which an unset variable must not get changed.
-fn named(path: &str) -> Result<&str> {
+fn non_empty(path: &str) -> Result<&str> {
     if path.is_empty() { Err(Error::Invalid("the path is empty".into())) } else { Ok(path) }
 }
 
