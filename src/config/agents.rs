@@ -118,7 +118,6 @@ impl Agents {
 
 fn look_up<T: Copy>(known: &[(&str, T)], word: &str) -> Result<T, String> {
     let found = known.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim()));
-    found
-        .map(|it| it.1)
-        .ok_or_else(|| format!("unknown `{word}`; {}", did_you_mean(word, known.iter().map(|it| it.0))))
+    let names = known.iter().map(|it| it.0);
+    found.map(|it| it.1).ok_or_else(|| format!("unknown `{word}`; {}", did_you_mean(word, names)))
 }

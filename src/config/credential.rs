@@ -64,21 +64,17 @@ impl Credential {
         let written = settings.text("token")?.map(|token| ("token", Self::Written(token.into())));
         let name = settings.text("token_env")?;
         // A token pasted here by mistake must not be repeated in a message.
-        if name
-            .as_ref()
-            .is_some_and(|name| name.contains(|it: char| !it.is_ascii_alphanumeric() && it != '_'))
-        {
-            return Err(
-                settings.error("token_env", "expected the name of a variable, such as \"WORK_TOKEN\"")
-            );
+        let is_invalid = |character: char| !character.is_ascii_alphanumeric() && character != '_';
+        if name.as_ref().is_some_and(|name| name.contains(is_invalid)) {
+            let problem = "expected the name of a variable, such as \"WORK_TOKEN\"";
+            return Err(settings.error("token_env", problem));
         }
         let command = settings.texts("token_command")?;
-        if command
-            .as_ref()
-            .is_some_and(|words| words.is_empty() || (words.len() == 1 && words[0].contains(' ')))
+        if let Some(words) = &command
+            && (words.is_empty() || (words.len() == 1 && words[0].contains(' ')))
         {
-            return Err(settings
-                .error("token_command", "expected a list of words, such as [\"pass\", \"show\", \"work\"]"));
+            let problem = "expected a list of words, such as [\"pass\", \"show\", \"work\"]";
+            return Err(settings.error("token_command", problem));
         }
         let from_variable = name.map(|name| ("token_env", Self::Variable(name)));
         let from_command = command.map(|words| ("token_command", Self::Command(words)));
@@ -101,25 +97,24 @@ impl Credential {
     }
 
     pub async fn token(&self) -> Result<SecretString> {
+        self.read_token().await.map_err(|problem| Error::Auth(format!("no token from {self}: {problem}")))
+    }
+
+    async fn read_token(&self) -> Result<SecretString, String> {
         let token = match self {
-            Self::Written(token) => Ok(token.expose_secret().to_owned()),
-            Self::Variable(name) => variable(name).ok_or_else(|| "it is not set".to_owned()),
-            Self::Command(words) => run(words).await,
-            Self::File { path, find } => {
-                Self::read_file(path).and_then(|text| find(&text).ok_or("it holds none".into()))
-            }
-            Self::ForServer { path, server, find } => Self::read_file(path).and_then(|text| {
-                find(&text, server)
-                    .ok_or(format!("it holds none for {}", server.origin().ascii_serialization()))
-            }),
-            Self::Keyless { .. } => Err("it holds none".to_owned()),
+            Self::Written(token) => token.expose_secret().to_owned(),
+            Self::Variable(name) => variable(name).ok_or("it is not set")?,
+            Self::Command(words) => run(words).await?,
+            Self::File { path, find } => find(&Self::read_file(path)?).ok_or("it holds none")?,
+            Self::ForServer { path, server, find } => find(&Self::read_file(path)?, server)
+                .ok_or(format!("it holds none for {}", server.origin().ascii_serialization()))?,
+            Self::Keyless { .. } => return Err("it holds none".to_owned()),
         };
-        let checked = token.and_then(|token| match token.trim() {
+        match token.trim() {
             "" => Err("it is empty".to_owned()),
             token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(SecretString::from(token)),
             _ => Err("it has spaces or other characters that no token has".to_owned()),
-        });
-        checked.map_err(|problem| Error::Auth(format!("no token from {self}: {problem}")))
+        }
     }
 }
 

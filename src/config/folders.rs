@@ -26,10 +26,8 @@ impl Folders {
         }
         let project = ProjectDirs::from("", "", "sandbar");
         let project = project.ok_or_else(|| io::Error::other("there is no home folder; set SANDBAR_HOME"))?;
-        Ok(Self {
-            config_file: project.config_dir().join("config.toml"),
-            data: project.data_local_dir().to_owned(),
-        })
+        let config_file = project.config_dir().join("config.toml");
+        Ok(Self { config_file, data: project.data_local_dir().to_owned() })
     }
 
     pub fn state(&self) -> PathBuf {

@@ -5,7 +5,8 @@ use crate::model::Key;
 
 const DEFAULTS: &str = include_str!("../../assets/keys.toml");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Context {
     Dashboard,
     Prefixed,
@@ -28,19 +29,6 @@ impl Context {
         Self::Picker,
         Self::Progress,
     ];
-
-    fn table_name(self) -> &'static str {
-        match self {
-            Self::Dashboard => "dashboard",
-            Self::Prefixed => "prefixed",
-            Self::Scroll => "scroll",
-            Self::Files => "files",
-            Self::Confirm => "confirm",
-            Self::Form => "form",
-            Self::Picker => "picker",
-            Self::Progress => "progress",
-        }
-    }
 
     /// Whether the first release gave `key` an action here. Binding such a key too is a mistake to point out.
     /// Any later default gives way instead, since a config may have used its key first.
@@ -85,22 +73,14 @@ impl Keymap {
         }
         let mut keymap = Self { prefix, bindings: Vec::new() };
         for context in Context::ALL {
-            keymap.read_context(
-                context,
-                defaults.table(context.table_name())?,
-                user.table(context.table_name())?,
-            )?;
+            let name: &str = context.into();
+            keymap.bind(context, defaults.table(name)?, user.table(name)?)?;
         }
         user.finish()?;
         Ok(keymap)
     }
 
-    fn read_context(
-        &mut self,
-        context: Context,
-        mut defaults: Table,
-        mut user: Table,
-    ) -> Result<(), ConfigError> {
+    fn bind(&mut self, context: Context, mut defaults: Table, mut user: Table) -> Result<(), ConfigError> {
         let mut chosen = Vec::new();
         for action in defaults.keys() {
             chosen.push((read_keys(&mut user, &action)?, action));
@@ -117,9 +97,8 @@ impl Keymap {
         }
         user.finish()?;
         for action in user.keys() {
-            if let Some(clash) =
-                self.keys(context, &action).iter().find_map(|key| self.clash(context, &action, *key))
-            {
+            let keys = self.keys(context, &action);
+            if let Some(clash) = keys.iter().find_map(|key| self.clash(context, &action, *key)) {
                 return Err(user.error(&action, clash));
             }
         }
@@ -149,15 +128,13 @@ impl Keymap {
 
     pub fn action(&self, context: Context, key: Key) -> Option<&str> {
         let key = key.canonical();
-        self.bindings_in(context)
-            .find(|binding| binding.keys.contains(&key))
-            .map(|binding| binding.action.as_str())
+        let binding = self.bindings_in(context).find(|binding| binding.keys.contains(&key))?;
+        Some(&binding.action)
     }
 
     pub fn keys(&self, context: Context, action: &str) -> &[Key] {
-        self.bindings_in(context)
-            .find(|binding| binding.action == action)
-            .map_or(&[], |binding| &binding.keys)
+        let binding = self.bindings_in(context).find(|binding| binding.action == action);
+        binding.map_or(&[], |binding| &binding.keys)
     }
 }
 

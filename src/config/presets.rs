@@ -26,15 +26,11 @@ impl Preset {
 
     fn read(name: &str, table: &mut Table) -> Result<Self, ConfigError> {
         let mut images = table.table("images")?;
+        let providers = images.keys();
         let image = |provider: String| Ok((provider.to_lowercase(), images.required_text(&provider)?));
         let preset = Self {
             name: name.to_owned(),
-            images: table
-                .table("images")?
-                .keys()
-                .into_iter()
-                .map(image)
-                .collect::<Result<_, ConfigError>>()?,
+            images: providers.into_iter().map(image).collect::<Result<_, ConfigError>>()?,
             about: table.text("about")?.unwrap_or_default(),
             setup: table.text("setup")?,
             launch: table.text("launch")?,

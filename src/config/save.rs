@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use secrecy::{ExposeSecret, SecretString};
-use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::{Config, ConfigError};
 
@@ -95,18 +95,15 @@ impl Draft {
     }
 
     fn parse(&self, text: &str) -> Result<DocumentMut, ConfigError> {
-        // This parser's errors quote the line, which may hold a token, so ours speaks first.
+        // This parser's errors quote the line, which may hold a token, so the config parser runs first.
         Config::parse(&self.file.display().to_string(), text, false)?;
         text.parse().map_err(|_| ConfigError(format!("{} cannot be edited", self.file.display())))
     }
 
     fn saved_account(&self, text: &str) -> Result<Item, ConfigError> {
         let document = self.parse(text)?;
-        Ok(document
-            .get("accounts")
-            .and_then(|accounts| accounts.get(&self.account))
-            .cloned()
-            .unwrap_or_default())
+        let account = document.get("accounts").and_then(|accounts| accounts.get(&self.account));
+        Ok(account.cloned().unwrap_or_default())
     }
 
     /// With the line ends and the byte order mark that `text` has, which toml_edit drops.
@@ -133,11 +130,8 @@ impl Edit {
         let accounts = document.entry("accounts").or_insert(Item::Table(implicit));
         match self {
             Self::Set(key, text) => {
-                let empty: Item = if accounts.is_table() {
-                    Table::new().into()
-                } else {
-                    toml_edit::InlineTable::new().into()
-                };
+                let empty: Item =
+                    if accounts.is_table() { Table::new().into() } else { InlineTable::new().into() };
                 let item = &mut accounts[account].or_insert(empty)[key];
                 let mut value = Value::from(text);
                 if let Some(old) = item.as_value() {

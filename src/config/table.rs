@@ -56,21 +56,16 @@ impl Table {
         let line_of = |offset: usize| 1 + breaks.partition_point(|&end| end < offset);
         let root = DeTable::parse(text).map_err(|error| {
             let line = line_of(error.span().map_or(0, |span| span.start));
-            let key =
-                text.lines().nth(line - 1).and_then(|line| line.split_once('=')).map(|(key, _)| key.trim());
+            let source = text.lines().nth(line - 1).unwrap_or_default();
+            let key = source.split_once('=').map(|(key, _)| key.trim());
             let key = key.filter(|key| key.len() < 24).map(|key| format!("`{key}`: ")).unwrap_or_default();
-            let is_pasted =
-                text.lines().nth(line - 1).is_some_and(|it| it.contains(['\u{a0}', '“', '”', '‘', '’']));
+            let is_pasted = source.contains(['\u{a0}', '“', '”', '‘', '’']);
             let cause =
                 if is_pasted { "; the line has a no-break space or a curly quote, so retype it" } else { "" };
             ConfigError(format!("{file}:{line}: {key}{}{cause}", error.message()))
         })?;
-        Ok(Self {
-            file: file.into(),
-            line: 1,
-            entries: entries_of(root.get_ref(), &line_of),
-            ..Self::default()
-        })
+        let entries = entries_of(root.get_ref(), &line_of);
+        Ok(Self { file: file.into(), line: 1, entries, ..Self::default() })
     }
 
     /// In the order of the file.
@@ -83,17 +78,10 @@ impl Table {
         ConfigError(format!("{}:{line}: `{}{key}`: {problem}", self.file, self.path))
     }
 
-    fn get<T>(
-        &mut self,
-        key: &str,
-        expected: &str,
-        read: impl FnOnce(&Entry) -> Option<T>,
-    ) -> Result<Option<T>> {
+    fn get<T>(&mut self, key: &str, expected: &str, read: impl Fn(&Entry) -> Option<T>) -> Result<Option<T>> {
         self.asked.push(key.to_owned());
-        let entry = self.entries.iter().find(|entry| entry.key == key);
-        entry
-            .map(|entry| read(entry).ok_or_else(|| self.error(key, format!("expected {expected}"))))
-            .transpose()
+        let Some(entry) = self.entries.iter().find(|entry| entry.key == key) else { return Ok(None) };
+        read(entry).map(Some).ok_or_else(|| self.error(key, format!("expected {expected}")))
     }
 
     pub fn boolean(&mut self, key: &str) -> Result<Option<bool>> {
@@ -104,11 +92,10 @@ impl Table {
     }
 
     pub fn number(&mut self, key: &str, most: usize) -> Result<Option<usize>> {
-        self.get(key, &format!("a whole number from 0 to {most}, without quotes"), |entry| {
-            match entry.value {
-                Value::Integer(value) => usize::try_from(value).ok().filter(|value| *value <= most),
-                _ => None,
-            }
+        let expected = format!("a whole number from 0 to {most}, without quotes");
+        self.get(key, &expected, |entry| match entry.value {
+            Value::Integer(value) => usize::try_from(value).ok().filter(|value| *value <= most),
+            _ => None,
         })
     }
 
@@ -154,19 +141,14 @@ impl Table {
 
     /// A missing table is an empty one.
     pub fn table(&mut self, key: &str) -> Result<Self> {
-        let found =
-            self.get(key, &format!("a table, written [{}{key}]", self.path), |entry| match &entry.value {
-                Value::Table(entries) => Some((entry.line, entries.clone())),
-                _ => None,
-            })?;
+        let expected = format!("a table, written [{}{key}]", self.path);
+        let found = self.get(key, &expected, |entry| match &entry.value {
+            Value::Table(entries) => Some((entry.line, entries.clone())),
+            _ => None,
+        })?;
         let (line, entries) = found.unwrap_or((self.line, Vec::new()));
-        Ok(Self {
-            file: self.file.clone(),
-            path: format!("{}{key}.", self.path),
-            line,
-            entries,
-            asked: Vec::new(),
-        })
+        let path = format!("{}{key}.", self.path);
+        Ok(Self { file: self.file.clone(), path, line, entries, asked: Vec::new() })
     }
 
     /// Reads each table in this one, and then each of `defaults` that has another name.
@@ -176,8 +158,10 @@ impl Table {
         read: impl Fn(&str, &mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         let own = self.keys();
-        let mut all =
-            own.iter().map(|name| read(name, &mut self.table(name)?)).collect::<Result<Vec<_>>>()?;
+        let mut all = Vec::new();
+        for name in &own {
+            all.push(read(name, &mut self.table(name)?)?);
+        }
         for name in defaults.keys().iter().filter(|name| !own.contains(name)) {
             all.push(read(name, &mut defaults.table(name)?)?);
         }
@@ -195,13 +179,11 @@ impl Table {
 }
 
 fn entries_of(table: &DeTable<'_>, line_of: &impl Fn(usize) -> usize) -> Vec<Entry> {
-    let mut entries: Vec<_> = (table.iter())
-        .map(|(key, value)| Entry {
-            key: key.get_ref().to_string(),
-            line: line_of(key.span().start),
-            value: value_of(value.get_ref(), line_of),
-        })
-        .collect();
+    let mut entries = Vec::new();
+    for (key, value) in table.iter() {
+        let value = value_of(value.get_ref(), line_of);
+        entries.push(Entry { key: key.get_ref().to_string(), line: line_of(key.span().start), value });
+    }
     entries.sort_by_key(|entry| entry.line);
     entries
 }
@@ -215,9 +197,8 @@ fn value_of(value: &DeValue<'_>, line_of: &impl Fn(usize) -> usize) -> Value {
         }
         DeValue::Float(value) => value.as_str().parse().map_or(Value::Other, Value::Decimal),
         DeValue::Array(items) => {
-            let texts: Option<_> =
-                items.iter().map(|item| item.get_ref().as_str().map(String::from)).collect();
-            texts.map_or(Value::Other, Value::Texts)
+            let texts = items.iter().map(|item| item.get_ref().as_str().map(String::from));
+            texts.collect::<Option<_>>().map_or(Value::Other, Value::Texts)
         }
         DeValue::Table(table) => Value::Table(entries_of(table, line_of)),
         _ => Value::Other,

@@ -61,15 +61,12 @@ fn a_file_saved_on_windows_reads_the_same() {
 
 #[test]
 fn keys_can_be_swapped_and_unbound() {
-    let keymap = parse(
-        "[keys]\nprefix = \"Ctrl+B\"\n[keys.dashboard]\nstop = \"d\"\ndelete = [\"x\", \"F8\"]\nnew = []",
-    )
-    .keymap;
+    let text =
+        "[keys]\nprefix = \"Ctrl+B\"\n[keys.dashboard]\nstop = \"d\"\ndelete = [\"x\", \"F8\"]\nnew = []";
+    let keymap = parse(text).keymap;
     let action = |context, key: &str| keymap.action(context, key.parse().unwrap());
-    assert_eq!(
-        ["d", "x", "f8", "n"].map(|key| action(Context::Dashboard, key)),
-        [Some("stop"), Some("delete"), Some("delete"), None]
-    );
+    let actions = ["d", "x", "f8", "n"].map(|key| action(Context::Dashboard, key));
+    assert_eq!(actions, [Some("stop"), Some("delete"), Some("delete"), None]);
     assert_eq!((keymap.prefix.to_string().as_str(), action(Context::Scroll, "ctrl-b")), ("ctrl-b", None));
 }
 
@@ -82,9 +79,7 @@ fn the_default_keys_do_not_clash() {
 fn a_theme_is_a_base_with_changes_unless_colour_is_off() {
     let text = "[theme]\nbase = \"mono\"\naccent = \"Bold #ff8800 on black\"";
     let theme = parse(text).theme;
-    assert_eq!(
-        (theme.accent, theme.good),
-        (Style::new().bold().fg(Color::Rgb(255, 136, 0)).bg(Color::Black), Style::new())
-    );
+    assert_eq!(theme.accent, Style::new().bold().fg(Color::Rgb(255, 136, 0)).bg(Color::Black));
+    assert_eq!(theme.good, Style::new());
     assert_eq!(Config::parse("", text, true).unwrap().theme.accent, Style::new().bold());
 }

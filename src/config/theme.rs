@@ -46,9 +46,8 @@ impl Theme {
 
     fn layer(base: &str, user: &mut Table) -> Result<Self, ConfigError> {
         let Some((_, source)) = THEMES.iter().find(|theme| theme.0 == base) else {
-            return Err(
-                user.error("base", format!("unknown theme; {}", did_you_mean(base, THEMES.map(|it| it.0))))
-            );
+            let advice = did_you_mean(base, THEMES.map(|it| it.0));
+            return Err(user.error("base", format!("unknown theme; {advice}")));
         };
         let mut defaults = Table::parse(base, source)?.table("theme")?;
         let mut style = |name: &str| {

@@ -1,6 +1,5 @@
 //! A URL into a sandbox.
 
-use std::fmt;
 use std::str::FromStr;
 
 use secrecy::SecretString;
@@ -44,9 +43,11 @@ impl Endpoint {
 }
 
 /// What a user asks for an endpoint by.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Service {
+    #[strum(to_string = "port {0}")]
     Port(u16),
+    #[strum(to_string = "code-server")]
     CodeServer,
 }
 
@@ -69,15 +70,6 @@ impl FromStr for Service {
             Ok(port @ 1..) => Ok(Self::Port(port)),
             _ if text.trim().eq_ignore_ascii_case(Self::CODE_SERVER) => Ok(Self::CodeServer),
             _ => Err(format!("expected a port from 1 to 65535, or {}", Self::CODE_SERVER)),
-        }
-    }
-}
-
-impl fmt::Display for Service {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Port(port) => write!(formatter, "port {port}"),
-            Self::CodeServer => formatter.write_str(Self::CODE_SERVER),
         }
     }
 }

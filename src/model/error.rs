@@ -37,10 +37,8 @@ pub enum Error {
 
 impl Error {
     pub fn is_temporary(&self) -> bool {
-        matches!(
-            self,
-            Self::RateLimited { .. } | Self::Busy { .. } | Self::Unreachable(_) | Self::OutcomeUnknown
-        )
+        let is_overloaded = matches!(self, Self::RateLimited { .. } | Self::Busy { .. });
+        is_overloaded || matches!(self, Self::Unreachable(_) | Self::OutcomeUnknown)
     }
 
     /// How long the server has asked to be left alone.

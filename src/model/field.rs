@@ -2,7 +2,8 @@
 
 use super::VolumeFeature;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Field {
     Name,
     Image,
@@ -32,27 +33,8 @@ impl Field {
     /// Its label in the form, and its flag.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Name => "name",
-            Self::Image => "image",
-            Self::Snapshot => "snapshot",
-            Self::Entrypoint => "entrypoint",
-            Self::Cpu => "cpu",
-            Self::Memory => "memory",
-            Self::Disk => "disk",
-            Self::Repo => "repo",
-            Self::Workdir => "workdir",
-            Self::Ttl => "ttl",
-            Self::Env => "env",
-            Self::Label => "label",
-            Self::Mount => "mount",
-            Self::ProtectGit => "protect-git",
-            Self::Volume => "volume",
-            Self::Port => "port",
-            Self::Network => "network",
-            Self::AllowHost => "allow-host",
-            Self::Unconfined => "unconfined",
-            Self::Extension => "extension",
             Self::Option(name) => name,
+            _ => self.into(),
         }
     }
 

@@ -52,13 +52,9 @@ impl Condition {
         match self {
             Self::Account(name) => account.eq_ignore_ascii_case(name),
             Self::State(word) => sandbox.state.as_str() == *word,
-            Self::Label(name, value) => sandbox
-                .labels
-                .get(name)
-                .is_some_and(|found| value.as_ref().is_none_or(|value| value == found)),
-            Self::Image(part) => {
-                sandbox.image.as_ref().is_some_and(|image| image.to_lowercase().contains(part))
-            }
+            Self::Label(name, None) => sandbox.labels.contains_key(name),
+            Self::Label(name, Some(value)) => sandbox.labels.get(name) == Some(value),
+            Self::Image(part) => sandbox.image.as_ref().is_some_and(|it| it.to_lowercase().contains(part)),
             Self::OlderThan(limit) => since(sandbox.created_at).is_some_and(|age| age > *limit),
             Self::YoungerThan(limit) => since(sandbox.created_at).is_some_and(|age| age < *limit),
             Self::IdleFor(limit) => since(sandbox.active_at).is_some_and(|idle| idle > *limit),

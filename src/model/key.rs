@@ -65,10 +65,8 @@ impl Key {
     /// One form for all the ways in which terminals report a key, so that a binding works in each.
     pub fn canonical(self) -> Self {
         let key = self.with_shift_applied();
-        let (KeyCode::Char(character), true) = (key.code, key.modifiers.contains(KeyModifiers::CONTROL))
-        else {
-            return key;
-        };
+        let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        let Some(character) = key.code.as_char().filter(|_| has_control) else { return key };
         let without_control = |code| Self::new(code, key.modifiers - KeyModifiers::CONTROL);
         let with_control = |character| Self::new(KeyCode::Char(character), key.modifiers);
         match character {
@@ -99,22 +97,19 @@ impl FromStr for Key {
         let mut modifiers = KeyModifiers::NONE;
         while let Some((word, after)) = rest.split_once(['-', '+']).filter(|(word, _)| !word.is_empty()) {
             let word = word.trim().to_lowercase();
-            let found = MODIFIERS.iter().find(|(name, _)| *name == word).ok_or_else(|| {
-                format!(
-                    "unknown modifier `{word}` in `{text}`; {}",
-                    did_you_mean(&word, MODIFIERS.map(|it| it.0))
-                )
-            })?;
+            let Some(&(_, modifier)) = MODIFIERS.iter().find(|(name, _)| *name == word) else {
+                let advice = did_you_mean(&word, MODIFIERS.map(|it| it.0));
+                return Err(format!("unknown modifier `{word}` in `{text}`; {advice}"));
+            };
             rest = after.trim();
-            modifiers = modifiers | found.1;
+            modifiers |= modifier;
         }
         let name = rest.to_lowercase();
         let function_key = name.strip_prefix('f').and_then(|number| number.parse().ok());
+        let has_control = modifiers.contains(KeyModifiers::CONTROL);
         let code = match (rest.parse::<char>(), function_key) {
             // `Ctrl-B` is how people write `ctrl-b`.
-            (Ok(letter), _) if modifiers.contains(KeyModifiers::CONTROL) => {
-                KeyCode::Char(letter.to_ascii_lowercase())
-            }
+            (Ok(letter), _) if has_control => KeyCode::Char(letter.to_ascii_lowercase()),
             (Ok(character), _) => KeyCode::Char(character),
             (_, Some(number @ 1..=12)) => KeyCode::F(number),
             _ => NAMED.iter().find(|(known, _)| *known == name).map(|found| found.1).ok_or_else(|| {

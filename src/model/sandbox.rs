@@ -58,7 +58,8 @@ impl Sandbox {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum State {
     Running,
     Creating,
@@ -93,20 +94,7 @@ impl State {
 
     /// The word that scripts rely on.
     pub fn as_str(&self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Creating => "creating",
-            Self::Starting => "starting",
-            Self::Pausing => "pausing",
-            Self::Stopping => "stopping",
-            Self::Archiving => "archiving",
-            Self::Deleting => "deleting",
-            Self::Archived => "archived",
-            Self::Paused => "paused",
-            Self::Stopped => "stopped",
-            Self::Failed => "failed",
-            Self::Unknown(_) => "unknown",
-        }
+        self.into()
     }
 
     /// What the provider calls a state that we do not know.
@@ -119,15 +107,8 @@ impl State {
 
     /// Whether it is on its way to another state.
     pub fn is_transitional(&self) -> bool {
-        matches!(
-            self,
-            Self::Creating
-                | Self::Starting
-                | Self::Pausing
-                | Self::Stopping
-                | Self::Archiving
-                | Self::Deleting
-        )
+        use State::{Archiving, Creating, Deleting, Pausing, Starting, Stopping};
+        matches!(self, Creating | Starting | Pausing | Stopping | Archiving | Deleting)
     }
 }
 
@@ -172,9 +153,7 @@ impl Fact {
 
     /// Leaves out those with no value.
     pub fn known(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<Self> {
-        let known = |(label, value): (_, Option<String>)| {
-            Some(Self { label, value: value.filter(|it| !it.is_empty())? })
-        };
-        facts.into_iter().filter_map(known).collect()
+        let given = facts.into_iter().filter_map(|(label, value)| Some(Self { label, value: value? }));
+        given.filter(|fact| !fact.value.is_empty()).collect()
     }
 }

@@ -41,9 +41,8 @@ impl std::str::FromStr for Size {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let side = |text: &str| text.trim().parse().ok().filter(|side| (1..=MAX_SIDE).contains(side));
-        let size = text
-            .split_once(['x', 'X'])
-            .and_then(|(columns, rows)| Some(Self::new(side(columns)?, side(rows)?)));
+        let sides = text.split_once(['x', 'X']);
+        let size = sides.and_then(|(columns, rows)| Some(Self::new(side(columns)?, side(rows)?)));
         size.ok_or_else(|| format!("expected COLSxROWS, such as 80x24, each from 1 to {MAX_SIDE}"))
     }
 }

@@ -64,6 +64,7 @@ impl Spec {
     /// Sets a field from typed text, or adds to one that is a list.
     pub fn set(&mut self, field: Field, typed: &str) -> Result<(), String> {
         let text = typed.trim();
+        let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
         match field {
             _ if text.is_empty() => return Err(format!("the {} is empty", field.name())),
             Field::Name => self.name = Some(check_name(text)?.to_owned()),
@@ -80,9 +81,9 @@ impl Spec {
             Field::Workdir => return Err("the workdir must start with /".into()),
             Field::Ttl => self.ttl = Some(parse_duration(text)?),
             Field::Env => self.add_variable(typed)?,
-            Field::Label => match text.split_once('=') {
-                Some((name, value)) if !name.is_empty() => _ = self.labels.insert(name.into(), value.into()),
-                _ => return Err(format!("`{text}` is not a label; write NAME=VALUE")),
+            Field::Label => match pair {
+                Some((name, value)) => _ = self.labels.insert(name.into(), value.into()),
+                None => return Err(format!("`{text}` is not a label; write NAME=VALUE")),
             },
             Field::Mount => self.mount = Some(text.into()),
             Field::Volume => self.volumes.push(text.parse()?),
@@ -96,12 +97,10 @@ impl Spec {
             Field::AllowHost => self.allowed_hosts.push(host_pattern(text)?),
             Field::ProtectGit => self.protect_git = choose(field, text, &["no", "yes"])? == 1,
             Field::Unconfined => self.unconfined = choose(field, text, &["no", "yes"])? == 1,
-            Field::Extension => match text.split_once('=') {
-                Some((name, value)) if !name.is_empty() => {
-                    self.extensions.insert(name.into(), value.into());
-                }
-                _ => return Err("an extension is written NAME=VALUE".into()),
-            },
+            Field::Extension => {
+                let (name, value) = pair.ok_or("an extension is written NAME=VALUE")?;
+                self.extensions.insert(name.into(), value.into());
+            }
             Field::Option(name) => _ = self.options.insert(name.to_owned(), text.to_owned()),
         }
         Ok(())
@@ -113,14 +112,11 @@ impl Spec {
             name.starts_with(|first: char| !first.is_ascii_digit())
                 && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
         };
-        match assignment.trim_start().split_once('=') {
-            Some((name, value)) if is_name(name) && !value.contains('\0') => {
-                self.env.insert(name.to_owned(), value.to_owned());
-            }
-            _ => {
-                return Err("a variable is written NAME=VALUE, with letters, digits and _ in its name".into());
-            }
+        let (name, value) = assignment.trim_start().split_once('=').unwrap_or_default();
+        if !is_name(name) || value.contains('\0') {
+            return Err("a variable is written NAME=VALUE, with letters, digits and _ in its name".into());
         }
+        self.env.insert(name.to_owned(), value.to_owned());
         if self.env.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MAX_ENV_BYTES {
             return Err(format!("the variables take more than {} KiB", MAX_ENV_BYTES / 1024));
         }
@@ -142,10 +138,9 @@ impl Spec {
         {
             return Err(format!("{provider} cannot honour --network {}", network.as_str()));
         }
+        let supported = create_field(Field::Volume).map(|it| it.volume_features).unwrap_or_default();
         for feature in VolumeFeature::ALL {
-            let is_offered =
-                create_field(Field::Volume).is_some_and(|it| it.volume_features.contains(feature));
-            if !is_offered && self.volumes.iter().any(|volume| volume.uses(*feature)) {
+            if !supported.contains(feature) && self.volumes.iter().any(|volume| volume.uses(*feature)) {
                 return Err(format!("{provider} cannot honour {} in --volume", feature.describe()));
             }
         }
@@ -155,10 +150,8 @@ impl Spec {
         if !self.allowed_hosts.is_empty() && self.network.is_some_and(|network| network != Network::Private) {
             return Err("--allow-host narrows a private network, and no other".into());
         }
-        let options: Vec<_> = create_fields
-            .iter()
-            .filter(|create_field| matches!(create_field.field, Field::Option(_)))
-            .collect();
+        let is_option = |create_field: &&CreateField| matches!(create_field.field, Field::Option(_));
+        let options: Vec<_> = create_fields.iter().filter(is_option).collect();
         let names: Vec<_> = options.iter().map(|create_field| create_field.field.name()).collect();
         let fit = |(name, value): (&String, &String)| {
             if names.is_empty() {
@@ -200,9 +193,8 @@ impl Spec {
 
 fn choose(field: Field, text: &str, choices: &[&str]) -> Result<usize, String> {
     let position = choices.iter().position(|choice| choice.eq_ignore_ascii_case(text));
-    position.ok_or_else(|| {
-        format!("unknown {} `{text}`; {}", field.name(), did_you_mean(text, choices.iter().copied()))
-    })
+    let advice = || did_you_mean(text, choices.iter().copied());
+    position.ok_or_else(|| format!("unknown {} `{text}`; {}", field.name(), advice()))
 }
 
 fn host_pattern(text: &str) -> Result<String, String> {

@@ -1,13 +1,12 @@
 //! Lifecycle verbs, what each keeps, and the one check that keys, hints and commands share.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Sandbox, State};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verb {
     Start,
     Stop,
@@ -20,38 +19,31 @@ pub enum Verb {
     Delete,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Consequence {
+    #[strum(to_string = "files and processes are kept")]
     KeepsEverything,
+    #[strum(to_string = "files are kept, processes end")]
     KeepsFiles,
     /// As after a power cut.
+    #[strum(to_string = "boots from disk: processes end, recent writes may be lost")]
     Reboots,
+    #[strum(to_string = "files and processes are lost")]
     LosesFiles,
     /// The sandbox goes, but a folder of the user's that it shared stays.
+    #[strum(to_string = "files and processes are lost, the mounted folder is kept")]
     LosesFilesButMount,
     /// It may come back as it was when it was last backed up.
+    #[strum(to_string = "processes end, files written since its last backup may be lost")]
     MayLoseRecentFiles,
     /// Treated as a loss.
+    #[strum(to_string = "files and processes may be lost")]
     Unknown,
 }
 
 impl Consequence {
     pub fn may_lose_files(self) -> bool {
         !matches!(self, Self::KeepsEverything | Self::KeepsFiles)
-    }
-}
-
-impl fmt::Display for Consequence {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::KeepsEverything => "files and processes are kept",
-            Self::KeepsFiles => "files are kept, processes end",
-            Self::Reboots => "boots from disk: processes end, recent writes may be lost",
-            Self::LosesFiles => "files and processes are lost",
-            Self::LosesFilesButMount => "files and processes are lost, the mounted folder is kept",
-            Self::MayLoseRecentFiles => "processes end, files written since its last backup may be lost",
-            Self::Unknown => "files and processes may be lost",
-        })
     }
 }
 
@@ -70,10 +62,8 @@ impl Verb {
     pub fn check(self, sandbox: &Sandbox) -> Result<Consequence, Unavailable> {
         let consequence = self.consequence(sandbox).ok_or(Unavailable::Unsupported)?;
         match (self, &sandbox.state) {
-            (
-                Self::Start,
-                State::Stopped | State::Archiving | State::Archived | State::Failed | State::Unknown(_),
-            )
+            (Self::Start, State::Stopped | State::Archiving | State::Archived)
+            | (Self::Start, State::Failed | State::Unknown(_))
             | (Self::Stop, State::Running | State::Paused | State::Unknown(_))
             | (Self::Pause, State::Running)
             | (Self::Resume, State::Paused)
@@ -120,34 +110,29 @@ impl Verb {
     }
 
     pub fn ongoing(self) -> &'static str {
-        self.forms()[1]
+        self.participles().0
     }
 
     /// Says that it was done to `name`, and what survived where that is a question.
     pub fn report(self, name: &str, sandbox: &Sandbox) -> String {
-        let kept = self.consequence(sandbox).filter(|kept| {
-            matches!(self, Self::Stop | Self::Pause | Self::Archive | Self::Recover)
-                || *kept == Consequence::Reboots
-        });
-        format!("{} {name}{}", self.forms()[2], kept.map(|kept| format!(": {kept}")).unwrap_or_default())
-    }
-
-    fn forms(self) -> [&'static str; 3] {
-        match self {
-            Self::Start => ["start", "starting", "started"],
-            Self::Stop => ["stop", "stopping", "stopped"],
-            Self::Pause => ["pause", "pausing", "paused"],
-            Self::Resume => ["resume", "resuming", "resumed"],
-            Self::Archive => ["archive", "archiving", "archived"],
-            Self::Recover => ["recover", "recovering", "recovered"],
-            Self::Delete => ["delete", "deleting", "deleted"],
+        let (_, done) = self.participles();
+        let may_lose_state = matches!(self, Self::Stop | Self::Pause | Self::Archive | Self::Recover);
+        match self.consequence(sandbox) {
+            Some(kept) if may_lose_state || kept == Consequence::Reboots => format!("{done} {name}: {kept}"),
+            _ => format!("{done} {name}"),
         }
     }
-}
 
-impl fmt::Display for Verb {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.forms()[0])
+    fn participles(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Start => ("starting", "started"),
+            Self::Stop => ("stopping", "stopped"),
+            Self::Pause => ("pausing", "paused"),
+            Self::Resume => ("resuming", "resumed"),
+            Self::Archive => ("archiving", "archived"),
+            Self::Recover => ("recovering", "recovered"),
+            Self::Delete => ("deleting", "deleted"),
+        }
     }
 }
 

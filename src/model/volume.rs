@@ -76,11 +76,7 @@ impl FromStr for Volume {
             Some((name, sub_path)) => (check_name(name)?, sub_path.trim_matches('/')),
             None => (check_name(source)?, ""),
         };
-        Ok(Self {
-            name: name.to_owned(),
-            path: format!("/{path}"),
-            sub_path: (!sub_path.is_empty()).then(|| sub_path.to_owned()),
-            is_read_only,
-        })
+        let sub_path = (!sub_path.is_empty()).then(|| sub_path.to_owned());
+        Ok(Self { name: name.to_owned(), path: format!("/{path}"), sub_path, is_read_only })
     }
 }

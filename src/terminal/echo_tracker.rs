@@ -54,22 +54,19 @@ mod tests {
 
     #[test]
     fn a_flood_does_not_use_up_the_answers_to_a_key() {
-        let mut echo_tracker = EchoTracker::new();
+        let mut tracker = EchoTracker::new();
         let now = Instant::now();
-        let count = |echo_tracker: &mut EchoTracker, length| {
-            let echo_tracker = |_: &u8| {
-                echo_tracker.note_piece(length);
-                echo_tracker.note_shown(now)
+        let count = |tracker: &mut EchoTracker, length| {
+            let is_answer = |_: &u8| {
+                tracker.note_piece(length);
+                tracker.note_shown(now)
             };
-            (0..100).filter(echo_tracker).count()
+            (0..100).filter(is_answer).count()
         };
-        assert_eq!(
-            (count(&mut echo_tracker, BULK_BYTES), echo_tracker.due),
-            (0, Some(now + PAUSE_AFTER_BULK))
-        );
-        assert_eq!(count(&mut echo_tracker, 1), usize::from(PIECES_PER_KEY));
-        assert_eq!((count(&mut echo_tracker, BULK_BYTES), echo_tracker.due), (0, None));
-        echo_tracker.note_key();
-        assert_eq!(count(&mut echo_tracker, 1), usize::from(PIECES_PER_KEY));
+        assert_eq!((count(&mut tracker, BULK_BYTES), tracker.due), (0, Some(now + PAUSE_AFTER_BULK)));
+        assert_eq!(count(&mut tracker, 1), usize::from(PIECES_PER_KEY));
+        assert_eq!((count(&mut tracker, BULK_BYTES), tracker.due), (0, None));
+        tracker.note_key();
+        assert_eq!(count(&mut tracker, 1), usize::from(PIECES_PER_KEY));
     }
 }

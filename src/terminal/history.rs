@@ -12,14 +12,14 @@ const BLOCK_LINES: usize = 128;
 /// A longer line is broken in two, so that showing any one line stays cheap.
 const MAX_LINE_BYTES: usize = 64 * 1024;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct HistoryLimits {
     pub lines: usize,
     pub bytes: usize,
 }
 
 /// Clones share their blocks, so a snapshot costs next to nothing.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct History {
     limits: HistoryLimits,
     /// Every block but the last is full.
@@ -36,15 +36,7 @@ pub struct History {
 
 impl History {
     pub fn new(limits: HistoryLimits) -> Self {
-        Self {
-            limits,
-            blocks: VecDeque::new(),
-            forgotten: 0,
-            len: 0,
-            bytes: 0,
-            continues: false,
-            opened: RefCell::default(),
-        }
+        Self { limits, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -153,8 +145,8 @@ impl History {
         block.bytes.truncate(block.starts.pop()? as usize);
         if block.starts.is_empty() {
             self.blocks.pop_back();
-            for it in self.blocks.back_mut().filter(|it| it.is_packed()) {
-                *it = it.unpacked().into();
+            if let Some(last) = self.blocks.back_mut().filter(|last| last.is_packed()) {
+                *last = last.unpacked().into();
             }
         }
         Some(line)

@@ -80,10 +80,7 @@ mod tests {
             Input::Bytes(bytes) => String::from_utf8(bytes.into()).unwrap(),
             Input::Resize(_) => "resize".into(),
         });
-        assert_eq!(
-            sent.into_iter().collect::<Vec<_>>(),
-            ["ab", "resize", "c", &"d".repeat(FRAME_BYTES), "de"]
-        );
+        assert_eq!(sent.collect::<Vec<_>>(), ["ab", "resize", "c", &"d".repeat(FRAME_BYTES), "de"]);
         assert_eq!(queue.bytes, 0);
     }
 }

@@ -37,7 +37,7 @@ impl Line {
         while let Some(token) = scanner.next(&mut bytes) {
             match token {
                 Token::Ascii(run) => {
-                    for &byte in run.iter() {
+                    for &byte in run {
                         line.push_char(byte.into(), &pen);
                     }
                 }

@@ -87,9 +87,8 @@ impl Pen {
 
     /// Writes what it takes to get from `previous` to this pen.
     pub fn write_change(&self, previous: &Self, out: &mut Vec<u8>) {
-        if (self.foreground, self.background, self.attributes)
-            != (previous.foreground, previous.background, previous.attributes)
-        {
+        let look = |pen: &Self| (pen.foreground, pen.background, pen.attributes);
+        if look(self) != look(previous) {
             out.extend_from_slice(b"\x1b[");
             self.write_sgr_parameters(out);
             out.push(b'm');
@@ -135,35 +134,31 @@ fn extended_color<'a>(group: &[u16], rest: &mut impl Iterator<Item = &'a [u16]>)
 }
 
 fn write_color(color: Color, base: u8, out: &mut Vec<u8>) {
-    use Color::*;
-    const NAMED: [Color; 16] = [
-        Black,
-        Red,
-        Green,
-        Yellow,
-        Blue,
-        Magenta,
-        Cyan,
-        Gray,
-        DarkGray,
-        LightRed,
-        LightGreen,
-        LightYellow,
-        LightBlue,
-        LightMagenta,
-        LightCyan,
-        White,
-    ];
-    match color {
-        Reset => {}
-        Indexed(index @ ..8) => write_numbers(&[base + index], out),
-        Indexed(index @ ..16) => write_numbers(&[base + 52 + index], out),
-        Indexed(index) => write_numbers(&[base + 8, 5, index], out),
-        Rgb(red, green, blue) => write_numbers(&[base + 8, 2, red, green, blue], out),
-        named => {
-            let index = NAMED.iter().position(|known| *known == named).unwrap_or_default();
-            write_color(Indexed(index as u8), base, out);
-        }
+    let index = match color {
+        Color::Reset => return,
+        Color::Rgb(red, green, blue) => return write_numbers(&[base + 8, 2, red, green, blue], out),
+        Color::Indexed(index) => index,
+        Color::Black => 0,
+        Color::Red => 1,
+        Color::Green => 2,
+        Color::Yellow => 3,
+        Color::Blue => 4,
+        Color::Magenta => 5,
+        Color::Cyan => 6,
+        Color::Gray => 7,
+        Color::DarkGray => 8,
+        Color::LightRed => 9,
+        Color::LightGreen => 10,
+        Color::LightYellow => 11,
+        Color::LightBlue => 12,
+        Color::LightMagenta => 13,
+        Color::LightCyan => 14,
+        Color::White => 15,
+    };
+    match index {
+        ..8 => write_numbers(&[base + index], out),
+        8..16 => write_numbers(&[base + 52 + index], out),
+        _ => write_numbers(&[base + 8, 5, index], out),
     }
 }
 

@@ -167,11 +167,8 @@ impl Scanner {
         *input = rest;
         if matches!(kind, StringKind::Osc | StringKind::Dcs) {
             if self.held.len() + body.len() > MAX_STRING_BYTES {
-                self.start_holding(State::String(if is_osc {
-                    StringKind::OversizedOsc
-                } else {
-                    StringKind::Ignored
-                }));
+                let dropped = if is_osc { StringKind::OversizedOsc } else { StringKind::Ignored };
+                self.start_holding(State::String(dropped));
                 return None;
             }
             self.held.extend_from_slice(body);

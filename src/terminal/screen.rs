@@ -29,7 +29,8 @@ impl Screen {
         self.emulator.lock()
     }
 
-    /// Returns whether this is news. A hidden pane thus asks for one frame, however much it prints.
+    /// Returns whether all earlier output had been seen.
+    /// A hidden pane thus asks for one frame, however much it prints.
     pub(super) fn note_output(&self) -> bool {
         !self.has_unseen_output.swap(true, Ordering::Relaxed)
     }

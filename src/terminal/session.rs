@@ -115,28 +115,21 @@ enum Stop {
 impl<R: Fn(Report)> Session<R> {
     /// Returns the connection if the pane was closed while it was live.
     pub async fn run(&mut self) -> Option<Connection> {
-        let mut replay_cursor = ReplayCursor::default();
+        let mut cursor = ReplayCursor::default();
         // Input waits here until the first connection, however many attempts that takes.
         let mut queue = Some(std::mem::take(&mut *self.screen.unsent.lock()));
         let mut retry = FIRST_RETRY;
         let mut delay = Duration::ZERO;
         loop {
-            let stop = match self.connect(delay, &mut queue, replay_cursor.offset).await {
+            let stop = match self.connect(delay, &mut queue, cursor.offset).await {
                 Ok((mut connection, sandbox)) => {
                     let began = Instant::now();
                     let is_new = !self.resumes || connection.attached == Attached::New;
                     let first_line = if is_new { (self.on_new_shell)(&sandbox) } else { None };
                     let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
-                    self.catch_up(&mut connection, &mut replay_cursor).await;
-                    let stop = self
-                        .relay(
-                            &mut connection,
-                            first_line,
-                            queue.take().unwrap_or_default(),
-                            &mut replay_cursor,
-                            sleeps_after,
-                        )
-                        .await;
+                    self.catch_up(&mut connection, &mut cursor).await;
+                    let keys = queue.take().unwrap_or_default();
+                    let stop = self.relay(&mut connection, first_line, keys, &mut cursor, sleeps_after).await;
                     if matches!(stop, Stop::Closed) {
                         return Some(connection);
                     }
@@ -152,7 +145,7 @@ impl<R: Fn(Report)> Session<R> {
                     if let Some(queue) = queue.filter(|_| !self.resumes) {
                         *self.screen.unsent.lock() = queue;
                     }
-                    let down = self.true_cause(down).await;
+                    let down = self.find_cause(down).await;
                     (self.report)(Report::Link(Link::Down(down)));
                     return None;
                 }
@@ -163,15 +156,13 @@ impl<R: Fn(Report)> Session<R> {
     }
 
     /// A shell that goes down with its sandbox may be reported as having exited, by a signal or without a status.
-    async fn true_cause(&mut self, down: Down) -> Down {
+    async fn find_cause(&mut self, down: Down) -> Down {
         if !matches!(down, Down::Exited(None | Some(129..)) | Down::Killed(_)) {
             return down;
         }
         match timeout(CAUSE_TIMEOUT, self.provider.get(&self.sandbox_id)).await {
             Ok(Err(Error::NotFound)) => Down::Gone,
-            Ok(Ok(sandbox)) if sandbox.check_usable(true).is_err() => {
-                Down::NotRunning(sandbox.cleaned().state)
-            }
+            Ok(Ok(found)) if found.check_usable(true).is_err() => Down::NotRunning(found.cleaned().state),
             _ => down,
         }
     }
@@ -191,10 +182,8 @@ impl<R: Fn(Report)> Session<R> {
             let sandbox = self.provider.get(&self.sandbox_id).await?.cleaned();
             sandbox.check_usable(sandbox.capabilities.shells.is_some())?;
             let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
-            if self
-                .awake_at
-                .is_some_and(|at| sandbox.state != State::Running || may_have_slept(at, sleeps_after))
-            {
+            let may_be_asleep = |at| sandbox.state != State::Running || may_have_slept(at, sleeps_after);
+            if self.awake_at.is_some_and(may_be_asleep) {
                 return Err(Stop::Down(Down::MayBeAsleep));
             }
             let disturbs = sandbox.capabilities.shells.is_some_and(|it| it.reattach == Reattach::Disturbs);
@@ -231,7 +220,7 @@ impl<R: Fn(Report)> Session<R> {
         connection: &mut Connection,
         mut first_line: Option<FirstLine>,
         mut queue: Queue,
-        replay_cursor: &mut ReplayCursor,
+        cursor: &mut ReplayCursor,
         sleeps_after: Option<SignedDuration>,
     ) -> Stop {
         self.resumes = true;
@@ -250,68 +239,71 @@ impl<R: Fn(Report)> Session<R> {
             let held_until = self.screen.lock().held_until().map(Instant::from_std);
             let can_pack = unread.is_empty() && self.screen.lock().history_can_be_packed();
             tokio::select! {
-                            biased;
-                            input = self.input.recv() => match input {
-                                None => {
-                                    let _ = timeout(LAST_INPUT_TIMEOUT, queue.flush(&connection.input)).await;
-                                    return Stop::Closed;
-                                }
-                                Some(Input::Bytes(bytes)) => {
-                                    echo_tracker.note_key();
-                                    if bytes.ends_with(b"\r") {
-                                        self.screen.lock().note_enter();
-                                    }
-                                    if !queue.push(bytes, MAX_QUEUED_BYTES) {
-                                        (self.report)(Report::InputRefused);
-                                    }
-                                }
-                                Some(resize) => queue.pieces.push_back(resize),
-                            },
-                            Ok(permit) = connection.input.reserve(), if !queue.pieces.is_empty() => {
-                                if let Some(piece) = queue.pop() {
-                                    permit.send(piece);
-                                }
-                            }
-                            () = until(held_until) => {
-                                self.screen.lock().release_hold();
-                                self.announce_output();
-                            }
-                            // After the laptop has slept, a link looks alive for a little while and proves nothing.
-                            _ = awake_check.tick(), if sleeps_after.is_some() => {
-                                self.awake_at = self.awake_at.map(|at| if may_have_slept(at, sleeps_after) { at } else { Timestamp::now() });
-                            }
-                            () = std::future::ready(()), if !unread.is_empty() => {
-                                unread = self.feed(unread, &mut queue);
-                                if unread.is_empty() && echo_tracker.note_shown(Instant::now()) {
-                                    (self.report)(Report::Answered);
-                                }
-                                tokio::task::yield_now().await;
-                            }
-                            output = connection.output.next(), if unread.is_empty() => match output {
-                                Output::Bytes(bytes) => {
-                                    replay_cursor.note(&bytes);
-                                    // A prompt alone ends no line.
-                                    if let Some(line) = first_line.take_if(|_| memchr::memchr2(b'\r', b'\n', &bytes).is_some()) {
-                                        (line.on_echo)();
-                                    }
-                                    echo_tracker.note_piece(bytes.len());
-                                    unread = bytes;
-            packing_due = Instant::now() + SILENCE_BEFORE_PACKING;
-                                }
-                                Output::Notice(text) => (self.report)(Report::Notice(text)),
-                                Output::End(end) => {
-                                    self.screen.lock().release_hold();
-                                    return end.into();
-                                }
-                            },
-                            () = until(echo_tracker.due) => if echo_tracker.take() {
-                                (self.report)(Report::Answered);
-                            },
-                            () = until(can_pack.then_some(packing_due)) => {
-                                self.screen.lock().pack_some_history();
-                                tokio::task::yield_now().await;
-                            }
+                biased;
+                input = self.input.recv() => match input {
+                    None => {
+                        let _ = timeout(LAST_INPUT_TIMEOUT, queue.flush(&connection.input)).await;
+                        return Stop::Closed;
+                    }
+                    Some(Input::Bytes(bytes)) => {
+                        echo_tracker.note_key();
+                        if bytes.ends_with(b"\r") {
+                            self.screen.lock().note_enter();
                         }
+                        if !queue.push(bytes, MAX_QUEUED_BYTES) {
+                            (self.report)(Report::InputRefused);
+                        }
+                    }
+                    Some(resize) => queue.pieces.push_back(resize),
+                },
+                Ok(permit) = connection.input.reserve(), if !queue.pieces.is_empty() => {
+                    if let Some(piece) = queue.pop() {
+                        permit.send(piece);
+                    }
+                }
+                () = until(held_until) => {
+                    self.screen.lock().release_hold();
+                    self.announce_output();
+                }
+                // After the laptop has slept, a link looks alive for a little while and proves nothing.
+                _ = awake_check.tick(), if sleeps_after.is_some() => {
+                    if self.awake_at.is_some_and(|at| !may_have_slept(at, sleeps_after)) {
+                        self.awake_at = Some(Timestamp::now());
+                    }
+                }
+                () = std::future::ready(()), if !unread.is_empty() => {
+                    unread = self.feed(unread, &mut queue);
+                    if unread.is_empty() && echo_tracker.note_shown(Instant::now()) {
+                        (self.report)(Report::Answered);
+                    }
+                    tokio::task::yield_now().await;
+                }
+                output = connection.output.next(), if unread.is_empty() => match output {
+                    Output::Bytes(bytes) => {
+                        cursor.note(&bytes);
+                        // A prompt alone ends no line.
+                        let ends_line = || memchr::memchr2(b'\r', b'\n', &bytes).is_some();
+                        if let Some(line) = first_line.take_if(|_| ends_line()) {
+                            (line.on_echo)();
+                        }
+                        echo_tracker.note_piece(bytes.len());
+                        unread = bytes;
+                        packing_due = Instant::now() + SILENCE_BEFORE_PACKING;
+                    }
+                    Output::Notice(text) => (self.report)(Report::Notice(text)),
+                    Output::End(end) => {
+                        self.screen.lock().release_hold();
+                        return end.into();
+                    }
+                },
+                () = until(echo_tracker.due) => if echo_tracker.take() {
+                    (self.report)(Report::Answered);
+                },
+                () = until(can_pack.then_some(packing_due)) => {
+                    self.screen.lock().pack_some_history();
+                    tokio::task::yield_now().await;
+                }
+            }
         }
     }
 
@@ -340,13 +332,13 @@ impl<R: Fn(Report)> Session<R> {
     }
 
     /// Old queries and bells must not be acted on again: an answer would be typed into the shell.
-    async fn catch_up(&mut self, connection: &mut Connection, replay_cursor: &mut ReplayCursor) {
+    async fn catch_up(&mut self, connection: &mut Connection, cursor: &mut ReplayCursor) {
         if let Some(id) = connection.renamed.take() {
             self.id.clone_from(&id);
             (self.report)(Report::Renamed(id));
         }
         let attached = std::mem::take(&mut connection.attached);
-        let mut rest = match replay_cursor.catch_up(&attached, connection.offset) {
+        let mut rest = match cursor.catch_up(&attached, connection.offset) {
             CatchUp::NewShell => {
                 self.screen.lock().start_afresh();
                 if self.resumes {

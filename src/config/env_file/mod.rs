@@ -83,6 +83,7 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     /// Reads on to the start of the next line that is not inside a value.
     fn entry(&mut self) -> Result<()> {
+        const MALFORMED: &str = "expected NAME=VALUE, with letters, digits and _ in the name";
         self.skip_blanks();
         if self.skip_line_end() {
             return Ok(());
@@ -92,7 +93,7 @@ impl<'a> Parser<'a> {
             name = self.name();
         }
         if name.is_empty() {
-            return Err("expected NAME=VALUE, with letters, digits and _ in the name");
+            return Err(MALFORMED);
         }
         let value = if let Some(rest) = self.rest.strip_prefix('=').or(self.rest.strip_prefix(": ")) {
             self.rest = rest;
@@ -100,7 +101,7 @@ impl<'a> Parser<'a> {
         } else if self.skip_line_end() {
             self.scope.get(name)
         } else {
-            return Err("expected NAME=VALUE, with letters, digits and _ in the name");
+            return Err(MALFORMED);
         };
         match value {
             Some(value) if value.contains('\0') => return Err("a value cannot hold a NUL character"),

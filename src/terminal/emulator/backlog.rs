@@ -1,16 +1,16 @@
 //! The fast path for floods: plain lines wait here, and those that would scroll off unseen skip the grid.
 //!
 //! The backlog opens when a line feed leaves the cursor at the start of a blank bottom row. It is
-//! settled, by printing what it holds, before any other token and before anybody reads the screen.
+//! flushed, by printing what it holds, before any other token and before anybody reads the screen.
 
 use std::collections::VecDeque;
 
 use ratatui::layout::Position;
 
 use super::grid::Edit;
+use super::interpreter::Interpreter;
 use super::movement::Margins;
-use super::stage::Stage;
-use super::stand_ins;
+use super::placeholders;
 use crate::terminal::cluster;
 use crate::terminal::pen::Pen;
 use crate::terminal::scanner::{Scanner, Token};
@@ -38,7 +38,7 @@ pub struct Backlog {
     screen_is_flushed: bool,
 }
 
-impl Stage {
+impl Interpreter {
     pub fn open_backlog(&mut self) {
         let size = self.grid.size();
         let modes = self.modes;
@@ -131,7 +131,7 @@ impl Stage {
     }
 
     #[inline]
-    pub fn settle(&mut self) {
+    pub fn flush_backlog(&mut self) {
         if self.backlog.is_open {
             self.print_backlog();
         }
@@ -193,6 +193,6 @@ impl Backlog {
 
 /// For a character that takes cells of its own, whatever came before it. A joiner is none, so none precedes it here.
 fn simple_width(character: char) -> Option<u16> {
-    let is_simple = !cluster::may_extend_emoji(character, false) && !stand_ins::is_stand_in(character);
+    let is_simple = !cluster::may_extend_emoji(character, false) && !placeholders::is_placeholder(character);
     cluster::width(character).filter(|&width| width > 0 && is_simple).map(u16::from)
 }

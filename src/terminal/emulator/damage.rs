@@ -1,4 +1,4 @@
-//! What has changed on a screen since it was last drawn, so that a frame costs no more than its news.
+//! What has changed on a screen since it was last drawn, so that only the changed rows are redrawn.
 
 use std::ops::Range;
 

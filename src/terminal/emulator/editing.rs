@@ -3,9 +3,9 @@
 use ratatui::layout::Position;
 
 use super::grid::Edit;
-use super::stage::Stage;
+use super::interpreter::Interpreter;
 
-impl Stage {
+impl Interpreter {
     pub fn erase_in_screen(&mut self, part: u16) {
         self.work += self.grid.size().area() / 4;
         let erases_top = part == 2 || (part == 0 && self.grid.cursor() == Position::ORIGIN);
@@ -31,16 +31,12 @@ impl Stage {
 
     pub fn insert_cells(&mut self, count: u16) {
         self.cancel_pending_wrap();
-        self.split_wide_glyph_at_cursor();
-        self.edit_row(Edit::InsertCells, count);
-        self.edit_row(Edit::EraseCells, count);
-    }
-
-    /// vt100 would leave the two halves of a wide character on either side of the gap.
-    fn split_wide_glyph_at_cursor(&mut self) {
+        // vt100 would leave the two halves of a wide character on either side of the gap.
         if self.grid.is_inside_wide_glyph() {
             self.edit_row(Edit::EraseCells, 1);
         }
+        self.edit_row(Edit::InsertCells, count);
+        self.edit_row(Edit::EraseCells, count);
     }
 
     pub fn delete_cells(&mut self, count: u16) {
@@ -54,20 +50,8 @@ impl Stage {
         }
     }
 
-    pub fn insert_rows(&mut self, count: u16) {
-        self.shift_rows_at_cursor(Edit::InsertRows, count);
-    }
-
-    pub fn delete_rows(&mut self, count: u16) {
-        self.shift_rows_at_cursor(Edit::DeleteRows, count);
-    }
-
-    pub fn scroll_up(&mut self, count: u16) {
-        self.shift_rows(Edit::ScrollUp, self.margins.top, count);
-    }
-
-    pub fn scroll_down(&mut self, count: u16) {
-        self.shift_rows(Edit::ScrollDown, self.margins.top, count);
+    pub fn scroll(&mut self, edit: Edit, count: u16) {
+        self.shift_rows(edit, self.margins.top, count);
     }
 
     fn edit_row(&mut self, edit: Edit, parameter: u16) {
@@ -75,7 +59,7 @@ impl Stage {
         self.grid.edit(edit, parameter, &self.pen);
     }
 
-    fn shift_rows_at_cursor(&mut self, edit: Edit, count: u16) {
+    pub fn shift_rows_at_cursor(&mut self, edit: Edit, count: u16) {
         let row = self.grid.cursor().y;
         if self.margins.contains(row) {
             self.grid.carriage_return();

@@ -11,7 +11,7 @@ use ratatui::style::{Color, Modifier};
 
 use super::damage::Damage;
 use super::overflow::{Overflow, marked_eraser};
-use super::stand_ins::{self, StandIns};
+use super::placeholders::{self, Placeholders};
 use crate::model::Size;
 use crate::terminal::history::History;
 use crate::terminal::line::{Glyph, Line};
@@ -48,7 +48,7 @@ pub struct Grid {
     pen: Pen,
     /// Follows each character, for the parts of the pen that vt100 cannot hold.
     marker: Option<char>,
-    held: Option<Held>,
+    pub held: Option<Held>,
     margins: Range<u16>,
     damage: Damage,
     /// What was done before the hold began, and so may be shown during it.
@@ -174,25 +174,23 @@ impl Grid {
             return;
         }
         self.scratch.clear();
-        Pen { link: None, ..pen.clone() }
-            .write_change(&Pen { link: None, ..self.pen.clone() }, &mut self.scratch);
+        let without_link = |pen: &Pen| Pen { link: None, ..pen.clone() };
+        without_link(pen).write_change(&without_link(&self.pen), &mut self.scratch);
         self.parser.process(&self.scratch);
         self.marker = None;
         self.pen = pen.clone();
-        if let Some(extras) = stand_ins::Extras::of(pen) {
-            self.marker = self.stand_ins_with_room().marker(extras);
+        if let Some(extras) = placeholders::Extras::of(pen) {
+            self.marker = self.placeholders_with_room().marker(extras);
         }
     }
 
     pub fn put_ascii(&mut self, text: &[u8], pen: &Pen) {
         self.use_pen(pen);
-        match self.marker {
-            None => self.write(text),
-            Some(_) => {
-                for &byte in text.iter() {
-                    self.put_raw(byte.into());
-                }
-            }
+        if self.marker.is_none() {
+            return self.write(text);
+        }
+        for &byte in text {
+            self.put_raw(byte.into());
         }
     }
 
@@ -201,10 +199,10 @@ impl Grid {
         let mut characters = glyph.text.chars();
         let Some(first) = characters.next() else { return };
         if glyph.width == 2 && !characters.as_str().is_empty() {
-            let stand_in = self.stand_ins_with_room().cluster(glyph.text);
-            self.put_raw(stand_in);
+            let placeholder = self.placeholders_with_room().cluster(glyph.text);
+            self.put_raw(placeholder);
         } else {
-            self.put_raw(stand_ins::disguise(first));
+            self.put_raw(placeholders::to_stored(first));
             for mark in characters {
                 self.put_mark(mark);
             }
@@ -213,7 +211,7 @@ impl Grid {
 
     /// Adds a zero-width character to the cell before the cursor.
     pub fn put_mark(&mut self, mark: char) {
-        if stand_ins::is_harmless_mark(mark) {
+        if placeholders::is_harmless_mark(mark) {
             self.write(mark.encode_utf8(&mut [0; 4]).as_bytes());
         }
     }
@@ -221,7 +219,7 @@ impl Grid {
     /// Fills the last column, which a wide character is about to skip, so that the row counts as wrapped.
     pub fn put_filler(&mut self, pen: &Pen) {
         self.use_pen(&pen.eraser());
-        self.put_raw(stand_ins::FILLER);
+        self.put_raw(placeholders::FILLER);
     }
 
     fn put_raw(&mut self, character: char) {
@@ -230,9 +228,9 @@ impl Grid {
         }
     }
 
-    /// Full tables make room by forgetting what is on neither screen. History holds no stand-ins.
-    fn stand_ins_with_room(&mut self) -> &mut StandIns {
-        if self.parser.callbacks_mut().stand_ins.is_due_for_sweep() {
+    /// Full tables make room by forgetting what is on neither screen. History holds no placeholders.
+    fn placeholders_with_room(&mut self) -> &mut Placeholders {
+        if self.parser.callbacks_mut().placeholders.is_due_for_sweep() {
             let alternate = self.parser.screen().alternate_screen();
             let mut in_use: String = self.marker.into_iter().collect();
             in_use.extend(self.held.as_ref().map(|held| held.screen.contents()));
@@ -240,9 +238,9 @@ impl Grid {
                 self.show_alternate(shown);
                 in_use += &self.parser.screen().contents();
             }
-            self.parser.callbacks_mut().stand_ins.sweep(&in_use);
+            self.parser.callbacks_mut().placeholders.sweep(&in_use);
         }
-        &mut self.parser.callbacks_mut().stand_ins
+        &mut self.parser.callbacks_mut().placeholders
     }
 
     /// The column and text of the glyph before the cursor.
@@ -253,12 +251,9 @@ impl Grid {
         if screen.cell(row, column)?.is_wide_continuation() {
             column = column.checked_sub(1)?;
         }
+        let cell = screen.cell(row, column)?;
         let mut text = String::new();
-        self.parser.callbacks().stand_ins.reveal(
-            screen.cell(row, column)?.contents(),
-            &mut text,
-            &mut Pen::default(),
-        );
+        self.parser.callbacks().placeholders.resolve(cell.contents(), &mut text, &mut Pen::default());
         Some((column, text))
     }
 
@@ -295,12 +290,11 @@ impl Grid {
     }
 
     fn visit_row(&self, screen: &vt100::Screen, row: u16, mut visit: impl FnMut(Position, Glyph<'_>)) {
-        let mut revealed = String::new();
+        let mut resolved = String::new();
         for column in 0..self.size().columns() {
             let Some(cell) = screen.cell(row, column) else { break };
-            if !cell.has_contents()
-                && (cell.bgcolor() == vt100::Color::Default || cell.is_wide_continuation())
-            {
+            let is_bare = || cell.bgcolor() == vt100::Color::Default || cell.is_wide_continuation();
+            if !cell.has_contents() && is_bare() {
                 continue;
             }
             let mut pen = pen_of(cell);
@@ -308,22 +302,16 @@ impl Grid {
             if !cell.has_contents() {
                 text = " ";
                 pen = pen.eraser();
-            } else if stand_ins::may_hold_stand_in(text) {
-                revealed.clear();
-                self.parser.callbacks().stand_ins.reveal(text, &mut revealed, &mut pen);
-                text = &revealed;
+            } else if placeholders::may_hold_placeholder(text) {
+                resolved.clear();
+                self.parser.callbacks().placeholders.resolve(text, &mut resolved, &mut pen);
+                text = &resolved;
             }
             if !text.is_empty() {
-                visit(
-                    Position::new(column, row),
-                    Glyph { text, width: 1 + u16::from(cell.is_wide()), pen: &pen },
-                );
+                let width = 1 + u16::from(cell.is_wide());
+                visit(Position::new(column, row), Glyph { text, width, pen: &pen });
             }
         }
-    }
-
-    pub fn held(&self) -> Option<&Held> {
-        self.held.as_ref()
     }
 
     pub fn hold(&mut self, cursor_visible: bool) {
@@ -333,10 +321,6 @@ impl Grid {
             let until = Instant::now() + MAX_HOLD;
             self.held = Some(Held { screen, cursor: self.cursor(), cursor_visible, until });
         }
-    }
-
-    pub fn release(&mut self) {
-        self.held = None;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Requests for richer key reports: the kitty protocol and xterm's modifyOtherKeys.
 
-use super::stage::Stage;
+use super::interpreter::Interpreter;
 use crate::terminal::csi::Csi;
 use crate::terminal::modes::kitty;
 
@@ -14,7 +14,7 @@ pub struct KittyStacks {
     other_screen: (u8, Vec<u8>),
 }
 
-impl Stage {
+impl Interpreter {
     pub fn change_kitty_flags(&mut self, csi: &Csi) {
         let asked = (csi.value(0) & u16::from(kitty::SUPPORTED)) as u8;
         let flags = &mut self.modes.kitty_flags;

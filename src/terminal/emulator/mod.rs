@@ -1,25 +1,25 @@
 //! A whole terminal around vt100: bytes go in; cells, replies and signals come out.
 //!
-//! vt100 is a sound grid of cells and no more, so a stage in front of it interprets every
-//! sequence and hands on only what the grid gets right. Each file adds one feature to the stage.
+//! vt100 is a sound grid of cells and no more, so an interpreter in front of it reads every
+//! sequence and hands on only what the grid gets right. Each file adds one feature to the interpreter.
 
 mod backlog;
 mod charsets;
 mod damage;
 mod editing;
 mod grid;
+mod interpreter;
 mod keyboard;
 mod movement;
 mod opening_clear;
 mod osc;
 mod overflow;
+mod placeholders;
 mod printing;
+mod private_modes;
 mod queries;
 mod reflow;
 mod screens;
-mod stage;
-mod stand_ins;
-mod switches;
 mod tab_stops;
 #[cfg(test)]
 pub mod tests;
@@ -31,10 +31,10 @@ use std::time::Instant;
 use ratatui::layout::Position;
 
 pub use self::damage::Damage;
+use self::interpreter::Interpreter;
 use self::opening_clear::OpeningClear;
 pub use self::osc::Signals;
 pub use self::queries::OuterColors;
-use self::stage::Stage;
 use super::history::{History, HistoryLimits};
 use super::line::Glyph;
 use super::modes::Modes;
@@ -47,23 +47,24 @@ const WORK_PER_FEED: usize = 64 * 1024;
 
 pub struct Emulator {
     scanner: Scanner,
-    stage: Stage,
+    interpreter: Interpreter,
     faults: usize,
 }
 
 impl Emulator {
     pub fn new(size: Size, limits: HistoryLimits) -> Self {
-        Self { scanner: Scanner::default(), stage: Stage::new(size, History::new(limits)), faults: 0 }
+        let interpreter = Interpreter::new(size, History::new(limits));
+        Self { scanner: Scanner::default(), interpreter, faults: 0 }
     }
 
     /// Interprets a bounded amount of `bytes` and returns the rest, so that no output can starve the caller.
     #[must_use]
     pub fn feed<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [u8] {
-        self.stage.work = 0;
-        self.contain(|scanner, stage| {
-            while stage.work < WORK_PER_FEED {
+        self.interpreter.work = 0;
+        self.catch_panic(|scanner, interpreter| {
+            while interpreter.work < WORK_PER_FEED {
                 let Some(token) = scanner.next(&mut bytes) else { break };
-                stage.accept(token);
+                interpreter.accept(token);
             }
         });
         bytes
@@ -76,34 +77,34 @@ impl Emulator {
     }
 
     pub fn resize(&mut self, size: Size) {
-        self.contain(|_, stage| stage.resize(size));
+        self.catch_panic(|_, interpreter| interpreter.resize(size));
         if self.size() != size {
-            self.stage.rebuild(size);
+            self.interpreter.rebuild(size);
         }
     }
 
     /// Forgets everything, ahead of a replay that would otherwise show twice.
     pub fn clear(&mut self) {
         self.scanner = Scanner::default();
-        self.stage.rebuild(self.size());
-        self.stage.grid.history().clear();
+        self.interpreter.rebuild(self.size());
+        self.interpreter.grid.history().clear();
     }
 
     /// Leaves the last program's modes and output behind, ahead of a new shell.
     pub fn start_afresh(&mut self) {
         self.scanner = Scanner::default();
-        self.contain(|_, stage| stage.retire_screen());
+        self.catch_panic(|_, interpreter| interpreter.save_screen_and_reset());
     }
 
     /// The next clear moves the screen into history, and erases none of that.
     pub fn expect_opening_clear(&mut self) {
-        self.settled().expect_opening_clear();
+        self.flushed().expect_opening_clear();
     }
 
     /// After Enter at a prompt, a clear is the user's own.
     pub fn note_enter(&mut self) {
         if self.cursor().0.x > 0 {
-            self.stage.opening_clear = OpeningClear::default();
+            self.interpreter.opening_clear = OpeningClear::default();
         }
     }
 
@@ -117,18 +118,18 @@ impl Emulator {
     }
 
     /// A fault in the emulator costs the screen, but not the history, the pane or the dashboard.
-    fn contain(&mut self, work: impl FnOnce(&mut Scanner, &mut Stage)) {
+    fn catch_panic(&mut self, work: impl FnOnce(&mut Scanner, &mut Interpreter)) {
         let size = self.size();
-        if catch_unwind(AssertUnwindSafe(|| work(&mut self.scanner, &mut self.stage))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| work(&mut self.scanner, &mut self.interpreter))).is_err() {
             self.faults += 1;
             self.scanner = Scanner::default();
-            self.stage.rebuild(size);
+            self.interpreter.rebuild(size);
         }
     }
 
-    fn settled(&mut self) -> &mut Stage {
-        self.contain(|_, stage| stage.settle());
-        &mut self.stage
+    fn flushed(&mut self) -> &mut Interpreter {
+        self.catch_panic(|_, interpreter| interpreter.flush_backlog());
+        &mut self.interpreter
     }
 
     /// How often the emulator has had to recover from a panic.
@@ -137,38 +138,38 @@ impl Emulator {
     }
 
     pub fn size(&self) -> Size {
-        self.stage.grid.size()
+        self.interpreter.grid.size()
     }
 
     pub fn modes(&self) -> Modes {
-        self.stage.modes
+        self.interpreter.modes
     }
 
     pub fn title(&self) -> &str {
-        self.stage.titles.current()
+        &self.interpreter.titles.current
     }
 
     pub fn set_outer_colors(&mut self, colors: OuterColors) {
-        self.stage.outer_colors = colors;
+        self.interpreter.outer_colors = colors;
     }
 
     /// Answers to the program's queries, in the order asked.
     pub fn take_replies(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.stage.replies)
+        std::mem::take(&mut self.interpreter.replies)
     }
 
     pub fn take_signals(&mut self) -> Signals {
-        std::mem::take(&mut self.stage.signals)
+        std::mem::take(&mut self.interpreter.signals)
     }
 
     /// When a synchronized update that is under way will be shown, finished or not.
     pub fn held_until(&self) -> Option<Instant> {
-        self.stage.grid.held().map(|held| held.until)
+        self.interpreter.grid.held.as_ref().map(|held| held.until)
     }
 
     /// Shows the screen as it is now, even in the middle of a synchronized update.
     pub fn release_hold(&mut self) {
-        self.stage.grid.release();
+        self.interpreter.grid.held = None;
     }
 
     /// Visits every glyph to be shown, row by row. Cells that were never written are skipped.
@@ -177,39 +178,39 @@ impl Emulator {
     }
 
     pub fn each_glyph_in(&mut self, rows: Range<u16>, visit: impl FnMut(Position, Glyph<'_>)) {
-        self.settled().grid.each_shown_glyph(rows, visit);
+        self.flushed().grid.each_shown_glyph(rows, visit);
     }
 
     /// What may look different since this was last asked.
     pub fn take_damage(&mut self) -> Damage {
-        self.settled().grid.take_damage()
+        self.flushed().grid.take_damage()
     }
 
     pub fn take_is_retitled(&mut self) -> bool {
-        self.stage.titles.take_is_new()
+        self.interpreter.titles.take_is_new()
     }
 
     pub fn history_can_be_packed(&mut self) -> bool {
-        self.stage.grid.history().can_be_packed()
+        self.interpreter.grid.history().can_be_packed()
     }
 
     /// Takes about a millisecond.
     pub fn pack_some_history(&mut self) {
-        self.stage.grid.history().pack_some();
+        self.interpreter.grid.history().pack_some();
     }
 
     /// Where the cursor is shown, and whether it is.
     pub fn cursor(&mut self) -> (Position, bool) {
-        let stage = self.settled();
-        match stage.grid.held() {
+        let interpreter = self.flushed();
+        match &interpreter.grid.held {
             Some(held) => (held.cursor, held.cursor_visible),
-            None => (stage.grid.cursor(), stage.modes.cursor_visible),
+            None => (interpreter.grid.cursor(), interpreter.modes.cursor_visible),
         }
     }
 
     /// The text of each row, without trailing spaces.
     pub fn rows(&mut self) -> Vec<String> {
-        let grid = &self.settled().grid;
+        let grid = &self.flushed().grid;
         let row_text = |row| {
             let mut text = String::new();
             let mut next_column = 0;
@@ -225,6 +226,6 @@ impl Emulator {
     }
 
     pub fn transcript(&mut self) -> Transcript {
-        self.settled().transcript()
+        self.flushed().transcript()
     }
 }

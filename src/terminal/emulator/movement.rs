@@ -2,7 +2,8 @@
 
 use ratatui::layout::Position;
 
-use super::stage::Stage;
+use super::grid::Edit;
+use super::interpreter::Interpreter;
 use crate::model::Size;
 
 /// The first and last row of the scrolling region.
@@ -22,7 +23,7 @@ impl Margins {
     }
 }
 
-impl Stage {
+impl Interpreter {
     /// Moves to a position as the program counts it.
     pub fn address(&mut self, column: u16, row: u16) {
         let Margins { top, bottom } = self.margins;
@@ -80,7 +81,8 @@ impl Stage {
 
     pub fn reverse_line_feed(&mut self) {
         self.cancel_pending_wrap();
-        if self.grid.cursor().y == self.margins.top { self.scroll_down(1) } else { self.move_up(1) }
+        let is_at_top = self.grid.cursor().y == self.margins.top;
+        if is_at_top { self.scroll(Edit::ScrollDown, 1) } else { self.move_up(1) }
     }
 
     /// DECSTBM, with one-based rows. A bottom of zero means the last row.

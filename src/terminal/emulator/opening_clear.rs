@@ -1,7 +1,7 @@
 //! Some shells begin with `clear`, which must not take the history of the shell that they replace.
 
 use super::grid::Edit;
-use super::stage::Stage;
+use super::interpreter::Interpreter;
 use crate::terminal::pen::Pen;
 
 /// `clear` erases the screen and the history with one sequence each, in either order.
@@ -11,7 +11,7 @@ pub struct OpeningClear {
     spares_history: bool,
 }
 
-impl Stage {
+impl Interpreter {
     pub fn expect_opening_clear(&mut self) {
         let has_output = self.grid.history().len() > 0 || self.written_rows() > 0;
         self.opening_clear = OpeningClear { saves_screen: has_output, spares_history: has_output };

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
-use super::stage::Stage;
+use super::interpreter::Interpreter;
 use crate::model::clean;
 use crate::terminal::pen::Hyperlink;
 
@@ -21,17 +21,13 @@ pub struct Signals {
 
 #[derive(Default)]
 pub struct Titles {
-    current: String,
+    pub current: String,
     pushed: Vec<String>,
     /// `None` after a reset, which forgets it.
     shown: Option<String>,
 }
 
 impl Titles {
-    pub fn current(&self) -> &str {
-        &self.current
-    }
-
     pub fn take_is_new(&mut self) -> bool {
         let is_new = self.shown.as_ref() != Some(&self.current);
         if is_new {
@@ -53,7 +49,7 @@ impl Titles {
     }
 }
 
-impl Stage {
+impl Interpreter {
     pub fn osc(&mut self, body: &[u8], ended_by_bell: bool) {
         self.work += body.len();
         let (command, arguments) = split_once(body);

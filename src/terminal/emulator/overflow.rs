@@ -5,7 +5,7 @@ use std::fmt;
 use ratatui::style::Modifier;
 use vt100::capture::{BasicFormattedCaptureState, RowContents};
 
-use super::stand_ins::{self, StandIns};
+use super::placeholders::{self, Placeholders};
 use crate::terminal::csi::Csi;
 use crate::terminal::history::History;
 use crate::terminal::pen::Pen;
@@ -16,7 +16,7 @@ const BLANK: u8 = b'\t';
 
 pub struct Overflow {
     pub history: History,
-    pub stand_ins: StandIns,
+    pub placeholders: Placeholders,
     /// How many rows have left since this was last cleared.
     pub count: u16,
     row: Row,
@@ -24,7 +24,7 @@ pub struct Overflow {
 
 impl Overflow {
     pub fn new(history: History) -> Self {
-        Self { history, stand_ins: StandIns::default(), count: 0, row: Row::default() }
+        Self { history, placeholders: Placeholders::default(), count: 0, row: Row::default() }
     }
 }
 
@@ -42,8 +42,8 @@ impl vt100::Callbacks for Overflow {
         let _ = contents.write_formatted_basic(&mut next, &mut state);
         let wrapped = next.0 != Some('\n');
         let row = self.row.finish();
-        if stand_ins::may_hold_stand_in(row) {
-            return self.history.push(&self.stand_ins.reveal_row(row), wrapped);
+        if placeholders::may_hold_placeholder(row) {
+            return self.history.push(&self.placeholders.resolve_row(row), wrapped);
         }
         self.history.push(row.as_bytes(), wrapped);
     }
@@ -101,7 +101,7 @@ impl Row {
     }
 }
 
-/// To vt100, bold and dim each replace the other. A cell that has both says so by a stand-in.
+/// To vt100, bold and dim each replace the other. A cell that has both says so by a placeholder.
 fn apply_vt100_sgr(pen: &mut Pen, csi: &Csi) {
     let intensities = Modifier::BOLD | Modifier::DIM;
     let before = pen.attributes & intensities;

@@ -3,11 +3,11 @@
 use ratatui::layout::Position;
 
 use super::grid::Edit;
-use super::stage::Stage;
+use super::interpreter::Interpreter;
 use crate::terminal::cluster;
 use crate::terminal::line::Glyph;
 
-impl Stage {
+impl Interpreter {
     pub fn print_ascii(&mut self, run: &[u8]) {
         let fits = usize::from(self.grid.write_column()) + run.len() <= self.grid.size().columns().into();
         let wraps_plainly = self.modes.wrap && !self.pen.has_background();
@@ -15,7 +15,7 @@ impl Stage {
             self.work += run.len();
             self.grid.put_ascii(run, &self.pen);
         } else {
-            for &byte in run.iter() {
+            for &byte in run {
                 self.print(byte.into(), None);
             }
         }

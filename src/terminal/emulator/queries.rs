@@ -3,8 +3,8 @@
 use std::fmt;
 use std::io::Write as _;
 
+use super::interpreter::Interpreter;
 use super::keyboard::MODIFY_OTHER_KEYS;
-use super::stage::Stage;
 use crate::terminal::csi::Csi;
 
 /// A program that asks without reading gets no more than this.
@@ -22,7 +22,7 @@ pub struct OuterColors {
     pub background: Option<[u16; 3]>,
 }
 
-impl Stage {
+impl Interpreter {
     fn reply(&mut self, answer: fmt::Arguments<'_>) {
         if self.replies.len() < MAX_REPLY_BYTES {
             let _ = self.replies.write_fmt(answer);
@@ -48,7 +48,7 @@ impl Stage {
             }
             (None | Some(b'?'), Some(b'$'), b'p', mode) => {
                 let is_on = match csi.private {
-                    Some(_) => self.is_switched_on(mode),
+                    Some(_) => self.private_mode(mode),
                     None => (mode == INSERT_MODE).then_some(modes.insert),
                 };
                 let status = is_on.map_or(0, |on| if on { 1 } else { 2 });

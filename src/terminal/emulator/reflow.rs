@@ -5,8 +5,8 @@ use std::ops::Range;
 use ratatui::layout::Position;
 
 use super::grid::Edit;
+use super::interpreter::Interpreter;
 use super::movement::Margins;
-use super::stage::Stage;
 use crate::model::Size;
 use crate::terminal::line::Line;
 use crate::terminal::pen::Pen;
@@ -18,7 +18,7 @@ struct Row<'a> {
     wrapped: bool,
 }
 
-impl Stage {
+impl Interpreter {
     /// The number of rows down to the last one with anything in it.
     pub fn written_rows(&self) -> u16 {
         let is_written = |&row: &u16| {
@@ -69,7 +69,7 @@ impl Stage {
         if size == old_size {
             return;
         }
-        self.settle();
+        self.flush_backlog();
         self.grid.show_alternate(false);
         let used_rows = self.written_rows().max(self.grid.cursor().y + 1);
         let saved_cursor_is_here = self.saved_cursors[0].position == self.grid.cursor();
@@ -112,14 +112,12 @@ impl Stage {
             let ranges = line.wrap(size.columns(), if index == cursor.line { cursor.glyph } else { 0 });
             let last = ranges.len() - 1;
             if index == cursor.line {
-                cursor_row =
-                    rows.len() + ranges.iter().position(|row| cursor.glyph < row.end).unwrap_or(last);
+                let in_line = ranges.iter().position(|row| cursor.glyph < row.end).unwrap_or(last);
+                cursor_row = rows.len() + in_line;
             }
-            rows.extend(ranges.into_iter().enumerate().map(|(row, glyphs)| Row {
-                line,
-                glyphs,
-                wrapped: row < last,
-            }));
+            for (row, glyphs) in ranges.into_iter().enumerate() {
+                rows.push(Row { line, glyphs, wrapped: row < last });
+            }
         }
         rows.truncate(cursor_row + usize::from(size.rows()));
         let (above, shown) = rows.split_at(rows.len().saturating_sub(size.rows().into()));

@@ -4,7 +4,7 @@ use ratatui::layout::Position;
 
 use super::charsets::Charsets;
 use super::grid::Edit;
-use super::stage::Stage;
+use super::interpreter::Interpreter;
 use crate::terminal::pen::Pen;
 
 #[derive(Clone, Default)]
@@ -15,7 +15,7 @@ pub struct SavedCursor {
     origin: bool,
 }
 
-impl Stage {
+impl Interpreter {
     pub fn save_cursor(&mut self) {
         self.saved_cursors[usize::from(self.modes.alternate_screen)] = SavedCursor {
             position: self.grid.cursor(),
@@ -50,8 +50,8 @@ impl Stage {
     }
 
     /// Moves what is on the main screen into history, and resets the terminal.
-    pub fn retire_screen(&mut self) {
-        self.settle();
+    pub fn save_screen_and_reset(&mut self) {
+        self.flush_backlog();
         self.switch_screen(false);
         self.set_margins(1, 0);
         self.grid.edit(Edit::ScrollUp, self.written_rows(), &Pen::default());

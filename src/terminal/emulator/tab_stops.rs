@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::stage::Stage;
+use super::interpreter::Interpreter;
 
 /// Kept as changes to the usual stops, so that they hold at any width.
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl TabStops {
     }
 }
 
-impl Stage {
+impl Interpreter {
     pub fn tab_forward(&mut self, count: u16) {
         let column = self.grid.write_column();
         let columns = self.grid.size().columns();

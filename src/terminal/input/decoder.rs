@@ -120,7 +120,7 @@ fn parse(bytes: &[u8]) -> Parsed {
         [ESC, b'[', ..] => parse_csi(bytes),
         [ESC, b'O', letter, ..] if let Some(code) = key_of(&LETTER_KEYS, letter) => key(3, Key::plain(code)),
         [ESC, b']', b'1', ..] => parse_color(bytes),
-        // Esc, with a sequence of its own hard behind it.
+        // Esc, directly followed by another sequence.
         [ESC, ESC, ..] => key(1, Key::plain(KeyCode::Esc)),
         [ESC, ref rest @ ..] => parse(rest).map(|(length, input)| (length + 1, input.map(with_alt))),
         [byte @ ..0x80, ..] => key(1, byte_key(byte)),
@@ -183,13 +183,10 @@ fn interpret_csi(body: &str, action: u8) -> Option<Input> {
         (_, b'u') => {
             // Ctrl-C is Ctrl-C on a Cyrillic layout too.
             let is_foreign_shortcut = modifiers.contains(KeyModifiers::CONTROL) && part(0, 0)? > 0x7f;
+            let shifted = part(0, 1).and_then(char::from_u32);
             match part(0, 2).filter(|_| is_foreign_shortcut) {
                 Some(base) => Key::new(numbered_key(base)?, modifiers),
-                None => Key {
-                    code: numbered_key(part(0, 0)?)?,
-                    modifiers,
-                    shifted: part(0, 1).and_then(char::from_u32),
-                },
+                None => Key { code: numbered_key(part(0, 0)?)?, modifiers, shifted },
             }
         }
         (_, b'~') if part(0, 0) == Some(27) => Key::new(numbered_key(part(2, 0)?)?, modifiers),

@@ -51,8 +51,8 @@ fn with_kitty(key: Key, character: char, flags: u8) -> String {
     if let Some(shifted) = key.shifted.filter(|_| flags & kitty::ALTERNATE_KEYS != 0) {
         encoded += &format!(":{}", u32::from(shifted));
     }
-    let parameter = Some(parameter_of(key.modifiers)).filter(|&parameter| parameter > 1);
-    let parameter = parameter.map(|parameter| parameter.to_string()).unwrap_or_default();
+    let number = parameter_of(key.modifiers);
+    let parameter = if number > 1 { number.to_string() } else { String::new() };
     match key.text().filter(|_| flags & kitty::TEXT != 0) {
         Some(text) => format!("{encoded};{parameter};{}u", u32::from(text)),
         None if parameter.is_empty() => format!("{encoded}u"),
@@ -75,11 +75,10 @@ fn with_shift_explicit(key: Key) -> Key {
 /// Level 1 leaves alone the combinations that have a well-known encoding; level 2 only text and Shift-Tab.
 fn is_modified_other_key(key: Key, level: u8) -> bool {
     let is_back_tab = key.code == KeyCode::Tab && key.modifiers == KeyModifiers::SHIFT;
+    let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
     let is_well_known = match key.code {
         _ if key.modifiers == KeyModifiers::ALT => true,
-        KeyCode::Char(character) => {
-            !key.modifiers.contains(KeyModifiers::CONTROL) || control(character).is_some()
-        }
+        KeyCode::Char(character) => !has_control || control(character).is_some(),
         code => code == KeyCode::Backspace,
     };
     let is_modified = !key.modifiers.is_empty() && key.text().is_none() && !is_back_tab;
@@ -89,15 +88,14 @@ fn is_modified_other_key(key: Key, level: u8) -> bool {
 fn legacy(key: Key, character: char) -> String {
     let has = |modifier| key.modifiers.contains(modifier);
     let typed = key.with_shift_applied().code.as_char().unwrap_or(character);
+    let with_control = control(typed).unwrap_or(typed);
     let escape = if has(KeyModifiers::ALT) { "\x1b" } else { "" };
     match key.code {
         // It has no encoding, and typing the bare letter for a missed shortcut would be worse than nothing.
         KeyCode::Char(_) if has(KeyModifiers::SUPER) => String::new(),
         KeyCode::Tab if has(KeyModifiers::SHIFT) => format!("{escape}\x1b[Z"),
         KeyCode::Backspace if has(KeyModifiers::CONTROL) => format!("{escape}\x08"),
-        KeyCode::Char(_) if has(KeyModifiers::CONTROL) => {
-            format!("{escape}{}", control(typed).unwrap_or(typed))
-        }
+        KeyCode::Char(_) if has(KeyModifiers::CONTROL) => format!("{escape}{with_control}"),
         _ => format!("{escape}{typed}"),
     }
 }

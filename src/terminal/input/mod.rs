@@ -15,8 +15,8 @@ use super::modes::Modes;
 
 pub fn encode_paste(text: &str, modes: Modes) -> Vec<u8> {
     // An ESC or a C1 control could close the bracket early, and Ctrl-C would leave the rest to the shell.
-    let text = text
-        .replace(|character: char| character.is_control() && !matches!(character, '\t' | '\n' | '\r'), "");
+    let is_unsafe = |character: char| character.is_control() && !matches!(character, '\t' | '\n' | '\r');
+    let text = text.replace(is_unsafe, "");
     if modes.bracketed_paste {
         format!("\x1b[200~{text}\x1b[201~").into_bytes()
     } else {

@@ -39,28 +39,22 @@ pub fn decode_mouse(code: u32, column: u32, row: u32, released: bool) -> Option<
 /// `event` is relative to the pane. The result is empty if the program did not ask for its kind.
 pub fn encode_mouse(event: MouseEvent, modes: Modes) -> Vec<u8> {
     let number = |button| BUTTONS.iter().position(|known| *known == button).unwrap_or_default() as u32;
+    let wheel_number = |wheel| WHEELS.iter().position(|known| *known == wheel).unwrap_or_default() as u32;
+    let is_sgr = modes.mouse_encoding == MouseEncoding::Sgr;
     let (needed, mut code) = match event.kind {
         MouseEventKind::Down(button) => (MouseTracking::Presses, number(button)),
-        MouseEventKind::Up(button) if modes.mouse_encoding == MouseEncoding::Sgr => {
-            (MouseTracking::Clicks, number(button))
-        }
+        MouseEventKind::Up(button) if is_sgr => (MouseTracking::Clicks, number(button)),
         MouseEventKind::Up(_) => (MouseTracking::Clicks, NO_BUTTON),
         MouseEventKind::Drag(button) => (MouseTracking::Drags, MOTION + number(button)),
         MouseEventKind::Moved => (MouseTracking::AllMotion, MOTION + NO_BUTTON),
-        wheel => (
-            MouseTracking::Clicks,
-            WHEEL + WHEELS.iter().position(|known| *known == wheel).unwrap_or_default() as u32,
-        ),
+        wheel => (MouseTracking::Clicks, WHEEL + wheel_number(wheel)),
     };
     if modes.mouse_tracking < needed {
         return Vec::new();
     }
     if modes.mouse_tracking > MouseTracking::Presses {
-        code += MODIFIER_BITS
-            .iter()
-            .filter(|entry| event.modifiers.contains(entry.1))
-            .map(|entry| entry.0)
-            .sum::<u32>();
+        let held = MODIFIER_BITS.iter().filter(|entry| event.modifiers.contains(entry.1));
+        code += held.map(|entry| entry.0).sum::<u32>();
     }
     let column = u32::from(event.column) + 1;
     let row = u32::from(event.row) + 1;

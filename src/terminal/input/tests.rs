@@ -34,11 +34,8 @@ fn relay(requests: &str, typed: &str) -> Vec<u8> {
 
 fn assert_relayed(requests: &str, pairs: &[(&str, &str)]) {
     for (typed, expected) in pairs {
-        assert_eq!(
-            String::from_utf8_lossy(&relay(requests, typed)),
-            *expected,
-            "for {typed:?} after {requests:?}"
-        );
+        let relayed = relay(requests, typed);
+        assert_eq!(String::from_utf8_lossy(&relayed), *expected, "for {typed:?} after {requests:?}");
     }
 }
 
@@ -46,18 +43,9 @@ fn assert_relayed(requests: &str, pairs: &[(&str, &str)]) {
 fn legacy_keys_reach_a_legacy_pane_unchanged() {
     let bytes = (0..0x80u8).map(|byte| char::from(byte).to_string());
     let with_alt = bytes.clone().map(|key| format!("\x1b{key}"));
-    let named = [
-        "\x1b[A",
-        "\x1b[1;5D",
-        "\x1b[H",
-        "\x1b[3;2~",
-        "\x1bOP",
-        "\x1b[1;2R",
-        "\x1b[24~",
-        "\x1b[Z",
-        "é",
-        "\x1b漢",
-    ];
+    let cursor_keys = ["\x1b[A", "\x1b[1;5D", "\x1b[H"];
+    let others = ["\x1b[3;2~", "\x1bOP", "\x1b[1;2R", "\x1b[24~", "\x1b[Z", "é", "\x1b漢"];
+    let named = cursor_keys.into_iter().chain(others);
     for key in bytes.chain(with_alt).chain(named.map(String::from)) {
         assert_relayed("", &[(&key, &key)]);
     }
@@ -115,10 +103,8 @@ fn modify_other_keys_follows_its_level() {
         ("A", "A"),
     ];
     assert_relayed("\x1b[>4;2m", &everything);
-    assert_relayed(
-        "\x1b[>4;1m",
-        &[("\x1b[13;2u", "\x1b[27;2;13~"), ("\x03", "\x03"), ("\x1b[49;5u", "\x1b[27;5;49~")],
-    );
+    let unusual = [("\x1b[13;2u", "\x1b[27;2;13~"), ("\x03", "\x03"), ("\x1b[49;5u", "\x1b[27;5;49~")];
+    assert_relayed("\x1b[>4;1m", &unusual);
     assert_relayed("\x1b[>4;2m\x1b[>4m", &[("\x1b[13;2u", "\r")]);
 }
 
@@ -126,10 +112,8 @@ fn modify_other_keys_follows_its_level() {
 fn the_prefix_is_recognised_in_every_encoding() {
     let prefix: Key = "ctrl-\\".parse().unwrap();
     for typed in ["\x1c", "\x1b[92;5u", "\x1b[92;69u", "\x1b[52;5u", "\x1b[27;5;92~", "\x1b[27;5;52~"] {
-        assert!(
-            matches!(decode(typed.as_bytes())[..], [Input::Key(key)] if key.canonical() == prefix),
-            "{typed:?}"
-        );
+        let inputs = decode(typed.as_bytes());
+        assert!(matches!(inputs[..], [Input::Key(key)] if key.canonical() == prefix), "{typed:?}");
     }
 }
 
@@ -140,16 +124,12 @@ fn mouse_reports_follow_the_tracking_mode_and_encoding() {
     let hover = "\x1b[<35;7;3M";
     let release = "\x1b[<0;6;3m";
     assert_relayed("", &[(press, "")]);
-    assert_relayed(
-        "\x1b[?1000;1006h",
-        &[(press, press), (drag, ""), (release, release), ("\x1b[<81;1;1M", "\x1b[<81;1;1M")],
-    );
+    let wheel = "\x1b[<81;1;1M";
+    assert_relayed("\x1b[?1000;1006h", &[(press, press), (drag, ""), (release, release), (wheel, wheel)]);
     assert_relayed("\x1b[?1002;1006h", &[(drag, drag), (hover, "")]);
     assert_relayed("\x1b[?1003;1006h", &[(hover, hover)]);
-    assert_relayed(
-        "\x1b[?1000h",
-        &[(press, "\x1b[M %#"), (release, "\x1b[M#&#"), ("\x1b[<0;300;1M", ""), ("\x1b[M %#", "\x1b[M %#")],
-    );
+    assert_relayed("\x1b[?1000h", &[(press, "\x1b[M %#"), (release, "\x1b[M#&#")]);
+    assert_relayed("\x1b[?1000h", &[("\x1b[<0;300;1M", ""), ("\x1b[M %#", "\x1b[M %#")]);
     assert_relayed("\x1b[?1000;1005h", &[("\x1b[<0;300;1M", "\x1b[M \u{14c}!")]);
 }
 
@@ -175,12 +155,9 @@ fn an_oversized_paste_is_dropped_whole() {
 #[test]
 fn colour_answers_are_not_keys() {
     let inputs = decode(b"\x1b]10;rgb:ff/80/00\x07\x1b]11;rgb:1e1e/1e1e/2e2e\x1b\\\x1b[?62;22c");
-    let expected = [
-        Input::Foreground([0xffff, 0x8080, 0]),
-        Input::Background([0x1e1e, 0x1e1e, 0x2e2e]),
-        Input::DeviceAttributes,
-    ];
-    assert_eq!(inputs, expected);
+    let foreground = Input::Foreground([0xffff, 0x8080, 0]);
+    let background = Input::Background([0x1e1e, 0x1e1e, 0x2e2e]);
+    assert_eq!(inputs, [foreground, background, Input::DeviceAttributes]);
 }
 
 proptest! {
@@ -195,7 +172,7 @@ proptest! {
         chunk in 1..8usize,
     ) {
         let bytes = pieces.concat().into_bytes();
-let mut decoder = Decoder::default();
+        let mut decoder = Decoder::default();
         let chunked: Vec<_> = bytes.chunks(chunk).flat_map(|chunk| decoder.decode(chunk)).collect();
         prop_assert_eq!(chunked.len(), pieces.len());
         prop_assert_eq!(chunked, decode(&bytes));

@@ -33,10 +33,8 @@ fn attributes_that_vt100_lacks_are_kept_on_screen_and_in_history() {
         ("9;3;29", Modifier::ITALIC),
     ] {
         let mut emulator = after(10, 2, &format!("\x1b[{sgr}mx\x1b[my"));
-        assert_eq!(
-            (pen_at(&mut emulator, 0, 0).attributes, pen_at(&mut emulator, 1, 0)),
-            (attributes, Pen::default())
-        );
+        assert_eq!(pen_at(&mut emulator, 0, 0).attributes, attributes);
+        assert_eq!(pen_at(&mut emulator, 1, 0), Pen::default());
         emulator.feed_all(b"\r\n\n\n");
         let transcript = emulator.transcript();
         assert_eq!(transcript.line(0).text(), "xy");
@@ -81,10 +79,8 @@ fn only_web_links_are_kept() {
     let output = "\x1b]8;id=1;https://a.example/x;y\x07a\x1b]8;;\x07b\x1b]8;;file:///etc\x07c\x1b]8;;http://b.example/é\x01z\x07d";
     let mut emulator = after(10, 2, output);
     let links = [0, 1, 2, 3].map(|column| link_at(&mut emulator, column, 0));
-    assert_eq!(
-        links,
-        [Some("https://a.example/x;y".into()), None, None, Some("http://b.example/%C3%A9%01z".into())]
-    );
+    let expected = [Some("https://a.example/x;y"), None, None, Some("http://b.example/%C3%A9%01z")];
+    assert_eq!(links, expected.map(|link| link.map(String::from)));
 }
 
 #[test]
@@ -98,7 +94,7 @@ fn links_stay_right_after_more_of_them_than_the_table_holds() {
 }
 
 #[test]
-fn stand_ins_cannot_be_forged() {
+fn placeholders_cannot_be_forged() {
     let mut emulator = after(20, 2, "\x1b[8m❤\u{fe0f}\x1b[m\r\nx\u{e0200}\u{38000}\u{fdd1}");
     assert_eq!(emulator.rows()[1], "x？\u{fffd}");
     assert_eq!(pen_at(&mut emulator, 0, 1), Pen::default());
@@ -130,15 +126,9 @@ fn a_synchronized_update_shows_all_at_once() {
 
 #[test]
 fn costly_sequences_are_fed_a_few_at_a_time() {
-    for sequence in [
-        "x\x1b[65535b",
-        "\x1b[2J",
-        "\x1b#8",
-        "\x1bc",
-        "\x1b[?2026h\x1b[?2026l",
-        "\x1b[?47h\x1b[?47l",
-        "\x1b[99T",
-    ] {
+    let edits = ["x\x1b[65535b", "\x1b[2J", "\x1b#8", "\x1bc", "\x1b[99T"];
+    let mode_changes = ["\x1b[?2026h\x1b[?2026l", "\x1b[?47h\x1b[?47l"];
+    for sequence in edits.into_iter().chain(mode_changes) {
         let output = sequence.repeat(1000);
         let rest = emulator(200, 50).feed(output.as_bytes());
         assert!(rest.len() > output.len() * 9 / 10, "{sequence:?}");

@@ -1,6 +1,8 @@
 use ratatui::layout::Position;
 
 use super::*;
+use crate::terminal::Modes;
+use crate::terminal::emulator::Damage;
 
 fn numbered(count: usize) -> String {
     (1..=count).map(|number| format!("{number}\r\n")).collect()
@@ -94,13 +96,10 @@ fn the_main_screen_reflows_behind_a_full_screen_program() {
 
 #[test]
 fn a_wrapped_url_is_found_whole() {
-    let transcript =
-        after(10, 9, "see (https://a.example/a/long/path?x=1).\r\n\x1b]8;;https://b.example/\x07b")
-            .transcript();
-    assert_eq!(
-        transcript.urls(0..transcript.line_count()),
-        ["https://b.example/", "https://a.example/a/long/path?x=1"]
-    );
+    let output = "see (https://a.example/a/long/path?x=1).\r\n\x1b]8;;https://b.example/\x07b";
+    let transcript = after(10, 9, output).transcript();
+    let urls = transcript.urls(0..transcript.line_count());
+    assert_eq!(urls, ["https://b.example/", "https://a.example/a/long/path?x=1"]);
 }
 
 #[test]
@@ -108,10 +107,8 @@ fn a_new_shell_starts_below_the_old_output_with_plain_modes() {
     let mut emulator = after(10, 4, "old\x1b[?1049h\x1b[?1000h\x1b]0;unfinished");
     emulator.start_afresh();
     emulator.feed_all(b"new");
-    assert_eq!(
-        (lines(&mut emulator), emulator.modes()),
-        (vec!["old".into(), "new".into()], Default::default())
-    );
+    assert_eq!(lines(&mut emulator), ["old", "new"]);
+    assert_eq!(emulator.modes(), Modes::default());
 }
 
 #[test]
@@ -136,11 +133,7 @@ fn a_line_at_the_bottom_or_a_spinner_damages_little() {
         [("a", 0, 5..6), ("\r\nb\r\n", 2, 3..6), ("\x1b[?2026h\x1b[2A\x1b[2Kc\x1b[?2026l", 0, 3..4)]
     {
         emulator.feed_all(output.as_bytes());
-        assert_eq!(
-            emulator.take_damage(),
-            crate::terminal::emulator::Damage { scrolled, rows },
-            "{output:?}"
-        );
+        assert_eq!(emulator.take_damage(), Damage { scrolled, rows }, "{output:?}");
     }
 }
 

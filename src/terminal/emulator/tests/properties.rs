@@ -3,52 +3,20 @@ use proptest::prelude::*;
 use super::*;
 
 fn text() -> impl Strategy<Value = String> {
-    let pieces = vec![
-        "é",
-        "e\u{301}",
-        "漢",
-        "😀",
-        "❤",
-        "\u{fe0f}",
-        "\u{fe0e}",
-        "\u{200d}",
-        "👍\u{1f3fd}",
-        "🇳",
-        "🇴",
-        "\u{fffd}",
-        "─",
-        "\u{17d8}",
-    ];
+    let letters = ["é", "e\u{301}", "漢"];
+    let emoji = ["😀", "❤", "\u{fe0f}", "\u{fe0e}", "\u{200d}", "👍\u{1f3fd}", "🇳", "🇴"];
+    let symbols = ["\u{fffd}", "─", "\u{17d8}"];
+    let pieces = [&letters[..], &emoji[..], &symbols[..]].concat();
     prop_oneof!["[a-z ]{1,30}", prop::sample::select(pieces).prop_map(String::from)]
 }
 
 fn sequence() -> impl Strategy<Value = String> {
     let number = || prop_oneof![4 => 0..10u32, 1 => Just(65_535)];
-    let fixed = vec![
-        "\r",
-        "\n",
-        "\t",
-        "\x08",
-        "\x0e",
-        "\x0f",
-        "\x1b7",
-        "\x1b8",
-        "\x1bM",
-        "\x1bD",
-        "\x1bE",
-        "\x1bH",
-        "\x1bc",
-        "\x1b#8",
-        "\x1b(0",
-        "\x1b(B",
-        "\x1b)0",
-        "\x1b[4h",
-        "\x1b[4l",
-        "\x1b[!p",
-        "\x1b]8;;https://a.example\x07",
-        "\x1b]8;;\x1b\\",
-        "\x1bP+q\x1b\\",
-    ];
+    let controls = ["\r", "\n", "\t", "\x08", "\x0e", "\x0f"];
+    let escapes = ["\x1b7", "\x1b8", "\x1bM", "\x1bD", "\x1bE", "\x1bH", "\x1bc", "\x1b#8"];
+    let modes = ["\x1b(0", "\x1b(B", "\x1b)0", "\x1b[4h", "\x1b[4l", "\x1b[!p"];
+    let strings = ["\x1b]8;;https://a.example\x07", "\x1b]8;;\x1b\\", "\x1bP+q\x1b\\"];
+    let fixed = [&controls[..], &escapes[..], &modes[..], &strings[..]].concat();
     prop_oneof![
         prop::sample::select(fixed).prop_map(String::from),
         (number(), number(), "[@A-MPSTXZ`abdefgnrsu]")
@@ -88,11 +56,11 @@ proptest! {
     #[test]
     fn any_chunking_gives_the_same_screen(bytes in output(), chunk in 1..9usize) {
         let mut whole = emulator(12, 5);
-let mut cut = emulator(12, 5);
+        let mut cut = emulator(12, 5);
         whole.feed_all(&bytes);
         for bytes in bytes.chunks(chunk) {
-cut.feed_all(bytes);
-}
+            cut.feed_all(bytes);
+        }
         prop_assert_eq!(observe(&mut whole), observe(&mut cut));
     }
 
@@ -111,12 +79,12 @@ cut.feed_all(bytes);
     #[test]
     fn the_backlog_changes_nothing(bytes in log_lines(), rows in 1..5u16, look_every in 20..4000usize) {
         let mut fast = emulator(12, rows);
-let mut plain = emulator(12, rows);
+        let mut plain = emulator(12, rows);
         for chunk in bytes.chunks(look_every) {
             fast.feed_all(chunk);
             fast.cursor();
         }
-        // Looking after every byte settles the backlog before it can hold a line.
+        // Looking after every byte flushes the backlog before it can hold a line.
         for byte in bytes.chunks(1) {
             plain.feed_all(byte);
             plain.cursor();
@@ -136,11 +104,11 @@ let mut plain = emulator(12, rows);
         for bytes in bytes.chunks(chunk) {
             emulator.feed_all(bytes);
             let damage = emulator.take_damage();
-let now = look(&mut emulator);
+            let now = look(&mut emulator);
             shown.rotate_left(damage.scrolled.into());
             for row in damage.rows.map(usize::from) {
-shown[row].clone_from(&now[row]);
-}
+                shown[row].clone_from(&now[row]);
+            }
             prop_assert_eq!(&shown, &now);
         }
     }
@@ -171,8 +139,8 @@ shown[row].clone_from(&now[row]);
     ) {
         let mut emulator = after(10, 4, &printed.join("\r\n"));
         for (columns, rows) in sizes {
-emulator.resize(Size::new(columns, rows));
-}
+            emulator.resize(Size::new(columns, rows));
+        }
         prop_assert_eq!(lines(&mut emulator), printed);
     }
 }

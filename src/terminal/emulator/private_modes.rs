@@ -1,9 +1,9 @@
 //! DEC private modes: setting them, reporting them and the soft reset.
 
 use super::charsets::Charsets;
+use super::interpreter::Interpreter;
 use super::movement::Margins;
 use super::screens::SavedCursor;
-use super::stage::Stage;
 use crate::terminal::modes::{Modes, MouseEncoding, MouseTracking};
 use crate::terminal::pen::Pen;
 
@@ -47,8 +47,8 @@ fn mouse_encoding(mode: u16) -> Option<MouseEncoding> {
     })
 }
 
-impl Stage {
-    pub fn switch(&mut self, mode: u16, on: bool) {
+impl Interpreter {
+    pub fn set_private_mode(&mut self, mode: u16, on: bool) {
         if let Some(flag) = flag(&mut self.modes, mode) {
             *flag = on;
         } else if let Some(tracking) = mouse_tracking(mode) {
@@ -75,19 +75,19 @@ impl Stage {
                 self.work += self.grid.size().area() / 4;
                 self.grid.hold(self.modes.cursor_visible);
             }
-            (SYNCHRONIZED_OUTPUT, false) => self.grid.release(),
+            (SYNCHRONIZED_OUTPUT, false) => self.grid.held = None,
             _ => {}
         }
     }
 
     /// Whether a mode is on, or `None` if we do not have it.
-    pub fn is_switched_on(&self, mode: u16) -> Option<bool> {
+    pub fn private_mode(&self, mode: u16) -> Option<bool> {
         let mut modes = self.modes;
         match mode {
             ALTERNATE_SCREEN | BLANK_ALTERNATE_SCREEN | ALTERNATE_SCREEN_SAVING_CURSOR => {
                 Some(modes.alternate_screen)
             }
-            SYNCHRONIZED_OUTPUT => Some(self.grid.held().is_some()),
+            SYNCHRONIZED_OUTPUT => Some(self.grid.held.is_some()),
             _ => (mouse_tracking(mode).map(|tracking| tracking == modes.mouse_tracking))
                 .or_else(|| mouse_encoding(mode).map(|encoding| encoding == modes.mouse_encoding))
                 .or_else(|| flag(&mut modes, mode).copied()),

@@ -2,7 +2,7 @@
 
 use super::backlog::Backlog;
 use super::charsets::Charsets;
-use super::grid::Grid;
+use super::grid::{Edit, Grid};
 use super::keyboard::KittyStacks;
 use super::movement::Margins;
 use super::opening_clear::OpeningClear;
@@ -22,7 +22,7 @@ const SHIFT_OUT: u8 = 0x0e;
 const SHIFT_IN: u8 = 0x0f;
 
 /// The cursor is not here: the grid has the only one.
-pub struct Stage {
+pub struct Interpreter {
     pub grid: Grid,
     pub pen: Pen,
     pub modes: Modes,
@@ -44,7 +44,7 @@ pub struct Stage {
     last_printed: Option<char>,
 }
 
-impl Stage {
+impl Interpreter {
     pub fn new(size: Size, history: History) -> Self {
         Self {
             grid: Grid::new(size, history),
@@ -87,7 +87,7 @@ impl Stage {
         let previous = std::mem::replace(&mut self.last_printed, printed);
         self.work += 1;
         if !self.defer(token) {
-            self.settle();
+            self.flush_backlog();
             self.interpret(token, previous);
         }
     }
@@ -172,18 +172,18 @@ impl Stage {
             (None, None, b'X') => self.erase_cells(count),
             (None, None, b'@') => self.insert_cells(count),
             (None, None, b'P') => self.delete_cells(count),
-            (None, None, b'L') => self.insert_rows(count),
-            (None, None, b'M') => self.delete_rows(count),
-            (None, None, b'S') => self.scroll_up(count),
+            (None, None, b'L') => self.shift_rows_at_cursor(Edit::InsertRows, count),
+            (None, None, b'M') => self.shift_rows_at_cursor(Edit::DeleteRows, count),
+            (None, None, b'S') => self.scroll(Edit::ScrollUp, count),
             // With more parameters it starts highlight tracking.
-            (None, None, b'T') if csi.values().len() == 1 => self.scroll_down(count),
+            (None, None, b'T') if csi.values().len() == 1 => self.scroll(Edit::ScrollDown, count),
             (None, None, b'b') => self.repeat(previous, count),
             (None, None, b's') => self.save_cursor(),
             (None, None, b'u') => self.restore_cursor(),
             (None, None, b'h' | b'l') if csi.values().contains(&4) => self.modes.insert = csi.action == b'h',
             (Some(b'?'), None, b'h' | b'l') => {
-                for &mode in csi.values().iter() {
-                    self.switch(mode, csi.action == b'h');
+                for &mode in csi.values() {
+                    self.set_private_mode(mode, csi.action == b'h');
                 }
             }
             (None, Some(b'!'), b'p') => self.soft_reset(),

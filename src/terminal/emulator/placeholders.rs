@@ -17,7 +17,7 @@ const MARKERS: Range<u32> = 0xe0200..0xe1000;
 const REPLACEMENT: char = '\u{fdd0}';
 /// Takes a cell and reads as nothing.
 pub const FILLER: char = '\u{fdd1}';
-/// Shown for an emoji when every stand-in is on screen.
+/// Shown for an emoji when every placeholder is on screen.
 const WIDE_QUESTION_MARK: char = '？';
 /// Sweeping reads both screens, so a table that stays full is not swept for every character.
 const REQUESTS_BETWEEN_SWEEPS: usize = 1024;
@@ -39,8 +39,8 @@ impl Extras {
     }
 }
 
-/// The character to store for one that has a width. A program cannot forge a stand-in.
-pub fn disguise(character: char) -> char {
+/// The character to store for one that has a width. A program cannot forge a placeholder.
+pub fn to_stored(character: char) -> char {
     match character {
         char::REPLACEMENT_CHARACTER | FILLER => REPLACEMENT,
         _ if CLUSTERS.contains(&character.into()) => WIDE_QUESTION_MARK,
@@ -53,28 +53,28 @@ pub fn is_harmless_mark(mark: char) -> bool {
     mark != '\u{fe0f}' && !MARKERS.contains(&mark.into())
 }
 
-pub fn may_hold_stand_in(text: &str) -> bool {
-    !text.is_ascii() && text.chars().any(is_stand_in)
+pub fn may_hold_placeholder(text: &str) -> bool {
+    !text.is_ascii() && text.chars().any(is_placeholder)
 }
 
-pub fn is_stand_in(character: char) -> bool {
+pub fn is_placeholder(character: char) -> bool {
     let code = character.into();
     matches!(character, REPLACEMENT | FILLER) || CLUSTERS.contains(&code) || MARKERS.contains(&code)
 }
 
-pub struct StandIns {
+pub struct Placeholders {
     clusters: Table<String>,
     markers: Table<Extras>,
     requests_since_sweep: usize,
 }
 
-impl Default for StandIns {
+impl Default for Placeholders {
     fn default() -> Self {
         Self { clusters: Table::new(CLUSTERS), markers: Table::new(MARKERS), requests_since_sweep: 0 }
     }
 }
 
-impl StandIns {
+impl Placeholders {
     pub fn cluster(&mut self, text: &str) -> char {
         self.clusters.intern(text.to_owned()).unwrap_or(WIDE_QUESTION_MARK)
     }
@@ -89,16 +89,16 @@ impl StandIns {
             && (self.clusters.is_full() || self.markers.is_full())
     }
 
-    /// Frees every stand-in that `in_use` does not contain.
+    /// Frees every placeholder that `in_use` does not contain.
     pub fn sweep(&mut self, in_use: &str) {
-        let in_use = in_use.chars().filter(|&character| is_stand_in(character)).collect();
+        let in_use = in_use.chars().filter(|&character| is_placeholder(character)).collect();
         self.clusters.retain(&in_use);
         self.markers.retain(&in_use);
         self.requests_since_sweep = 0;
     }
 
     /// Appends the real text of a cell to `text`, and adds its extras to `pen`.
-    pub fn reveal(&self, cell: &str, text: &mut String, pen: &mut Pen) {
+    pub fn resolve(&self, cell: &str, text: &mut String, pen: &mut Pen) {
         for character in cell.chars() {
             if let Some(extras) = self.markers.values.get(&character) {
                 pen.attributes |= extras.attributes;
@@ -113,15 +113,15 @@ impl StandIns {
         }
     }
 
-    /// Rewrites an encoded row without stand-ins.
-    pub fn reveal_row(&self, row: &str) -> Vec<u8> {
-        let disguised = Line::decode(row.as_bytes());
+    /// Rewrites an encoded row without placeholders.
+    pub fn resolve_row(&self, row: &str) -> Vec<u8> {
+        let stored = Line::decode(row.as_bytes());
         let mut line = Line::default();
         let mut text = String::new();
-        for glyph in disguised.glyphs(0..disguised.len()) {
+        for glyph in stored.glyphs(0..stored.len()) {
             let mut pen = glyph.pen.clone();
             text.clear();
-            self.reveal(glyph.text, &mut text, &mut pen);
+            self.resolve(glyph.text, &mut text, &mut pen);
             if !text.is_empty() {
                 line.push(Glyph { text: &text, width: glyph.width, pen: &pen });
             }
