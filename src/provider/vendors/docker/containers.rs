@@ -11,7 +11,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::engine::Engine;
+use super::client::Client;
 use crate::model::{
     Capabilities, Consequence, Endpoint, Error, Exec, Fact, Reattach, Resources, Result, Sandbox, Shells,
     SnapshotSupport, State, Touch, web_url,
@@ -28,60 +28,58 @@ pub struct Containers {
 }
 
 impl Containers {
-    pub async fn all(&self, engine: &Engine) -> Result<Vec<Sandbox>> {
+    pub async fn all(&self, client: &Client) -> Result<Vec<Sandbox>> {
         let known = self.inspected.lock().clone();
         let complete = |summary: Summary| {
             let known = known.get(&summary.id).cloned();
             async move {
                 let details = match known {
-                    None if summary.state() != State::Stopped => inspect(engine, &summary.id).await.ok(),
+                    None if summary.state() != State::Stopped => inspect(client, &summary.id).await.ok(),
                     known => known,
                 };
                 (summary, details)
             }
         };
-        let summaries = stream::iter(list(engine, json!({})).await?);
+        let summaries = stream::iter(list(client, json!({})).await?);
         let all: Vec<_> = summaries.map(complete).buffered(INSPECTIONS_AT_ONCE).collect().await;
-        *self.inspected.lock() = all
-            .iter()
-            .filter_map(|(summary, details)| Some((summary.id.clone(), details.clone()?)))
-            .collect();
-        Ok(all.into_iter().map(|(summary, details)| summary.into_sandbox(engine, details)).collect())
+        let inspected = all.iter().filter_map(|(it, details)| Some((it.id.clone(), details.clone()?)));
+        *self.inspected.lock() = inspected.collect();
+        Ok(all.into_iter().map(|(summary, details)| summary.into_sandbox(client, details)).collect())
     }
 }
 
-pub async fn get(engine: &Engine, id: &str) -> Result<Sandbox> {
-    let details = inspect(engine, id).await?;
-    Ok(find(engine, id).await?.into_sandbox(engine, Some(details)))
+pub async fn get(client: &Client, id: &str) -> Result<Sandbox> {
+    let details = inspect(client, id).await?;
+    Ok(find(client, id).await?.into_sandbox(client, Some(details)))
 }
 
-pub async fn inspect(engine: &Engine, id: &str) -> Result<Details> {
-    engine.read(&["containers", id, "json"]).await
+pub async fn inspect(client: &Client, id: &str) -> Result<Details> {
+    client.read(&["containers", id, "json"]).await
 }
 
 /// Its volumes stay, as they do after `docker rm`.
-pub async fn remove(engine: &Engine, id: &str) -> Result<()> {
-    let request = engine.request(Method::DELETE, &["containers", id]).await?;
-    engine.send(&request.query("force", true).timeout(super::VERB_TIMEOUT)).await.map(drop)
+pub async fn remove(client: &Client, id: &str) -> Result<()> {
+    let request = client.request(Method::DELETE, &["containers", id]).await?;
+    client.send(&request.query("force", true).timeout(super::VERB_TIMEOUT)).await.map(drop)
 }
 
 /// Asked afresh, because Docker picks other ports of the host at each start.
-pub async fn endpoints(engine: &Engine, id: &str) -> Result<Vec<Endpoint>> {
-    let mut ports = find(engine, id).await?.ports.unwrap_or_default();
+pub async fn endpoints(client: &Client, id: &str) -> Result<Vec<Endpoint>> {
+    let mut ports = find(client, id).await?.ports.unwrap_or_default();
     ports.retain(|port| port.protocol == "tcp");
     // One that is published for both IPv4 and IPv6 is listed twice.
     ports.sort_by_key(|port| (port.private_port, port.public_port.is_none(), port.address()));
     ports.dedup_by_key(|port| port.private_port);
-    Ok(ports.iter().map(|port| port.endpoint(engine)).collect())
+    Ok(ports.iter().map(|port| port.endpoint(client)).collect())
 }
 
-async fn list(engine: &Engine, filters: serde_json::Value) -> Result<Vec<Summary>> {
-    let request = engine.request(Method::GET, &["containers", "json"]).await?;
-    engine.send(&request.query("all", true).query("filters", filters)).await?.json()
+async fn list(client: &Client, filters: serde_json::Value) -> Result<Vec<Summary>> {
+    let request = client.request(Method::GET, &["containers", "json"]).await?;
+    client.send(&request.query("all", true).query("filters", filters)).await?.json()
 }
 
-async fn find(engine: &Engine, id: &str) -> Result<Summary> {
-    let matches = list(engine, json!({ "id": [id] })).await?;
+async fn find(client: &Client, id: &str) -> Result<Summary> {
+    let matches = list(client, json!({ "id": [id] })).await?;
     matches.into_iter().find(|summary| summary.id == id).ok_or(Error::NotFound)
 }
 
@@ -160,11 +158,11 @@ impl Summary {
         }
     }
 
-    fn into_sandbox(self, engine: &Engine, details: Option<Details>) -> Sandbox {
+    fn into_sandbox(self, client: &Client, details: Option<Details>) -> Sandbox {
         let state = self.state();
         let is_inspected = details.is_some();
         let details = details.unwrap_or_default();
-        let mut capabilities = details.capabilities(engine);
+        let mut capabilities = details.capabilities(client);
         if !is_inspected && state != State::Stopped {
             capabilities.stop = Some(Consequence::Unknown);
             capabilities.transfer = false;
@@ -173,6 +171,7 @@ impl Summary {
         let mut names = self.names.iter().flatten().map(|name| name.trim_start_matches('/'));
         let name = names.find(|name| !name.contains('/')).unwrap_or(&self.id).to_owned();
         let mounts = details.mounts().map(|mount| format!("{} at {}", mount.source, mount.destination));
+        let binds = details.mounts().filter(|mount| mount.kind == "bind");
         let HostConfig { nano_cpus, memory, network_mode, .. } = &details.host_config;
         let labels = self.labels.unwrap_or_default();
         Sandbox {
@@ -190,13 +189,9 @@ impl Summary {
             facts: Fact::known([
                 ("status", self.status),
                 ("network", Some(network_mode.clone())),
-                ("mounts", Some(mounts.into_iter().collect::<Vec<_>>().join(", "))),
+                ("mounts", Some(mounts.collect::<Vec<_>>().join(", "))),
             ]),
-            mounts: details
-                .mounts()
-                .filter(|it| it.kind == "bind")
-                .map(|it| it.destination.clone())
-                .collect(),
+            mounts: binds.map(|bind| bind.destination.clone()).collect(),
             caution: details.caution(),
             capabilities,
             id: self.id,
@@ -228,7 +223,7 @@ impl Details {
         }
     }
 
-    fn capabilities(&self, engine: &Engine) -> Capabilities {
+    fn capabilities(&self, client: &Client) -> Capabilities {
         let has_mount = |kind| self.mounts().any(|mount| mount.kind == kind);
         let removal =
             if has_mount("bind") { Consequence::LosesFilesButMount } else { Consequence::LosesFiles };
@@ -248,7 +243,7 @@ impl Details {
             pause: Some(Consequence::KeepsEverything),
             delete: Some(removal),
             shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
-            exec: Some(Exec { stdin: engine.ends_input, exact_output: true, touch: Touch::Free }),
+            exec: Some(Exec { stdin: client.ends_input, exact_output: true, touch: Touch::Free }),
             // An archive's files belong to root, and Docker unpacks them underneath a tmpfs, out of sight.
             transfer: is_root && !has_tmpfs,
             endpoints: true,
@@ -271,9 +266,9 @@ impl Port {
         self.ip.as_ref().and_then(|ip| ip.parse().ok()).unwrap_or(Ipv4Addr::UNSPECIFIED.into())
     }
 
-    fn endpoint(&self, engine: &Engine) -> Endpoint {
+    fn endpoint(&self, client: &Client) -> Endpoint {
         let address = self.address();
-        let place = self.public_port.and_then(|port| match engine.remote_host() {
+        let place = self.public_port.and_then(|port| match client.remote_host() {
             Some(_) if address.is_loopback() => None,
             Some(host) if address.is_unspecified() => Some(format!("{host}:{port}")),
             None if address.is_unspecified() => Some(format!("{}:{port}", Ipv4Addr::LOCALHOST)),

@@ -4,8 +4,9 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::engine::Engine;
-use super::{VERB_TIMEOUT, containers, images, mount, volumes};
+use super::client::Client;
+use super::images::{self, ImageConfig};
+use super::{VERB_TIMEOUT, containers, mount, snapshots, volumes};
 use crate::model::{CreateField, Error, Field, Network, Result, Spec, VolumeFeature};
 use crate::mount::WORKSPACE;
 use crate::provider::Progress;
@@ -48,33 +49,31 @@ pub struct Created {
 }
 
 /// Returns the container's id.
-pub async fn create(engine: &Engine, spec: &Spec, progress: Progress<'_>) -> Result<String> {
-    check(engine, spec)?;
-    volumes::check(engine, &spec.volumes).await?;
-    let (reference, image) = obtain_image(engine, spec, progress).await?;
-    let mut request = engine.request(Method::POST, &["containers", "create"]).await?.timeout(VERB_TIMEOUT);
-    if let Some(name) = &spec.name {
-        request = request.query("name", name);
-    }
+pub async fn create(client: &Client, spec: &Spec, progress: Progress<'_>) -> Result<String> {
+    check(client, spec)?;
+    volumes::check(client, &spec.volumes).await?;
+    let (reference, image) = obtain_image(client, spec, progress).await?;
+    let request = client.request(Method::POST, &["containers", "create"]).await?.timeout(VERB_TIMEOUT);
+    let request = request.optional_query("name", spec.name.as_ref());
     let mut body = body(spec, &reference, &image);
     mount::add(spec, &mut body).await?;
     progress("starting the container");
-    let Created { id } = engine.send(&request.json(body)).await?.json()?;
-    let start = engine.request(Method::POST, &["containers", &id, "start"]).await?.timeout(VERB_TIMEOUT);
-    match engine.send(&start).await {
+    let Created { id } = client.send(&request.json(body)).await?.json()?;
+    let start = client.request(Method::POST, &["containers", &id, "start"]).await?.timeout(VERB_TIMEOUT);
+    match client.send(&start).await {
         Ok(_) => Ok(id),
         Err(error) if error.is_temporary() => Err(error),
         // It never ran, and would hold on to its name.
         Err(error) => {
-            let _ = containers::remove(engine, &id).await;
+            let _ = containers::remove(client, &id).await;
             Err(error)
         }
     }
 }
 
-fn check(engine: &Engine, spec: &Spec) -> Result<()> {
+fn check(client: &Client, spec: &Spec) -> Result<()> {
     let problem = match &spec.mount {
-        Some(_) if engine.remote_host().is_some() => "--mount needs an engine on this machine".into(),
+        Some(_) if client.remote_host().is_some() => "--mount needs an engine on this machine".into(),
         Some(folder) if !folder.is_dir() => format!("{} is not a folder", folder.display()),
         _ if spec.image.is_some() && spec.snapshot.is_some() => "give --image or --snapshot, not both".into(),
         _ if !spec.ports.is_empty() && spec.network.unwrap_or_default() != Network::Private => {
@@ -85,19 +84,15 @@ fn check(engine: &Engine, spec: &Spec) -> Result<()> {
     Err(Error::Invalid(problem))
 }
 
-async fn obtain_image(
-    engine: &Engine,
-    spec: &Spec,
-    progress: Progress<'_>,
-) -> Result<(String, images::Config)> {
+async fn obtain_image(client: &Client, spec: &Spec, progress: Progress<'_>) -> Result<(String, ImageConfig)> {
     let (reference, pull) = match &spec.snapshot {
-        Some(id) => (images::snapshot_reference(id)?, Some("never")),
+        Some(id) => (snapshots::reference(id)?, Some("never")),
         None => (spec.image.as_deref().unwrap_or(DEFAULT_IMAGE).to_owned(), spec.option("pull")),
     };
-    let mut image = images::inspect(engine, &reference).await?;
+    let mut image = images::inspect(client, &reference).await?;
     if pull == Some("always") || (image.is_none() && pull != Some("never")) {
-        images::pull(engine, &reference, progress).await?;
-        image = images::inspect(engine, &reference).await?;
+        images::pull(client, &reference, progress).await?;
+        image = images::inspect(client, &reference).await?;
     }
     match (image, &spec.snapshot) {
         (Some(image), _) => Ok((reference, image)),
@@ -106,7 +101,7 @@ async fn obtain_image(
     }
 }
 
-fn body(spec: &Spec, reference: &str, image: &images::Config) -> Value {
+fn body(spec: &Spec, reference: &str, image: &ImageConfig) -> Value {
     let each_port = |value: Value| {
         spec.ports.iter().map(|port| (format!("{port}/tcp"), value.clone())).collect::<Map<_, _>>()
     };
@@ -140,7 +135,7 @@ fn body(spec: &Spec, reference: &str, image: &images::Config) -> Value {
     body
 }
 
-fn has_nothing_to_run(image: &images::Config) -> bool {
+fn has_nothing_to_run(image: &ImageConfig) -> bool {
     match image.cmd.as_deref().unwrap_or_default() {
         [] => image.entrypoint.as_ref().is_none_or(Vec::is_empty),
         [program] => program.rsplit('/').next().is_some_and(|name| PROMPTS.contains(&name)),

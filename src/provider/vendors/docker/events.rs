@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
-use super::engine::Engine;
+use super::client::Client;
 use crate::model::Result;
 use crate::net::Chunks;
 
@@ -16,9 +16,9 @@ use crate::net::Chunks;
 const CHANGES: [&str; 11] =
     ["create", "start", "restart", "pause", "unpause", "die", "died", "stop", "destroy", "remove", "rename"];
 /// One verb causes several events, and some come just before the change shows.
-const SETTLING: Duration = Duration::from_millis(150);
+const DEBOUNCE: Duration = Duration::from_millis(150);
 /// In case the stream has died unnoticed.
-const LONGEST_QUIET: Duration = Duration::from_secs(120);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL_WITHOUT_EVENTS: Duration = Duration::from_secs(3);
 
 /// The stream stays open while the list is read, so that no change falls in between.
@@ -26,15 +26,15 @@ const POLL_WITHOUT_EVENTS: Duration = Duration::from_secs(3);
 pub struct Events(Mutex<Option<Chunks>>);
 
 impl Events {
-    pub async fn changed(&self, engine: &Engine) {
+    pub async fn changed(&self, client: &Client) {
         let mut stream = self.0.lock().await;
         let Some(events) = &mut *stream else {
             // Something may have happened before it opened, so the list is read once more.
-            *stream = subscribe(engine).await.ok();
-            return sleep(if stream.is_some() { SETTLING } else { POLL_WITHOUT_EVENTS }).await;
+            *stream = subscribe(client).await.ok();
+            return sleep(if stream.is_some() { DEBOUNCE } else { POLL_WITHOUT_EVENTS }).await;
         };
-        let mut next = timeout(LONGEST_QUIET, events.next()).await.ok();
-        sleep(SETTLING).await;
+        let mut next = timeout(IDLE_TIMEOUT, events.next()).await.ok();
+        sleep(DEBOUNCE).await;
         while let Some(Some(Ok(_))) = next {
             next = events.next().now_or_never();
         }
@@ -45,8 +45,8 @@ impl Events {
     }
 }
 
-async fn subscribe(engine: &Engine) -> Result<Chunks> {
+async fn subscribe(client: &Client) -> Result<Chunks> {
     let filters = json!({ "type": ["container"], "event": CHANGES });
-    let request = engine.request(Method::GET, &["events"]).await?.query("filters", filters);
-    Ok(engine.download(&request).await?.1)
+    let request = client.request(Method::GET, &["events"]).await?.query("filters", filters);
+    Ok(client.download(&request).await?.1)
 }

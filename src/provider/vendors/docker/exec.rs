@@ -1,5 +1,6 @@
 //! Processes in a container, each on a connection that the engine has taken over from HTTP.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,10 +13,10 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 use tokio_util::codec::FramedRead;
 
+use super::client::Client;
 use super::containers;
 use super::create::Created;
-use super::engine::Engine;
-use super::frames::{Frame, Frames};
+use super::frames::{Frame, FrameDecoder};
 use crate::model::{Error, Result, Size, State};
 use crate::net::{Outage, Response};
 use crate::provider::{Command, ExecOutput, Execution};
@@ -65,14 +66,14 @@ impl Streams {
 
 /// What becomes of a command whose link breaks. The engine lets it run on, and cannot attach to it again.
 #[derive(Clone, Copy, PartialEq)]
-pub enum AfterCut {
+pub enum OnDisconnect {
     Wait,
     /// For one that is of no use without its link.
     End,
 }
 
 pub struct Process {
-    pub engine: Arc<Engine>,
+    pub client: Arc<Client>,
     container: String,
     pub id: String,
 }
@@ -86,26 +87,26 @@ struct Inspected {
 
 impl Process {
     pub async fn start(
-        engine: &Arc<Engine>,
+        client: &Arc<Client>,
         container: &str,
         command: &Command,
         streams: Streams,
     ) -> Result<(Self, Upgraded)> {
-        let id = define(engine, container, command, streams).await?;
+        let id = define(client, container, command, streams).await?;
         let body = json!({ "Detach": false, "Tty": streams.size().is_some() });
-        let request =
-            engine.request(Method::POST, &["exec", &id, "start"]).await?.json(body).timeout(START_TIMEOUT);
-        let (_, link) =
-            engine.api()?.http.upgrade(&request, "tcp", |response| engine.parse_error(response)).await?;
-        Ok((Self { engine: engine.clone(), container: container.to_owned(), id }, link))
+        let request = client.request(Method::POST, &["exec", &id, "start"]).await?;
+        let request = request.json(body).timeout(START_TIMEOUT);
+        let parse_error = |response: Response| client.parse_error(response);
+        let (_, link) = client.api()?.http.upgrade(&request, "tcp", parse_error).await?;
+        Ok((Self { client: client.clone(), container: container.to_owned(), id }, link))
     }
 
     /// For after its output has ended. `None` if it is running still.
     pub async fn status(&self) -> Result<Option<i32>> {
-        let give_up = Instant::now() + STATUS_TIMEOUT;
+        let deadline = Instant::now() + STATUS_TIMEOUT;
         loop {
             let status = self.status_in(self.inspect().await?).await?;
-            if status.is_some() || Instant::now() > give_up {
+            if status.is_some() || Instant::now() > deadline {
                 return Ok(status);
             }
             sleep(STATUS_POLL).await;
@@ -116,7 +117,7 @@ impl Process {
     async fn await_status(&self, mut is_cut: bool, output: &mpsc::Sender<ExecOutput>) -> Result<i32> {
         let overdue = Instant::now() + STATUS_TIMEOUT;
         let mut outage = Outage::default();
-        let mut has_told = false;
+        let mut has_warned = false;
         loop {
             let status = match self.inspect().await {
                 Ok(response) => self.status_in(response).await,
@@ -137,8 +138,8 @@ impl Process {
                 Ok(None) => {
                     outage.end();
                     is_cut |= Instant::now() > overdue;
-                    if is_cut && !has_told {
-                        has_told = true;
+                    if is_cut && !has_warned {
+                        has_warned = true;
                         let _ = output.send(ExecOutput::Stderr(CUT_NOTICE.into())).await;
                     }
                     sleep(if is_cut { POLL_AFTER_CUT } else { STATUS_POLL }).await;
@@ -149,11 +150,11 @@ impl Process {
     }
 
     async fn inspect(&self) -> Result<Response> {
-        self.engine.ask(&self.engine.request(Method::GET, &["exec", &self.id, "json"]).await?).await
+        self.client.send_raw(&self.client.request(Method::GET, &["exec", &self.id, "json"]).await?).await
     }
 
     async fn status_in(&self, response: Response) -> Result<Option<i32>> {
-        match self.engine.accept(response) {
+        match self.client.check_status(response) {
             Ok(response) => {
                 let Inspected { running, exit_code } = response.json()?;
                 Ok(exit_code.filter(|_| !running))
@@ -166,7 +167,7 @@ impl Process {
 
     /// What has become of its container, if that is known to run no longer.
     pub async fn end_of_sandbox(&self) -> Option<&'static str> {
-        match containers::get(&self.engine, &self.container).await.map(|sandbox| sandbox.state) {
+        match containers::get(&self.client, &self.container).await.map(|sandbox| sandbox.state) {
             Ok(State::Deleting) | Err(Error::NotFound) => Some("the sandbox was deleted"),
             Ok(State::Running | State::Paused) | Err(_) => None,
             Ok(_) => Some("the sandbox stopped"),
@@ -175,7 +176,7 @@ impl Process {
 }
 
 /// Returns the id of a process that is yet to be started.
-async fn define(engine: &Engine, container: &str, command: &Command, streams: Streams) -> Result<String> {
+async fn define(client: &Client, container: &str, command: &Command, streams: Streams) -> Result<String> {
     let body = json!({
         "Cmd": command.argv,
         "Env": command.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
@@ -186,16 +187,16 @@ async fn define(engine: &Engine, container: &str, command: &Command, streams: St
         "AttachStdout": streams != Streams::Detached,
         "AttachStderr": streams != Streams::Detached,
     });
-    let request = engine.request(Method::POST, &["containers", container, "exec"]).await?.json(body);
-    Ok(engine.send(&request).await?.json::<Created>()?.id)
+    let request = client.request(Method::POST, &["containers", container, "exec"]).await?.json(body);
+    Ok(client.send(&request).await?.json::<Created>()?.id)
 }
 
 pub async fn run(
-    engine: &Arc<Engine>,
+    client: &Arc<Client>,
     container: &str,
     command: Command,
     streams: Streams,
-    after_cut: AfterCut,
+    on_disconnect: OnDisconnect,
 ) -> Result<Execution> {
     let directory = command.directory.as_deref().unwrap_or_default();
     let words: Vec<_> = [directory].into_iter().chain(command.argv.iter().map(String::as_str)).collect();
@@ -203,7 +204,7 @@ pub async fn run(
     let mark = uuid::Uuid::new_v4().to_string();
     launch.env.insert(MARK.to_owned(), mark.clone());
     let takes_input = streams == Streams::All;
-    let (process, link) = Process::start(engine, container, &launch, streams).await?;
+    let (process, link) = Process::start(client, container, &launch, streams).await?;
     let (execution, mut stdin, output) = Execution::pair();
     if !takes_input {
         stdin.close();
@@ -222,16 +223,16 @@ pub async fn run(
         };
         let running = async {
             let is_whole = relay_output(reader, &output).await;
-            match after_cut {
-                AfterCut::Wait => process.await_status(!is_whole, &output).await,
-                AfterCut::End if is_whole => process.status().await?.ok_or(Error::OutcomeUnknown),
-                AfterCut::End => Err(Error::OutcomeUnknown),
+            match on_disconnect {
+                OnDisconnect::Wait => process.await_status(!is_whole, &output).await,
+                OnDisconnect::End if is_whole => process.status().await?.ok_or(Error::OutcomeUnknown),
+                OnDisconnect::End => Err(Error::OutcomeUnknown),
             }
         };
         let outcome = tokio::select! {
             biased;
             () = output.closed() => {
-                let _ = end_marked(&process.engine, &process.container, &mark).await;
+                let _ = end_marked(&process.client, &process.container, &mark).await;
                 return;
             }
             outcome = running => outcome,
@@ -248,27 +249,24 @@ pub async fn run(
 
 /// Returns whether the stream ended as it does when the process has.
 async fn relay_output(reader: impl AsyncRead + Unpin, output: &mpsc::Sender<ExecOutput>) -> bool {
-    let mut frames = FramedRead::with_capacity(reader, Frames, READ_BYTES);
+    let mut frames = FramedRead::with_capacity(reader, FrameDecoder, READ_BYTES);
     while let Some(frame) = frames.next().await {
         let piece = match frame {
             Ok(Frame::Stdout(bytes)) => ExecOutput::Stdout(bytes),
             Ok(Frame::Stderr(bytes)) => ExecOutput::Stderr(bytes),
             // A socket that is closed with input unread is reset, after all of its output.
-            Err(error)
-                if error.kind() == std::io::ErrorKind::ConnectionReset && frames.read_buffer().is_empty() =>
-            {
-                break;
+            Err(error) => {
+                return error.kind() == ErrorKind::ConnectionReset && frames.read_buffer().is_empty();
             }
-            Err(_) => return false,
         };
         let _ = output.send(piece).await;
     }
     true
 }
 
-async fn end_marked(engine: &Engine, container: &str, mark: &str) -> Result<()> {
+async fn end_marked(client: &Client, container: &str, mark: &str) -> Result<()> {
     let command = Command::script(END_MARKED, &[&format!("{MARK}={mark}")]);
-    let id = define(engine, container, &command, Streams::Detached).await?;
-    let request = engine.request(Method::POST, &["exec", &id, "start"]).await?;
-    engine.send(&request.json(json!({ "Detach": true, "Tty": false }))).await.map(drop)
+    let id = define(client, container, &command, Streams::Detached).await?;
+    let request = client.request(Method::POST, &["exec", &id, "start"]).await?;
+    client.send(&request.json(json!({ "Detach": true, "Tty": false }))).await.map(drop)
 }

@@ -15,9 +15,9 @@ pub enum Frame {
 }
 
 /// A stream that ends inside a frame is an error.
-pub struct Frames;
+pub struct FrameDecoder;
 
-impl Decoder for Frames {
+impl Decoder for FrameDecoder {
     type Item = Frame;
     type Error = io::Error;
 

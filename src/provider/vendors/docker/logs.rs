@@ -1,4 +1,4 @@
-//! A container's log. One that is followed is taken up again where its link broke.
+//! A container's log. One that is followed resumes where its link broke.
 
 use std::io;
 use std::sync::Arc;
@@ -11,9 +11,9 @@ use reqwest::Method;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 use tokio_util::io::StreamReader;
 
+use super::client::Client;
 use super::containers;
-use super::engine::Engine;
-use super::frames::{Frame, Frames};
+use super::frames::{Frame, FrameDecoder};
 use crate::model::{Error, Result};
 use crate::net::{Chunks, Outage};
 
@@ -21,7 +21,7 @@ const RECENT_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 16 << 20;
 
 struct Log {
-    engine: Arc<Engine>,
+    client: Arc<Client>,
     container: String,
     has_terminal: bool,
     follow: bool,
@@ -31,11 +31,11 @@ struct Log {
     repeated: Option<(Timestamp, usize)>,
 }
 
-pub async fn read(engine: &Arc<Engine>, container: &str, follow: bool) -> Result<Chunks> {
+pub async fn read(client: &Arc<Client>, container: &str, follow: bool) -> Result<Chunks> {
     let log = Log {
-        engine: engine.clone(),
+        client: client.clone(),
         container: container.to_owned(),
-        has_terminal: containers::inspect(engine, container).await?.config.tty,
+        has_terminal: containers::inspect(client, container).await?.config.tty,
         follow,
         newest: None,
         repeated: None,
@@ -63,7 +63,7 @@ pub async fn read(engine: &Arc<Engine>, container: &str, follow: bool) -> Result
 impl Log {
     /// Each item is one entry, which starts with its time if the log is followed.
     async fn open(&self) -> Result<Chunks> {
-        let request = self.engine.request(Method::GET, &["containers", &self.container, "logs"]).await?;
+        let request = self.client.request(Method::GET, &["containers", &self.container, "logs"]).await?;
         let mut request = request.query("stdout", true).query("stderr", true);
         request = match self.newest {
             // Engines disagree on whether an entry of that very time counts.
@@ -74,11 +74,11 @@ impl Log {
             // Podman sends no headers before the first line.
             request = request.query("follow", true).query("timestamps", true).timeout(Duration::MAX);
         }
-        let (_, body) = self.engine.download(&request).await?;
+        let (_, body) = self.client.download(&request).await?;
         let reader = StreamReader::new(body.map_err(io::Error::other));
         let cause = |error: io::Error| error.downcast().unwrap_or_else(Error::from);
         if !self.has_terminal {
-            let frames = FramedRead::new(reader, Frames).map_err(cause);
+            let frames = FramedRead::new(reader, FrameDecoder).map_err(cause);
             return Ok(frames.map_ok(|(Frame::Stdout(bytes) | Frame::Stderr(bytes))| bytes).boxed());
         }
         let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MAX_LINE_BYTES);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
 
-use super::engine::Engine;
+use super::client::Client;
 use crate::model::{Metrics, Result};
 
 const BETWEEN_SAMPLES: Duration = Duration::from_millis(500);
@@ -46,12 +46,12 @@ struct Cache {
 }
 
 /// Podman gives no earlier sample to compare with, so two are taken.
-pub async fn read(engine: &Engine, container: &str) -> Result<Metrics> {
-    let request = engine.request(Method::GET, &["containers", container, "stats"]).await?;
+pub async fn read(client: &Client, container: &str) -> Result<Metrics> {
+    let request = client.request(Method::GET, &["containers", container, "stats"]).await?;
     let request = request.query("stream", false).query("one-shot", true);
-    let first: Sample = engine.send(&request).await?.json()?;
+    let first: Sample = client.send(&request).await?.json()?;
     tokio::time::sleep(BETWEEN_SAMPLES).await;
-    let last: Sample = engine.send(&request).await?.json()?;
+    let last: Sample = client.send(&request).await?.json()?;
     let Memory { usage, limit, stats } = &last.memory_stats;
     let cache = stats.as_ref().and_then(|cache| cache.total_inactive_file.or(cache.inactive_file));
     Ok(Metrics {

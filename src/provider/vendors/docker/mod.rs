@@ -1,17 +1,18 @@
 //! Docker, and whatever else speaks its Engine API, such as Podman.
 
-mod address;
-mod archive;
+mod client;
 mod containers;
 mod create;
-mod engine;
 mod events;
 mod exec;
+mod files;
 mod frames;
 mod images;
+mod login;
 mod logs;
 mod metrics;
 mod mount;
+mod snapshots;
 mod terminal;
 mod tunnel;
 mod volumes;
@@ -22,14 +23,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::Method;
 
+use self::client::Client;
 use self::containers::Containers;
-use self::engine::Engine;
 use self::events::Events;
-use self::exec::{AfterCut, Streams};
+use self::exec::{OnDisconnect, Streams};
 use crate::config::ConfigError;
-use crate::model::{
-    Consequence, CreateField, Endpoint, Error, Metrics, Result, Sandbox, Snapshot, Spec, State, Verb,
-};
+use crate::model::{Consequence, CreateField, Endpoint, Error, Metrics, Result, Sandbox, Spec, State, Verb};
 use crate::net::{Chunks, Duplex};
 use crate::provider::transport::lasting_shell;
 use crate::provider::{
@@ -37,18 +36,18 @@ use crate::provider::{
     Setup, Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "docker", logins: address::logins, open };
+pub const KIND: Kind = Kind { name: "docker", logins: login::logins, open };
 
 /// A stop first gives the main process its own grace period.
 const VERB_TIMEOUT: Duration = Duration::from_secs(180);
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let engine = Arc::new(Engine::open(&mut setup)?);
-    Ok(Arc::new(Docker { engine, containers: Containers::default(), events: Events::default() }))
+    let client = Arc::new(Client::open(&mut setup)?);
+    Ok(Arc::new(Docker { client, containers: Containers::default(), events: Events::default() }))
 }
 
 struct Docker {
-    engine: Arc<Engine>,
+    client: Arc<Client>,
     containers: Containers,
     events: Events,
 }
@@ -56,15 +55,15 @@ struct Docker {
 #[async_trait]
 impl Provider for Docker {
     async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
-        Ok(Page { sandboxes: self.containers.all(&self.engine).await?, ..Page::default() })
+        Ok(Page { sandboxes: self.containers.all(&self.client).await?, ..Page::default() })
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
-        containers::get(&self.engine, id).await
+        containers::get(&self.client, id).await
     }
 
     async fn next_poll(&self) {
-        self.events.changed(&self.engine).await;
+        self.events.changed(&self.client).await;
     }
 
     fn announces_changes(&self) -> bool {
@@ -76,16 +75,16 @@ impl Provider for Docker {
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
-        images::tags(&self.engine).await
+        images::tags(&self.client).await
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
-        self.get(&create::create(&self.engine, spec, progress).await?).await
+        self.get(&create::create(&self.client, spec, progress).await?).await
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
         let action = match verb {
-            Verb::Delete => return containers::remove(&self.engine, &sandbox.id).await,
+            Verb::Delete => return containers::remove(&self.client, &sandbox.id).await,
             Verb::Start => "start",
             Verb::Stop => "stop",
             Verb::Pause => "pause",
@@ -93,25 +92,24 @@ impl Provider for Docker {
             other => return Err(unsupported(&other.to_string())),
         };
         if verb == Verb::Start {
-            mount::check_before_start(&self.engine, sandbox).await?;
+            mount::check_before_start(&self.client, sandbox).await?;
         }
         // Podman cannot stop what is frozen.
         if verb == Verb::Stop && sandbox.state == State::Paused {
             self.apply(sandbox, Verb::Resume).await?;
         }
-        let request = self.engine.request(Method::POST, &["containers", &sandbox.id, action]).await?;
-        match self.engine.send(&request.timeout(VERB_TIMEOUT)).await {
+        let request = self.client.request(Method::POST, &["containers", &sandbox.id, action]).await?;
+        let may_be_removed = verb.consequence(sandbox).is_some_and(Consequence::may_lose_files);
+        match self.client.send(&request.timeout(VERB_TIMEOUT)).await {
             // It may remove itself before the stop is answered.
-            Err(Error::NotFound) if verb.consequence(sandbox).is_some_and(Consequence::may_lose_files) => {
-                Ok(())
-            }
+            Err(Error::NotFound) if may_be_removed => Ok(()),
             answer => answer.map(drop),
         }
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
         let (command, attached) = lasting_shell::prepare(self, sandbox, request).await?;
-        terminal::open(&self.engine, &sandbox.id, command, request.size, attached).await
+        terminal::open(&self.client, &sandbox.id, command, request.size, attached).await
     }
 
     /// The engine leaves a shell running when its client hangs up, and has no call that ends one.
@@ -120,20 +118,20 @@ impl Provider for Docker {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        let streams = if self.engine.ends_input { Streams::All } else { Streams::Output };
-        exec::run(&self.engine, &sandbox.id, command, streams, AfterCut::Wait).await
+        let streams = if self.client.ends_input { Streams::All } else { Streams::Output };
+        exec::run(&self.client, &sandbox.id, command, streams, OnDisconnect::Wait).await
     }
 
     async fn tunnel(&self, sandbox: &Sandbox, port: u16) -> Result<Box<dyn Duplex>> {
-        tunnel::open(&self.engine, &sandbox.id, port).await
+        tunnel::open(&self.client, &sandbox.id, port).await
     }
 
     async fn metrics(&self, sandbox: &Sandbox) -> Result<Metrics> {
-        metrics::read(&self.engine, &sandbox.id).await
+        metrics::read(&self.client, &sandbox.id).await
     }
 
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
-        logs::read(&self.engine, &sandbox.id, follow).await
+        logs::read(&self.client, &sandbox.id, follow).await
     }
 
     fn file_transfer(&self) -> Option<&dyn FileTransfer> {
@@ -150,34 +148,8 @@ impl Provider for Docker {
 }
 
 #[async_trait]
-impl FileTransfer for Docker {
-    async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
-        archive::read(&self.engine, &sandbox.id, path).await
-    }
-
-    async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {
-        archive::write(&self.engine, &sandbox.id, path, content, length).await
-    }
-}
-
-#[async_trait]
 impl Endpoints for Docker {
     async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        containers::endpoints(&self.engine, &sandbox.id).await
-    }
-}
-
-#[async_trait]
-impl Snapshots for Docker {
-    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
-        images::snapshots(&self.engine, &sandbox.id).await
-    }
-
-    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
-        images::take_snapshot(&self.engine, &sandbox.id, name).await
-    }
-
-    async fn delete_snapshot(&self, _sandbox: &Sandbox, id: &str) -> Result<()> {
-        images::delete_snapshot(&self.engine, id).await
+        containers::endpoints(&self.client, &sandbox.id).await
     }
 }

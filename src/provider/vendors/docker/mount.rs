@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::engine::Engine;
+use super::client::Client;
 use crate::model::{Error, Result, Sandbox, Spec};
 use crate::mount::{self, Bind, Identity, LinkedWorktree, Settings};
 
@@ -63,11 +63,11 @@ struct Mount {
 }
 
 /// The engine looks each source up again at a start, and would follow a link that a sandbox has left there.
-pub async fn check_before_start(engine: &Engine, sandbox: &Sandbox) -> Result<()> {
-    if !sandbox.labels.contains_key(LABEL) || engine.remote_host().is_some() {
+pub async fn check_before_start(client: &Client, sandbox: &Sandbox) -> Result<()> {
+    if !sandbox.labels.contains_key(LABEL) || client.remote_host().is_some() {
         return Ok(());
     }
-    let Inspected { mounts } = engine.read(&["containers", &sandbox.id, "json"]).await?;
+    let Inspected { mounts } = client.read(&["containers", &sandbox.id, "json"]).await?;
     let sources: Vec<_> =
         mounts.iter().filter(|mount| mount.kind == "bind").map(|bind| &bind.source).collect();
     let is_shared =

@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::engine::Engine;
+use super::client::Client;
 use super::exec::{Process, Streams};
 use crate::model::{Result, Size};
 use crate::provider::{Attached, Command, Connection, End, Input, Output};
@@ -24,23 +24,23 @@ const KILLED: i32 = 137;
 const STOP_LAG: Duration = Duration::from_secs(1);
 
 pub async fn open(
-    engine: &Arc<Engine>,
+    client: &Arc<Client>,
     container: &str,
     command: Command,
     mut size: Size,
     attached: Attached,
 ) -> Result<Connection> {
-    let (process, link) = Process::start(engine, container, &command, Streams::Terminal(size)).await?;
+    let (process, link) = Process::start(client, container, &command, Streams::Terminal(size)).await?;
     let (connection, mut input, output) = Connection::pair(attached);
     tokio::spawn(async move {
         let (reader, mut writer) = tokio::io::split(link);
         let writing = async {
             // Older engines take no size with the command, and input waits so that it sees the right one.
             for _ in 0..FIRST_SIZE_ATTEMPTS {
-                match resize(&process, size).await {
-                    Ok(()) => break,
-                    Err(_) => sleep(FIRST_SIZE_PAUSE).await,
+                if resize(&process, size).await.is_ok() {
+                    break;
                 }
+                sleep(FIRST_SIZE_PAUSE).await;
             }
             // After a failed write, the reader finds out why.
             while let Some(next) = input.recv().await {
@@ -64,8 +64,8 @@ pub async fn open(
 }
 
 async fn resize(process: &Process, size: Size) -> Result<()> {
-    let request = process.engine.request(Method::POST, &["exec", &process.id, "resize"]).await?;
-    process.engine.send(&request.query("h", size.rows()).query("w", size.columns())).await.map(drop)
+    let request = process.client.request(Method::POST, &["exec", &process.id, "resize"]).await?;
+    process.client.send(&request.query("h", size.rows()).query("w", size.columns())).await.map(drop)
 }
 
 async fn read(mut reader: impl AsyncRead + Unpin, process: &Process, output: &mpsc::Sender<Output>) -> End {

@@ -9,9 +9,9 @@ use tokio::net::TcpStream;
 use tokio_util::io::{CopyToBytes, SinkWriter, StreamReader};
 use tokio_util::sync::PollSender;
 
+use super::client::Client;
 use super::containers;
-use super::engine::Engine;
-use super::exec::{self, AfterCut, Streams};
+use super::exec::{self, OnDisconnect, Streams};
 use crate::model::{Error, Result, clean};
 use crate::net::Duplex;
 use crate::provider::{Command, ExecOutput, Execution};
@@ -36,25 +36,23 @@ printf +; exec nc "$host" "$1"
 /// The statuses of a program that is missing, which may be `sh` itself.
 const MISSING: [i32; 2] = [126, 127];
 
-pub async fn open(engine: &Arc<Engine>, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
+pub async fn open(client: &Arc<Client>, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
     let command = Command::script(CONNECT, &[&port.to_string()]);
-    let mut execution = exec::run(engine, container, command, Streams::All, AfterCut::End).await?;
-    let mut error_body = None;
+    let mut execution = exec::run(client, container, command, Streams::All, OnDisconnect::End).await?;
+    let mut message = Bytes::from_static(b"the tunnel closed");
     loop {
         match execution.output.recv().await.ok_or(Error::Unreachable("the tunnel closed".into()))? {
             ExecOutput::Stdout(bytes) if bytes.starts_with(b"+") => {
                 return Ok(link(bytes.slice(1..), execution));
             }
-            ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes) => error_body = Some(bytes),
+            ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes) => message = bytes,
             ExecOutput::Exit(status) if MISSING.contains(&status) => {
-                return published(engine, container, port).await;
+                return published(client, container, port).await;
             }
             ExecOutput::Gap => return Err(Error::OutcomeUnknown),
             ExecOutput::Failed(error) => return Err(error),
             ExecOutput::Exit(_) => {
-                let error_body =
-                    String::from_utf8_lossy(error_body.as_deref().unwrap_or(b"the tunnel closed"));
-                return Err(Error::Unreachable(clean(error_body.trim())));
+                return Err(Error::Unreachable(clean(String::from_utf8_lossy(&message).trim())));
             }
         }
     }
@@ -70,14 +68,14 @@ fn link(first: Bytes, Execution { stdin, mut output }: Execution) -> Box<dyn Dup
     Box::new(tokio::io::join(reader, SinkWriter::new(CopyToBytes::new(sink))))
 }
 
-async fn published(engine: &Engine, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
-    let endpoints = containers::endpoints(engine, container).await?;
-    let url = endpoints.into_iter().find(|it| it.port == port).and_then(|it| it.url).ok_or_else(|| {
-        Error::Invalid(format!(
-            "its port {port} is not published, and it has neither perl nor nc to reach it with"
-        ))
-    })?;
-    let place =
-        format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(port));
-    Ok(Box::new(TcpStream::connect(place).await?))
+async fn published(client: &Client, container: &str, port: u16) -> Result<Box<dyn Duplex>> {
+    let endpoints = containers::endpoints(client, container).await?;
+    let Some(url) = endpoints.into_iter().find(|it| it.port == port).and_then(|it| it.url) else {
+        let problem =
+            format!("its port {port} is not published, and it has neither perl nor nc to reach it with");
+        return Err(Error::Invalid(problem));
+    };
+    let host = url.host_str().unwrap_or_default();
+    let port = url.port_or_known_default().unwrap_or(port);
+    Ok(Box::new(TcpStream::connect(format!("{host}:{port}")).await?))
 }

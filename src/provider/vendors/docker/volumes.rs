@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::engine::Engine;
+use super::client::Client;
 use crate::model::{Error, Result, Volume, VolumeFeature, clean};
 
 /// That of Docker 26.
@@ -16,12 +16,12 @@ struct Version {
 }
 
 /// An engine that knows no sub-paths would attach the whole volume, and say nothing.
-pub async fn check(engine: &Engine, volumes: &[Volume]) -> Result<()> {
+pub async fn check(client: &Client, volumes: &[Volume]) -> Result<()> {
     if !volumes.iter().any(|volume| volume.uses(VolumeFeature::SubPath)) {
         return Ok(());
     }
-    let Version { api_version } = engine.read(&["version"]).await?;
-    if numbers(&api_version) >= Some(FIRST_API_WITH_SUB_PATHS) {
+    let Version { api_version } = client.read(&["version"]).await?;
+    if parse_version(&api_version) >= Some(FIRST_API_WITH_SUB_PATHS) {
         return Ok(());
     }
     Err(Error::Invalid(format!(
@@ -30,7 +30,7 @@ pub async fn check(engine: &Engine, volumes: &[Volume]) -> Result<()> {
     )))
 }
 
-fn numbers(version: &str) -> Option<(u32, u32)> {
+fn parse_version(version: &str) -> Option<(u32, u32)> {
     let (major, minor) = version.split_once('.')?;
     Some((major.parse().ok()?, minor.parse().ok()?))
 }

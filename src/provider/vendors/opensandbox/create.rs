@@ -8,8 +8,8 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::client::Client;
 use super::execd::Execd;
-use super::server::Server;
 use super::{snapshots, wire};
 use crate::model::{
     CreateField, Error, Field, Network, Result, Sandbox, Spec, State, Volume, VolumeFeature, clean,
@@ -81,50 +81,40 @@ struct Version {
 }
 
 /// There is no list of images, so those in use are offered.
-pub async fn catalogue(server: &Server, default_image: Option<&str>) -> Result<Vec<String>> {
-    let sandboxes = server.page::<wire::Sandbox>("sandboxes", &[], 1).await?.items;
+pub async fn catalogue(client: &Client) -> Result<Vec<String>> {
+    let sandboxes = client.page::<wire::Sandbox>("sandboxes", &[], 1).await?.items;
     let images = sandboxes.into_iter().filter_map(|sandbox| Some(sandbox.image?.uri));
     // Only some servers on Kubernetes have templates.
-    let templates = server.all::<Template>("templates", &[]).await.unwrap_or_default();
-    let templates =
-        templates.into_iter().filter(|it| it.status.phase == "Succeeded").map(|it| it.template_id);
-    Ok(images
-        .chain(templates)
-        .chain(default_image.map(String::from))
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect::<Vec<_>>())
+    let templates = client.all::<Template>("templates", &[]).await.unwrap_or_default();
+    let built = templates.into_iter().filter(|it| it.status.phase == "Succeeded").map(|it| it.template_id);
+    let names: BTreeSet<_> = images.chain(built).chain(client.default_image.clone()).collect();
+    Ok(names.into_iter().collect())
 }
 
-pub async fn create(
-    server: &Arc<Server>,
-    spec: &Spec,
-    default_image: Option<&str>,
-    progress: Progress<'_>,
-) -> Result<Sandbox> {
-    check(spec).map_err(|problem| Error::Invalid(problem.into()))?;
+pub async fn create(client: &Arc<Client>, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+    check(spec)?;
     if spec.resources.disk_bytes.is_some() {
-        check_disk_support(server).await?;
+        check_disk_support(client).await?;
     }
     // Without a name of its own, one that is made from a snapshot would inherit its parent's.
     let name = spec.name.clone().or_else(|| spec.labels.get(wire::NAME).cloned());
     let name = name.unwrap_or_else(|| format!("sandbox-{:06x}", fastrand::u32(..1 << 24)));
     let filter = [("metadata", &*format!("{}={name}", wire::NAME))];
-    if !server.page::<wire::Sandbox>("sandboxes", &filter, 1).await?.items.is_empty() {
+    if !client.page::<wire::Sandbox>("sandboxes", &filter, 1).await?.items.is_empty() {
         return Err(Error::Invalid(format!("there is a sandbox named `{name}` already")));
     }
-    let mut body = body(spec, &name, default_image.unwrap_or(DEFAULT_IMAGE));
+    let mut body = body(spec, &name, client.default_image.as_deref().unwrap_or(DEFAULT_IMAGE));
     if let Some(snapshot) = &spec.snapshot
         && !sets_limits(spec)
-        && snapshots::fixes_limits(server, snapshot).await
+        && snapshots::fixes_limits(client, snapshot).await
     {
         body["resourceLimits"] = Value::Null;
     }
-    let request = server.api.request(Method::POST, &["sandboxes"]).await?.json(body).timeout(CREATE_TIMEOUT);
+    let request = client.api.request(Method::POST, &["sandboxes"]).await?.json(body).timeout(CREATE_TIMEOUT);
     progress(&format!("creating {name}; the server may have to pull its image"));
-    let created = Sandbox::from(server.send(&request).await?.json::<wire::Sandbox>()?);
+    let created = Sandbox::from(client.send(&request).await?.json::<wire::Sandbox>()?);
     progress(&format!("waiting for {name} to answer"));
-    let mut sandbox = await_daemon(server, &created.id)
+    let mut sandbox = await_daemon(client, &created.id)
         .await
         .map_err(|error| Error::Failed(format!("{name} exists, but does not answer: {error}")))?;
     if has_network_policy(spec) {
@@ -152,43 +142,40 @@ fn has_network_policy(spec: &Spec) -> bool {
 }
 
 /// An older server would ignore the limit. One that does not tell its version is taken to be new.
-async fn check_disk_support(server: &Server) -> Result<()> {
-    let mut root = server.api.base.clone();
+async fn check_disk_support(client: &Client) -> Result<()> {
+    let mut root = client.api.base.clone();
     if let Ok(mut path) = root.path_segments_mut() {
         path.pop_if_empty().pop();
     }
-    let response = server.api.http.send(&Request::new(Method::GET, join_path(&root, &["version"]))).await?;
+    let response = client.api.http.send(&Request::new(Method::GET, join_path(&root, &["version"]))).await?;
     let Ok(Version { version }) = response.json() else { return Ok(()) };
     let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
     if numbers.len() == FIRST_VERSION_WITH_DISK.len() && numbers[..] < FIRST_VERSION_WITH_DISK[..] {
-        let version = clean(&version);
-        return Err(Error::Invalid(format!(
-            "server {version} cannot honour --disk, which needs 1.3.1 or later"
-        )));
+        let problem = format!("server {} cannot honour --disk, which needs 1.3.1 or later", clean(&version));
+        return Err(Error::Invalid(problem));
     }
     Ok(())
 }
 
-fn check(spec: &Spec) -> Result<(), &'static str> {
-    let sets_shape = spec.image.is_some() || sets_limits(spec);
-    match () {
-        _ if spec.image.is_some() && spec.snapshot.is_some() => Err("give --image or --snapshot, not both"),
-        _ if spec.option("pool").is_some() && spec.extensions.contains_key(POOL_EXTENSION) => {
-            Err("give the option pool or the extension poolRef, not both")
-        }
-        _ if template(spec).is_some() && spec.ttl.is_none() => Err("a template needs --ttl"),
-        _ if pool(spec).is_some() && sets_shape => Err("a pool sets the image and the limits itself"),
-        _ if spec.ttl.is_some_and(|ttl| ttl.as_secs() < SHORTEST_TTL_SECONDS) => {
-            Err("the ttl must be 1m or more")
-        }
-        _ if spec.option("gpu").is_some_and(|count| count != "all" && count.parse::<u32>().is_err()) => {
-            Err("gpu takes a count, or all")
-        }
-        _ if spec.name.is_some() && spec.labels.contains_key(wire::NAME) => {
-            Err("the label `name` holds its name")
-        }
-        _ => Ok(()),
-    }
+fn check(spec: &Spec) -> Result<()> {
+    let problem = if spec.image.is_some() && spec.snapshot.is_some() {
+        "give --image or --snapshot, not both"
+    } else if spec.option("pool").is_some() && spec.extensions.contains_key(POOL_EXTENSION) {
+        "give the option pool or the extension poolRef, not both"
+    } else if template(spec).is_some() && spec.ttl.is_none() {
+        "a template needs --ttl"
+    } else if pool(spec).is_some() && (spec.image.is_some() || sets_limits(spec)) {
+        "a pool sets the image and the limits itself"
+    } else if spec.ttl.is_some_and(|ttl| ttl.as_secs() < SHORTEST_TTL_SECONDS) {
+        "the ttl must be 1m or more"
+    } else if spec.option("gpu").is_some_and(|count| count != "all" && count.parse::<u32>().is_err()) {
+        "gpu takes a count, or all"
+    } else if spec.name.is_some() && spec.labels.contains_key(wire::NAME) {
+        "the label `name` holds its name"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(problem.into()))
 }
 
 /// A template or a pool has a shape of its own, and takes no defaults.
@@ -203,6 +190,7 @@ fn body(spec: &Spec, name: &str, default_image: &str) -> Value {
     };
     let volumes: Vec<Value> = spec.volumes.iter().zip(1..).map(|(it, number)| volume(it, number)).collect();
     let rules = spec.allowed_hosts.iter().map(|host| json!({ "action": "allow", "target": host }));
+    let policy = json!({ "defaultAction": "deny", "egress": rules.collect::<Vec<_>>() });
     let mut extensions = spec.extensions.clone();
     if let Some(pool) = pool(spec) {
         extensions.insert(POOL_EXTENSION.into(), pool.into());
@@ -217,7 +205,7 @@ fn body(spec: &Spec, name: &str, default_image: &str) -> Value {
         "env": (!spec.env.is_empty()).then_some(&spec.env),
         "metadata": spec.labels,
         "volumes": (!spec.volumes.is_empty()).then_some(volumes),
-        "networkPolicy": has_network_policy(spec).then(|| json!({ "defaultAction": "deny", "egress": rules.into_iter().collect::<Vec<_>>() })),
+        "networkPolicy": has_network_policy(spec).then_some(policy),
         "extensions": (!extensions.is_empty()).then_some(extensions),
         "secureAccess": spec.option("secure-access") == Some("yes"),
     });
@@ -253,18 +241,18 @@ fn limits(spec: &Spec) -> Value {
 }
 
 /// A sandbox shows as running before execd listens. One that has ended, or is slow to start, is returned as it is.
-async fn await_daemon(server: &Arc<Server>, id: &str) -> Result<Sandbox> {
+async fn await_daemon(client: &Arc<Client>, id: &str) -> Result<Sandbox> {
     let look = || async {
-        let sandbox = server.sandbox(id).await?;
+        let sandbox = client.sandbox(id).await?;
         if sandbox.state == State::Running {
             // A gateway may give any answer until it has learnt of the sandbox.
-            let answer = async { Execd::locate(server, id).await?.ping().await }.await;
+            let answer = async { Execd::locate(client, id).await?.ping().await }.await;
             answer.map_err(|error| Error::Unreachable(error.to_string()))?;
         }
         Ok(Some(sandbox).filter(|sandbox| !sandbox.state.is_transitional()))
     };
     match wait_until(READY_TIMEOUT, look).await? {
         Some(sandbox) => Ok(sandbox),
-        None => server.sandbox(id).await,
+        None => client.sandbox(id).await,
     }
 }

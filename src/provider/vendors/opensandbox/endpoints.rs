@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use reqwest::{Method, StatusCode};
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -10,11 +11,13 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use url::{Host, Url};
 
+use super::OpenSandbox;
+use super::client::{Client, Routing};
 use super::execd::{self, Execd};
-use super::server::{Routing, Server};
 use super::wire::RUNS_CODE_SERVER;
 use crate::model::{Endpoint, Error, Result, Sandbox, Service, State, web_url};
 use crate::net::join_path;
+use crate::provider::Endpoints;
 
 /// A convention of the vendor's images.
 const CODE_SERVER_PORT: u16 = 8080;
@@ -26,54 +29,63 @@ pub struct Route {
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct EndpointBody {
     /// It has no scheme, and may have a path.
     endpoint: String,
     headers: Option<BTreeMap<String, String>>,
 }
 
-/// The server lists no ports, but any port has an endpoint on request.
-///
-/// This runs unasked and execd logs every request, so the direct route is judged by a bare connection.
-pub async fn known(server: &Arc<Server>, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-    if sandbox.state != State::Running || !sandbox.memo.contains_key(RUNS_CODE_SERVER) {
-        return Ok(Vec::new());
+#[async_trait]
+impl Endpoints for OpenSandbox {
+    /// The server lists no ports, but any port has an endpoint on request.
+    ///
+    /// This runs unasked and execd logs every request, so the direct route is judged by a bare connection.
+    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
+        if sandbox.state != State::Running || !sandbox.memo.contains_key(RUNS_CODE_SERVER) {
+            return Ok(Vec::new());
+        }
+        let client = &self.client;
+        let id = &sandbox.id;
+        let to_execd = match route(client, id, execd::PORT, false).await {
+            direct if client.routing == Routing::Direct => direct?,
+            Ok(direct) if accepts_connections(&direct.url).await => direct,
+            _ => route(client, id, execd::PORT, true).await?,
+        };
+        Ok(vec![endpoint(Service::CodeServer, via_execd(to_execd, CODE_SERVER_PORT))])
     }
-    let id = &sandbox.id;
-    let to_execd = match route(server, id, execd::PORT, false).await {
-        direct if server.routing == Routing::Direct => direct?,
-        Ok(direct) if accepts_connections(&direct.url).await => direct,
-        _ => route(server, id, execd::PORT, true).await?,
-    };
-    Ok(vec![endpoint(Service::CodeServer, onward(to_execd, CODE_SERVER_PORT))])
+
+    /// The hop through execd is what reaches a port on the sandbox's loopback.
+    async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
+        let client = &self.client;
+        let id = &sandbox.id;
+        let port = port_of(service);
+        let route = match (client.routing, service) {
+            (Routing::Direct, Service::Port(_)) => route(client, id, port, false).await?,
+            (Routing::Direct, Service::CodeServer) => {
+                via_execd(route(client, id, execd::PORT, false).await?, port)
+            }
+            (Routing::Proxy, Service::Port(_)) => return through_server(client, id, service).await.map(Some),
+            // The server's proxy drops the cookies that a login needs, so it is the last resort.
+            (Routing::Automatic, _) | (Routing::Proxy, Service::CodeServer) => {
+                match Execd::reach_via(client, id, false).await {
+                    Ok(execd) => via_execd(execd.route, port),
+                    Err(direct) => {
+                        return match through_server(client, id, service).await {
+                            Err(Error::Invalid(_)) => Err(direct),
+                            proxied => proxied.map(Some),
+                        };
+                    }
+                }
+            }
+        };
+        Ok(Some(endpoint(service, route)))
+    }
 }
 
 async fn accepts_connections(url: &Url) -> bool {
-    let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else { return false };
+    let Some(host) = url.host_str() else { return false };
+    let Some(port) = url.port_or_known_default() else { return false };
     matches!(timeout(execd::DIRECT_TIMEOUT, TcpStream::connect(format!("{host}:{port}"))).await, Ok(Ok(_)))
-}
-
-/// The hop through execd is what reaches a port on the sandbox's loopback.
-pub async fn resolve(server: &Arc<Server>, id: &str, service: Service) -> Result<Endpoint> {
-    let port = port_of(service);
-    let route = match (server.routing, service) {
-        (Routing::Direct, Service::Port(_)) => route(server, id, port, false).await?,
-        (Routing::Direct, Service::CodeServer) => onward(route(server, id, execd::PORT, false).await?, port),
-        (Routing::Proxy, Service::Port(_)) => return through_server(server, id, service).await,
-        // The server's proxy drops the cookies that a login needs, so it is the last resort.
-        (Routing::Automatic, _) | (Routing::Proxy, Service::CodeServer) => {
-            match Execd::answering_by(server, id, false).await {
-                Ok(execd) => onward(execd.route, port),
-                Err(direct) => {
-                    return match through_server(server, id, service).await {
-                        Err(Error::Invalid(_)) => Err(direct),
-                        proxied => proxied,
-                    };
-                }
-            }
-        }
-    };
-    Ok(endpoint(service, route))
 }
 
 fn port_of(service: Service) -> u16 {
@@ -95,11 +107,11 @@ fn endpoint(service: Service, Route { url, headers }: Route) -> Endpoint {
     }
 }
 
-pub async fn route(server: &Server, id: &str, port: u16, is_proxied: bool) -> Result<Route> {
-    let base = &server.api.base;
+pub async fn route(client: &Client, id: &str, port: u16, is_proxied: bool) -> Result<Route> {
+    let base = &client.api.base;
     let port = port.to_string();
     let query = [("use_server_proxy", if is_proxied { "true" } else { "false" })];
-    let answer: Answer = server.read(&["sandboxes", id, "endpoints", &port], &query).await?;
+    let answer: EndpointBody = client.read(&["sandboxes", id, "endpoints", &port], &query).await?;
     let url = if is_proxied {
         // The server's own idea of its address lacks the path of any reverse proxy in front of it.
         join_path(base, &["sandboxes", id, "proxy", &port])
@@ -110,11 +122,11 @@ pub async fn route(server: &Server, id: &str, port: u16, is_proxied: bool) -> Re
     Ok(Route { url, headers: headers.collect() })
 }
 
-async fn through_server(server: &Arc<Server>, id: &str, service: Service) -> Result<Endpoint> {
-    let execd = Execd::by(server, id, true).await?;
-    let mut route = onward(execd.route.clone(), port_of(service));
+async fn through_server(client: &Arc<Client>, id: &str, service: Service) -> Result<Endpoint> {
+    let execd = Execd::via(client, id, true).await?;
+    let mut route = via_execd(execd.route.clone(), port_of(service));
     // Only a server with several tenants asks for the key here, and a browser can do without it elsewhere.
-    if let Some((token, header)) = server.api.token.as_ref().zip(server.api.key_header)
+    if let Some((token, header)) = client.api.token.as_ref().zip(client.api.key_header)
         && execd.http().send(&execd.keyless_request(Method::GET, &["ping"])?).await?.status
             == StatusCode::UNAUTHORIZED
     {
@@ -125,7 +137,7 @@ async fn through_server(server: &Arc<Server>, id: &str, service: Service) -> Res
 }
 
 /// From execd's route to that of a port behind it.
-fn onward(Route { mut url, headers }: Route, port: u16) -> Route {
+fn via_execd(Route { mut url, headers }: Route, port: u16) -> Route {
     // On Docker's bridge, execd is given as a port behind itself.
     let own_hop = format!("/proxy/{}", execd::PORT);
     if url.path() == own_hop {

@@ -1,4 +1,4 @@
-//! The way to the daemon inside one sandbox: through the server's proxy, or direct.
+//! The connection to the daemon inside one sandbox: through the server's proxy, or direct.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use futures_util::future::{Either, select};
 use reqwest::{Method, StatusCode};
 use tokio::time::sleep;
 
+use super::client::{Client, Routing};
 use super::endpoints::{self, Route};
-use super::server::{Routing, Server};
 use crate::model::{Error, Result};
-use crate::net::{Http, Request, Response, join_path};
+use crate::net::{Chunks, Http, Request, Response, join_path};
 
 pub const PORT: u16 = 44772;
 /// From outside a cluster, a pod's address commonly gives no answer at all.
@@ -21,38 +21,38 @@ const HEAD_START: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct Execd {
-    pub server: Arc<Server>,
+    pub client: Arc<Client>,
     pub route: Route,
     is_proxied: bool,
 }
 
 impl Execd {
     /// The route changes when Kubernetes resumes a sandbox, so it is never kept.
-    pub async fn locate(server: &Arc<Server>, id: &str) -> Result<Self> {
-        match server.routing {
-            Routing::Automatic => Self::first_to_answer(server, id).await,
-            Routing::Direct => Self::by(server, id, false).await,
-            Routing::Proxy => Self::by(server, id, true).await,
+    pub async fn locate(client: &Arc<Client>, id: &str) -> Result<Self> {
+        match client.routing {
+            Routing::Automatic => Self::first_to_answer(client, id).await,
+            Routing::Direct => Self::via(client, id, false).await,
+            Routing::Proxy => Self::via(client, id, true).await,
         }
     }
 
-    pub async fn by(server: &Arc<Server>, id: &str, is_proxied: bool) -> Result<Self> {
-        let route = endpoints::route(server, id, PORT, is_proxied).await?;
-        Ok(Self { server: server.clone(), route, is_proxied })
+    pub async fn via(client: &Arc<Client>, id: &str, is_proxied: bool) -> Result<Self> {
+        let route = endpoints::route(client, id, PORT, is_proxied).await?;
+        Ok(Self { client: client.clone(), route, is_proxied })
     }
 
-    /// Like [`Self::by`], but fails unless it answers there.
-    pub async fn answering_by(server: &Arc<Server>, id: &str, is_proxied: bool) -> Result<Self> {
-        let execd = Self::by(server, id, is_proxied).await?;
+    /// Like [`Self::via`], but fails unless it answers there.
+    pub async fn reach_via(client: &Arc<Client>, id: &str, is_proxied: bool) -> Result<Self> {
+        let execd = Self::via(client, id, is_proxied).await?;
         execd.ping().await?;
         Ok(execd)
     }
 
-    async fn first_to_answer(server: &Arc<Server>, id: &str) -> Result<Self> {
-        let direct = pin!(Self::answering_by(server, id, false));
+    async fn first_to_answer(client: &Arc<Client>, id: &str) -> Result<Self> {
+        let direct = pin!(Self::reach_via(client, id, false));
         let proxied = pin!(async {
             sleep(HEAD_START).await;
-            Self::answering_by(server, id, true).await
+            Self::reach_via(client, id, true).await
         });
         let outcomes = match select(direct, proxied).await {
             Either::Left((Ok(execd), _)) | Either::Right((Ok(execd), _)) => return Ok(execd),
@@ -60,14 +60,14 @@ impl Execd {
             Either::Right((proxied, direct)) => (direct.await, proxied),
         };
         match outcomes {
-            // The server has closed its proxy to execd, so the direct route's failure is the one to mend.
+            // The server has closed its proxy to execd, so the direct route's failure is the one to report.
             (direct, Err(Error::Invalid(_))) => direct,
             (direct, proxied) => direct.or(proxied),
         }
     }
 
     pub fn http(&self) -> &Http {
-        &self.server.api.http
+        &self.client.api.http
     }
 
     /// The API key goes to the server's proxy, and never to a sandbox.
@@ -76,21 +76,25 @@ impl Execd {
         if !self.is_proxied {
             return Ok(request);
         }
-        let mut keyed = self.server.api.request(method, &[]).await?;
+        let mut keyed = self.client.api.request(method, &[]).await?;
         keyed.headers.extend(request.headers);
         Ok(Request { url: request.url, ..keyed })
     }
 
     pub fn keyless_request(&self, method: Method, path: &[&str]) -> Result<Request> {
         // A server may be set to extend a sandbox whenever it is reached.
-        let request =
-            Request::new(method, join_path(&self.route.url, path)).header("opensandbox-access-renew", "skip");
+        let request = Request::new(method, join_path(&self.route.url, path));
+        let request = request.header("opensandbox-access-renew", "skip");
         self.route.headers.iter().fold(request, |request, (name, value)| request?.secret_header(name, value))
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.http().send(request).await?;
         if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
+    }
+
+    pub async fn download(&self, request: &Request) -> Result<Chunks> {
+        Ok(self.http().download(request, |response| self.parse_error(response)).await?.1)
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -108,15 +112,15 @@ impl Execd {
                 Error::Failed("its execd asks for an access token, which sandbar does not have".into())
             }
             (StatusCode::NOT_FOUND, false) if response.body.starts_with(b"404 page not found") => {
-                Error::Failed(
-                    "its execd is too old for that; the server's execd_image needs v1.0.19 or later".into(),
-                )
+                let problem =
+                    "its execd is too old for that; the server's execd_image needs v1.0.19 or later";
+                Error::Failed(problem.into())
             }
             (StatusCode::BAD_GATEWAY, _) => {
                 let cause = response.explanation().map(|cause| format!(": {cause}")).unwrap_or_default();
                 Error::Unreachable(format!("its execd does not answer (HTTP 502{cause})"))
             }
-            _ => self.server.parse_error(response),
+            _ => self.client.parse_error(response),
         }
     }
 }

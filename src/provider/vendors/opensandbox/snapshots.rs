@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::server::{CHANGE_TIMEOUT, Server};
+use super::OpenSandbox;
+use super::client::{CHANGE_TIMEOUT, Client};
 use super::wire::{FAST_SANDBOX_PREFIX, Status};
-use crate::model::{Error, Result, Snapshot, abridge};
+use crate::model::{Error, Result, Sandbox, Snapshot, abridge};
+use crate::provider::Snapshots;
 use crate::provider::support::wait_until;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -30,38 +33,43 @@ impl From<Record> for Snapshot {
     }
 }
 
-/// One that failed or is unfinished holds nothing, and is left out.
-pub async fn list(server: &Server, sandbox: &str) -> Result<Vec<Snapshot>> {
-    let records: Vec<Record> = server.all("snapshots", &[("sandboxId", sandbox)]).await?;
-    Ok(records.into_iter().filter(|record| record.status.state == "Ready").map(Snapshot::from).collect())
-}
-
-async fn get(server: &Server, id: &str) -> Result<Record> {
-    server.read(&["snapshots", id], &[]).await
+async fn get(client: &Client, id: &str) -> Result<Record> {
+    client.read(&["snapshots", id], &[]).await
 }
 
 /// Whether a sandbox that starts from it must have the limits of its source.
-pub async fn fixes_limits(server: &Server, id: &str) -> bool {
-    let source = get(server, id).await.ok().and_then(|record| record.sandbox_id);
+pub async fn fixes_limits(client: &Client, id: &str) -> bool {
+    let source = get(client, id).await.ok().and_then(|record| record.sandbox_id);
     source.is_some_and(|source| source.starts_with(FAST_SANDBOX_PREFIX))
 }
 
-pub async fn take(server: &Server, sandbox: &str, name: Option<&str>) -> Result<Snapshot> {
-    let request = server.api.request(Method::POST, &["sandboxes", sandbox, "snapshots"]).await?;
-    let mut record: Record =
-        server.send(&request.json(json!({ "name": name })).timeout(CHANGE_TIMEOUT)).await?.json()?;
-    let is_settled = |record: &Record| record.status.state != "Creating";
-    if !is_settled(&record) {
-        let settling = || async { Ok(Some(get(server, &record.id).await?).filter(is_settled)) };
-        record = wait_until(READY_TIMEOUT, settling).await?.unwrap_or(record);
+#[async_trait]
+impl Snapshots for OpenSandbox {
+    /// One that failed or is unfinished holds nothing, and is left out.
+    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
+        let records: Vec<Record> =
+            self.client.all("snapshots", &[("sandboxId", sandbox.id.as_str())]).await?;
+        Ok(records.into_iter().filter(|record| record.status.state == "Ready").map(Snapshot::from).collect())
     }
-    if record.status.state == "Ready" {
-        return Ok(record.into());
+
+    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
+        let request = self.client.api.request(Method::POST, &["sandboxes", &sandbox.id, "snapshots"]).await?;
+        let request = request.json(json!({ "name": name })).timeout(CHANGE_TIMEOUT);
+        let mut record: Record = self.client.send(&request).await?.json()?;
+        let is_settled = |record: &Record| record.status.state != "Creating";
+        if !is_settled(&record) {
+            let settling = || async { Ok(Some(get(&self.client, &record.id).await?).filter(is_settled)) };
+            record = wait_until(READY_TIMEOUT, settling).await?.unwrap_or(record);
+        }
+        if record.status.state == "Ready" {
+            return Ok(record.into());
+        }
+        let state = record.status.state.to_lowercase();
+        let reason = record.status.message.map(|message| format!(": {message}")).unwrap_or_default();
+        Err(Error::Failed(abridge(&format!("snapshot {} is {state}{reason}", record.id))))
     }
-    let reason = record.status.message.map(|message| format!(": {message}")).unwrap_or_default();
-    Err(Error::Failed(abridge(&format!(
-        "snapshot {} is {}{reason}",
-        record.id,
-        record.status.state.to_lowercase()
-    ))))
+
+    async fn delete_snapshot(&self, _sandbox: &Sandbox, id: &str) -> Result<()> {
+        self.client.change(Method::DELETE, &["snapshots", id]).await
+    }
 }

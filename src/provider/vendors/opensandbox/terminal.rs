@@ -56,7 +56,9 @@ struct Replay {
 
 pub async fn connect(execd: &Execd, request: &SessionRequest) -> Result<Connection> {
     if request.resumes {
-        if is_running(execd, &request.id).await? {
+        if let Some(response) = session_request(execd, Method::GET, &request.id).await?
+            && response.json::<Session>()?.running
+        {
             return reattach(execd, request).await;
         }
         // Attaching to a session whose shell has ended would start another, as if it were the same.
@@ -84,18 +86,11 @@ async fn reattach(execd: &Execd, request: &SessionRequest) -> Result<Connection>
 }
 
 pub async fn end(execd: &Execd, session: &str) -> Result<()> {
-    ask_about(execd, Method::DELETE, session).await.map(drop)
-}
-
-async fn is_running(execd: &Execd, session: &str) -> Result<bool> {
-    match ask_about(execd, Method::GET, session).await? {
-        Some(response) => Ok(response.json::<Session>()?.running),
-        None => Ok(false),
-    }
+    session_request(execd, Method::DELETE, session).await.map(drop)
 }
 
 /// `None` if execd does not know the session.
-async fn ask_about(execd: &Execd, method: Method, session: &str) -> Result<Option<Response>> {
+async fn session_request(execd: &Execd, method: Method, session: &str) -> Result<Option<Response>> {
     let response = execd.http().send(&execd.request(method, &["pty", session]).await?).await?;
     let is_unknown = String::from_utf8_lossy(&response.body).contains("CONTEXT_NOT_FOUND");
     match response.status {
@@ -130,10 +125,8 @@ async fn await_connected(socket: &mut Socket, since: u64) -> Result<Replay> {
             Message::Text(text) => match serde_json::from_str(&text) {
                 Ok(Control::Connected) => return Ok(replay),
                 Ok(Control::Error { code, error }) if code.as_deref() == Some("START_FAILED") => {
-                    return Err(Error::Failed(format!(
-                        "its shell did not start: {}",
-                        abridge(&error.unwrap_or_default())
-                    )));
+                    let cause = abridge(&error.unwrap_or_default());
+                    return Err(Error::Failed(format!("its shell did not start: {cause}")));
                 }
                 _ => {}
             },

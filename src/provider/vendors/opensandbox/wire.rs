@@ -1,4 +1,4 @@
-//! What the server and execd say, and what that means here.
+//! The server's JSON, and its conversion to the model.
 
 use std::collections::BTreeMap;
 
@@ -73,10 +73,8 @@ impl From<Sandbox> for model::Sandbox {
         let pause = pause_consequence(&id, status.reason.as_deref().unwrap_or_default());
         let image = sandbox.image.map(|it| it.uri);
         let entrypoint = sandbox.entrypoint.map(|words| words.join(" "));
-        let runs_code_server = image
-            .iter()
-            .chain(&entrypoint)
-            .any(|text| text.contains("code-server") || text.contains("vscode"));
+        let names_code_server = |text: &String| text.contains("code-server") || text.contains("vscode");
+        let runs_code_server = image.iter().chain(&entrypoint).any(names_code_server);
         let state = state(status.state);
         Self {
             name: labels.remove(NAME).filter(|name| !name.is_empty()).unwrap_or_else(|| id.clone()),

@@ -1,29 +1,22 @@
-//! Requests and sockets below `/v1/sprites`, and what their refusals mean.
+//! Requests and sockets below `/v1/sprites`, and what their errors mean.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Method;
 use serde::Deserialize;
-use url::Url;
 
 use super::wire::Sprite;
-use crate::config::Token;
 use crate::model::{Error, Result, Sandbox, State};
 use crate::net::websocket::Socket;
-use crate::net::{Chunks, Http, Outage, Request, Response};
+use crate::net::{Chunks, Outage, Request, Response};
 use crate::provider::support::Api;
 
 /// Waking takes seconds, but a sprite whose storage is stuck never answers.
 pub const WAKE_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Client(Api);
+pub struct Client(pub Api);
 
 impl Client {
-    pub fn new(http: Arc<Http>, base: Url, token: Token) -> Self {
-        Self(Api { http, base, token: Some(token), key_header: None })
-    }
-
     pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
         let request = self.0.request(method, &[&["v1", "sprites"], path].concat()).await?;
         Ok(if path.len() > 1 { request.timeout(WAKE_TIMEOUT) } else { request })
@@ -43,15 +36,15 @@ impl Client {
         self.send_unless(request, |response| is_gone(response).then_some(Error::NotFound)).await
     }
 
-    /// `particular` sees a refusal first.
+    /// `special_case` may map an error response before the usual rules do.
     pub async fn send_unless(
         &self,
         request: &Request,
-        particular: impl FnOnce(&Response) -> Option<Error>,
+        special_case: impl FnOnce(&Response) -> Option<Error>,
     ) -> Result<Response> {
         match self.0.http.send(request).await? {
             response if response.status.is_success() => Ok(response),
-            response => Err(particular(&response).unwrap_or_else(|| self.parse_error(response))),
+            response => Err(special_case(&response).unwrap_or_else(|| self.parse_error(response))),
         }
     }
 
@@ -104,5 +97,5 @@ fn code(response: &Response) -> Option<String> {
     struct ErrorBody {
         error: String,
     }
-    response.json().ok().map(|parse_error: ErrorBody| parse_error.error)
+    response.json().ok().map(|body: ErrorBody| body.error)
 }

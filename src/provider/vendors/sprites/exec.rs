@@ -16,8 +16,8 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, interval_at, timeout};
 
 use super::client::Client;
-use super::delivered::Delivered;
-use super::wire::{Notice, Session};
+use super::overlap::Overlap;
+use super::wire::{Control, Session};
 use crate::model::{Error, Result, Sandbox, State};
 use crate::net::websocket::{Message, Socket, send_json};
 use crate::net::{Outage, PING_INTERVAL, Request};
@@ -55,8 +55,8 @@ pub async fn start(client: &Arc<Client>, sandbox: &Sandbox, command: &Command) -
         client: client.clone(),
         sprite: sandbox.id.clone(),
         input: Input { stdin, has_ended: false },
-        receipts: Receipts::default(),
-        reader: Reader { output, session: None, delivered: Delivered::default() },
+        acks: Acks::default(),
+        reader: Reader { output, session: None, overlap: Overlap::default() },
     };
     tokio::spawn(running.run(socket));
     Ok(execution)
@@ -66,7 +66,7 @@ struct Running {
     client: Arc<Client>,
     sprite: String,
     input: Input,
-    receipts: Receipts,
+    acks: Acks,
     reader: Reader,
 }
 
@@ -77,7 +77,7 @@ struct Input {
 
 /// Each ping carries the count of input so far, so its pong proves that this much has arrived.
 #[derive(Default)]
-struct Receipts {
+struct Acks {
     sent: AtomicU64,
     confirmed: AtomicU64,
 }
@@ -85,7 +85,7 @@ struct Receipts {
 struct Reader {
     output: mpsc::Sender<ExecOutput>,
     session: Option<Session>,
-    delivered: Delivered,
+    overlap: Overlap,
 }
 
 /// Why a socket is no longer read.
@@ -94,7 +94,7 @@ enum Stop {
     /// With the server's reason, if it gave one.
     Broken(Option<String>),
     Failed(Error),
-    GivenUp,
+    Cancelled,
 }
 
 impl Running {
@@ -106,17 +106,17 @@ impl Running {
             let reason = match self.relay(socket).await {
                 Stop::Exited(status) => break ExecOutput::Exit(status),
                 Stop::Failed(error) => break ExecOutput::Failed(error),
-                Stop::GivenUp => return,
+                Stop::Cancelled => return,
                 Stop::Broken(reason) => reason,
             };
             if opened.elapsed() > PING_INTERVAL {
                 outage.end();
             }
-            let rejoined = tokio::select! {
-                rejoined = self.rejoin(&mut outage, reason) => rejoined,
+            let reconnected = tokio::select! {
+                reconnected = self.reconnect(&mut outage, reason) => reconnected,
                 () = output.closed() => return,
             };
-            match rejoined {
+            match reconnected {
                 Ok(next) => socket = next,
                 Err(Error::OutcomeUnknown) => return,
                 Err(error) => break ExecOutput::Failed(error),
@@ -130,17 +130,17 @@ impl Running {
         let output = self.reader.output.clone();
         let writing = async {
             // After a failed write, the reader may still learn the status.
-            self.input.write(&mut sink, &self.receipts).await;
+            self.input.write(&mut sink, &self.acks).await;
             pending().await
         };
         let stop = tokio::select! {
-            stop = self.reader.read(stream, &self.receipts) => stop,
-            () = output.closed() => Stop::GivenUp,
+            stop = self.reader.read(stream, &self.acks) => stop,
+            () = output.closed() => Stop::Cancelled,
             never = writing => never,
         };
-        let is_given_up = matches!(stop, Stop::GivenUp);
+        let is_cancelled = matches!(stop, Stop::Cancelled);
         tokio::spawn(timeout(PING_INTERVAL, async move {
-            if is_given_up {
+            if is_cancelled {
                 send_json(&mut sink, &json!({ "type": "signal", "signal": "TERM" })).await?;
             }
             sink.close().await
@@ -149,7 +149,7 @@ impl Running {
     }
 
     /// [`Error::OutcomeUnknown`] if all that can be said is that the link was lost.
-    async fn rejoin(&mut self, outage: &mut Outage, reason: Option<String>) -> Result<Socket> {
+    async fn reconnect(&mut self, outage: &mut Outage, reason: Option<String>) -> Result<Socket> {
         let mut error = reason.clone().map_or(Error::OutcomeUnknown, Error::Unreachable);
         loop {
             outage.wait(error).await?;
@@ -168,11 +168,11 @@ impl Running {
             return Err(Error::Failed("the sprite went cold, which ends its processes".into()));
         }
         check_still_usable(reading)?;
-        let Some(session) = self.reader.session.as_ref().filter(|_| self.receipts.is_settled()) else {
+        let Some(session) = self.reader.session.as_ref().filter(|_| self.acks.is_settled()) else {
             return Ok(None);
         };
         let request = self.client.request(Method::GET, &[&self.sprite, "exec", &session.id]).await?;
-        let request = request.query("stdin", true).query("output_offset", self.reader.delivered.rewind());
+        let request = request.query("stdin", true).query("output_offset", self.reader.overlap.rewind());
         let Some(mut socket) = self.client.attach(&request).await? else { return Ok(None) };
         if self.input.has_ended {
             let _ = socket.send(Message::binary(vec![END_OF_STDIN])).await;
@@ -183,18 +183,18 @@ impl Running {
 
 impl Input {
     /// Returns only if the socket fails.
-    async fn write(&mut self, sink: &mut SplitSink<Socket, Message>, receipts: &Receipts) -> Option<()> {
+    async fn write(&mut self, sink: &mut SplitSink<Socket, Message>, acks: &Acks) -> Option<()> {
         let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
         loop {
             tokio::select! {
                 bytes = self.stdin.recv(), if !self.has_ended => match bytes {
                     Some(bytes) => {
-                        receipts.sent.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+                        acks.sent.fetch_add(bytes.len() as u64, Ordering::Relaxed);
                         for piece in bytes.chunks(MAX_FRAME_BYTES) {
                             sink.send(Message::binary([&[STDIN], piece].concat())).await.ok()?;
                         }
                         if self.stdin.is_empty() {
-                            sink.send(receipts.ping()).await.ok()?;
+                            sink.send(acks.ping()).await.ok()?;
                         }
                     }
                     None => {
@@ -202,13 +202,13 @@ impl Input {
                         sink.send(Message::binary(vec![END_OF_STDIN])).await.ok()?;
                     }
                 },
-                _ = pings.tick() => sink.send(receipts.ping()).await.ok()?,
+                _ = pings.tick() => sink.send(acks.ping()).await.ok()?,
             }
         }
     }
 }
 
-impl Receipts {
+impl Acks {
     fn ping(&self) -> Message {
         Message::Ping(self.sent.load(Ordering::Relaxed).to_be_bytes().to_vec().into())
     }
@@ -225,26 +225,26 @@ impl Receipts {
 }
 
 impl Reader {
-    async fn read(&mut self, mut stream: SplitStream<Socket>, receipts: &Receipts) -> Stop {
+    async fn read(&mut self, mut stream: SplitStream<Socket>, acks: &Acks) -> Stop {
         loop {
             let message = match timeout(SILENCE_LIMIT, stream.next()).await {
                 Ok(Some(Ok(message))) => message,
                 // Input that the command has not read holds up pings, so silence proves nothing then.
-                Err(_) if !receipts.is_settled() => continue,
+                Err(_) if !acks.is_settled() => continue,
                 _ => return Stop::Broken(None),
             };
             let stop = match message {
                 Message::Binary(frame) => self.take_frame(frame).await,
-                Message::Text(text) => self.take_notice(Notice::read(&text)),
+                Message::Text(text) => self.take_control(Control::read(&text)),
                 Message::Pong(payload) => {
-                    receipts.note_pong(&payload);
+                    acks.note_pong(&payload);
                     None
                 }
                 Message::Close(frame) => Some(Stop::Broken(frame.as_ref().and_then(close_reason))),
                 _ => None,
             };
             match stop {
-                Some(Stop::Exited(_)) if !self.delivered.has_caught_up() => return cannot_continue(),
+                Some(Stop::Exited(_)) if !self.overlap.has_caught_up() => return cannot_continue(),
                 Some(stop) => return stop,
                 None => {}
             }
@@ -252,35 +252,35 @@ impl Reader {
     }
 
     async fn take_frame(&mut self, frame: Bytes) -> Option<Stop> {
-        let (stream, wrap): (_, fn(Bytes) -> ExecOutput) = match *frame.first()? {
-            STDOUT => (STDOUT, ExecOutput::Stdout),
-            STDERR => (STDERR, ExecOutput::Stderr),
+        let stream = *frame.first()?;
+        let wrap: fn(Bytes) -> ExecOutput = match stream {
+            STDOUT => ExecOutput::Stdout,
+            STDERR => ExecOutput::Stderr,
             EXIT => return Some(Stop::Exited(frame.get(1).map_or(0, |&status| status.into()))),
             _ => return None,
         };
-        match self.delivered.take(stream, frame.slice(1..)) {
+        match self.overlap.take(stream, frame.slice(1..)) {
             None => Some(cannot_continue()),
             Some(new) if new.is_empty() => None,
-            Some(new) => self.output.send(wrap(new)).await.is_err().then_some(Stop::GivenUp),
+            Some(new) => self.output.send(wrap(new)).await.is_err().then_some(Stop::Cancelled),
         }
     }
 
-    fn take_notice(&mut self, notice: Notice) -> Option<Stop> {
-        match notice {
-            Notice::SessionInfo { session_id, created } => {
+    fn take_control(&mut self, control: Control) -> Option<Stop> {
+        match control {
+            Control::SessionInfo { session_id, created } => {
                 let announced = Session::new(&session_id, &created);
                 let is_ours = self.session.get_or_insert_with(|| announced.clone()).is(&announced);
                 (!is_ours).then(|| Stop::Failed(Error::Failed("the sprite has restarted".into())))
             }
-            Notice::Exit { exit_code } => Some(Stop::Exited(exit_code)),
-            Notice::Error(error_body) => Some(Stop::Failed(Error::Failed(error_body.words()))),
-            Notice::Other => None,
+            Control::Exit { exit_code } => Some(Stop::Exited(exit_code)),
+            Control::Error(error) => Some(Stop::Failed(Error::Failed(error.text()))),
+            Control::Other => None,
         }
     }
 }
 
 fn cannot_continue() -> Stop {
-    Stop::Failed(Error::Failed(
-        "the link broke, and the sprite cannot go on from where its output stopped".into(),
-    ))
+    let problem = "the link broke, and the sprite cannot go on from where its output stopped";
+    Stop::Failed(Error::Failed(problem.into()))
 }

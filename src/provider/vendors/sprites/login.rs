@@ -8,7 +8,7 @@ use url::Url;
 use crate::config::{ConfigError, Credential, Token, expand_home, json_text, variable};
 use crate::model::web_url;
 use crate::provider::Setup;
-use crate::provider::support::{is_same_server, names_other_server};
+use crate::provider::support::{Api, is_same_server, names_other_server};
 
 const CONFIG: &str = "~/.sprites/sprites.json";
 const KEYRING: &str = "~/.sprites/keyring";
@@ -16,6 +16,7 @@ const URL_VARIABLE: &str = "SPRITES_API_URL";
 const PUBLIC_SERVER: &str = "https://api.sprites.dev";
 
 pub fn logins() -> Vec<Credential> {
+    let selected_server = || Some(Saved::read()?.selected_org()?.url);
     let server = variable(URL_VARIABLE).or_else(selected_server).and_then(|url| web_url(&url));
     // The file also exists when the token is in the system's keyring, and is no login then.
     let file = match server.filter(|server| Saved::read().is_some_and(|it| it.token(server).is_some())) {
@@ -29,7 +30,7 @@ pub fn logins() -> Vec<Credential> {
 }
 
 /// The account's server, and a token that is meant for it.
-pub fn resolve(setup: &mut Setup<'_>) -> Result<(Url, Token), ConfigError> {
+pub fn resolve(setup: &mut Setup<'_>) -> Result<Api, ConfigError> {
     let found = setup.token()?.source;
     let usual = match &found {
         Credential::ForServer { server, .. } => server.as_str(),
@@ -42,16 +43,12 @@ pub fn resolve(setup: &mut Setup<'_>) -> Result<(Url, Token), ConfigError> {
         _ => Saved::read().is_none(),
     };
     let credential = if keeps_found { found } else { saved_for(server.clone()) };
-    Ok((server, Token::new(credential)))
+    Ok(Api { http: setup.http.clone(), base: server, token: Some(Token::new(credential)), key_header: None })
 }
 
 fn saved_for(server: Url) -> Credential {
     let find = |json: &str, server: &Url| Saved::parse(json)?.token(server);
     Credential::ForServer { path: expand_home(Path::new(CONFIG)), server, find }
-}
-
-fn selected_server() -> Option<String> {
-    Some(Saved::read()?.selected_org()?.url)
 }
 
 /// The command's own file, and the file of whoever has logged in.
@@ -92,12 +89,8 @@ impl Saved {
     fn wanted(&self) -> Option<(&str, Option<&str>)> {
         let known = |name: &str| self.orgs.iter().find(|org| org.name == name).map(|org| org.name.as_str());
         if let Some(text) = variable("SPRITE_ORG") {
-            return match text.split_once(':') {
-                Some((alias, name)) => {
-                    Some((known(name)?, Some(self.config["url_aliases"][alias].as_str()?)))
-                }
-                None => Some((known(&text)?, None)),
-            };
+            let Some((alias, name)) = text.split_once(':') else { return Some((known(&text)?, None)) };
+            return Some((known(name)?, Some(self.config["url_aliases"][alias].as_str()?)));
         }
         let selected = self.config["current_selection"]["org"].as_str().filter(|name| !name.is_empty());
         let only = self.orgs.first().filter(|_| self.orgs.len() == 1).map(|org| org.name.as_str());

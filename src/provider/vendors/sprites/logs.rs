@@ -32,7 +32,7 @@ struct Service {
 }
 
 /// Each line starts with the name of its service.
-pub async fn of_services(client: &Arc<Client>, sprite: &str, follow: bool) -> Result<Chunks> {
+pub async fn read(client: &Arc<Client>, sprite: &str, follow: bool) -> Result<Chunks> {
     let request = client.request(Method::GET, &[sprite, "services"]).await?;
     let services = match client.send(&request).await?.json()? {
         Services::Bare(services) => services,
@@ -136,7 +136,7 @@ impl Log {
 fn lines_of(event: &str) -> Vec<String> {
     let text = match serde_json::from_str::<Event>(event) {
         Ok(event) if matches!(&*event.kind, "stdout" | "stderr") => event.data,
-        Ok(event) => event.error_body(),
+        Ok(event) => event.error_message(),
         Err(_) => None,
     };
     text.unwrap_or_default().lines().map(String::from).collect()

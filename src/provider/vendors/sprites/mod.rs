@@ -2,12 +2,12 @@
 //!
 //! Only listing sprites and reading one are free.
 
-mod checkpoints;
 mod client;
-mod delivered;
 mod exec;
 mod login;
 mod logs;
+mod overlap;
+mod snapshots;
 mod terminal;
 mod tunnel;
 mod wire;
@@ -22,7 +22,7 @@ use serde_json::json;
 
 use self::client::Client;
 use crate::config::ConfigError;
-use crate::model::{CreateField, Endpoint, Error, Field, Result, Sandbox, Snapshot, Spec, State, Verb};
+use crate::model::{CreateField, Endpoint, Error, Field, Result, Sandbox, Spec, State, Verb};
 use crate::net::{Chunks, Duplex};
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
@@ -35,10 +35,14 @@ const PAGE_SIZE: usize = 50;
 const READS_AT_ONCE: usize = 8;
 const CREATE_TIMEOUT: Duration = Duration::from_secs(120);
 const URL_ACCESS: &str = "url";
+const CREATE_FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
+    CreateField::new(Field::Label, "Kept as the text NAME=VALUE"),
+    CreateField::one_of(Field::Option(URL_ACCESS), &["private", "public"], "Who can open its URL"),
+];
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let (base, token) = login::resolve(&mut setup)?;
-    Ok(Arc::new(Sprites(Arc::new(Client::new(setup.http.clone(), base, token)))))
+    Ok(Arc::new(Sprites(Arc::new(Client(login::resolve(&mut setup)?)))))
 }
 
 struct Sprites(Arc<Client>);
@@ -50,16 +54,13 @@ impl Provider for Sprites {
         let request = request.optional_query("continuation_token", cursor);
         let listing: wire::Listing = self.0.send(&request).await?.json()?;
         let next = listing.next_continuation_token.filter(|token| !token.is_empty());
-        let is_cut = listing.has_more == Some(true) && next.is_none();
-        let rows = stream::iter(listing.sprites).map(|row| self.completed(row)).buffered(READS_AT_ONCE);
-        Ok(Page {
-            sandboxes: rows.collect().await,
-            next: next.filter(|_| listing.has_more != Some(false)),
-            problems: is_cut
-                .then(|| "there are more sprites, but no way to list them".into())
-                .into_iter()
-                .collect::<Vec<_>>(),
-        })
+        let rows = stream::iter(listing.sprites).map(|row| self.complete_row(row)).buffered(READS_AT_ONCE);
+        let mut problems = Vec::new();
+        if listing.has_more == Some(true) && next.is_none() {
+            problems.push("there are more sprites, but no way to list them".into());
+        }
+        let next = next.filter(|_| listing.has_more != Some(false));
+        Ok(Page { sandboxes: rows.collect().await, next, problems })
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
@@ -67,11 +68,6 @@ impl Provider for Sprites {
     }
 
     fn create_fields(&self) -> &'static [CreateField] {
-        const CREATE_FIELDS: &[CreateField] = &[
-            CreateField::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
-            CreateField::new(Field::Label, "Kept as the text NAME=VALUE"),
-            CreateField::one_of(Field::Option(URL_ACCESS), &["private", "public"], "Who can open its URL"),
-        ];
         CREATE_FIELDS
     }
 
@@ -87,7 +83,7 @@ impl Provider for Sprites {
         }
         let request = self.0.request(Method::POST, &[]).await?.json(body).timeout(CREATE_TIMEOUT);
         let sandbox = Sandbox::from(self.0.send(&request).await?.json::<wire::Sprite>()?);
-        // It is born cold, and only a command shows that it can boot.
+        // A new sprite is cold, and only a command shows that it can boot.
         progress(&format!("booting {name}"));
         let booting = async { self.exec(&sandbox, Command::script(":", &[])).await?.finish().await };
         match tokio::time::timeout(CREATE_TIMEOUT, booting).await.unwrap_or(Err(Error::OutcomeUnknown)) {
@@ -124,7 +120,7 @@ impl Provider for Sprites {
     }
 
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
-        logs::of_services(&self.0, &sandbox.id, follow).await
+        logs::read(&self.0, &sandbox.id, follow).await
     }
 
     fn endpoints(&self) -> Option<&dyn Endpoints> {
@@ -139,28 +135,13 @@ impl Provider for Sprites {
 #[async_trait]
 impl Endpoints for Sprites {
     async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        Ok(self.0.sprite(&sandbox.id).await?.endpoint().into_iter().collect::<Vec<_>>())
-    }
-}
-
-#[async_trait]
-impl Snapshots for Sprites {
-    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
-        checkpoints::list(&self.0, &sandbox.id).await
-    }
-
-    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
-        checkpoints::take(&self.0, &sandbox.id, name).await
-    }
-
-    async fn restore_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
-        checkpoints::restore(&self.0, &sandbox.id, id).await
+        Ok(self.0.sprite(&sandbox.id).await?.endpoint().into_iter().collect())
     }
 }
 
 impl Sprites {
     /// A row may have no more than a name. If reading the rest fails, its state stays unknown.
-    async fn completed(&self, row: wire::Sprite) -> Sandbox {
+    async fn complete_row(&self, row: wire::Sprite) -> Sandbox {
         match row.status {
             Some(_) => row.into(),
             None => self.0.sprite(&row.name).await.unwrap_or(row).into(),

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::{Client, WAKE_TIMEOUT};
 use super::exec;
-use super::wire::{Event, Notice, Session};
+use super::wire::{Control, Event, Session};
 use crate::model::{Error, Result, Sandbox, Size};
 use crate::net::Response;
 use crate::net::websocket::{Message, Socket};
@@ -39,17 +39,19 @@ pub async fn connect(client: &Client, sandbox: &Sandbox, request: &SessionReques
             .query("rows", request.size.rows())
             .query("max_run_after_disconnect", if request.lasting { "0" } else { "10s" }),
     };
-    let mut opening = Opening::new(client.socket(sandbox, &upgrade).await?);
-    let session = timeout(WAKE_TIMEOUT, opening.await_session()).await.ok().flatten();
-    if session.is_none() && opening.exit.is_none() {
-        let reason = opening.reason.unwrap_or_else(|| "the terminal closed before it was ready".into());
+    let socket = client.socket(sandbox, &upgrade).await?;
+    let mut handshake = Handshake { socket, early: Vec::new(), exit: None, reason: None };
+    let session = timeout(WAKE_TIMEOUT, handshake.await_session()).await.ok().flatten();
+    if session.is_none() && handshake.exit.is_none() {
+        let reason = handshake.reason.unwrap_or_else(|| "the terminal closed before it was ready".into());
         return Err(Error::Unreachable(reason));
     }
     let attached = match kept {
-        Some(_) => Attached::Replay(opening.read_replay().await),
+        Some(_) => Attached::Replay(handshake.read_replay().await),
         None => Attached::New,
     };
-    Ok(Connection { renamed: session.filter(|_| kept.is_none()), ..opening.go_live(attached, request.size) })
+    let renamed = session.filter(|_| kept.is_none());
+    Ok(Connection { renamed, ..handshake.into_connection(attached, request.size) })
 }
 
 /// An interactive bash ignores the default signal.
@@ -61,9 +63,10 @@ pub async fn hang_up(client: &Client, sprite: &str, session: &str) -> Result<()>
         |response: &Response| matches!(response.status.as_u16(), 404 | 410).then_some(Error::NotFound);
     match client.send_unless(&request, has_ended).await {
         Err(Error::NotFound) => Ok(()),
-        sent => {
-            Event::all_in(&sent?.body).find_map(|it| it.error_body()).map(Error::Failed).map_or(Ok(()), Err)
-        }
+        sent => match Event::parse_lines(&sent?.body).find_map(|event| event.error_message()) {
+            Some(message) => Err(Error::Failed(message)),
+            None => Ok(()),
+        },
     }
 }
 
@@ -82,7 +85,7 @@ async fn find(client: &Client, sprite: &str, session: &str) -> Result<Option<Str
 }
 
 /// A socket, and what came on it before it was handed over.
-struct Opening {
+struct Handshake {
     socket: Socket,
     early: Vec<u8>,
     exit: Option<i32>,
@@ -90,11 +93,7 @@ struct Opening {
     reason: Option<String>,
 }
 
-impl Opening {
-    fn new(socket: Socket) -> Self {
-        Self { socket, early: Vec::new(), exit: None, reason: None }
-    }
-
+impl Handshake {
     /// `None` once the socket or the shell has ended.
     async fn next(&mut self) -> Option<Message> {
         let message = self.socket.next().await?.ok()?;
@@ -113,7 +112,7 @@ impl Opening {
     async fn await_session(&mut self) -> Option<String> {
         loop {
             if let Message::Text(text) = self.next().await?
-                && let Notice::SessionInfo { session_id, created } = Notice::read(&text)
+                && let Control::SessionInfo { session_id, created } = Control::read(&text)
             {
                 return Some(Session::new(&session_id, &created).saved());
             }
@@ -121,12 +120,12 @@ impl Opening {
     }
 
     async fn read_replay(&mut self) -> Vec<u8> {
-        let give_up = Instant::now() + LONGEST_REPLAY;
-        let mut until = give_up;
+        let deadline = Instant::now() + LONGEST_REPLAY;
+        let mut until = deadline;
         let mut is_answered = false;
         let _ = self.socket.send(Message::Ping(Bytes::new())).await;
         while self.exit.is_none()
-            && Instant::now() < give_up
+            && Instant::now() < deadline
             && let Ok(Some(message)) = timeout_at(until, self.next()).await
         {
             is_answered |= message.is_pong();
@@ -137,7 +136,7 @@ impl Opening {
         std::mem::take(&mut self.early)
     }
 
-    fn go_live(self, attached: Attached, size: Size) -> Connection {
+    fn into_connection(self, attached: Attached, size: Size) -> Connection {
         let Self { socket, early, exit, .. } = self;
         let mut connection = socket_pty::relay(socket, attached, size, Frames);
         if exit.is_some() {
@@ -157,9 +156,9 @@ impl Framing for Frames {
     fn output(&self, message: Message) -> Option<Output> {
         match message {
             Message::Binary(bytes) => Some(Output::Bytes(bytes)),
-            Message::Text(text) => match Notice::read(&text) {
-                Notice::Exit { exit_code } => Some(Output::End(End::Exited(Some(exit_code)))),
-                Notice::Error(error_body) => Some(Output::End(End::Lost(error_body.words()))),
+            Message::Text(text) => match Control::read(&text) {
+                Control::Exit { exit_code } => Some(Output::End(End::Exited(Some(exit_code)))),
+                Control::Error(error) => Some(Output::End(End::Lost(error.text()))),
                 _ => None,
             },
             Message::Close(Some(frame)) => close_reason(&frame).map(|reason| Output::End(End::Lost(reason))),

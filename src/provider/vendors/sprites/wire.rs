@@ -94,7 +94,7 @@ impl From<Sprite> for Sandbox {
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Notice {
+pub enum Control {
     SessionInfo {
         session_id: Value,
         /// In seconds since the epoch.
@@ -111,7 +111,7 @@ pub enum Notice {
     Other,
 }
 
-impl Notice {
+impl Control {
     pub fn read(text: &str) -> Self {
         serde_json::from_str(text).unwrap_or(Self::Other)
     }
@@ -124,7 +124,7 @@ pub struct ErrorBody {
 }
 
 impl ErrorBody {
-    pub fn words(&self) -> String {
+    pub fn text(&self) -> String {
         let words: Vec<_> = [&self.error, &self.message].into_iter().filter_map(Option::as_deref).collect();
         if words.is_empty() { "the service reported an error".into() } else { abridge(&words.join(": ")) }
     }
@@ -173,11 +173,11 @@ pub struct Event {
 }
 
 impl Event {
-    pub fn all_in(body: &[u8]) -> impl Iterator<Item = Self> {
+    pub fn parse_lines(body: &[u8]) -> impl Iterator<Item = Self> {
         body.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
     }
 
-    pub fn error_body(&self) -> Option<String> {
+    pub fn error_message(&self) -> Option<String> {
         let words = [&self.error, &self.message, &self.data].into_iter().find_map(Option::as_deref);
         (self.kind == "error").then(|| abridge(words.unwrap_or("the service reported an error")))
     }

@@ -1,10 +1,10 @@
-//! Requests within one team and project, and what their refusals mean.
+//! Requests within one team and project, and what their errors mean.
 
 use reqwest::{Method, StatusCode};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::login::Choice;
+use super::login::Scope;
 use super::{team, wire};
 use crate::config::Credential;
 use crate::model::{Error, Result, State, Unavailable};
@@ -17,33 +17,33 @@ const PAGE_SIZE: usize = 50;
 
 pub struct Client {
     pub api: Api,
-    configured: Choice,
-    surrounding: Choice,
+    configured: Scope,
+    ambient: Scope,
     default_team: OnceCell<String>,
 }
 
 impl Client {
-    pub fn new(api: Api, configured: Choice) -> Self {
-        Self { api, configured, surrounding: Choice::surrounding(), default_team: OnceCell::new() }
+    pub fn new(api: Api, configured: Scope) -> Self {
+        Self { api, configured, ambient: Scope::from_environment(), default_team: OnceCell::new() }
     }
 
-    async fn choice(&self) -> Result<Choice> {
+    async fn scope(&self) -> Result<Scope> {
         let claimed = match &self.api.token {
-            Some(token) => Choice::claimed_by(&token.get().await?),
-            None => Choice::default(),
+            Some(token) => Scope::from_token(&token.get().await?),
+            None => Scope::default(),
         };
-        Ok(self.configured.clone().or(claimed).or(self.surrounding.clone()))
+        Ok(self.configured.clone().or(claimed).or(self.ambient.clone()))
     }
 
     async fn team(&self) -> Result<String> {
-        if let Some(team) = self.choice().await?.team {
+        if let Some(team) = self.scope().await?.team {
             return Ok(team);
         }
         self.default_team.get_or_try_init(|| team::choose(self)).await.cloned()
     }
 
     pub async fn project(&self) -> Result<String> {
-        Ok(self.choice().await?.project.unwrap_or(DEFAULT_PROJECT.into()))
+        Ok(self.scope().await?.project.unwrap_or(DEFAULT_PROJECT.into()))
     }
 
     /// Only the default project is made, as Vercel's own CLI makes it.
@@ -97,10 +97,10 @@ impl Client {
     }
 
     /// Asked afresh each time, because a session's id changes whenever anybody resumes the sandbox.
-    pub async fn look_up_running(&self, name: &str) -> Result<wire::Lookup> {
+    pub async fn running_session(&self, name: &str) -> Result<wire::Session> {
         let found = self.look_up(name).await?;
         match found.state() {
-            State::Running => Ok(found),
+            State::Running => Ok(found.session),
             state => Err(Unavailable::WrongState(state).into()),
         }
     }

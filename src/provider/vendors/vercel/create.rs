@@ -87,11 +87,10 @@ fn source(spec: &Spec) -> Result<Option<Value>, String> {
 }
 
 fn resources(cpus: f64) -> Result<Value, String> {
-    if cpus.fract() == 0.0 {
-        Ok(json!({ "vcpus": cpus as u32 }))
-    } else {
-        Err("Vercel gives whole CPUs".into())
+    if cpus.fract() != 0.0 {
+        return Err("Vercel gives whole CPUs".into());
     }
+    Ok(json!({ "vcpus": cpus as u32 }))
 }
 
 fn network_policy(spec: &Spec) -> Option<Value> {

@@ -27,6 +27,7 @@ const INPUT_TIMEOUT: Duration = Duration::from_secs(300);
 const STATUS_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 /// A request that was held for this long, longer than connecting may take, was not part of the last outage.
 const STABLE_REQUEST: Duration = Duration::from_secs(15);
+const STDIN_UNAVAILABLE: &str = "command_stdin_unavailable";
 
 type Lines = BoxStream<'static, Result<Line>>;
 
@@ -145,8 +146,8 @@ impl Running {
     async fn catch_up(&self, progress: &mut Progress, to_user: &mpsc::Sender<ExecOutput>) -> Result<i32> {
         loop {
             let request = self.request(Method::GET, &["logs"]).await?.timeout(STATUS_TIMEOUT);
-            deliver(lines_of(self.client.download(&request).await?), &mut progress.delivered, to_user)
-                .await?;
+            let lines = lines_of(self.client.download(&request).await?);
+            deliver(lines, &mut progress.delivered, to_user).await?;
             if let Some(status) = progress.status {
                 return Ok(status);
             }
@@ -190,9 +191,7 @@ impl Running {
             let error = match self.client.api.http.send(&request).await {
                 Ok(response) if response.status.is_success() => return Ok(true),
                 Ok(response) if response.status == StatusCode::NOT_FOUND => return Ok(false),
-                Ok(response) if ErrorBody::of(&response).code == "command_stdin_unavailable" => {
-                    return Ok(false);
-                }
+                Ok(response) if ErrorBody::of(&response).code == STDIN_UNAVAILABLE => return Ok(false),
                 Ok(response) => {
                     // This is how the server says that the command is slow to read.
                     if response.status == StatusCode::GATEWAY_TIMEOUT {

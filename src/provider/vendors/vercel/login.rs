@@ -31,23 +31,23 @@ fn cli_folder() -> Option<PathBuf> {
 
 /// What one source says about the team and the project.
 #[derive(Clone, Default)]
-pub struct Choice {
+pub struct Scope {
     pub team: Option<String>,
     pub project: Option<String>,
 }
 
-impl Choice {
+impl Scope {
     pub fn configured(settings: &mut Table) -> Result<Self, ConfigError> {
         Ok(Self { team: settings.text("team")?, project: settings.text("project")? })
     }
 
     /// An OIDC token is good for one project, which it names.
-    pub fn claimed_by(token: &SecretString) -> Self {
+    pub fn from_token(token: &SecretString) -> Self {
         Self::from_json(&claims(token), "owner_id", "project_id")
     }
 
     /// The variables, and then the project that the current folder is linked to.
-    pub fn surrounding() -> Self {
+    pub fn from_environment() -> Self {
         let team = variable("VERCEL_TEAM_ID").or_else(|| variable("VERCEL_ORG_ID"));
         let link = std::fs::read(".vercel/project.json").unwrap_or_default();
         let linked =
@@ -55,7 +55,7 @@ impl Choice {
         Self { team, project: variable("VERCEL_PROJECT_ID") }.or(linked)
     }
 
-    /// A project belongs to its team, so a choice for another team adds nothing.
+    /// A project belongs to its team, so a scope in another team adds nothing.
     pub fn or(self, weaker: Self) -> Self {
         match (&self.team, &weaker.team) {
             (Some(ours), Some(theirs)) if ours != theirs => self,

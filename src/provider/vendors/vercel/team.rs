@@ -9,12 +9,12 @@ use crate::provider::support::every_page;
 
 const PAGE_SIZE: usize = 20;
 
-/// The user's default team, or their own Hobby team if that one turns them away.
+/// The user's default team, or their own Hobby team if that one denies them access.
 pub async fn choose(client: &Client) -> Result<String> {
     let request = client.api.request(Method::GET, &["v2", "user"]).await?;
     let Profile { user } = client.send(&request).await?.json()?;
     if let Some(team) = &user.default_team_id
-        && admits(client, team).await?
+        && has_access(client, team).await?
     {
         return Ok(team.clone());
     }
@@ -25,11 +25,11 @@ pub async fn choose(client: &Client) -> Result<String> {
     };
     let own = teams.into_iter().filter(Team::is_own_hobby);
     let hobby = own.max_by_key(|team| (team.slug == user.username, team.updated_at));
-    // Without one, the default team's refusal is what the user needs to see.
+    // Without one, the default team's error is what the user needs to see.
     Ok(hobby.map(|team| team.id).or(user.default_team_id).unwrap_or(user.username))
 }
 
-async fn admits(client: &Client, team: &str) -> Result<bool> {
+async fn has_access(client: &Client, team: &str) -> Result<bool> {
     let request = client.project_request(team, &client.project().await?).await?;
     let response = client.api.http.send(&request).await?;
     match response.status.as_u16() {

@@ -11,7 +11,7 @@ use super::client::Client;
 use super::wire::Session;
 use crate::model::{Error, Result, Size};
 use crate::net::websocket::{Message, send_json};
-use crate::net::{Http, Request};
+use crate::net::{Http, Request, Response};
 use crate::provider::transport::socket_pty::{self, Framing};
 use crate::provider::{Attached, Command, Connection, End, Output};
 
@@ -36,7 +36,7 @@ pub async fn open(
     let url = upgrade_url(url, &client.api.base)?;
     await_health(&client.api.http, &url).await;
     let upgrade = Request::new(Method::GET, url).query("token", token);
-    let (_, mut socket) = client.api.http.websocket(&upgrade, |parse_error| parse_error.into_error()).await?;
+    let (_, mut socket) = client.api.http.websocket(&upgrade, Response::into_error).await?;
     let start = json!({
         "type": "start",
         "command": launch.argv.first(),
@@ -46,9 +46,8 @@ pub async fn open(
         "cols": size.columns(),
         "rows": size.rows(),
     });
-    send_json(&mut socket, &start)
-        .await
-        .map_err(|_| Error::Unreachable("the terminal closed at once".into()))?;
+    let sent = send_json(&mut socket, &start).await;
+    sent.map_err(|_| Error::Unreachable("the terminal closed at once".into()))?;
     Ok(socket_pty::relay(socket, attached, size, Interactive))
 }
 
@@ -67,7 +66,7 @@ async fn await_health(http: &Http, url: &Url) {
     let Ok(health) = url.join("/health") else { return };
     let request = Request::new(Method::GET, health).timeout(HEALTH_TIMEOUT);
     for delay in HEALTH_DELAYS_MS {
-        if http.download(&request, |parse_error| parse_error.into_error()).await.is_ok() {
+        if http.download(&request, Response::into_error).await.is_ok() {
             return;
         }
         tokio::time::sleep(Duration::from_millis(delay)).await;

@@ -161,14 +161,13 @@ impl Sandbox {
         let capabilities = self.capabilities();
         let brief = |milliseconds| brief_duration(SignedDuration::from_millis(milliseconds));
         let expiration = self.keep_last_snapshots.and_then(|it| it.expiration).or(self.snapshot_expiration);
+        let expires_at = self.expires_at.and_then(time).filter(|_| state == State::Running);
         model::Sandbox {
             id: self.name.clone(),
             name: self.name,
             image: self.image.or(self.runtime),
             created_at: self.created_at.and_then(time),
-            deadline: (self.expires_at.and_then(time))
-                .filter(|_| state == State::Running)
-                .map(|at| Deadline { at, then: Verb::Stop }),
+            deadline: expires_at.map(|at| Deadline { at, then: Verb::Stop }),
             resources: Resources {
                 cpus: self.vcpus,
                 memory_bytes: self.memory.and_then(|mebibytes| mebibytes.checked_mul(1 << 20)),
@@ -252,7 +251,7 @@ pub struct SnapshotListing {
 }
 
 #[derive(Deserialize)]
-pub struct Taken {
+pub struct SnapshotResponse {
     pub snapshot: Snapshot,
 }
 

@@ -8,14 +8,14 @@ use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
-use super::address::{self, Address};
+use super::login::{self, Address};
 use crate::config::{ConfigError, Credential, Token};
 use crate::model::{Error, Result};
 use crate::net::{Chunks, Http, Request, Response};
 use crate::provider::Setup;
 use crate::provider::support::Api;
 
-pub struct Engine {
+pub struct Client {
     /// An engine that was discovered and cannot be used fails its own account, and no other.
     api: Result<Api>,
     socket: Option<PathBuf>,
@@ -23,11 +23,11 @@ pub struct Engine {
     pub ends_input: bool,
 }
 
-impl Engine {
+impl Client {
     pub fn open(setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
         let address = match setup.settings.text("url")? {
             Some(url) => Ok(Address::parse(&url).map_err(|problem| setup.settings.error("url", problem))?),
-            None => address::discover(),
+            None => login::discover(),
         };
         // An engine takes no key, but a proxy in front of one may.
         let credential = setup.credential.take().filter(|it| !matches!(it, Credential::Keyless { .. }));
@@ -63,7 +63,7 @@ impl Engine {
     }
 
     /// Any status is a response.
-    pub async fn ask(&self, request: &Request) -> Result<Response> {
+    pub async fn send_raw(&self, request: &Request) -> Result<Response> {
         self.api()?.http.send(request).await.map_err(|error| match (error, &self.socket) {
             (Error::Unreachable(problem), Some(socket)) => {
                 Error::Unreachable(format!("{}: {problem}", socket.display()))
@@ -73,11 +73,11 @@ impl Engine {
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
-        self.accept(self.ask(request).await?)
+        self.check_status(self.send_raw(request).await?)
     }
 
     /// 304 answers a start or stop of what is in that state already.
-    pub fn accept(&self, response: Response) -> Result<Response> {
+    pub fn check_status(&self, response: Response) -> Result<Response> {
         let is_done = response.status.is_success() || response.status == StatusCode::NOT_MODIFIED;
         if is_done { Ok(response) } else { Err(self.parse_error(response)) }
     }

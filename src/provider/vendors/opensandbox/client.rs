@@ -1,4 +1,4 @@
-//! Requests to the lifecycle server, and what its refusals mean.
+//! Requests to the lifecycle server, and what its errors mean.
 
 use std::time::Duration;
 
@@ -15,9 +15,10 @@ use crate::provider::support::{Api, every_page};
 pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(120);
 const PAGE_SIZE: usize = 200;
 
-pub struct Server {
+pub struct Client {
     pub api: Api,
     pub routing: Routing,
+    pub default_image: Option<String>,
 }
 
 /// How sandboxes are reached.
@@ -30,17 +31,22 @@ pub enum Routing {
     Proxy,
 }
 
-impl Server {
+impl Client {
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.api.http.send(request).await?;
         if response.status.is_success() { Ok(response) } else { Err(self.parse_error(response)) }
     }
 
     pub async fn read<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
-        let request = self.api.request(Method::GET, path).await?;
-        self.send(&query.iter().fold(request, |request, (name, value)| request.query(name, value)))
-            .await?
-            .json()
+        let mut request = self.api.request(Method::GET, path).await?;
+        for (name, value) in query {
+            request = request.query(name, value);
+        }
+        self.send(&request).await?.json()
+    }
+
+    pub async fn change(&self, method: Method, path: &[&str]) -> Result<()> {
+        self.send(&self.api.request(method, path).await?.timeout(CHANGE_TIMEOUT)).await.map(drop)
     }
 
     pub async fn sandbox(&self, id: &str) -> Result<Sandbox> {
@@ -81,12 +87,12 @@ impl Server {
             return Error::NotFound;
         }
         // The rest of a validation error repeats the request, with the values of its variables.
-        if let Some(message) = body["detail"][0]["msg"].as_str() {
-            let mut places =
-                body["detail"][0]["loc"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let detail = &body["detail"][0];
+        if let Some(message) = detail["msg"].as_str() {
+            let mut places = detail["loc"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let field = places.next_back().filter(|&field| field != "body").map(|field| format!("{field}: "));
-            response.body =
-                json!({ "message": field.unwrap_or_default() + message }).to_string().into_bytes();
+            let message = field.unwrap_or_default() + message;
+            response.body = json!({ "message": message }).to_string().into_bytes();
         }
         self.api.parse_error(response)
     }

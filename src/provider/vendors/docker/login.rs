@@ -37,9 +37,8 @@ impl Address {
             Some(("tcp", place)) => {
                 let has_port = place.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
                 let port = if has_port { "" } else { ":2375" };
-                web_url(&format!("http://{}{port}", place.trim_end_matches('/')))
-                    .map(Self::Tcp)
-                    .ok_or_else(unknown)
+                let url = format!("http://{}{port}", place.trim_end_matches('/'));
+                web_url(&url).map(Self::Tcp).ok_or_else(unknown)
             }
             Some(("ssh", _)) => Err("sandbar does not reach an engine over ssh://; forward its socket with \
                  `ssh -L`, and give an account that socket as its url"
@@ -50,33 +49,33 @@ impl Address {
 }
 
 /// Somewhere that may name an engine.
-struct Place {
+struct Candidate {
     name: String,
     address: Option<Result<Address, String>>,
 }
 
 pub fn logins() -> Vec<Credential> {
-    let login = |place: Place| Credential::Keyless { place: place.name, is_present: place.address.is_some() };
-    places().into_iter().map(login).collect()
+    let login = |it: Candidate| Credential::Keyless { place: it.name, is_present: it.address.is_some() };
+    candidates().into_iter().map(login).collect()
 }
 
 pub fn discover() -> Result<Address, String> {
-    let found = places().into_iter().find_map(|Place { name, address }| {
-        Some(address?.map_err(|problem| format!("cannot use the engine in {name}: {problem}")))
-    });
-    found.unwrap_or_else(|| {
-        Err("no engine was found; start one, set DOCKER_HOST, or give the account a url".into())
-    })
+    for Candidate { name, address } in candidates() {
+        if let Some(address) = address {
+            return address.map_err(|problem| format!("cannot use the engine in {name}: {problem}"));
+        }
+    }
+    Err("no engine was found; start one, set DOCKER_HOST, or give the account a url".into())
 }
 
-fn places() -> Vec<Place> {
-    let named = |name: &str, wants_certificate: bool| Place {
+fn candidates() -> Vec<Candidate> {
+    let named = |name: &str, wants_certificate: bool| Candidate {
         name: name.to_owned(),
-        address: variable(name).map(|text| parse_unless_certified(&text, wants_certificate)),
+        address: variable(name).map(|text| parse_without_tls(&text, wants_certificate)),
     };
-    let mut places = vec![
+    let mut candidates = vec![
         named("DOCKER_HOST", variable("DOCKER_TLS_VERIFY").is_some()),
-        Place { name: "the current Docker context".into(), address: current_context() },
+        Candidate { name: "the current Docker context".into(), address: current_context() },
         named("CONTAINER_HOST", false),
     ];
     let system = std::env::var_os(SYSTEM_SOCKETS_VARIABLE).unwrap_or(SYSTEM_SOCKETS.into());
@@ -85,20 +84,20 @@ fn places() -> Vec<Place> {
         variable("XDG_RUNTIME_DIR").map(|folder| RUNTIME_SOCKETS.map(|name| Path::new(&folder).join(name)));
     // There are too many of a user's own to list those that are absent.
     let own = runtime.into_iter().flatten().chain(HOME_SOCKETS.map(PathBuf::from));
-    places.extend(system.map(socket_place));
-    places.extend(own.map(socket_place).filter(|place| place.address.is_some()));
-    places
+    candidates.extend(system.map(socket_candidate));
+    candidates.extend(own.map(socket_candidate).filter(|place| place.address.is_some()));
+    candidates
 }
 
 /// A socket that this user may not open is somebody else's engine.
-fn socket_place(shown: PathBuf) -> Place {
+fn socket_candidate(shown: PathBuf) -> Candidate {
     let path = expand_home(&shown);
     let is_usable = rustix::fs::access(&path, Access::WRITE_OK).is_ok();
-    Place { name: shown.display().to_string(), address: is_usable.then_some(Ok(Address::Socket(path))) }
+    Candidate { name: shown.display().to_string(), address: is_usable.then_some(Ok(Address::Socket(path))) }
 }
 
 /// What was meant for TLS must not be sent in the clear.
-fn parse_unless_certified(text: &str, wants_certificate: bool) -> Result<Address, String> {
+fn parse_without_tls(text: &str, wants_certificate: bool) -> Result<Address, String> {
     match Address::parse(text)? {
         Address::Tcp(_) | Address::Web(_) if wants_certificate => Err(NO_CLIENT_CERTIFICATES.into()),
         address => Ok(address),
@@ -106,18 +105,17 @@ fn parse_unless_certified(text: &str, wants_certificate: bool) -> Result<Address
 }
 
 fn current_context() -> Option<Result<Address, String>> {
-    let folder = variable("DOCKER_CONFIG")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".docker")))?;
+    let default_folder = || Some(std::env::home_dir()?.join(".docker"));
+    let folder = variable("DOCKER_CONFIG").map(PathBuf::from).or_else(default_folder)?;
     let chosen = || json_text(&std::fs::read_to_string(folder.join("config.json")).ok()?, "/currentContext");
     let name =
         variable("DOCKER_CONTEXT").or_else(chosen).filter(|name| !matches!(name.as_str(), "" | "default"))?;
-    let contexts = std::fs::read_dir(folder.join("contexts/meta")).into_iter().flatten().flatten();
-    let address = contexts.into_iter().find_map(|entry| {
+    let mut contexts = std::fs::read_dir(folder.join("contexts/meta")).into_iter().flatten().flatten();
+    let address = contexts.find_map(|entry| {
         let meta = std::fs::read_to_string(entry.path().join("meta.json")).ok()?;
         let host = json_text(&meta, "/Endpoints/docker/Host")
             .filter(|_| json_text(&meta, "/Name").as_ref() == Some(&name))?;
-        Some(parse_unless_certified(&host, folder.join("contexts/tls").join(entry.file_name()).exists()))
+        Some(parse_without_tls(&host, folder.join("contexts/tls").join(entry.file_name()).exists()))
     });
     Some(address.unwrap_or_else(|| Err(format!("there is no context `{}`", clean(&name)))))
 }

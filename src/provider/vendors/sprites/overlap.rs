@@ -13,7 +13,7 @@ const OVERLAP_BYTES: usize = 64 * 1024;
 type Piece = (u8, Bytes);
 
 #[derive(Default)]
-pub struct Delivered {
+pub struct Overlap {
     total: u64,
     recent: VecDeque<Piece>,
     recent_bytes: usize,
@@ -21,7 +21,7 @@ pub struct Delivered {
     expected: VecDeque<Piece>,
 }
 
-impl Delivered {
+impl Overlap {
     /// Prepares for a new socket, and returns the offset that it should start from.
     pub fn rewind(&mut self) -> u64 {
         self.expected = self.recent.clone();

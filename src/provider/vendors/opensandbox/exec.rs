@@ -79,15 +79,15 @@ pub async fn run(execd: &Execd, sandbox: &Sandbox, mut command: Command) -> Resu
     let transcript = Transcript::new();
     let body = json!({ "command": transcript.record(&command.whole_line()), "envs": variables });
     let request = execd.request(Method::POST, &["command"]).await?.json(body);
-    let (_, events) = execd.http().download(&request, |response| execd.parse_error(response)).await?;
+    let events = execd.download(&request).await?;
     let (execution, _, output) = Execution::pair();
     let running = Running { execd: execd.clone(), sandbox: sandbox.clone(), id: None, transcript, output };
-    tokio::spawn(running.see_through(events));
+    tokio::spawn(running.run(events));
     Ok(execution)
 }
 
 impl Running {
-    async fn see_through(mut self, events: Chunks) {
+    async fn run(mut self, events: Chunks) {
         let mut outcome = self.relay(events).await;
         if outcome.as_ref().is_err_and(Error::is_temporary) && self.id.is_some() {
             let output = self.output.clone();
@@ -182,7 +182,7 @@ impl Running {
     async fn is_sandbox_awake(&mut self) -> Result<bool> {
         let freezes = self.sandbox.capabilities.pause == Some(Consequence::KeepsEverything);
         let has_expired = self.sandbox.deadline.is_some_and(|deadline| deadline.at <= Timestamp::now());
-        let state = match self.execd.server.sandbox(&self.sandbox.id).await {
+        let state = match self.execd.client.sandbox(&self.sandbox.id).await {
             Ok(fresh) if fresh.state == State::Running => {
                 self.sandbox = fresh;
                 return Ok(true);
@@ -206,10 +206,8 @@ impl Running {
     /// Hanging up would leave it running.
     async fn interrupt(&self) -> Result<()> {
         let Some(id) = &self.id else { return Ok(()) };
-        self.execd
-            .send(&self.execd.request(Method::DELETE, &["command"]).await?.query("id", id))
-            .await
-            .map(drop)
+        let request = self.execd.request(Method::DELETE, &["command"]).await?;
+        self.execd.send(&request.query("id", id)).await.map(drop)
     }
 }
 
