@@ -42,15 +42,10 @@ impl Platform {
             return Ok((server, setup.token()?));
         }
         let mut variables = self.variables().into_iter();
-        let credential = match variables.find(|it| it.is_present() && self.may_send(it, &server)) {
-            Some(variable) => variable,
-            None => match found {
-                Some(absent @ Credential::Variable(_)) if !absent.is_present() => absent,
-                _ => self
-                    .saved_for(server.clone())
-                    .ok_or(setup.settings.error("token", "this key is required"))?,
-            },
-        };
+        let variable = variables.find(|it| it.is_present() && self.may_send(it, &server));
+        let absent = found.filter(|it| matches!(it, Credential::Variable(_)) && !it.is_present());
+        let credential = variable.or(absent).or_else(|| self.saved_for(server.clone()));
+        let credential = credential.ok_or_else(|| setup.settings.error("token", "this key is required"))?;
         Ok((server, Token::new(credential)))
     }
 
@@ -89,7 +84,7 @@ impl Platform {
         home.is_none_or(|home| is_key_for(&home, server))
     }
 
-    /// A file that holds nothing of use is not a login, and one that is missing is a place where one was sought.
+    /// A file without a usable profile gives no login. A missing file is still listed as a place that was searched.
     fn active_profile(self) -> Option<Credential> {
         let path = profiles::path()?;
         let Ok(json) = Credential::read_file(&path) else { return self.saved_for(web_url(self.cloud())?) };
@@ -136,10 +131,6 @@ pub fn explain_rejection(error: Error, api: &Api) -> Error {
 }
 
 fn expiry(source: &Credential) -> Option<Timestamp> {
-    match source {
-        Credential::Variable(name) => {
-            Timestamp::from_second(claims(&variable(name)?.into())["exp"].as_i64()?).ok()
-        }
-        saved => Profile::behind(saved)?.expiry(),
-    }
+    let Credential::Variable(name) = source else { return Profile::for_credential(source)?.expiry() };
+    Timestamp::from_second(claims(&variable(name)?.into())["exp"].as_i64()?).ok()
 }

@@ -10,18 +10,24 @@ pub mod v2;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::model::{Result, Sandbox, clean};
+use crate::provider::Page;
 use crate::provider::support::wait_until;
-use crate::provider::{Page, Progress};
 
 const PAGE_SIZE: usize = 200;
 const SIGNED_URL_SECONDS: u32 = 8 * 3600;
 const CREATE_TIMEOUT: Duration = Duration::from_secs(90);
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(1800);
 const LIST_LAG: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize)]
+struct PreviewUrl {
+    url: String,
+}
 
 /// One sandbox of an unexpected shape must not hide the others. `convert` leaves out those that are gone.
 fn page<T: DeserializeOwned>(
@@ -45,19 +51,12 @@ fn timestamp(text: &Option<String>) -> Option<Timestamp> {
 }
 
 fn snapshot_name(sandbox: &Sandbox, name: Option<&str>) -> String {
-    name.map_or_else(
-        || format!("{}-{}", sandbox.name, Timestamp::now().strftime("%Y%m%d-%H%M%S")),
-        String::from,
-    )
+    let dated = || format!("{}-{}", sandbox.name, Timestamp::now().strftime("%Y%m%d-%H%M%S"));
+    name.map_or_else(dated, String::from)
 }
 
 /// Lists lag, and the next command will look for a new sandbox there.
-async fn await_listed<F: Future<Output = Result<Page>>>(
-    id: &str,
-    progress: Progress<'_>,
-    list: impl Fn() -> F,
-) {
-    progress("waiting for it to be listed");
+async fn await_listed<F: Future<Output = Result<Page>>>(id: &str, list: impl Fn() -> F) {
     let find = || async { Ok(list().await?.sandboxes.iter().any(|it| it.id == id).then_some(())) };
     // The sandbox exists whatever the list says.
     let _ = wait_until(LIST_LAG, find).await;

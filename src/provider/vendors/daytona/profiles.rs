@@ -70,7 +70,7 @@ impl Profile {
     }
 
     /// The profile that `credential` comes from, if it comes from one.
-    pub fn behind(credential: &Credential) -> Option<Self> {
+    pub fn for_credential(credential: &Credential) -> Option<Self> {
         let Credential::ForServer { path, server, .. } = credential else { return None };
         Self::of(&Credential::read_file(path).ok()?, server)
     }

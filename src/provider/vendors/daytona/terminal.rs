@@ -17,10 +17,10 @@ pub trait Remote: Send + Sync + 'static {
     /// As [`Framing::output`].
     fn output(message: Message) -> Option<Output>;
 
-    /// A failure is not worth the shell, and the next change of size mends it.
+    /// A failure does not end the shell, and the next resize corrects the size.
     async fn resize(&self, size: Size);
 
-    /// Finds out what the socket's end really was.
+    /// Checks with the toolbox why the socket closed.
     async fn confirm(&self, end: End) -> End {
         end
     }

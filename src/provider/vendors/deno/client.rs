@@ -26,8 +26,8 @@ pub struct Client {
 }
 
 enum Regions {
-    Below(String),
-    AllAt(Url),
+    Subdomains(String),
+    SingleUrl(Url),
 }
 
 impl Client {
@@ -36,9 +36,9 @@ impl Client {
         let single = setup.url("sandbox_url", "DENO_SANDBOX_ENDPOINT", console.as_str())?;
         // A token for some other console must not reach Deno's own regions.
         let regions = match variable("DENO_SANDBOX_BASE_DOMAIN") {
-            Some(domain) if single == console => Regions::Below(domain),
-            None if single.as_str() == CONSOLE => Regions::Below(REGIONAL_DOMAIN.into()),
-            _ => Regions::AllAt(single),
+            Some(domain) if single == console => Regions::Subdomains(domain),
+            None if single.as_str() == CONSOLE => Regions::Subdomains(REGIONAL_DOMAIN.into()),
+            _ => Regions::SingleUrl(single),
         };
         let organization = setup.settings.text("org")?.or_else(|| variable("DENO_DEPLOY_ORG"));
         Ok(Self { http: setup.http.clone(), token: setup.token()?, organization, console, regions })
@@ -60,8 +60,8 @@ impl Client {
 
     pub async fn regional_request(&self, method: Method, region: &str, path: &[&str]) -> Result<Request> {
         let base = match &self.regions {
-            Regions::AllAt(url) => url.clone(),
-            Regions::Below(domain) => web_url(&format!("https://{region}.{domain}"))
+            Regions::SingleUrl(url) => url.clone(),
+            Regions::Subdomains(domain) => web_url(&format!("https://{region}.{domain}"))
                 .ok_or_else(|| Error::Invalid("DENO_SANDBOX_BASE_DOMAIN is not a domain".into()))?,
         };
         self.request(method, &base, &[&["api", "v3"], path].concat()).await
@@ -91,19 +91,17 @@ impl Client {
     pub fn parse_error(&self, response: Response) -> Error {
         let body = response.json::<serde_json::Value>().unwrap_or_default();
         let trace = response.headers.get("x-deno-trace-id").and_then(|id| id.to_str().ok()).map(clean);
-        match body["code"].as_str() {
-            code if code == Some("INVALID_TOKEN") || response.status == StatusCode::UNAUTHORIZED => {
-                self.token.reject()
-            }
-            Some("DEPLOYMENT_NOT_FOUND") => not_routed(),
-            _ => match (response.into_error(), trace) {
-                (Error::Failed(message), Some(trace)) => Error::Failed(format!("{message} (trace {trace})")),
-                (Error::Unreachable(message), Some(trace)) => {
-                    Error::Unreachable(format!("{message} (trace {trace})"))
-                }
-                (error, _) => error,
-            },
+        if body["code"] == "INVALID_TOKEN" || response.status == StatusCode::UNAUTHORIZED {
+            return self.token.reject();
         }
+        if body["code"] == "DEPLOYMENT_NOT_FOUND" {
+            return not_routed();
+        }
+        let mut error = response.into_error();
+        if let (Error::Failed(message) | Error::Unreachable(message), Some(trace)) = (&mut error, trace) {
+            message.push_str(&format!(" (trace {trace})"));
+        }
+        error
     }
 }
 

@@ -10,7 +10,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::Deno;
-use super::notes::Note;
+use super::records::Record;
 use super::rpc::Rpc;
 use super::wire::{NAME_LABEL, Row};
 use crate::model::{CreateField, Error, Field, Result, Sandbox, Spec};
@@ -43,20 +43,26 @@ impl Deno {
         let labels = labels(spec, &name).map_err(Error::Invalid)?;
         let now = Timestamp::now();
         let region = spec.option("region").unwrap_or(REGIONS[0]);
-        let stop_at = now + ttl(spec).map_err(Error::Invalid)?;
+        let ttl = spec.ttl.unwrap_or(MAX_TTL);
+        if ttl > MAX_TTL {
+            return Err(Error::Invalid(
+                "Deno grants 30m at most; `sandbar extend` asks for more later".into(),
+            ));
+        }
+        let stop_at = now + ttl;
         let config = config(spec, &labels, stop_at).map_err(Error::Invalid)?;
         if self.find_named(&name).await?.is_some() {
             return Err(Error::Invalid(format!("there is a sandbox named {name} already")));
         }
         let (id, rpc) = self.boot(region, &name, &config).await?;
-        let note = Note { created_at: Some(now), stop_at: Some(stop_at), urls: Vec::new() };
-        self.furnish(&id, rpc, spec, note).await.map_err(|error| {
+        let record = Record { created_at: Some(now), stop_at: Some(stop_at), urls: Vec::new() };
+        self.set_up(&id, rpc, spec, record).await.map_err(|error| {
             Error::Failed(format!("it was created as {name}, but could not be set up: {error}"))
         })?;
         let region = Some(region.into());
         let created_at = Some(now.to_string());
-        Ok(Row { id, status: "running".into(), region, created_at, labels: Some(labels) }
-            .into_model(Some(stop_at)))
+        let row = Row { id, status: "running".into(), region, created_at, labels: Some(labels) };
+        Ok(row.into_model(Some(stop_at)))
     }
 
     async fn find_named(&self, name: &str) -> Result<Option<Row>> {
@@ -81,11 +87,11 @@ impl Deno {
         found.ok().flatten().map(|row| (row.id, None)).ok_or(Error::OutcomeUnknown)
     }
 
-    async fn furnish(&self, id: &str, rpc: Option<Rpc>, spec: &Spec, note: Note) -> Result<()> {
-        self.notes.change(id, move |blank| *blank = note).await?;
+    async fn set_up(&self, id: &str, rpc: Option<Rpc>, spec: &Spec, record: Record) -> Result<()> {
+        self.records.change(id, move |blank| *blank = record).await?;
         let mut rpc = match rpc {
             Some(rpc) => rpc,
-            None => self.dial(id).await?,
+            None => self.open_rpc(id).await?,
         };
         for (key, value) in &spec.env {
             rpc.call::<Value>("envSet", json!({ "key": key, "value": value })).await?;
@@ -95,13 +101,6 @@ impl Deno {
         }
         rpc.close().await;
         Ok(())
-    }
-}
-
-fn ttl(spec: &Spec) -> Result<SignedDuration, String> {
-    match spec.ttl.unwrap_or(MAX_TTL) {
-        ttl if ttl <= MAX_TTL => Ok(ttl),
-        _ => Err("Deno grants 30m at most; `sandbar extend` asks for more later".into()),
     }
 }
 

@@ -2,8 +2,9 @@
 
 mod client;
 mod create;
-mod notes;
-mod process;
+mod endpoints;
+mod exec;
+mod records;
 mod rpc;
 mod terminal;
 mod wire;
@@ -16,16 +17,13 @@ use jiff::{SignedDuration, Timestamp};
 use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use url::Url;
 
 use self::client::{Client, not_routed};
-use self::notes::Notes;
+use self::records::Records;
 use self::rpc::Rpc;
 use self::wire::Row;
 use crate::config::{ConfigError, Credential};
-use crate::model::{
-    CreateField, Endpoint, Error, Result, Sandbox, Service, Spec, Verb, brief_duration, web_url,
-};
+use crate::model::{CreateField, Error, Result, Sandbox, Spec, Verb, brief_duration};
 use crate::net::{Request, Response, ride_out};
 use crate::provider::support::every_page;
 use crate::provider::transport::lasting_shell;
@@ -48,32 +46,31 @@ fn logins() -> Vec<Credential> {
 }
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let notes = Notes { folder: setup.folders.state().join(KIND.name) };
-    Ok(Arc::new(Deno { client: Client::open(&mut setup)?, notes }))
+    let records = Records { folder: setup.folders.state().join(KIND.name) };
+    Ok(Arc::new(Deno { client: Client::open(&mut setup)?, records }))
 }
 
 struct Deno {
     client: Client,
-    notes: Notes,
+    records: Records,
 }
 
 impl Deno {
-    async fn whole_list<T: DeserializeOwned>(&self, list: &str) -> Result<Vec<T>> {
-        every_page(|cursor: Option<String>| async move { self.client.page(list, cursor.as_deref()).await })
-            .await
+    async fn list_all<T: DeserializeOwned>(&self, list: &str) -> Result<Vec<T>> {
+        let page = |cursor: Option<String>| async move { self.client.page(list, cursor.as_deref()).await };
+        every_page(page).await
     }
 
     /// There is no call for one sandbox.
     async fn find(&self, is_wanted: impl Fn(&Row) -> bool) -> Result<Option<Row>> {
-        Ok(self.whole_list("sandboxes").await?.into_iter().find(is_wanted))
+        Ok(self.list_all("sandboxes").await?.into_iter().find(is_wanted))
     }
 
     /// Only the list can tell a sandbox that is gone from one that its region has yet to learn of.
-    async fn once_routed<T, F: Future<Output = Result<T>>>(
-        &self,
-        id: &str,
-        call: impl Fn() -> F,
-    ) -> Result<T> {
+    async fn retry_until_routed<T, F>(&self, id: &str, call: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
         for delay in ROUTING_DELAYS_MS {
             match call().await {
                 Err(error) if error == not_routed() => {}
@@ -89,29 +86,14 @@ impl Deno {
 
     async fn send(&self, method: Method, id: &str, path: &[&str], body: Option<Value>) -> Result<Response> {
         let request = Request { json: body, ..self.client.sandbox_request(method, id, path).await? };
-        self.once_routed(id, || self.client.send(&request)).await
+        self.retry_until_routed(id, || self.client.send(&request)).await
     }
 
     /// Unlike the creating socket, this one neither makes nor holds a sandbox.
-    async fn dial(&self, id: &str) -> Result<Rpc> {
+    async fn open_rpc(&self, id: &str) -> Result<Rpc> {
         let request = self.client.sandbox_request(Method::GET, id, &["connect"]).await?;
         let upgrade = || self.client.http.websocket(&request, |response| self.client.parse_error(response));
-        Ok(Rpc::new(self.once_routed(id, upgrade).await?.1))
-    }
-
-    /// One call reserves a domain, and another binds it to the port.
-    async fn publish(&self, id: &str, rpc: &mut Rpc, port: u16) -> Result<Url> {
-        let reserved = self.send(Method::POST, id, &["expose", "http"], Some(json!({}))).await?;
-        let wire::Exposure { domain } = reserved.json()?;
-        let url = web_url(&format!("https://{domain}"));
-        let url = url.ok_or_else(|| Error::Failed("Deno gave the port no valid domain".into()))?;
-        rpc.call::<Value>("exposeHttp", json!({ "domain": domain, "port": port })).await?;
-        let entry = (port, url.clone());
-        let noted = self.notes.change(id, move |note| note.urls.push(entry)).await;
-        noted.map_err(|error| {
-            Error::Failed(format!("it is public at {url}, but that is not saved: {error}"))
-        })?;
-        Ok(url)
+        Ok(Rpc::new(self.retry_until_routed(id, upgrade).await?.1))
     }
 }
 
@@ -122,20 +104,21 @@ impl Provider for Deno {
         let mut page = Page { next, ..Page::default() };
         for row in rows {
             if row.is_gone() {
-                self.notes.forget(&row.id);
+                self.records.forget(&row.id);
                 continue;
             }
-            let note = self.notes.read(&row.id).inspect_err(|error| page.problems.push(error.to_string()));
-            page.sandboxes.push(row.into_model(note.ok().and_then(|note| note.stop_at)));
+            let record =
+                self.records.read(&row.id).inspect_err(|error| page.problems.push(error.to_string()));
+            page.sandboxes.push(row.into_model(record.ok().and_then(|record| record.stop_at)));
         }
         Ok(page)
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
-        let note = self.notes.read(id).unwrap_or_default();
-        let is_new = note.created_at.is_some_and(|at| Timestamp::now().duration_since(at) < LISTING_LAG);
+        let record = self.records.read(id).unwrap_or_default();
+        let is_new = record.created_at.is_some_and(|at| Timestamp::now().duration_since(at) < LISTING_LAG);
         match self.find(|row| row.id == id).await? {
-            Some(row) if !row.is_gone() => Ok(row.into_model(note.stop_at)),
+            Some(row) if !row.is_gone() => Ok(row.into_model(record.stop_at)),
             None if is_new => Err(Error::Unreachable("it is not listed yet".into())),
             _ => Err(Error::NotFound),
         }
@@ -146,7 +129,7 @@ impl Provider for Deno {
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
-        let lists = ["snapshots", "volumes"].map(|list| self.whole_list::<wire::Disk>(list));
+        let lists = ["snapshots", "volumes"].map(|list| self.list_all::<wire::Disk>(list));
         let disks = futures_util::future::try_join_all(lists).await?.into_iter().flatten();
         Ok(disks.filter(|disk| disk.is_bootable).map(|disk| disk.slug).collect())
     }
@@ -165,7 +148,7 @@ impl Provider for Deno {
                 if ride_out(|| self.get(&sandbox.id)).await == Err(Error::NotFound) => {}
             outcome => drop(outcome?),
         }
-        self.notes.forget(&sandbox.id);
+        self.records.forget(&sandbox.id);
         Ok(())
     }
 
@@ -173,7 +156,7 @@ impl Provider for Deno {
         let body = json!({ "stop_at_ms": to.as_millisecond() });
         let answer: wire::Granted = self.send(Method::PATCH, &sandbox.id, &[], Some(body)).await?.json()?;
         let granted = Timestamp::from_millisecond(answer.stop_at_ms).map_err(|_| Error::OutcomeUnknown)?;
-        self.notes.change(&sandbox.id, move |note| note.stop_at = Some(granted)).await?;
+        self.records.change(&sandbox.id, move |record| record.stop_at = Some(granted)).await?;
         if to.duration_since(granted) <= DEADLINE_TOLERANCE {
             return Ok(());
         }
@@ -183,7 +166,7 @@ impl Provider for Deno {
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
         let (launch, attached) = lasting_shell::prepare(self, sandbox, request).await?;
-        terminal::open(self.dial(&sandbox.id).await?, launch, attached, request.size).await
+        terminal::open(self.open_rpc(&sandbox.id).await?, launch, attached, request.size).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
@@ -191,36 +174,10 @@ impl Provider for Deno {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        process::run(self.dial(&sandbox.id).await?, command).await
+        exec::start(self.open_rpc(&sandbox.id).await?, command).await
     }
 
     fn endpoints(&self) -> Option<&dyn Endpoints> {
         Some(self)
     }
-}
-
-#[async_trait]
-impl Endpoints for Deno {
-    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        Ok(self.notes.read(&sandbox.id)?.urls.into_iter().map(|(port, url)| endpoint(port, url)).collect())
-    }
-
-    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
-        let Service::Port(port) = service else { return Err(unsupported("code-server")) };
-        if let Some(known) = self.find_endpoint(sandbox, service).await? {
-            return Ok(known);
-        }
-        let mut rpc = self.dial(&sandbox.id).await?;
-        let url = self.publish(&sandbox.id, &mut rpc, port).await?;
-        rpc.close().await;
-        Ok(endpoint(port, url))
-    }
-
-    async fn unexpose(&self, _sandbox: &Sandbox, _service: Service) -> Result<()> {
-        Err(Error::Invalid("Deno cannot withdraw a URL, which lasts as long as the sandbox".into()))
-    }
-}
-
-fn endpoint(port: u16, url: Url) -> Endpoint {
-    Endpoint { port, url: Some(url), public: true, ..Endpoint::default() }
 }

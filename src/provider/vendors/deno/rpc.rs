@@ -15,12 +15,12 @@ use crate::model::{Error, Result, abridge};
 use crate::net::websocket::{Message, Socket};
 use crate::provider::transport::socket_pty::describe_close;
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_EARLY_BYTES: usize = 64 << 20;
 
 pub enum Event {
-    Answer(u64, Result<Value>),
+    Response(u64, Result<Value>),
     Data(u64, Bytes),
     End(u64),
     /// A stream failed, so some of it is missing.
@@ -39,25 +39,25 @@ impl Event {
             }),
             Some("$sandbox.stream.end") => stream.map(Self::End),
             Some("$sandbox.stream.error") => {
-                let reason = failure(&message["params"]["error"]);
+                let reason = parse_error(&message["params"]["error"]);
                 Some(Self::Broken(Error::Failed(format!("its output broke off: {reason}"))))
             }
             Some(_) => None,
             None => {
                 // An operation that fails is a success to JSON-RPC, with the error inside its result.
                 let errors = [&message["error"], &message["result"]["error"]];
-                let error = errors.into_iter().find(|error| !error.is_null()).map(failure);
+                let error = errors.into_iter().find(|error| !error.is_null()).map(parse_error);
                 let outcome = match error {
                     Some(error) => Err(error),
                     None => Ok(message.pointer_mut("/result/ok").map(Value::take).unwrap_or_default()),
                 };
-                Some(Self::Answer(message["id"].as_u64()?, outcome))
+                Some(Self::Response(message["id"].as_u64()?, outcome))
             }
         }
     }
 }
 
-fn failure(error: &Value) -> Error {
+fn parse_error(error: &Value) -> Error {
     Error::Failed(abridge(error["message"].as_str().unwrap_or("Deno gave no reason")))
 }
 
@@ -71,9 +71,9 @@ pub fn request(id: u64, method: &str, params: Value) -> Message {
 
 /// A stream of ours. Each side numbers its own.
 #[derive(Clone, Copy)]
-pub struct Outflow(pub u64);
+pub struct OutStream(pub u64);
 
-impl Outflow {
+impl OutStream {
     pub fn data(self, bytes: &[u8]) -> Message {
         self.notify("enqueue", json!({ "data": BASE64_STANDARD.encode(bytes) }))
     }
@@ -107,45 +107,38 @@ impl Rpc {
     }
 
     pub async fn send(&mut self, message: Message) -> Result<()> {
-        timeout(ANSWER_TIMEOUT, self.socket.send(message))
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .ok_or(Error::OutcomeUnknown)
+        let sent = timeout(RESPONSE_TIMEOUT, self.socket.send(message)).await;
+        if matches!(sent, Ok(Ok(()))) { Ok(()) } else { Err(Error::OutcomeUnknown) }
     }
 
-    pub async fn open_outflow(&mut self) -> Result<Outflow> {
-        let outflow = Outflow(self.next_id());
-        self.send(outflow.notify("start", json!({}))).await.map(|()| outflow)
+    pub async fn open_stream(&mut self) -> Result<OutStream> {
+        let stream = OutStream(self.next_id());
+        self.send(stream.notify("start", json!({}))).await.map(|()| stream)
     }
 
     /// Returns the id that the answer will carry.
-    pub async fn ask(&mut self, method: &str, params: Value) -> Result<u64> {
+    pub async fn send_request(&mut self, method: &str, params: Value) -> Result<u64> {
         let id = self.next_id();
         self.send(request(id, method, params)).await.map(|()| id)
     }
 
-    async fn answer<T: DeserializeOwned>(&mut self, id: u64) -> Result<T> {
+    pub async fn call<T: DeserializeOwned>(&mut self, method: &str, params: Value) -> Result<T> {
+        let id = self.send_request(method, params).await?;
         let mut early_bytes = 0;
         while early_bytes < MAX_EARLY_BYTES {
             match self.receive().await? {
-                Event::Answer(answered, outcome) if answered == id => {
+                Event::Response(answered, outcome) if answered == id => {
                     let unexpected = |_| Error::Failed("the answer has an unexpected shape".into());
                     return serde_json::from_value(outcome?).map_err(unexpected);
                 }
                 event => {
-                    early_bytes +=
-                        size_of::<Event>() + if let Event::Data(_, it) = &event { it.len() } else { 0 };
+                    let data_bytes = if let Event::Data(_, bytes) = &event { bytes.len() } else { 0 };
+                    early_bytes += size_of::<Event>() + data_bytes;
                     self.early.push_back(event);
                 }
             }
         }
         Err(Error::OutcomeUnknown)
-    }
-
-    pub async fn call<T: DeserializeOwned>(&mut self, method: &str, params: Value) -> Result<T> {
-        let id = self.ask(method, params).await?;
-        self.answer(id).await
     }
 
     pub async fn next_event(&mut self) -> Result<Event> {
@@ -157,22 +150,18 @@ impl Rpc {
 
     async fn receive(&mut self) -> Result<Event> {
         let receiving = async {
-            loop {
-                match self.socket.next().await {
-                    Some(Ok(Message::Close(frame))) => {
-                        let cause = describe_close(frame.as_ref());
-                        return Err(Error::Failed(format!("{cause}; it may have taken effect all the same")));
-                    }
-                    Some(Ok(message)) => {
-                        if let Some(event) = Event::read(&message) {
-                            return Ok(event);
-                        }
-                    }
-                    _ => return Err(Error::OutcomeUnknown),
+            while let Some(Ok(message)) = self.socket.next().await {
+                if let Message::Close(frame) = &message {
+                    let cause = describe_close(frame.as_ref());
+                    return Err(Error::Failed(format!("{cause}; it may have taken effect all the same")));
+                }
+                if let Some(event) = Event::read(&message) {
+                    return Ok(event);
                 }
             }
+            Err(Error::OutcomeUnknown)
         };
-        timeout(ANSWER_TIMEOUT, receiving).await.unwrap_or(Err(Error::OutcomeUnknown))
+        timeout(RESPONSE_TIMEOUT, receiving).await.unwrap_or(Err(Error::OutcomeUnknown))
     }
 
     pub async fn close(mut self) {

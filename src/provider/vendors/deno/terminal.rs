@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::process::{Watch, spawn};
-use super::rpc::{Event, Outflow, Rpc};
+use super::exec::{Watch, spawn};
+use super::rpc::{Event, OutStream, Rpc};
 use crate::model::{Error, Result, Size, abridge};
 use crate::net::websocket::Message;
 use crate::provider::transport::socket_pty::{self, Framing};
@@ -46,7 +46,7 @@ pub async fn open(mut rpc: Rpc, launch: Command, attached: Attached, size: Size)
 async fn read_device(rpc: &mut Rpc, watch: &mut Watch) -> Result<String> {
     let mut printed = Vec::new();
     while printed.len() < MAX_DEVICE_LINE_BYTES {
-        match watch.note(rpc.next_event().await?)? {
+        match watch.handle(rpc.next_event().await?)? {
             Some(ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes)) => printed.extend_from_slice(&bytes),
             Some(_) => break,
             None => {}
@@ -63,8 +63,8 @@ async fn read_device(rpc: &mut Rpc, watch: &mut Watch) -> Result<String> {
 }
 
 struct Script {
-    keys: Outflow,
-    sizes: Outflow,
+    keys: OutStream,
+    sizes: OutStream,
     watch: Mutex<Watch>,
 }
 
@@ -78,7 +78,7 @@ impl Framing for Script {
     }
 
     fn output(&self, message: Message) -> Option<Output> {
-        match self.watch.lock().note(Event::read(&message)?) {
+        match self.watch.lock().handle(Event::read(&message)?) {
             Ok(Some(ExecOutput::Stdout(bytes) | ExecOutput::Stderr(bytes))) => Some(Output::Bytes(bytes)),
             Ok(Some(ExecOutput::Exit(status))) => Some(Output::End(End::Exited(Some(status)))),
             Ok(_) => None,

@@ -35,15 +35,14 @@ impl Row {
     }
 
     pub fn into_model(self, stop_at: Option<Timestamp>) -> Sandbox {
+        // A sandbox that has outlived its deadline was given more time by somebody else.
+        let stop_at = stop_at.filter(|&at| at > Timestamp::now());
         Sandbox {
             name: self.name().to_owned(),
             id: self.id,
             state: if self.status == "running" { State::Running } else { State::Unknown(self.status) },
             created_at: self.created_at.and_then(|text| text.parse().ok()),
-            // One that has outlived it was given more time by somebody else.
-            deadline: stop_at
-                .filter(|&at| at > Timestamp::now())
-                .map(|at| Deadline { at, then: Verb::Delete }),
+            deadline: stop_at.map(|at| Deadline { at, then: Verb::Delete }),
             labels: self.labels.into_iter().flatten().filter(|(key, _)| key != NAME_LABEL).collect(),
             facts: Fact::known([("region", self.region)]),
             capabilities: Capabilities {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::DEFAULT_TTL;
-use super::control::Control;
+use super::client::Client;
 use super::wire::{Handle, Listed, NAME_KEY, TTL_KEY};
 use crate::model::{CreateField, Error, Field, Network, Resources, Result, Spec};
 use crate::provider::Progress;
@@ -42,10 +42,10 @@ pub const CREATE_FIELDS: &[CreateField] = &[
 ];
 
 /// Returns the new sandbox's id.
-pub async fn create(control: &Control, spec: &Spec, progress: Progress<'_>) -> Result<String> {
+pub async fn create(client: &Client, spec: &Spec, progress: Progress<'_>) -> Result<String> {
     let mut body = body(spec)?;
     if let Some(name) = &spec.name {
-        refuse_taken_name(control, name).await?;
+        refuse_taken_name(client, name).await?;
     }
     // Self-hosted servers have only the older route, which takes no sizes and is secured only on request.
     let path: &[&str] = if spec.resources == Resources::default() {
@@ -55,9 +55,8 @@ pub async fn create(control: &Control, spec: &Spec, progress: Progress<'_>) -> R
         &["v2", "sandboxes"]
     };
     progress("starting a virtual machine");
-    let created: Handle =
-        control.send(&control.change(Method::POST, path).await?.json(body)).await?.json()?;
-    Ok(created.id)
+    let request = client.change(Method::POST, path).await?.json(body);
+    Ok(client.send(&request).await?.json::<Handle>()?.id)
 }
 
 fn body(spec: &Spec) -> Result<Value> {
@@ -109,9 +108,9 @@ fn body(spec: &Spec) -> Result<Value> {
 }
 
 /// The server would take it, and neither sandbox could then be reached by name.
-async fn refuse_taken_name(control: &Control, name: &str) -> Result<()> {
-    let request = control.get(&["v2", "sandboxes"]).await?.query("metadata", format!("{NAME_KEY}={name}"));
-    let (rows, _) = control.page::<Listed>(request, None).await?;
+async fn refuse_taken_name(client: &Client, name: &str) -> Result<()> {
+    let request = client.get(&["v2", "sandboxes"]).await?.query("metadata", format!("{NAME_KEY}={name}"));
+    let (rows, _) = client.page::<Listed>(request, None).await?;
     if rows.into_iter().any(|row| row.into_sandbox(None).name == name) {
         return Err(Error::Invalid(format!("a sandbox named {name} exists already")));
     }
@@ -128,10 +127,10 @@ struct Template {
 }
 
 /// The default, then the project's own, then the vendor's.
-pub async fn templates(control: &Control) -> Result<Vec<String>> {
-    let own = control.get(&["v2", "templates"]).await?;
-    let stock = control.get(&["default-templates"]).await?;
-    let (own, stock) = tokio::join!(control.every_page::<Template>(own), control.send(&stock));
+pub async fn templates(client: &Client) -> Result<Vec<String>> {
+    let own = client.get(&["v2", "templates"]).await?;
+    let stock = client.get(&["default-templates"]).await?;
+    let (own, stock) = tokio::join!(client.every_page::<Template>(own), client.send(&stock));
     // Self-hosted servers have no such route.
     let stock: Vec<Template> = stock.and_then(|response| response.json()).unwrap_or_default();
     let mut names = vec![DEFAULT_TEMPLATE.to_owned()];

@@ -9,15 +9,17 @@ use reqwest::{Body, Method};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
+use super::client::Client;
 use super::events::{Events, envelope};
-use super::hosts::{Hosts, Route};
+use super::hosts::Route;
+use super::pauses::{self, Warning};
 use super::wire::{Detail, EnvdVersion};
-use crate::model::{Error, Result, Size};
+use crate::model::{Error, Result, Size, State, Unavailable};
 use crate::net::{Chunks, Http, PING_INTERVAL, Request, Response, join_path};
 
 pub const ENVD_PORT: u16 = 49983;
 /// Whom an envd that knows no default user is asked to act as.
-const CUSTOMARY_USER: &str = "user";
+const FALLBACK_USER: &str = "user";
 /// A terminal takes this much at once, so a slow answer means a bad link.
 const MAX_KEY_BYTES: usize = 1024;
 /// More is answered only once the program has read it.
@@ -32,21 +34,34 @@ pub struct Envd {
 }
 
 impl Envd {
-    pub fn new(http: Arc<Http>, hosts: &Hosts, detail: &Detail) -> Result<Self> {
+    /// Reads the state first, since traffic may resume a paused sandbox.
+    pub async fn open(client: &Client, id: &str) -> Result<Self> {
+        Self::new(client, &client.detail(id).await?)
+    }
+
+    /// For a stream, which has to close when the warning comes.
+    pub async fn open_until_pause(client: &Arc<Client>, id: &str) -> Result<(Self, Warning)> {
+        let detail = client.detail(id).await?;
+        Ok((Self::new(client, &detail)?, pauses::watch(client, &detail)?))
+    }
+
+    pub fn new(client: &Client, detail: &Detail) -> Result<Self> {
+        let state = detail.listed.state();
+        if state != State::Running {
+            return Err(Unavailable::WrongState(state).into());
+        }
         let token = detail.envd_access_token.as_deref().filter(|token| !token.is_empty()).map(Into::into);
-        Ok(Self {
-            http,
-            route: hosts.route(detail, ENVD_PORT)?,
-            token,
-            version: detail.listed.envd_version(),
-        })
+        let route = client.hosts.route(detail, ENVD_PORT)?;
+        Ok(Self { http: client.api.http.clone(), route, token, version: detail.listed.envd_version() })
     }
 
     fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
-        let request = Request::new(method, join_path(&self.route.url, path));
-        let request =
-            self.route.headers.iter().try_fold(request, |it, (name, value)| it.header(name, value))?;
-        self.token.iter().try_fold(request, |request, token| request.secret_header("x-access-token", token))
+        let mut request = Request::new(method, join_path(&self.route.url, path));
+        for (name, value) in &self.route.headers {
+            request = request.header(name, value)?;
+        }
+        let Some(token) = &self.token else { return Ok(request) };
+        request.secret_header("x-access-token", token)
     }
 
     /// Never with `Connect-Timeout-Ms`, at the end of which envd kills the process.
@@ -56,35 +71,32 @@ impl Envd {
         if self.version.has_default_user() {
             return Ok(request);
         }
-        let user = BASE64_STANDARD.encode(format!("{CUSTOMARY_USER}:"));
+        let user = BASE64_STANDARD.encode(format!("{FALLBACK_USER}:"));
         request.header("authorization", &format!("Basic {user}"))
     }
 
-    async fn send(&self, request: &Request) -> Result<Response> {
-        let response = self.http.send(request).await?;
+    pub async fn processes(&self) -> Result<Response> {
+        let request = Request { repeatable: true, ..self.procedure("List")?.json(json!({})) };
+        let response = self.http.send(&request).await?;
         if response.status.is_success() { Ok(response) } else { Err(parse_error(response)) }
     }
 
-    pub async fn processes(&self) -> Result<Response> {
-        self.send(&Request { repeatable: true, ..self.procedure("List")?.json(json!({})) }).await
-    }
-
     pub async fn resize(&self, pid: u32, size: Size) -> Result<()> {
-        self.tell(pid, "Update", json!({ "pty": pty(size) })).await
+        self.call_repeatable(pid, "Update", json!({ "pty": pty(size) })).await
     }
 
     /// `signal` is `SIGNAL_SIGTERM` or `SIGNAL_SIGKILL`.
     pub async fn signal(&self, pid: u32, signal: &str) -> Result<()> {
-        self.tell(pid, "SendSignal", json!({ "signal": signal })).await
+        self.call_repeatable(pid, "SendSignal", json!({ "signal": signal })).await
     }
 
     pub async fn close_stdin(&self, pid: u32) -> Result<()> {
-        self.tell(pid, "CloseStdin", json!({})).await
+        self.call_repeatable(pid, "CloseStdin", json!({})).await
     }
 
     /// For what does no harm if it arrives twice.
-    async fn tell(&self, pid: u32, procedure: &str, message: Value) -> Result<()> {
-        self.deliver(Request { repeatable: true, ..self.procedure(procedure)? }, pid, message).await
+    async fn call_repeatable(&self, pid: u32, procedure: &str, message: Value) -> Result<()> {
+        self.call(Request { repeatable: true, ..self.procedure(procedure)? }, pid, message).await
     }
 
     /// `channel` is `pty` or `stdin`. Calls carry no sequence number, so only one may be under way.
@@ -92,15 +104,14 @@ impl Envd {
         let request = self.procedure("SendInput")?;
         let are_keys = channel == "pty" && bytes.len() <= MAX_KEY_BYTES;
         let request = if are_keys { request } else { request.timeout(BULK_INPUT_TIMEOUT) };
-        self.deliver(request, pid, json!({ "input": { channel: BASE64_STANDARD.encode(bytes) } })).await
+        self.call(request, pid, json!({ "input": { channel: BASE64_STANDARD.encode(bytes) } })).await
     }
 
     /// By pid, because envd may miss a process that is selected by tag. One that has ended is no failure.
-    async fn deliver(&self, request: Request, pid: u32, mut message: Value) -> Result<()> {
+    async fn call(&self, request: Request, pid: u32, mut message: Value) -> Result<()> {
         message["process"] = json!({ "pid": pid });
         let response = self.http.send(&request.json(message)).await?;
-        let has_ended =
-            || response.json::<Value>().is_ok_and(|parse_error| parse_error["code"] == "not_found");
+        let has_ended = || response.json::<Value>().is_ok_and(|body| body["code"] == "not_found");
         if response.status.is_success() || has_ended() { Ok(()) } else { Err(parse_error(response)) }
     }
 
@@ -126,7 +137,7 @@ impl Envd {
 
     fn file(&self, method: Method, path: &str) -> Result<Request> {
         let request = self.request(method, &["files"])?.query("path", path);
-        Ok(if self.version.has_default_user() { request } else { request.query("username", CUSTOMARY_USER) })
+        Ok(if self.version.has_default_user() { request } else { request.query("username", FALLBACK_USER) })
     }
 
     pub async fn download(&self, path: &str) -> Result<Chunks> {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
+use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
 use super::signals;
 use crate::model::{Error, Result, abridge};
@@ -33,6 +34,8 @@ pub enum Event {
 pub struct Events {
     chunks: Chunks,
     unread: BytesMut,
+    /// Yields each envelope with its header.
+    codec: LengthDelimitedCodec,
 }
 
 /// Zero, false and empty values are left out, here and below.
@@ -81,14 +84,17 @@ struct Failure {
 impl Events {
     /// Returns the pid, which always comes first, or `None` if there is no such process.
     pub async fn begin(chunks: Chunks) -> Result<Option<(u32, Self)>> {
-        let mut events = Self { chunks, unread: BytesMut::new() };
+        let mut framing = LengthDelimitedCodec::builder();
+        framing.length_field_offset(1).length_adjustment(HEADER_BYTES as isize).num_skip(0);
+        let codec = framing.max_frame_length(MAX_MESSAGE_BYTES).new_codec();
+        let mut events = Self { chunks, unread: BytesMut::new(), codec };
         let Message { event, error } = events.read(SILENCE_LIMIT).await?;
         let Some(failure) = error else { return Ok(Some((event.start.ok_or_else(garbled)?.pid, events))) };
         match failure.code.as_str() {
             "not_found" => Ok(None),
-            "invalid_argument" => Err(Error::Invalid(failure.words())),
-            "unavailable" | "canceled" => Err(Error::Unreachable(failure.words())),
-            _ => Err(Error::Failed(failure.words())),
+            "invalid_argument" => Err(Error::Invalid(failure.reason())),
+            "unavailable" | "canceled" => Err(Error::Unreachable(failure.reason())),
+            _ => Err(Error::Failed(failure.reason())),
         }
     }
 
@@ -99,7 +105,7 @@ impl Events {
         loop {
             let Message { event, error } = self.read(silence_limit).await?;
             if let Some(failure) = error {
-                return Err(Error::Failed(failure.words()));
+                return Err(Error::Failed(failure.reason()));
             }
             match (event.data, event.end) {
                 (Some(Data { stdout: Some(text), .. }), _) => return decode(text).map(Event::Stdout),
@@ -113,9 +119,10 @@ impl Events {
     async fn read(&mut self, silence_limit: Duration) -> Result<Message> {
         let closed = || Error::Unreachable("the connection closed".into());
         loop {
-            if let Some((flags, json)) = self.take_envelope()? {
-                let message: Message = serde_json::from_slice(&json).map_err(|_| garbled())?;
-                if flags & END_OF_STREAM != 0 && message.error.is_none() {
+            if let Some(frame) = self.codec.decode(&mut self.unread).map_err(|_| garbled())? {
+                let message: Message =
+                    serde_json::from_slice(&frame[HEADER_BYTES..]).map_err(|_| garbled())?;
+                if frame[0] & END_OF_STREAM != 0 && message.error.is_none() {
                     return Err(closed());
                 }
                 return Ok(message);
@@ -124,19 +131,6 @@ impl Events {
             let chunk = chunk.map_err(|_| Error::Unreachable("the connection went silent".into()))?;
             self.unread.extend_from_slice(&chunk.ok_or_else(closed)??);
         }
-    }
-
-    fn take_envelope(&mut self) -> Result<Option<(u8, BytesMut)>> {
-        let Some(&[flags, length @ ..]) = self.unread.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
-        let length = u32::from_be_bytes(length) as usize;
-        if length > MAX_MESSAGE_BYTES {
-            return Err(garbled());
-        }
-        if self.unread.len() < HEADER_BYTES + length {
-            return Ok(None);
-        }
-        self.unread.advance(HEADER_BYTES);
-        Ok(Some((flags, self.unread.split_to(length))))
     }
 }
 
@@ -151,7 +145,7 @@ impl End {
 }
 
 impl Failure {
-    fn words(&self) -> String {
+    fn reason(&self) -> String {
         abridge(if self.message.is_empty() { &self.code } else { &self.message })
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
-use super::access::Access;
+use super::client::Client;
 use super::envd::Envd;
 use super::events::{Event, Events};
 use super::pauses::Warning;
@@ -29,15 +29,26 @@ PATH=$PATH${sandbar_path:+:$sandbar_path}
 exec "$@"
 "#;
 
-pub async fn start(access: Arc<Access>, sandbox_id: &str, command: Command) -> Result<Execution> {
-    let (envd, warning) = access.envd_until_pause(sandbox_id).await?;
+pub async fn start(client: Arc<Client>, sandbox_id: &str, command: Command) -> Result<Execution> {
+    let (envd, warning) = Envd::open_until_pause(&client, sandbox_id).await?;
     let takes_input = envd.version.can_close_stdin();
     let (pid, events) = envd.start(&start_message(command, takes_input)?).await?;
     let (execution, input, output) = Execution::pair();
     let input = takes_input.then_some(input);
     let is_attached = watch::Sender::new(true);
-    let running = Running { access, sandbox_id: sandbox_id.to_owned(), envd, pid, is_attached };
-    tokio::spawn(running.run(events, warning, input, output));
+    let running = Running { client, sandbox_id: sandbox_id.to_owned(), envd, pid, is_attached };
+    tokio::spawn(async move {
+        let outcome = tokio::select! {
+            outcome = running.follow(events, warning, &output) => outcome,
+            Err(error) = running.feed(input) => {
+                // It must neither wait for ever, nor take a part of its input for the whole.
+                running.signal("SIGNAL_SIGKILL").await;
+                Err(Error::Failed(format!("it was killed, as a part of its input may be missing ({error})")))
+            }
+            () = output.closed() => return running.signal("SIGNAL_SIGTERM").await,
+        };
+        let _ = output.send(outcome.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
+    });
     Ok(execution)
 }
 
@@ -57,7 +68,7 @@ fn start_message(Command { mut argv, env, mut directory }: Command, stdin: bool)
 }
 
 struct Running {
-    access: Arc<Access>,
+    client: Arc<Client>,
     sandbox_id: String,
     envd: Envd,
     pid: u32,
@@ -65,25 +76,6 @@ struct Running {
 }
 
 impl Running {
-    async fn run(
-        self,
-        events: Events,
-        warning: Warning,
-        input: Option<mpsc::Receiver<Bytes>>,
-        output: mpsc::Sender<ExecOutput>,
-    ) {
-        let outcome = tokio::select! {
-            outcome = self.follow(events, warning, &output) => outcome,
-            Err(error) = self.feed(input) => {
-                // It must neither wait for ever, nor take a part of its input for the whole.
-                self.signal("SIGNAL_SIGKILL").await;
-                Err(Error::Failed(format!("it was killed, as a part of its input may be missing ({error})")))
-            }
-            () = output.closed() => return self.signal("SIGNAL_SIGTERM").await,
-        };
-        let _ = output.send(outcome.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
-    }
-
     /// Passes its output on until it ends, and returns its status.
     async fn follow(
         &self,
@@ -118,7 +110,7 @@ impl Running {
     }
 
     async fn attach(&self) -> Result<(Events, Warning)> {
-        let (envd, warning) = self.access.envd_until_pause(&self.sandbox_id).await?;
+        let (envd, warning) = Envd::open_until_pause(&self.client, &self.sandbox_id).await?;
         let forgotten = || Error::Failed("it ended while the link was down".into());
         Ok((envd.attach(self.pid).await?.ok_or_else(forgotten)?, warning))
     }
@@ -132,29 +124,25 @@ impl Running {
             {
                 bytes.extend_from_slice(&more);
             }
-            match self.write(&bytes).await {
+            match ride_out(|| self.write(&bytes)).await {
                 // The program has closed its input, and may have more to say.
                 Err(Error::Failed(message)) if message.contains("stdin") => return Ok(()),
                 written => written?,
             }
         }
-        ride_out(|| async {
+        let close = || async {
             self.until_attached().await;
             self.envd.close_stdin(self.pid).await
-        })
-        .await
+        };
+        ride_out(close).await
     }
 
-    /// Input has no offset, so it is sent again only if it certainly did not arrive.
+    /// Input has no offset, so it may be sent again only if it certainly did not arrive.
     async fn write(&self, bytes: &[u8]) -> Result<()> {
-        let mut outage = Outage::default();
-        loop {
-            self.until_attached().await;
-            match self.envd.send_input(self.pid, "stdin", bytes).await {
-                Ok(()) => return Ok(()),
-                Err(Error::OutcomeUnknown) => return Err(Error::Failed("no answer arrived".into())),
-                Err(error) => outage.wait(error).await?,
-            }
+        self.until_attached().await;
+        match self.envd.send_input(self.pid, "stdin", bytes).await {
+            Err(Error::OutcomeUnknown) => Err(Error::Failed("no answer arrived".into())),
+            sent => sent,
         }
     }
 
@@ -164,7 +152,7 @@ impl Running {
     }
 
     async fn signal(&self, signal: &str) {
-        if let Ok(envd) = self.access.envd(&self.sandbox_id).await {
+        if let Ok(envd) = Envd::open(&self.client, &self.sandbox_id).await {
             let _ = envd.signal(self.pid, signal).await;
         }
     }

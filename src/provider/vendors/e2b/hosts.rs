@@ -13,13 +13,9 @@ pub struct Hosts {
     /// One URL for every port of every sandbox, which then needs routing headers.
     gateway: Option<Url>,
     /// For a sandbox that names no domain of its own.
-    fallback: Fallback,
-}
-
-enum Fallback {
-    Domain(String),
-    /// A server of the user's own with no known domain. Its tokens must not go to the vendor's.
-    Gateway(Url),
+    domain: Option<String>,
+    /// The gateway of a self-hosted server with no known domain. Its tokens must not go to the vendor's.
+    api: Url,
 }
 
 /// The way to one port of one sandbox.
@@ -34,7 +30,7 @@ impl Hosts {
     pub fn read(setup: &mut Setup<'_>) -> Result<(Url, Self), ConfigError> {
         let domain = setup.settings.text("domain")?.or_else(|| variable("E2B_DOMAIN"));
         let named = domain.as_deref().unwrap_or(DEFAULT_DOMAIN);
-        if below("api", named).is_none() {
+        if subdomain_url("api", named).is_none() {
             let problem = format!("expected a domain, such as {DEFAULT_DOMAIN}");
             return Err(match setup.settings.text("domain")? {
                 Some(_) => setup.settings.error("domain", problem),
@@ -47,28 +43,23 @@ impl Hosts {
             None => setup.settings.url("sandbox_url")?,
         };
         let domain = domain.or_else(|| Some(api.domain()?.strip_prefix("api.")?.to_owned()));
-        let fallback = domain.map_or_else(|| Fallback::Gateway(api.clone()), Fallback::Domain);
-        Ok((api, Self { gateway, fallback }))
+        Ok((api.clone(), Self { gateway, domain, api }))
     }
 
     pub fn route(&self, sandbox: &Detail, port: u16) -> Result<Route> {
         let id = &sandbox.listed.id;
         let own_domain = sandbox.domain.as_ref().filter(|domain| !domain.is_empty());
-        match (&self.gateway, own_domain, &self.fallback) {
-            (Some(url), ..) | (None, None, Fallback::Gateway(url)) => Ok(Route {
-                url: url.clone(),
-                headers: vec![("e2b-sandbox-id", id.clone()), ("e2b-sandbox-port", port.to_string())],
-            }),
-            (None, Some(domain), _) | (None, None, Fallback::Domain(domain)) => {
-                let url = below(&format!("{port}-{id}"), domain);
-                let url = url.ok_or_else(|| Error::Failed("its id and domain make no host name".into()))?;
-                Ok(Route { url, headers: Vec::new() })
-            }
+        if let (None, Some(domain)) = (&self.gateway, own_domain.or(self.domain.as_ref())) {
+            let url = subdomain_url(&format!("{port}-{id}"), domain);
+            let url = url.ok_or_else(|| Error::Failed("its id and domain make no host name".into()))?;
+            return Ok(Route { url, headers: Vec::new() });
         }
+        let headers = vec![("e2b-sandbox-id", id.clone()), ("e2b-sandbox-port", port.to_string())];
+        Ok(Route { url: self.gateway.as_ref().unwrap_or(&self.api).clone(), headers })
     }
 }
 
-fn below(label: &str, domain: &str) -> Option<Url> {
+fn subdomain_url(label: &str, domain: &str) -> Option<Url> {
     let only =
         |text: &str, marks: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
     web_url(&format!("https://{label}.{domain}")).filter(|_| only(label, "-") && only(domain, "-.:"))

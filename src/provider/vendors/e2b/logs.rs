@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::control::Control;
+use super::client::Client;
 use crate::model::{Result, clean};
 use crate::net::{Chunks, Outage};
 
@@ -35,19 +35,13 @@ struct Entry {
 impl Entry {
     fn line(&self) -> String {
         let fields = self.fields.iter().flatten().map(|(name, value)| format!(" {name}={value}"));
-        let line = format!(
-            "{:.3} {} {}{}",
-            self.timestamp,
-            self.level,
-            self.message,
-            fields.into_iter().collect::<String>()
-        );
-        clean(&line) + "\n"
+        let fields: String = fields.collect();
+        clean(&format!("{:.3} {} {}{fields}", self.timestamp, self.level, self.message)) + "\n"
     }
 }
 
 struct Reader {
-    control: Arc<Control>,
+    client: Arc<Client>,
     id: String,
     newest: Option<Timestamp>,
 }
@@ -56,12 +50,12 @@ impl Reader {
     /// The latest entries at first, and after that those since.
     async fn unseen(&mut self) -> Result<Bytes> {
         let request =
-            self.control.get(&["v2", "sandboxes", &self.id, "logs"]).await?.query("limit", PAGE_SIZE);
+            self.client.get(&["v2", "sandboxes", &self.id, "logs"]).await?.query("limit", PAGE_SIZE);
         let request = match self.newest {
             Some(newest) => request.query("direction", "forward").query("cursor", newest.as_millisecond()),
             None => request.query("direction", "backward"),
         };
-        let listing: Listing = self.control.send_about_sandbox(&request).await?.json()?;
+        let listing: Listing = self.client.send_about_sandbox(&request).await?.json()?;
         let mut entries = listing.logs.unwrap_or_default();
         // The cursor is coarser than the entries' times, so the last few come again.
         entries.retain(|entry| Some(entry.timestamp) > self.newest);
@@ -83,12 +77,9 @@ impl Reader {
     }
 }
 
-pub async fn read(control: Arc<Control>, id: String, follow: bool) -> Result<Chunks> {
-    let mut reader = Reader { control, id, newest: None };
+pub async fn read(client: Arc<Client>, id: String, follow: bool) -> Result<Chunks> {
+    let mut reader = Reader { client, id, newest: None };
     let recent = stream::iter([Ok(reader.unseen().await?)]);
-    Ok(if follow {
-        recent.chain(stream::try_unfold(reader, Reader::await_more)).boxed()
-    } else {
-        recent.boxed()
-    })
+    let later = stream::try_unfold(reader, Reader::await_more);
+    Ok(if follow { recent.chain(later).boxed() } else { recent.boxed() })
 }

@@ -1,15 +1,14 @@
 //! E2B: virtual machines with a deadline, reached through a control API and through envd, an agent in each.
 
-mod access;
-mod control;
+mod client;
 mod create;
+mod endpoints;
 mod envd;
 mod events;
 mod exec;
 mod hosts;
 mod logs;
 mod pauses;
-mod ports;
 mod shell;
 mod signals;
 mod snapshots;
@@ -26,14 +25,12 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::json;
 
-use self::access::Access;
-use self::control::Control;
+use self::client::Client;
+use self::envd::Envd;
 use self::hosts::Hosts;
-use self::pauses::Pauses;
 use crate::config::{ConfigError, Credential, json_text};
 use crate::model::{
-    CreateField, Endpoint, Error, Metrics, Result, Sandbox, Service, Snapshot, Spec, State, Unavailable,
-    Verb, brief_duration, clean,
+    CreateField, Error, Metrics, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean,
 };
 use crate::net::{Chunks, ride_out};
 use crate::provider::support::Api;
@@ -64,15 +61,12 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let (base, hosts) = Hosts::read(&mut setup)?;
     let api =
         Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: Some("x-api-key") };
-    let control = Arc::new(Control(api));
-    let pauses = Pauses { control: control.clone(), folder: setup.folders.state().join(KIND.name) };
-    let access = Arc::new(Access { control: control.clone(), hosts, pauses });
-    Ok(Arc::new(E2b { control, access, policies: Mutex::default() }))
+    let client = Client { api, hosts, notice_folder: setup.folders.state().join(KIND.name) };
+    Ok(Arc::new(E2b { client: Arc::new(client), policies: Mutex::default() }))
 }
 
 struct E2b {
-    control: Arc<Control>,
-    access: Arc<Access>,
+    client: Arc<Client>,
     /// By id and start of the run. The list does not say what happens at a deadline, so each is asked once.
     policies: Mutex<HashMap<(String, Option<Timestamp>), wire::Policy>>,
 }
@@ -86,7 +80,7 @@ impl E2b {
         if let Some(policy) = self.policies.lock().get(&run) {
             return Ok(Some(policy.clone()));
         }
-        let policy = self.control.detail(&listed.id).await?.policy;
+        let policy = self.client.detail(&listed.id).await?.policy;
         let mut policies = self.policies.lock();
         if policies.len() >= MAX_KNOWN_POLICIES {
             policies.clear();
@@ -96,9 +90,9 @@ impl E2b {
     }
 
     async fn pause(&self, id: &str) -> Result<()> {
-        let _notice = self.access.pauses.announce(id).await?;
-        let request = self.control.change(Method::POST, &["sandboxes", id, "pause"]).await?;
-        match self.control.send_about_sandbox(&request.json(json!({}))).await {
+        let _notice = pauses::announce(&self.client, id).await?;
+        let request = self.client.change(Method::POST, &["sandboxes", id, "pause"]).await?;
+        match self.client.send_about_sandbox(&request.json(json!({}))).await {
             // Its deadline or another client may have come first.
             Err(_) if self.get(id).await.is_ok_and(|sandbox| sandbox.state == State::Paused) => Ok(()),
             result => result.map(drop),
@@ -110,10 +104,10 @@ impl E2b {
         let ttl = seconds.filter(|&seconds| seconds > 0).map_or(DEFAULT_TTL, SignedDuration::from_secs);
         // As it was when the user confirmed the verb, and not as it may be by now.
         let from_disk = sandbox.capabilities.resumes_from_disk;
-        match self.control.connect(&sandbox.id, ttl, from_disk).await {
+        match self.client.connect(&sandbox.id, ttl, from_disk).await {
             // The plan may have shrunk since, and the server refuses a run that is too long.
             Err(Error::Invalid(_)) if ttl > SMALLEST_PLANS_TTL => {
-                self.control.connect(&sandbox.id, SMALLEST_PLANS_TTL, from_disk).await.map(drop)
+                self.client.connect(&sandbox.id, SMALLEST_PLANS_TTL, from_disk).await.map(drop)
             }
             result => result.map(drop),
         }
@@ -123,8 +117,8 @@ impl E2b {
 #[async_trait]
 impl Provider for E2b {
     async fn list(&self, cursor: Option<&str>) -> Result<Page> {
-        let request = self.control.get(&["v2", "sandboxes"]).await?.query("state", "running,paused");
-        let (rows, next) = self.control.page::<wire::Listed>(request, cursor).await?;
+        let request = self.client.get(&["v2", "sandboxes"]).await?.query("state", "running,paused");
+        let (rows, next) = self.client.page::<wire::Listed>(request, cursor).await?;
         let lookups = stream::iter(rows).map(|row| async { (self.policy(&row).await, row) });
         let mut page = Page { next, ..Page::default() };
         for (policy, row) in lookups.buffered(LOOKUPS_AT_ONCE).collect::<Vec<_>>().await {
@@ -143,13 +137,13 @@ impl Provider for E2b {
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
-        let wire::Detail { listed, policy, .. } = self.control.detail(id).await?;
+        let wire::Detail { listed, policy, .. } = self.client.detail(id).await?;
         Ok(listed.into_sandbox(Some(&policy)))
     }
 
     async fn check(&self) -> Result<()> {
-        let request = self.control.get(&["v2", "sandboxes"]).await?.query("limit", 1);
-        self.control.send(&request).await?.json::<Vec<wire::Listed>>().map(drop)
+        let request = self.client.get(&["v2", "sandboxes"]).await?.query("limit", 1);
+        self.client.send(&request).await?.json::<Vec<wire::Listed>>().map(drop)
     }
 
     fn create_fields(&self) -> &'static [CreateField] {
@@ -157,11 +151,11 @@ impl Provider for E2b {
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
-        create::templates(&self.control).await
+        create::templates(&self.client).await
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
-        let id = create::create(&self.control, spec, progress).await?;
+        let id = create::create(&self.client, spec, progress).await?;
         let unread = |error| Error::Failed(format!("it was created as {}, but: {error}", clean(&id)));
         ride_out(|| self.get(&id)).await.map_err(unread)
     }
@@ -171,8 +165,8 @@ impl Provider for E2b {
             Verb::Pause => self.pause(&sandbox.id).await,
             Verb::Resume => self.resume(sandbox).await,
             Verb::Delete => {
-                let request = self.control.change(Method::DELETE, &["sandboxes", &sandbox.id]).await?;
-                self.control.send_about_sandbox(&request).await.map(drop)
+                let request = self.client.change(Method::DELETE, &["sandboxes", &sandbox.id]).await?;
+                self.client.send_about_sandbox(&request).await.map(drop)
             }
             other => Err(unsupported(&other.to_string())),
         }
@@ -185,8 +179,8 @@ impl Provider for E2b {
             ..=LONGEST_REFRESH_SECONDS => ("refreshes", json!({ "duration": seconds })),
             _ => ("timeout", json!({ "timeout": seconds })),
         };
-        let request = self.control.change(Method::POST, &["sandboxes", &sandbox.id, route]).await?;
-        match self.control.send_about_sandbox(&request.json(body)).await {
+        let request = self.client.change(Method::POST, &["sandboxes", &sandbox.id, route]).await?;
+        match self.client.send_about_sandbox(&request.json(body)).await {
             // A paused sandbox gets the same answer as one that is gone.
             Err(Error::NotFound) => Err(Unavailable::WrongState(self.get(&sandbox.id).await?.state))?,
             sent => sent?,
@@ -197,21 +191,20 @@ impl Provider for E2b {
         if has_moved && to.duration_since(granted.at) <= DEADLINE_TOLERANCE {
             return Ok(());
         }
+        let left = brief_duration(granted.at.duration_since(Timestamp::now()));
         Err(Error::Failed(format!(
-            "the plan limits one run, so it has {} left; pausing and resuming it starts another",
-            brief_duration(granted.at.duration_since(Timestamp::now()))
+            "the plan limits one run, so it has {left} left; pausing and resuming it starts another"
         )))
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let (envd, warning) = self.access.envd_until_pause(&sandbox.id).await?;
-        terminal::connect(envd, request, warning).await
+        terminal::connect(&self.client, &sandbox.id, request).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        match self.control.detail(sandbox_id).await {
+        match self.client.detail(sandbox_id).await {
             Ok(detail) if detail.listed.state() == State::Running => {
-                terminal::end(&self.access.envd_of(&detail)?, session).await
+                terminal::end(&Envd::new(&self.client, &detail)?, session).await
             }
             Ok(_) | Err(Error::NotFound) => Ok(()),
             Err(error) => Err(error),
@@ -219,17 +212,17 @@ impl Provider for E2b {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        exec::start(self.access.clone(), &sandbox.id, command).await
+        exec::start(self.client.clone(), &sandbox.id, command).await
     }
 
     async fn metrics(&self, sandbox: &Sandbox) -> Result<Metrics> {
-        let request = self.control.get(&["sandboxes", "metrics"]).await?.query("sandbox_ids", &sandbox.id);
-        let mut latest: wire::LatestMetrics = self.control.send(&request).await?.json()?;
+        let request = self.client.get(&["sandboxes", "metrics"]).await?.query("sandbox_ids", &sandbox.id);
+        let mut latest: wire::LatestMetrics = self.client.send(&request).await?.json()?;
         Ok(latest.sandboxes.remove(&sandbox.id).map(Metrics::from).unwrap_or_default())
     }
 
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
-        logs::read(self.control.clone(), sandbox.id.clone(), follow).await
+        logs::read(self.client.clone(), sandbox.id.clone(), follow).await
     }
 
     fn file_transfer(&self) -> Option<&dyn FileTransfer> {
@@ -248,47 +241,10 @@ impl Provider for E2b {
 #[async_trait]
 impl FileTransfer for E2b {
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
-        self.access.envd(&sandbox.id).await?.download(path).await
+        Envd::open(&self.client, &sandbox.id).await?.download(path).await
     }
 
     async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {
-        self.access.envd(&sandbox.id).await?.upload(path, content, length).await
-    }
-}
-
-#[async_trait]
-impl Endpoints for E2b {
-    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        let detail = self.control.detail(&sandbox.id).await?;
-        // One that traffic resumes could pause between this look and the next request.
-        if detail.listed.state() != State::Running || detail.policy.resumes_on_traffic() {
-            return Ok(Vec::new());
-        }
-        let listening = ports::listening(self.access.clone(), &sandbox.id).await?;
-        listening.into_iter().map(|port| ports::endpoint(&self.access.hosts, &detail, port)).collect()
-    }
-
-    async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
-        let Service::Port(port) = service else { return Ok(None) };
-        ports::usable_endpoint(&self.control, &self.access.hosts, &sandbox.id, port).await.map(Some)
-    }
-}
-
-#[async_trait]
-impl Snapshots for E2b {
-    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
-        snapshots::list(&self.control, &sandbox.id).await
-    }
-
-    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
-        if let Some(name) = name {
-            snapshots::check_name(&self.control, name).await?;
-        }
-        let _notice = self.access.pauses.announce(&sandbox.id).await?;
-        snapshots::take(&self.control, &sandbox.id, name).await
-    }
-
-    async fn delete_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
-        snapshots::delete(&self.control, &sandbox.id, id).await
+        Envd::open(&self.client, &sandbox.id).await?.upload(path, content, length).await
     }
 }

@@ -14,7 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::{sleep, timeout};
 use url::form_urlencoded::byte_serialize;
 
-use super::control::Control;
+use super::client::Client;
 use super::wire::Detail;
 use crate::config::create_private_folder;
 use crate::model::{Error, Result};
@@ -35,67 +35,59 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 /// Ready when a sandbox's streams have to close, with the reason.
 pub type Warning = BoxFuture<'static, Error>;
 
-pub struct Pauses {
-    pub control: Arc<Control>,
-    pub folder: PathBuf,
-}
-
 /// A locked file, which tells every sandbar on this machine that a sandbox is being paused.
 pub struct Notice {
     path: PathBuf,
     _lock: File,
 }
 
-impl Pauses {
-    /// Has the sandbox's streams closed, and allows no new ones while the result lives.
-    pub async fn announce(&self, id: &str) -> Result<Notice> {
-        create_private_folder(&self.folder)?;
-        let path = self.notice_path(id);
-        let post = move || {
-            let file = File::create(&path)?;
-            file.lock()?;
-            Ok::<_, Error>(Notice { path, _lock: file })
-        };
-        let notice = tokio::task::spawn_blocking(post).await.map_err(std::io::Error::from)??;
-        sleep(CLOSING_TIME).await;
-        Ok(notice)
-    }
+/// Has the sandbox's streams closed, and allows no new ones while the result lives.
+pub async fn announce(client: &Client, id: &str) -> Result<Notice> {
+    create_private_folder(&client.notice_folder)?;
+    let path = notice_path(client, id);
+    let post = move || {
+        let file = File::create(&path)?;
+        file.lock()?;
+        Ok::<_, Error>(Notice { path, _lock: file })
+    };
+    let notice = tokio::task::spawn_blocking(post).await.map_err(std::io::Error::from)??;
+    sleep(CLOSING_TIME).await;
+    Ok(notice)
+}
 
-    /// Fails if it is too late to open a stream.
-    pub fn watch(&self, detail: &Detail) -> Result<Warning> {
-        let id = detail.listed.id.clone();
-        let path = self.notice_path(&id);
-        let is_announced = move || {
-            File::open(&path)
-                .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-        };
-        let left = detail.time_to_pause();
-        if is_announced() || left.is_some_and(is_imminent) {
-            return Err(about_to_pause());
-        }
-        let control = self.control.clone();
-        let announced = async move {
+/// Fails if it is too late to open a stream.
+pub fn watch(client: &Arc<Client>, detail: &Detail) -> Result<Warning> {
+    let id = detail.listed.id.clone();
+    let path = notice_path(client, &id);
+    let is_announced = move || {
+        File::open(&path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    };
+    let left = detail.time_to_pause();
+    if is_announced() || left.is_some_and(is_imminent) {
+        return Err(about_to_pause());
+    }
+    let client = client.clone();
+    let warning = async move {
+        let announced = async {
             while !is_announced() {
                 sleep(NOTICE_POLL).await;
             }
         };
-        let warning = async move {
-            match left {
-                Some(left) => tokio::select! {
-                    () = announced => {}
-                    () = await_deadline(&control, &id, left) => {}
-                },
-                None => announced.await,
-            }
-            about_to_pause()
-        };
-        Ok(warning.boxed())
-    }
+        match left {
+            Some(left) => tokio::select! {
+                () = announced => {}
+                () = await_deadline(&client, &id, left) => {}
+            },
+            None => announced.await,
+        }
+        about_to_pause()
+    };
+    Ok(warning.boxed())
+}
 
-    fn notice_path(&self, id: &str) -> PathBuf {
-        let name: String = byte_serialize(id.as_bytes()).collect();
-        self.folder.join(format!("{name}.pausing"))
-    }
+fn notice_path(client: &Client, id: &str) -> PathBuf {
+    let name: String = byte_serialize(id.as_bytes()).collect();
+    client.notice_folder.join(format!("{name}.pausing"))
 }
 
 impl Drop for Notice {
@@ -105,12 +97,12 @@ impl Drop for Notice {
 }
 
 /// Returns shortly before the deadline, wherever it has moved to by then.
-async fn await_deadline(control: &Control, id: &str, mut left: SignedDuration) {
+async fn await_deadline(client: &Client, id: &str, mut left: SignedDuration) {
     while !is_imminent(left) {
         let began = Timestamp::now();
         let wait = if left > IMMINENT { CHECK_INTERVAL.min(left - LAST_CHECK) } else { CHECK_INTERVAL };
         sleep(wait.unsigned_abs()).await;
-        left = match timeout(CHECK_TIMEOUT, control.detail(id)).await {
+        left = match timeout(CHECK_TIMEOUT, client.detail(id)).await {
             // It has no time left if it has been paused already.
             Ok(Ok(detail)) => detail.time_to_pause().unwrap_or_default(),
             _ => left - Timestamp::now().duration_since(began),

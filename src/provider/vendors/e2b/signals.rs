@@ -38,10 +38,8 @@ const NAMES: [&str; 31] = [
 /// Reads a status such as `signal: bus error (core dumped)`, or `signal: signal 34` for one without a name.
 pub fn number(status: &str) -> Option<i32> {
     let name = status.strip_prefix("signal: ")?.trim_end_matches(" (core dumped)");
-    match name.strip_prefix("signal ") {
-        Some(number) => number.parse::<u8>().ok().map(i32::from),
-        None => {
-            (1..).zip(NAMES).find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|(number, _)| number)
-        }
+    if let Some(number) = name.strip_prefix("signal ") {
+        return number.parse::<u8>().ok().map(i32::from);
     }
+    NAMES.iter().position(|known| known.eq_ignore_ascii_case(name)).map(|index| index as i32 + 1)
 }

@@ -1,57 +1,66 @@
 //! Snapshots are templates, and share their names and their route for deleting.
 
+use async_trait::async_trait;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::control::Control;
-use crate::model::{Error, Result, Snapshot, clean};
+use super::client::Client;
+use super::{E2b, pauses};
+use crate::model::{Error, Result, Sandbox, Snapshot, clean};
+use crate::provider::Snapshots;
 
 #[derive(Deserialize)]
-struct Taken {
+struct WireSnapshot {
     #[serde(rename = "snapshotID")]
     id: String,
     /// Each is written `project/name:tag`.
     names: Option<Vec<String>>,
 }
 
-impl From<Taken> for Snapshot {
-    fn from(Taken { id, names }: Taken) -> Self {
+impl From<WireSnapshot> for Snapshot {
+    fn from(WireSnapshot { id, names }: WireSnapshot) -> Self {
         let bare = |name: &String| Some(name.rsplit('/').next()?.split(':').next()?.to_owned());
         Self { id, name: names.iter().flatten().next().and_then(bare), ..Self::default() }
     }
 }
 
-pub async fn list(control: &Control, sandbox_id: &str) -> Result<Vec<Snapshot>> {
-    let request = control.get(&["snapshots"]).await?.query("sandboxID", sandbox_id);
-    Ok(control.every_page::<Taken>(request).await?.into_iter().map(Snapshot::from).collect())
+#[async_trait]
+impl Snapshots for E2b {
+    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
+        let request = self.client.get(&["snapshots"]).await?.query("sandboxID", &sandbox.id);
+        Ok(self.client.every_page::<WireSnapshot>(request).await?.into_iter().map(Snapshot::from).collect())
+    }
+
+    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
+        if let Some(name) = name {
+            check_name(&self.client, name).await?;
+        }
+        let _notice = pauses::announce(&self.client, &sandbox.id).await?;
+        let body = name.map_or(json!({}), |name| json!({ "name": name }));
+        let request = self.client.change(Method::POST, &["sandboxes", &sandbox.id, "snapshots"]).await?;
+        Ok(self.client.send(&request.json(body)).await?.json::<WireSnapshot>()?.into())
+    }
+
+    async fn delete_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
+        if !self.list_snapshots(sandbox).await?.iter().any(|snapshot| snapshot.id == id) {
+            return Err(Error::Invalid(format!("it has no snapshot `{}`", clean(id))));
+        }
+        self.client.send(&self.client.change(Method::DELETE, &["templates", id]).await?).await.map(drop)
+    }
 }
 
 /// Under a name that is in use, a snapshot would replace that template or snapshot.
-pub async fn check_name(control: &Control, name: &str) -> Result<()> {
+async fn check_name(client: &Client, name: &str) -> Result<()> {
     if name.is_empty() || !name.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '-' | '_')) {
         return Err(Error::Invalid("a snapshot's name has small letters, digits, `-` and `_` only".into()));
     }
-    let request = control.get(&["templates", "aliases", name]).await?;
-    match control.0.http.send(&request).await? {
-        // Another project's template of that name is forbidden, and is not replaced.
-        response if matches!(response.status.as_u16(), 403 | 404) => Ok(()),
-        response => {
-            control.checked(&request, response)?;
-            Err(Error::Invalid(format!("a template or snapshot named {name} exists already")))
-        }
+    let request = client.get(&["templates", "aliases", name]).await?;
+    let response = client.api.http.send(&request).await?;
+    // Another project's template of that name is forbidden, and is not replaced.
+    if matches!(response.status.as_u16(), 403 | 404) {
+        return Ok(());
     }
-}
-
-pub async fn take(control: &Control, sandbox_id: &str, name: Option<&str>) -> Result<Snapshot> {
-    let body = name.map_or(json!({}), |name| json!({ "name": name }));
-    let request = control.change(Method::POST, &["sandboxes", sandbox_id, "snapshots"]).await?;
-    Ok(control.send(&request.json(body)).await?.json::<Taken>()?.into())
-}
-
-pub async fn delete(control: &Control, sandbox_id: &str, id: &str) -> Result<()> {
-    if !list(control, sandbox_id).await?.iter().any(|snapshot| snapshot.id == id) {
-        return Err(Error::Invalid(format!("it has no snapshot `{}`", clean(id))));
-    }
-    control.send(&control.change(Method::DELETE, &["templates", id]).await?).await.map(drop)
+    client.checked(&request, response)?;
+    Err(Error::Invalid(format!("a template or snapshot named {name} exists already")))
 }

@@ -1,5 +1,6 @@
 //! A shell as an envd process: output is one long response, and input is one request after another.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -7,9 +8,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
+use super::client::Client;
 use super::envd::{Envd, pty};
 use super::events::{Event, Events};
-use super::pauses::Warning;
 use super::shell::{self, ExitScanner};
 use crate::model::{Result, Size};
 use crate::net::SILENCE_LIMIT;
@@ -17,10 +18,11 @@ use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 
 const MAX_INPUT_BYTES: usize = 256 * 1024;
 /// Input fails too when the shell has just exited, which the stream is about to say.
-const LAST_WORD: Duration = Duration::from_secs(2);
+const EXIT_GRACE: Duration = Duration::from_secs(2);
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub async fn connect(envd: Envd, request: &SessionRequest, warning: Warning) -> Result<Connection> {
+pub async fn connect(client: &Arc<Client>, id: &str, request: &SessionRequest) -> Result<Connection> {
+    let (envd, warning) = Envd::open_until_pause(client, id).await?;
     // Even a first attempt may have started a shell whose answer was lost.
     let (pid, events, attached) = if request.lasting
         && let Some(pid) = find(&envd, &request.id).await?
@@ -38,7 +40,7 @@ pub async fn connect(envd: Envd, request: &SessionRequest, warning: Warning) -> 
     tokio::spawn(async move {
         let writing = async {
             let error = write(&envd, pid, size, is_reattached, input).await.err()?;
-            sleep(LAST_WORD).await;
+            sleep(EXIT_GRACE).await;
             Some(End::Lost(format!("typed keys may not have arrived: {error}")))
         };
         let end = tokio::select! {

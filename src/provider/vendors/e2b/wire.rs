@@ -111,7 +111,7 @@ impl Policy {
     }
 
     /// What is allowed wins over what is denied, and by itself forbids nothing.
-    fn reach(&self) -> Option<String> {
+    fn internet_access(&self) -> Option<String> {
         let network = self.network.as_ref();
         let allowed = network.and_then(|it| it.allow_out.as_deref()).unwrap_or_default();
         let denied = network.and_then(|it| it.deny_out.as_deref()).unwrap_or_default();
@@ -127,7 +127,7 @@ impl Policy {
         [
             ("ports", Some(if self.has_public_ports() { "public" } else { "private" }.into())),
             ("resumes", self.resumes_on_traffic().then(|| "on any traffic".into())),
-            ("internet", self.reach()),
+            ("internet", self.internet_access()),
         ]
     }
 }
@@ -202,6 +202,7 @@ impl Listed {
 
     fn capabilities(&self) -> Capabilities {
         let stdin = self.envd_version().can_close_stdin();
+        let taking = "saves its files and memory, and pauses it for a moment";
         Capabilities {
             pause: Some(Consequence::KeepsEverything),
             resumes_from_disk: self.state() == State::Paused && self.envd_unresponsive_at_pause == Some(true),
@@ -215,11 +216,7 @@ impl Listed {
             lists_endpoints_by_command: true,
             metrics: Some(Touch::Free),
             logs: Some(Touch::Free),
-            snapshots: Some(SnapshotSupport {
-                taking: "saves its files and memory, and pauses it for a moment",
-                interrupts: false,
-                restores: false,
-            }),
+            snapshots: Some(SnapshotSupport { taking, interrupts: false, restores: false }),
             ..Capabilities::default()
         }
     }

@@ -69,7 +69,7 @@ pub fn body(spec: &Spec, is_snapshot: bool) -> Result<Value> {
         "autoStopInterval": idle_stop,
         "env": spec.env,
         "labels": spec.labels,
-        "volumes": volumes.into_iter().collect::<Vec<_>>(),
+        "volumes": volumes.collect::<Vec<_>>(),
         "networkBlockAll": (spec.network == Some(Network::None)).then_some(true),
         "domainAllowList": (!spec.allowed_hosts.is_empty()).then(|| spec.allowed_hosts.join(",")),
         "target": spec.option("region").map(String::from).or_else(|| variable("DAYTONA_TARGET")),
@@ -92,11 +92,9 @@ fn whole(amount: Option<f64>, rule: &str) -> Result<Option<u64>> {
 
 /// The reference goes into a Dockerfile, where it must stay one word.
 fn build_info(reference: &str) -> Result<Value> {
-    let is_reference = reference.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && reference
-            .chars()
-            .all(|character| character.is_ascii_alphanumeric() || "._-/:@".contains(character));
-    if !is_reference {
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || "._-/:@".contains(character);
+    let starts_plainly = reference.starts_with(|first: char| first.is_ascii_alphanumeric());
+    if !starts_plainly || !reference.chars().all(is_allowed) {
         return Err(Error::Invalid("--image names neither a snapshot nor a registry image".into()));
     }
     Ok(json!({ "dockerfileContent": format!("FROM {reference}\n") }))

@@ -10,22 +10,18 @@ use serde_json::json;
 use super::client::Client;
 use crate::model::{Result, Sandbox};
 use crate::net::Request;
+use crate::provider::Command;
 use crate::provider::support::without_nulls;
-use crate::provider::transport::spool::{self, Runner};
-use crate::provider::{Command, Execution};
+use crate::provider::transport::spool::Runner;
 
 #[derive(Deserialize)]
 struct Executed {
     result: String,
 }
 
-struct Toolbox {
-    client: Arc<Client>,
-    sandbox: Sandbox,
-}
-
-pub async fn start(client: &Arc<Client>, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-    spool::start(Toolbox { client: client.clone(), sandbox: sandbox.clone() }, command).await
+pub struct Toolbox {
+    pub client: Arc<Client>,
+    pub sandbox: Sandbox,
 }
 
 #[async_trait]

@@ -2,8 +2,10 @@
 
 mod client;
 mod create;
+mod endpoints;
 mod exec;
-mod pty;
+mod snapshots;
+mod terminal;
 mod wire;
 
 use std::sync::Arc;
@@ -12,23 +14,19 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::client::Client;
 use super::login::Platform;
 use super::profiles::Profile;
-use super::{
-    CREATE_TIMEOUT, LIST_LAG, PAGE_SIZE, SIGNED_URL_SECONDS, SNAPSHOT_TIMEOUT, await_listed, page,
-    snapshot_name, toolbox,
-};
+use super::{CREATE_TIMEOUT, PAGE_SIZE, await_listed, page, toolbox};
 use crate::config::{ConfigError, variable};
 use crate::model::{
-    Consequence, CreateField, Endpoint, Error, Metrics, Network, Result, Sandbox, Service, Snapshot, Spec,
-    State, Verb, abridge, clean, web_url,
+    Consequence, CreateField, Error, Metrics, Network, Result, Sandbox, Spec, State, Verb, clean,
 };
 use crate::net::{Chunks, ride_out};
-use crate::provider::support::{Api, every_page, follow_log, wait_until};
-use crate::provider::transport::check_still_usable;
+use crate::provider::support::{Api, follow_log};
+use crate::provider::transport::{check_still_usable, spool};
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
     Setup, Snapshots,
@@ -36,12 +34,9 @@ use crate::provider::{
 
 pub const KIND: Kind = Kind { name: "daytona", logins: || Platform::V0.logins(), open };
 
-/// The toolbox, the web terminal and the recordings. A link to one would hand over the whole sandbox.
-const PLATFORM_PORTS: [u16; 3] = [2280, 22222, 33333];
-
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let (base, token) = Platform::V0.resolve(&mut setup)?;
-    let profile = Profile::behind(&token.source);
+    let profile = Profile::for_credential(&token.source);
     let organization = (setup.settings.text("organization")?)
         .or(profile.and_then(|profile| profile.active_organization_id))
         .or_else(|| variable("DAYTONA_ORGANIZATION_ID"));
@@ -54,9 +49,9 @@ struct V0 {
 }
 
 impl V0 {
-    async fn search(&self, filter: Option<(&str, &str)>) -> Result<Page> {
+    async fn search(&self, parameter: &str, value: Option<&str>) -> Result<Page> {
         let request = self.client.request(Method::GET, &["sandbox"]).await?.query("limit", PAGE_SIZE);
-        let request = filter.into_iter().fold(request, |request, (name, value)| request.query(name, value));
+        let request = request.optional_query(parameter, value);
         let (items, next) = match self.client.send(&request).await?.json()? {
             wire::Listing::Page { items, next_cursor } => (items, next_cursor),
             wire::Listing::Whole(items) => (items, None),
@@ -64,47 +59,16 @@ impl V0 {
         Ok(page(items, next, wire::Sandbox::convert))
     }
 
-    /// All that can be booted, or those taken of one sandbox.
-    async fn all_snapshots(&self, source: Option<&str>) -> Result<Vec<wire::Snapshot>> {
-        let request = self.client.request(Method::GET, &["snapshots"]).await?.query("limit", PAGE_SIZE);
-        let request = request.optional_query("sourceSandboxId", source);
-        let ask = |number: Option<u32>| {
-            let number = number.unwrap_or(1);
-            let request = request.clone().query("page", number);
-            async move {
-                let page: wire::SnapshotPage = self.client.send(&request).await?.json()?;
-                Ok((page.items, (f64::from(number) < page.total_pages).then_some(number + 1)))
-            }
-        };
-        let mut snapshots = every_page(ask).await?;
-        // An older server ignores the filter.
-        snapshots.retain(|it| source.is_none() || it.source_sandbox_id.as_deref() == source);
-        Ok(snapshots)
-    }
-
-    async fn find_snapshot(&self, name: &str) -> Result<Option<wire::Snapshot>> {
-        let request = self.client.request(Method::GET, &["snapshots", name]).await?;
-        match self.client.api.http.send(&request).await? {
-            response if response.status == 404 => Ok(None),
-            response => self.client.accept(response)?.json().map(Some),
-        }
-    }
-
     /// An older server drops the fields that it does not know.
     async fn check_honoured(&self, id: &str, spec: &Spec) -> Result<Sandbox> {
         let request = self.client.request(Method::GET, &["sandbox", id]).await?;
         let created: wire::Sandbox = ride_out(|| self.client.send(&request)).await?.json()?;
+        let blocks_all = created.network_block_all == Some(true);
+        let lacks_allow_list = created.domain_allow_list.as_ref().is_none_or(String::is_empty);
         let dropped = [
             ("--ttl", spec.ttl.is_some() && created.auto_destroy_at.is_none()),
-            (
-                "--network none",
-                spec.network == Some(Network::None) && created.network_block_all != Some(true),
-            ),
-            (
-                "--allow-host",
-                !spec.allowed_hosts.is_empty()
-                    && created.domain_allow_list.as_ref().is_none_or(String::is_empty),
-            ),
+            ("--network none", spec.network == Some(Network::None) && !blocks_all),
+            ("--allow-host", !spec.allowed_hosts.is_empty() && lacks_allow_list),
         ];
         match dropped.into_iter().find(|(_, is_dropped)| *is_dropped) {
             Some((flag, _)) => Err(Error::Failed(format!("this server ignored {flag}"))),
@@ -116,7 +80,7 @@ impl V0 {
 #[async_trait]
 impl Provider for V0 {
     async fn list(&self, cursor: Option<&str>) -> Result<Page> {
-        self.search(cursor.map(|cursor| ("cursor", cursor))).await
+        self.search("cursor", cursor).await
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
@@ -142,10 +106,11 @@ impl Provider for V0 {
             None => false,
         };
         let body = create::body(spec, is_snapshot)?;
-        let request =
-            self.client.request(Method::POST, &["sandbox"]).await?.json(body).timeout(CREATE_TIMEOUT);
+        let request = self.client.request(Method::POST, &["sandbox"]).await?;
+        let request = request.json(body).timeout(CREATE_TIMEOUT);
         let wire::Sandbox { id, .. } = self.client.send(&request).await?.json()?;
-        await_listed(&id, progress, || self.search(Some(("id", &id)))).await;
+        progress("waiting for it to be listed");
+        await_listed(&id, || self.search("id", Some(id.as_str()))).await;
         let checked = self.check_honoured(&id, spec).await;
         checked.map_err(|error| Error::Failed(format!("it was created as {}, but: {error}", clean(&id))))
     }
@@ -155,16 +120,12 @@ impl Provider for V0 {
         if verb == Verb::Stop && !loses(sandbox) && loses(&self.get(&sandbox.id).await?) {
             return Err(Error::Failed("stopping it may now delete it; refresh, and confirm that".into()));
         }
-        let (method, action) = match verb {
-            Verb::Start | Verb::Resume => (Method::POST, Some("start")),
-            Verb::Stop => (Method::POST, Some("stop")),
-            Verb::Pause => (Method::POST, Some("pause")),
-            Verb::Archive => (Method::POST, Some("archive")),
-            Verb::Recover => (Method::POST, Some("recover")),
-            Verb::Delete => (Method::DELETE, None),
+        let action = if verb == Verb::Resume { "start".to_owned() } else { verb.to_string() };
+        let request = match verb {
+            Verb::Delete => self.client.request(Method::DELETE, &["sandbox", &sandbox.id]).await?,
+            _ => self.client.request(Method::POST, &["sandbox", &sandbox.id, &action]).await?,
         };
-        let path: Vec<_> = ["sandbox", &sandbox.id].into_iter().chain(action).collect();
-        self.client.send(&self.client.request(method, &path).await?).await.map(drop)
+        self.client.send(&request).await.map(drop)
     }
 
     async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
@@ -174,16 +135,20 @@ impl Provider for V0 {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        pty::connect(&self.client, sandbox, request).await
+        terminal::connect(&self.client, sandbox, request).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
         let sandbox = self.get(sandbox_id).await?;
-        if sandbox.state == State::Running { pty::end(&self.client, &sandbox, session).await } else { Ok(()) }
+        if sandbox.state == State::Running {
+            terminal::end(&self.client, &sandbox, session).await
+        } else {
+            Ok(())
+        }
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        exec::start(&self.client, sandbox, command).await
+        spool::start(exec::Toolbox { client: self.client.clone(), sandbox: sandbox.clone() }, command).await
     }
 
     async fn metrics(&self, sandbox: &Sandbox) -> Result<Metrics> {
@@ -229,8 +194,8 @@ impl Provider for V0 {
 #[async_trait]
 impl FileTransfer for V0 {
     async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
-        let request =
-            self.client.toolbox(sandbox, Method::GET, &["files", "download"]).await?.query("path", path);
+        let request = self.client.toolbox(sandbox, Method::GET, &["files", "download"]).await?;
+        let request = request.query("path", path);
         Ok(self.client.api.http.download(&request, |response| self.client.parse_error(response)).await?.1)
     }
 
@@ -241,62 +206,6 @@ impl FileTransfer for V0 {
         let route = ["files", if is_older { "upload" } else { "upload-v2" }];
         let request = self.client.toolbox(sandbox, Method::POST, &route).await?.query("path", path);
         self.client.accept(toolbox::upload(&self.client.api.http, &request, content, length).await?).map(drop)
-    }
-}
-
-#[async_trait]
-impl Endpoints for V0 {
-    /// Every port has a URL, and asking which ones listen would reset the idle clock.
-    async fn list_endpoints(&self, _sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        Ok(Vec::new())
-    }
-
-    /// The token that comes with a plain URL opens the toolbox too, so a private port gets a signed URL.
-    async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
-        let Service::Port(port) = service else { return Ok(None) };
-        if PLATFORM_PORTS.contains(&port) {
-            return Err(Error::Invalid(format!("port {port} belongs to Daytona")));
-        }
-        let public = sandbox.memo.contains_key(wire::IS_PUBLIC);
-        let kind = if public { "preview-url" } else { "signed-preview-url" };
-        let path = ["sandbox", &sandbox.id, "ports", &port.to_string(), kind];
-        let request = self.client.request(Method::GET, &path).await?;
-        let request = if public { request } else { request.query("expiresInSeconds", SIGNED_URL_SECONDS) };
-        let wire::Preview { url } = self.client.send(&request).await?.json()?;
-        Ok(Some(Endpoint { port, url: web_url(&url), public, signed: !public, ..Endpoint::default() }))
-    }
-}
-
-#[async_trait]
-impl Snapshots for V0 {
-    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
-        Ok(self.all_snapshots(Some(&sandbox.id)).await?.into_iter().map(Snapshot::from).collect())
-    }
-
-    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
-        let name = snapshot_name(sandbox, name);
-        // The server would notice only in the background, and the old one would pass for the new.
-        if self.find_snapshot(&name).await?.is_some() {
-            return Err(Error::Invalid(format!("there is a snapshot `{name}` already")));
-        }
-        // A running machine can be saved only with its memory, and a container only without.
-        let with_memory = sandbox.memo.contains_key(wire::IS_VM);
-        let request = self.client.request(Method::POST, &["sandbox", &sandbox.id, "snapshot"]).await?;
-        self.client.send(&request.json(json!({ "name": name, "includeMemory": with_memory }))).await?;
-        let is_over = || async {
-            let state = self.get(&sandbox.id).await?.state;
-            Ok((state.own_word() != Some("snapshotting")).then_some(()))
-        };
-        wait_until(SNAPSHOT_TIMEOUT, is_over).await?.ok_or(Error::OutcomeUnknown)?;
-        match wait_until(LIST_LAG, || self.find_snapshot(&name)).await? {
-            Some(wire::Snapshot { error_reason: Some(reason), .. }) => Err(Error::Failed(abridge(&reason))),
-            Some(snapshot) => Ok(snapshot.into()),
-            None => Err(Error::Failed("that was accepted, but no snapshot came of it".into())),
-        }
-    }
-
-    async fn delete_snapshot(&self, _sandbox: &Sandbox, id: &str) -> Result<()> {
-        self.client.send(&self.client.request(Method::DELETE, &["snapshots", id]).await?).await.map(drop)
     }
 }
 

@@ -17,6 +17,10 @@ pub const GIB: f64 = (1 << 30) as f64;
 pub const IS_PUBLIC: &str = "public";
 pub const IS_VM: &str = "vm";
 
+fn bytes(gib: Option<f64>) -> Option<u64> {
+    gib.map(|gib| (gib * GIB) as u64)
+}
+
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub enum Listing {
@@ -60,7 +64,6 @@ pub struct Sandbox {
 impl Sandbox {
     /// `None` if it has been destroyed.
     pub fn convert(self) -> Option<model::Sandbox> {
-        let bytes = |gib: Option<f64>| gib.map(|gib| (gib * GIB) as u64);
         let flags = [(IS_PUBLIC, self.public == Some(true)), (IS_VM, self.is_vm())];
         let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| (name, String::new()));
         Some(model::Sandbox {
@@ -109,7 +112,7 @@ impl Sandbox {
         matches!(self.sandbox_class.as_deref(), Some("linux-vm" | "windows"))
     }
 
-    fn stopping(&self) -> Consequence {
+    fn stop_consequence(&self) -> Consequence {
         // Stopping destroys a sandbox of several GPU nodes, and a list does not say how many there are.
         let has_gpu = self.gpu.is_some_and(|gpus| gpus > 0.0);
         match (self.auto_delete_interval, self.node_count) {
@@ -125,7 +128,7 @@ impl Sandbox {
         let has_sh = self.sandbox_class.as_deref() != Some("windows");
         let taking = if self.is_vm() { "saves its files and memory" } else { "saves its files" };
         Capabilities {
-            stop: Some(self.stopping()),
+            stop: Some(self.stop_consequence()),
             pause: self.is_vm().then_some(Consequence::KeepsEverything),
             archive: Some(Consequence::KeepsFiles),
             // One whose machine is lost comes back from its last backup.
@@ -189,16 +192,11 @@ impl From<Snapshot> for model::Snapshot {
     fn from(snapshot: Snapshot) -> Self {
         Self {
             created_at: timestamp(&snapshot.created_at),
-            size_bytes: snapshot.size.map(|gib| (gib * GIB) as u64),
+            size_bytes: bytes(snapshot.size),
             id: snapshot.id,
             name: Some(snapshot.name),
         }
     }
-}
-
-#[derive(Deserialize)]
-pub struct Preview {
-    pub url: String,
 }
 
 #[derive(Deserialize)]

@@ -8,40 +8,45 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::super::login::{explain_rejection, is_sign_in_token};
-use super::super::toolbox;
+use super::super::{PAGE_SIZE, toolbox};
 use super::wire;
 use crate::model::{Error, Result, Sandbox, State};
 use crate::net::{Request, Response};
-use crate::provider::support::Api;
+use crate::provider::support::{self, Api};
 use crate::provider::transport::check_still_usable;
 
 /// A token is replaced this long before it expires.
-const MARGIN: SignedDuration = SignedDuration::from_secs(60);
+const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_secs(60);
 
 pub struct Client {
     pub api: Api,
     /// What a sign-in token is exchanged for. A key belongs to one already.
     project: Option<String>,
-    project_token: Mutex<Option<Lease>>,
-    /// By the sandbox's id.
-    toolbox_tokens: Mutex<HashMap<String, Lease>>,
-    /// The collections that were last served by the plain list.
-    unsearchable: Mutex<HashSet<String>>,
+    cache: Mutex<Cache>,
 }
 
-#[derive(Clone)]
-struct Lease {
+#[derive(Default)]
+struct Cache {
+    project_token: Option<CachedToken>,
+    /// By the sandbox's id.
+    toolbox_tokens: HashMap<String, CachedToken>,
+    /// The collections that were last served by the plain list.
+    unsearchable: HashSet<String>,
+}
+
+struct CachedToken {
     token: SecretString,
     until: Timestamp,
 }
 
-impl Lease {
+impl CachedToken {
     fn valid_token(&self) -> Option<SecretString> {
-        (self.until.duration_since(Timestamp::now()) > MARGIN).then(|| self.token.clone())
+        (self.until.duration_since(Timestamp::now()) > RENEWAL_MARGIN).then(|| self.token.clone())
     }
 }
 
@@ -57,14 +62,27 @@ struct ToolboxToken {
     expires_at: Timestamp,
 }
 
-pub fn code(response: &Response) -> String {
+pub fn error_code(response: &Response) -> String {
     response.json::<Value>().unwrap_or_default()["code"].as_str().unwrap_or_default().to_owned()
+}
+
+/// `ask` is given the cursor of each page but the first.
+pub async fn every_page<T, F>(ask: impl Fn(Option<String>) -> F) -> Result<Vec<T>>
+where
+    T: DeserializeOwned,
+    F: Future<Output = Result<Response>>,
+{
+    let ask = &ask;
+    let page = |cursor| async move {
+        let wire::Listing { items, next_cursor } = ask(cursor).await?.json()?;
+        Ok((items, next_cursor.filter(|cursor| !cursor.is_empty())))
+    };
+    support::every_page(page).await
 }
 
 impl Client {
     pub fn new(api: Api, project: Option<String>) -> Self {
-        let (project_token, toolbox_tokens, unsearchable) = Default::default();
-        Self { api, project, project_token, toolbox_tokens, unsearchable }
+        Self { api, project, cache: Mutex::default() }
     }
 
     pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
@@ -78,7 +96,7 @@ impl Client {
     }
 
     async fn exchange(&self, sign_in_token: &SecretString, project: &str) -> Result<SecretString> {
-        if let Some(token) = self.project_token.lock().as_ref().and_then(Lease::valid_token) {
+        if let Some(token) = self.cache.lock().project_token.as_ref().and_then(CachedToken::valid_token) {
             return Ok(token);
         }
         let request = self.api.request(Method::POST, &["auth", "token"]).await?.json(json!({
@@ -89,12 +107,9 @@ impl Client {
         }));
         let granted: ProjectToken = self.send(&Request { repeatable: true, ..request }).await?.json()?;
         let until = Timestamp::now() + SignedDuration::from_secs(granted.expires_in.into());
-        Ok(self
-            .project_token
-            .lock()
-            .insert(Lease { token: granted.access_token.into(), until })
-            .token
-            .clone())
+        let token = SecretString::from(granted.access_token);
+        self.cache.lock().project_token = Some(CachedToken { token: token.clone(), until });
+        Ok(token)
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
@@ -104,7 +119,9 @@ impl Client {
     /// For a request in which only the sandbox can be what is not found.
     pub async fn send_about_sandbox(&self, request: &Request) -> Result<Response> {
         match self.api.http.send(request).await? {
-            response if response.status == 404 && code(&response) == "NOT_FOUND" => Err(Error::NotFound),
+            response if response.status == 404 && error_code(&response) == "NOT_FOUND" => {
+                Err(Error::NotFound)
+            }
             response => self.accept(response),
         }
     }
@@ -112,9 +129,9 @@ impl Client {
     fn accept(&self, response: Response) -> Result<Response> {
         match response.status.as_u16() {
             200..300 => return Ok(response),
-            401 => *self.project_token.lock() = None,
+            401 => self.cache.lock().project_token = None,
             // A quota, which waiting does not lift.
-            429 if code(&response) == "LIMIT_EXCEEDED" => {
+            429 if error_code(&response) == "LIMIT_EXCEEDED" => {
                 return Err(Error::Failed(response.explanation().unwrap_or("a quota is used up".into())));
             }
             _ => {}
@@ -122,15 +139,21 @@ impl Client {
         Err(explain_rejection(self.api.parse_error(response), &self.api))
     }
 
-    /// A deployment serves either the search or the plain list, and a passing failure of one is no reason
+    /// A deployment serves either the search or the plain list, and a temporary failure of one is no reason
     /// to ask the other.
-    pub async fn search(&self, collection: &str, query: &[(&str, &str)]) -> Result<Response> {
+    pub async fn search(
+        &self,
+        collection: &str,
+        filter: Option<(&str, &str)>,
+        cursor: Option<String>,
+    ) -> Result<Response> {
         let ask = async |path: &[&str]| {
-            let request = self.request(Method::GET, path).await?;
-            self.api
-                .http
-                .send(&query.iter().fold(request, |request, (name, value)| request.query(name, value)))
-                .await
+            let request = self.request(Method::GET, path).await?.query("limit", PAGE_SIZE);
+            let mut request = request.optional_query("cursor", cursor.as_deref());
+            if let Some((name, value)) = filter {
+                request = request.query(name, value);
+            }
+            self.api.http.send(&request).await
         };
         if self.can_search(collection) {
             let response = ask(&[collection, "search"]).await?;
@@ -140,32 +163,24 @@ impl Client {
         }
         let response = ask(&[collection]).await?;
         if response.status.is_success() {
-            self.unsearchable.lock().insert(collection.into())
+            self.cache.lock().unsearchable.insert(collection.into())
         } else {
-            self.unsearchable.lock().remove(collection)
+            self.cache.lock().unsearchable.remove(collection)
         };
         self.accept(response)
     }
 
     pub fn can_search(&self, collection: &str) -> bool {
-        !self.unsearchable.lock().contains(collection)
+        !self.cache.lock().unsearchable.contains(collection)
     }
 
     pub async fn get(&self, id: &str) -> Result<Sandbox> {
         let request = self.request(Method::GET, &["sandboxes", id]).await?;
         self.send_about_sandbox(&request).await?.json::<wire::Sandbox>()?.convert().ok_or(Error::NotFound)
     }
-
-    async fn get_running(&self, id: &str) -> Result<Sandbox> {
-        let sandbox = self.get(id).await?;
-        match sandbox.state {
-            State::Running => Ok(sandbox),
-            state => Err(Error::Failed(format!("it is {state}"))),
-        }
-    }
 }
 
-/// The way into one sandbox. Any request to it may wake a sandbox that has come to rest.
+/// The API inside one sandbox. Any request to it may wake a paused or stopped sandbox.
 #[derive(Clone)]
 pub struct Toolbox {
     pub client: Arc<Client>,
@@ -176,15 +191,16 @@ pub struct Toolbox {
 impl Toolbox {
     /// Reads the state afresh, since a row of the list may be old.
     pub async fn open(client: &Arc<Client>, id: &str) -> Result<Self> {
-        Self::of_running(client, &client.get_running(id).await?)
+        let sandbox = client.get(id).await?;
+        if sandbox.state != State::Running {
+            return Err(Error::Failed(format!("it is {}", sandbox.state)));
+        }
+        Self::of_running(client, &sandbox)
     }
 
     pub fn of_running(client: &Arc<Client>, sandbox: &Sandbox) -> Result<Self> {
-        Ok(Self {
-            client: client.clone(),
-            id: sandbox.id.clone(),
-            base: toolbox::locate(&client.api.base, sandbox)?,
-        })
+        let base = toolbox::locate(&client.api.base, sandbox)?;
+        Ok(Self { client: client.clone(), id: sandbox.id.clone(), base })
     }
 
     /// To be asked before any request that the user did not just cause.
@@ -197,30 +213,31 @@ impl Toolbox {
     }
 
     async fn token(&self) -> Result<SecretString> {
-        let tokens = &self.client.toolbox_tokens;
-        if let Some(token) = tokens.lock().get(&self.id).and_then(Lease::valid_token) {
+        let cache = &self.client.cache;
+        if let Some(token) = cache.lock().toolbox_tokens.get(&self.id).and_then(CachedToken::valid_token) {
             return Ok(token);
         }
         let request = self.client.request(Method::POST, &["sandboxes", &self.id, "access-token"]).await?;
         let request = Request { repeatable: true, ..request }.json(json!({}));
         let granted: ToolboxToken = self.client.send_about_sandbox(&request).await?.json()?;
         let token = SecretString::from(granted.access_token);
-        tokens.lock().insert(self.id.clone(), Lease { token: token.clone(), until: granted.expires_at });
+        let cached = CachedToken { token: token.clone(), until: granted.expires_at };
+        cache.lock().toolbox_tokens.insert(self.id.clone(), cached);
         Ok(token)
     }
 
     /// Any status is a response. A token that is refused is replaced once.
-    pub async fn ask(&self, request: &Request) -> Result<Response> {
+    pub async fn send_unchecked(&self, request: &Request) -> Result<Response> {
         let response = self.client.api.http.send(request).await?;
         if response.status != 401 {
             return Ok(response);
         }
-        self.client.toolbox_tokens.lock().remove(&self.id);
+        self.client.cache.lock().toolbox_tokens.remove(&self.id);
         self.client.api.http.send(&Request { bearer: Some(self.token().await?), ..request.clone() }).await
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
-        self.accept(self.ask(request).await?)
+        self.accept(self.send_unchecked(request).await?)
     }
 
     pub fn accept(&self, response: Response) -> Result<Response> {
@@ -228,12 +245,10 @@ impl Toolbox {
     }
 
     pub fn parse_error(&self, response: Response) -> Error {
-        match response.status.as_u16() {
-            401 => {
-                self.client.toolbox_tokens.lock().remove(&self.id);
-                Error::Unreachable("its toolbox refused the token that Daytona made for it".into())
-            }
-            _ => response.into_error(),
+        if response.status != 401 {
+            return response.into_error();
         }
+        self.client.cache.lock().toolbox_tokens.remove(&self.id);
+        Error::Unreachable("its toolbox refused the token that Daytona made for it".into())
     }
 }

@@ -11,7 +11,7 @@ use sse_stream::SseStream;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 
-use super::client::{Toolbox, code};
+use super::client::{Toolbox, error_code};
 use super::wire::{Frame, Process};
 use crate::config::json_text;
 use crate::model::{Error, Result, abridge};
@@ -27,8 +27,8 @@ const INPUT_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 struct Running {
     toolbox: Toolbox,
     id: String,
-    /// False during an outage, when a piece of input would be sent only to meet an unknown fate.
-    is_linked: watch::Sender<bool>,
+    /// False during an outage, when a piece of input might be lost without our knowing.
+    is_connected: watch::Sender<bool>,
 }
 
 pub async fn start(toolbox: Toolbox, command: Command) -> Result<Execution> {
@@ -42,9 +42,9 @@ pub async fn start(toolbox: Toolbox, command: Command) -> Result<Execution> {
         "stdin": "open",
         "keepLogs": "on_exit_ttl",
     }));
-    let Process { id, .. } =
-        toolbox.send(&toolbox.request(Method::POST, &["processes"]).await?.json(body)).await?.json()?;
-    let running = Running { toolbox, id, is_linked: watch::Sender::new(true) };
+    let request = toolbox.request(Method::POST, &["processes"]).await?.json(body);
+    let Process { id, .. } = toolbox.send(&request).await?.json()?;
+    let running = Running { toolbox, id, is_connected: watch::Sender::new(true) };
     let (execution, stdin, output) = Execution::pair();
     tokio::spawn(async move {
         let ending = tokio::select! {
@@ -75,7 +75,7 @@ impl Running {
         let mut followed = self.follow(&mut cursor, &mut outage, output).await;
         while followed != Ok(true) {
             if let Err(error) = followed {
-                self.is_linked.send_replace(false);
+                self.is_connected.send_replace(false);
                 outage.wait(error).await?;
             }
             followed = match self.toolbox.check_running().await {
@@ -89,7 +89,7 @@ impl Running {
         ride_out(read).await?.json::<Process>()?.outcome()
     }
 
-    /// Returns whether the log has ended. The stream has no heartbeat, so a silent one is left for another.
+    /// Returns whether the log has ended. The stream has no heartbeat, so a silent one is reopened.
     async fn follow(
         &self,
         cursor: &mut String,
@@ -101,7 +101,7 @@ impl Running {
         let request = request.header("accept", "text/event-stream")?;
         let http = &self.toolbox.client.api.http;
         let (_, chunks) = http.download(&request, |response| self.toolbox.parse_error(response)).await?;
-        self.is_linked.send_replace(true);
+        self.is_connected.send_replace(true);
         let opened = Instant::now();
         let mut events = SseStream::from_bytes_stream(chunks);
         loop {
@@ -149,7 +149,7 @@ impl Running {
 
     /// An empty piece ends the input. Returns false if the command has closed it, which it may.
     async fn write(&self, piece: &[u8]) -> Result<bool> {
-        let _ = self.is_linked.subscribe().wait_for(|&is_linked| is_linked).await;
+        let _ = self.is_connected.subscribe().wait_for(|&is_connected| is_connected).await;
         let request = self.toolbox.request(Method::POST, &["processes", &self.id, "stdin"]).await?;
         let request = if piece.is_empty() {
             Request { repeatable: true, ..request }.json(json!({ "eof": true }))
@@ -158,11 +158,11 @@ impl Running {
             request.json(body).timeout(INPUT_TIMEOUT)
         };
         // Pieces have no numbers, so one that may have arrived cannot be sent again.
-        let response = self.toolbox.ask(&request).await.map_err(|error| match error {
+        let response = self.toolbox.send_unchecked(&request).await.map_err(|error| match error {
             Error::OutcomeUnknown => Error::Failed("the link broke while input was on its way".into()),
             other => other,
         })?;
-        if matches!(&*code(&response), "STDIN_CLOSED" | "STDIN_UNAVAILABLE" | "PROCESS_TERMINAL") {
+        if matches!(&*error_code(&response), "STDIN_CLOSED" | "STDIN_UNAVAILABLE" | "PROCESS_TERMINAL") {
             return Ok(false);
         }
         self.toolbox.accept(response).map(|_| true)

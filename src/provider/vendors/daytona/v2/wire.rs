@@ -138,12 +138,12 @@ impl Sandbox {
 
     fn capabilities(&self) -> Capabilities {
         let class = self.class.as_deref().unwrap_or_default();
-        let can_rest = self.persistent == Some(true) && class != "gpu";
+        let can_stop = self.persistent == Some(true) && class != "gpu";
         let snapshots =
             SnapshotSupport { taking: "saves its files and memory", interrupts: false, restores: false };
         Capabilities {
-            stop: can_rest.then_some(Consequence::KeepsFiles),
-            pause: can_rest.then_some(Consequence::KeepsEverything),
+            stop: can_stop.then_some(Consequence::KeepsFiles),
+            pause: can_stop.then_some(Consequence::KeepsEverything),
             delete: Some(Consequence::LosesFiles),
             extend: true,
             shells: Some(Shells::default()),
@@ -196,11 +196,6 @@ impl From<Port> for Endpoint {
 }
 
 #[derive(Deserialize)]
-pub struct SignedUrl {
-    pub url: String,
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Metrics {
     /// From 0 to 1, of all its CPUs.
@@ -212,11 +207,9 @@ pub struct Metrics {
 
 impl From<Metrics> for model::Metrics {
     fn from(metrics: Metrics) -> Self {
+        let cpu = metrics.cpu_utilization.zip(metrics.cpu_count);
         Self {
-            cpu_percent: metrics
-                .cpu_utilization
-                .zip(metrics.cpu_count)
-                .map(|(share, cpus)| share * cpus * 100.0),
+            cpu_percent: cpu.map(|(share, cpus)| share * cpus * 100.0),
             memory_bytes: metrics.memory_usage_bytes,
             memory_limit_bytes: metrics.memory_total_bytes,
             of_host: false,

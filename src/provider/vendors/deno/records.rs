@@ -1,4 +1,4 @@
-//! What Deno says once and never lists: a sandbox's deadline and its URLs. Each sandbox has one file.
+//! A sandbox's deadline and URLs, which Deno returns once and never lists. Each sandbox has one local file.
 
 use std::path::PathBuf;
 
@@ -12,33 +12,33 @@ use crate::model::Result;
 use crate::provider::support::remembered;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Note {
+pub struct Record {
     /// Known only for a sandbox that was created here.
     pub created_at: Option<Timestamp>,
     pub stop_at: Option<Timestamp>,
     pub urls: Vec<(u16, Url)>,
 }
 
-impl Format for Note {
+impl Format for Record {
     const VERSION: u32 = 1;
 }
 
-pub struct Notes {
+pub struct Records {
     pub folder: PathBuf,
 }
 
-impl Notes {
+impl Records {
     fn path(&self, id: &str) -> Result<PathBuf> {
         region_of(id).map(|_| self.folder.join(id).with_extension("json"))
     }
 
-    pub fn read(&self, id: &str) -> Result<Note> {
+    pub fn read(&self, id: &str) -> Result<Record> {
         remembered::read(&self.path(id)?)
     }
 
-    pub async fn change(&self, id: &str, change: impl FnOnce(&mut Note) + Send + 'static) -> Result<()> {
-        let change = move |note: &mut Note| {
-            change(note);
+    pub async fn change(&self, id: &str, change: impl FnOnce(&mut Record) + Send + 'static) -> Result<()> {
+        let change = move |record: &mut Record| {
+            change(record);
             Ok(())
         };
         remembered::update(self.path(id)?, change).await

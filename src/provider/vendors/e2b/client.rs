@@ -1,5 +1,6 @@
-//! The control API: its paging, and what its refusals mean.
+//! The control API: its paging, and what its errors mean.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::SignedDuration;
@@ -9,6 +10,7 @@ use reqwest::header::DATE;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::hosts::Hosts;
 use super::wire::{Detail, ErrorBody, Handle};
 use crate::model::{Error, Result};
 use crate::net::{Request, Response};
@@ -21,26 +23,30 @@ const PAGE_SIZE: usize = 100;
 const UNKNOWN_ROUTE: &str = "no matching operation";
 const UNRESPONSIVE_GUEST: &str = "sandbox_snapshot_guest_agent_unresponsive";
 
-pub struct Control(pub Api);
+pub struct Client {
+    pub api: Api,
+    pub hosts: Hosts,
+    /// Where pauses are announced to other sandbar processes.
+    pub notice_folder: PathBuf,
+}
 
-impl Control {
+impl Client {
     pub async fn get(&self, path: &[&str]) -> Result<Request> {
-        self.0.request(Method::GET, path).await
+        self.api.request(Method::GET, path).await
     }
 
     pub async fn change(&self, method: Method, path: &[&str]) -> Result<Request> {
-        Ok(self.0.request(method, path).await?.timeout(CHANGE_TIMEOUT))
+        Ok(self.api.request(method, path).await?.timeout(CHANGE_TIMEOUT))
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
-        self.checked(request, self.0.http.send(request).await?)
+        self.checked(request, self.api.http.send(request).await?)
     }
 
     /// For a route whose only possible not-found is the sandbox in its path.
     pub async fn send_about_sandbox(&self, request: &Request) -> Result<Response> {
-        let response = self.0.http.send(request).await?;
-        let is_gone =
-            |parse_error: ErrorBody| parse_error.code == 404 && !parse_error.message.contains(UNKNOWN_ROUTE);
+        let response = self.api.http.send(request).await?;
+        let is_gone = |body: ErrorBody| body.code == 404 && !body.message.contains(UNKNOWN_ROUTE);
         if response.status == 404 && response.json().is_ok_and(is_gone) {
             return Err(Error::NotFound);
         }
@@ -51,25 +57,25 @@ impl Control {
         if response.status.is_success() {
             return Ok(response);
         }
-        let parse_error: ErrorBody = response.json().unwrap_or_default();
+        let body: ErrorBody = response.json().unwrap_or_default();
         Err(match response.status.as_u16() {
             // Waiting does not free a place in the quota.
-            429 if parse_error.message.contains("concurrent") => {
+            429 if body.message.contains("concurrent") => {
                 Error::Failed(response.explanation().unwrap_or_default())
             }
-            409 if parse_error.error_code.as_deref() == Some(UNRESPONSIVE_GUEST) => {
+            409 if body.error_code.as_deref() == Some(UNRESPONSIVE_GUEST) => {
                 Error::Failed("it had hung when it was paused; try again to boot it from its disk".into())
             }
             502 | 504 if !request.repeatable => Error::OutcomeUnknown,
-            _ => self.0.parse_error(response),
+            _ => self.api.parse_error(response),
         })
     }
 
     pub async fn detail(&self, id: &str) -> Result<Detail> {
         let response = self.send_about_sandbox(&self.get(&["sandboxes", id]).await?).await?;
-        let date =
-            response.headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
-        Ok(Detail { read_at: date, ..response.json()? })
+        let date = response.headers.get(DATE);
+        let read_at = date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        Ok(Detail { read_at, ..response.json()? })
     }
 
     /// Resumes the sandbox if it is paused, and gives it at least `ttl` from now.
@@ -97,9 +103,8 @@ impl Control {
 
     pub async fn every_page<T: DeserializeOwned>(&self, request: Request) -> Result<Vec<T>> {
         let request = &request;
-        every_page(
-            |cursor: Option<String>| async move { self.page(request.clone(), cursor.as_deref()).await },
-        )
-        .await
+        let page =
+            |cursor: Option<String>| async move { self.page(request.clone(), cursor.as_deref()).await };
+        every_page(page).await
     }
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval_at, timeout};
 
-use super::rpc::{self, Event, Outflow, Rpc};
+use super::rpc::{self, Event, OutStream, Rpc};
 use crate::model::{Error, Result};
 use crate::net::PING_INTERVAL;
 use crate::net::websocket::{Message, Socket};
@@ -33,8 +33,8 @@ pub struct Spawned {
 }
 
 /// Starts a process whose input is the returned stream. Its outputs are `piped` or `null`.
-pub async fn spawn(rpc: &mut Rpc, command: Command, outputs: &str) -> Result<(Spawned, Outflow)> {
-    let stdin = rpc.open_outflow().await?;
+pub async fn spawn(rpc: &mut Rpc, command: Command, outputs: &str) -> Result<(Spawned, OutStream)> {
+    let stdin = rpc.open_stream().await?;
     let mut params = json!({
         "command": command.argv.first(),
         "args": command.argv.get(1..),
@@ -58,27 +58,23 @@ pub struct Watch {
 
 impl Watch {
     pub async fn begin(rpc: &mut Rpc, spawned: Spawned) -> Result<Self> {
-        let wait_id = rpc.ask("processWait", json!({ "pid": spawned.pid })).await?;
+        let wait_id = rpc.send_request("processWait", json!({ "pid": spawned.pid })).await?;
         Ok(Self { spawned, wait_id, status: None })
     }
 
-    pub fn note(&mut self, event: Event) -> Result<Option<ExecOutput>> {
+    pub fn handle(&mut self, event: Event) -> Result<Option<ExecOutput>> {
         let Spawned { stdout_stream_id: stdout, stderr_stream_id: stderr, .. } = &mut self.spawned;
         match event {
-            Event::Data(stream, bytes) if *stdout == Some(stream) => {
-                return Ok(Some(ExecOutput::Stdout(bytes)));
-            }
-            Event::Data(stream, bytes) if *stderr == Some(stream) => {
-                return Ok(Some(ExecOutput::Stderr(bytes)));
-            }
-            Event::End(stream) if *stdout == Some(stream) => *stdout = None,
-            Event::End(stream) if *stderr == Some(stream) => *stderr = None,
-            Event::Answer(id, outcome) if id == self.wait_id => {
+            Event::Data(id, bytes) if *stdout == Some(id) => return Ok(Some(ExecOutput::Stdout(bytes))),
+            Event::Data(id, bytes) if *stderr == Some(id) => return Ok(Some(ExecOutput::Stderr(bytes))),
+            Event::End(id) if *stdout == Some(id) => *stdout = None,
+            Event::End(id) if *stderr == Some(id) => *stderr = None,
+            Event::Response(id, outcome) if id == self.wait_id => {
                 let exit = outcome?;
                 let status = exit["signal"].as_str().and_then(signal_status);
                 let status = status.or(i32::deserialize(&exit["code"]).ok());
-                self.status =
-                    Some(status.ok_or_else(|| Error::Failed("Deno does not say how it ended".into()))?);
+                let status = status.ok_or_else(|| Error::Failed("Deno does not say how it ended".into()))?;
+                self.status = Some(status);
             }
             Event::Broken(error) => return Err(error),
             _ => {}
@@ -87,7 +83,7 @@ impl Watch {
     }
 }
 
-pub async fn run(mut rpc: Rpc, command: Command) -> Result<Execution> {
+pub async fn start(mut rpc: Rpc, command: Command) -> Result<Execution> {
     let (spawned, stdin) = spawn(&mut rpc, command, "piped").await?;
     let kill = rpc::request(rpc.next_id(), "processKill", json!({ "pid": spawned.pid }));
     let watch = Watch::begin(&mut rpc, spawned).await?;
@@ -123,7 +119,7 @@ pub async fn run(mut rpc: Rpc, command: Command) -> Result<Execution> {
 async fn write(
     sink: &mut SplitSink<Socket, Message>,
     mut from_user: mpsc::Receiver<Bytes>,
-    stdin: Outflow,
+    stdin: OutStream,
     pieces_sent: &AtomicU64,
 ) {
     let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
@@ -159,7 +155,7 @@ async fn read<E>(
     let mut pieces_taken = 0;
     loop {
         while let Some(event) = early.pop_front() {
-            match watch.note(event)? {
+            match watch.handle(event)? {
                 Some(ExecOutput::Exit(status)) => return Ok(status),
                 Some(output) => _ = to_user.send(output).await,
                 None => {}

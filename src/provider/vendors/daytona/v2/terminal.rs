@@ -8,7 +8,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::super::terminal::{self, Remote};
-use super::client::{Toolbox, code};
+use super::client::{Toolbox, error_code};
 use super::wire::{Listing, LogPage, Process};
 use crate::model::{Error, Result, Size};
 use crate::net::Request;
@@ -32,10 +32,10 @@ pub async fn connect(toolbox: Toolbox, request: &SessionRequest) -> Result<Conne
         None => start(&toolbox, request).await?,
     };
     let (log, cursor) = read_log(&toolbox, &process).await?;
-    let upgrade =
-        toolbox.request(Method::GET, &["processes", &process.id, "attach"]).await?.query("cursor", cursor);
-    let (_, socket) =
-        toolbox.client.api.http.websocket(&upgrade, |response| toolbox.parse_error(response)).await?;
+    let upgrade = toolbox.request(Method::GET, &["processes", &process.id, "attach"]).await?;
+    let upgrade = upgrade.query("cursor", cursor);
+    let http = &toolbox.client.api.http;
+    let (_, socket) = http.websocket(&upgrade, |response| toolbox.parse_error(response)).await?;
     // A new shell's first output is live: it may hold a query that waits for an answer.
     let (attached, early) =
         if is_new { (Attached::New, log.into()) } else { (Attached::Replay(log), Bytes::new()) };
@@ -47,8 +47,8 @@ pub async fn end(toolbox: &Toolbox, session: &str) -> Result<()> {
     let Some(process) = find(toolbox, session).await? else { return Ok(()) };
     let request = toolbox.request(Method::POST, &["processes", &process.id, "signals"]).await?;
     let hang_up = json!({ "signal": "SIGHUP", "escalateAfterMs": KILL_AFTER_MILLISECONDS });
-    match toolbox.ask(&request.json(hang_up)).await? {
-        response if matches!(&*code(&response), "PROCESS_TERMINAL" | "PROCESS_NOT_FOUND") => Ok(()),
+    match toolbox.send_unchecked(&request.json(hang_up)).await? {
+        response if matches!(&*error_code(&response), "PROCESS_TERMINAL" | "PROCESS_NOT_FOUND") => Ok(()),
         response => toolbox.accept(response).map(drop),
     }
 }
@@ -57,7 +57,7 @@ fn name(session: &str) -> String {
     format!("sandbar-{session}")
 }
 
-fn size_of(size: Size) -> Value {
+fn size_json(size: Size) -> Value {
     json!({ "cols": size.columns(), "rows": size.rows() })
 }
 
@@ -72,18 +72,18 @@ async fn start(toolbox: &Toolbox, request: &SessionRequest) -> Result<Process> {
         "kind": "pty",
         "name": name(&request.id),
         "tag": "sandbar",
-        "terminal": size_of(request.size),
+        "terminal": size_json(request.size),
         "env": { "TERM": "xterm-256color", "COLORTERM": "truecolor" },
         "stdin": "open",
         "keepLogs": "on_exit_ttl",
     });
-    match toolbox.ask(&toolbox.request(Method::POST, &["processes"]).await?.json(body)).await? {
-        // Its name makes it safe to try again.
-        response if response.status.is_server_error() => {
-            Err(Error::Unreachable(response.into_error().to_string()))
-        }
-        response => toolbox.accept(response)?.json(),
+    let create = toolbox.request(Method::POST, &["processes"]).await?.json(body);
+    let response = toolbox.send_unchecked(&create).await?;
+    // Its name makes it safe to try again.
+    if response.status.is_server_error() {
+        return Err(Error::Unreachable(response.into_error().to_string()));
     }
+    toolbox.accept(response)?.json()
 }
 
 /// Returns the end of the log, and the cursor after it. The socket's own frames carry none.
@@ -93,8 +93,8 @@ async fn read_log(toolbox: &Toolbox, process: &Process) -> Result<(Vec<u8>, Stri
     let mut log = Vec::new();
     let mut cursor = String::new();
     for _ in 0..MAX_LOG_PAGES {
-        let response = toolbox.ask(&request.clone().query("cursor", &cursor)).await?;
-        if code(&response) == "CURSOR_EXPIRED" {
+        let response = toolbox.send_unchecked(&request.clone().query("cursor", &cursor)).await?;
+        if error_code(&response) == "CURSOR_EXPIRED" {
             let first = response.json::<Value>()?["firstAvailableCursor"].as_str().map(String::from);
             cursor = first.ok_or_else(|| Error::Unreachable("the shell's log moved on".into()))?;
             log.clear();
@@ -126,8 +126,8 @@ impl Pty {
         // A pause closes the socket too, and a question to the toolbox could undo it.
         self.toolbox.check_running().await?;
         let request = self.toolbox.request(Method::GET, &["processes", &self.id]).await?;
-        let response = self.toolbox.ask(&request).await?;
-        if code(&response) == "PROCESS_NOT_FOUND" {
+        let response = self.toolbox.send_unchecked(&request).await?;
+        if error_code(&response) == "PROCESS_NOT_FOUND" {
             return Ok(Some(End::Exited(None)));
         }
         let process: Process = self.toolbox.accept(response)?.json()?;
@@ -149,7 +149,7 @@ impl Remote for Pty {
 
     async fn resize(&self, size: Size) {
         if let Ok(request) = self.toolbox.request(Method::POST, &["processes", &self.id, "resize"]).await {
-            let _ = self.toolbox.send(&Request { repeatable: true, ..request }.json(size_of(size))).await;
+            let _ = self.toolbox.send(&Request { repeatable: true, ..request }.json(size_json(size))).await;
         }
     }
 

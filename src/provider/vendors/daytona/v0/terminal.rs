@@ -41,9 +41,10 @@ pub async fn connect(
     request: &SessionRequest,
 ) -> Result<Connection> {
     let id = request.id.as_str();
-    let (columns, rows) = sides(request.size);
+    let (columns, rows) = clamp_size(request.size);
+    let envs = json!({ "COLORTERM": "truecolor" });
     // Without `lazyStart` the first prompt is printed before anybody listens.
-    let wanted = json!({ "id": id, "cols": columns, "rows": rows, "lazyStart": true, "envs": { "COLORTERM": "truecolor" } });
+    let wanted = json!({ "id": id, "cols": columns, "rows": rows, "lazyStart": true, "envs": envs });
     let create = client.toolbox(sandbox, Method::POST, &["process", "pty"]).await?.json(wanted);
     let attached = match client.api.http.send(&create).await? {
         response if response.status == 409 => Attached::AfterGap,
@@ -55,8 +56,8 @@ pub async fn connect(
     };
     // No subprotocol is offered, since the daemon would not echo it.
     let upgrade = client.toolbox(sandbox, Method::GET, &["process", "pty", id, "connect"]).await?;
-    let (_, mut socket) =
-        client.api.http.websocket(&upgrade, |response| client.parse_error(response)).await?;
+    let parse_error = |response| client.parse_error(response);
+    let (_, mut socket) = client.api.http.websocket(&upgrade, parse_error).await?;
     let early = timeout(toolbox::TIMEOUT, await_connected(&mut socket)).await;
     let early = early.map_err(|_| Error::Unreachable("the terminal did not become ready".into()))??;
     let resize = client.toolbox(sandbox, Method::POST, &["process", "pty", id, "resize"]).await?;
@@ -78,7 +79,7 @@ pub async fn end(client: &Client, sandbox: &Sandbox, session: &str) -> Result<()
     }
 }
 
-fn sides(size: Size) -> (u16, u16) {
+fn clamp_size(size: Size) -> (u16, u16) {
     (size.columns().min(MAX_SIDE), size.rows().min(MAX_SIDE))
 }
 
@@ -111,20 +112,17 @@ impl Remote for Pty {
         match message {
             Message::Binary(bytes) => Some(Output::Bytes(bytes)),
             // Any status but 0 comes with the code of an internal error, so only the reason counts.
-            Message::Close(Some(frame)) => {
-                let end = match serde_json::from_str(&frame.reason) {
-                    // Go gives -1 for a signal that it does not name.
-                    Ok(CloseReason { exit_code }) => End::Exited(Some(exit_code).filter(|&code| code >= 0)),
-                    Err(_) => End::Lost(close_reason(&frame)?),
-                };
-                Some(Output::End(end))
-            }
+            Message::Close(Some(frame)) => Some(Output::End(match serde_json::from_str(&frame.reason) {
+                // Go gives -1 for a signal that it does not name.
+                Ok(CloseReason { exit_code }) => End::Exited(Some(exit_code).filter(|&code| code >= 0)),
+                Err(_) => End::Lost(close_reason(&frame)?),
+            })),
             _ => None,
         }
     }
 
     async fn resize(&self, size: Size) {
-        let (columns, rows) = sides(size);
+        let (columns, rows) = clamp_size(size);
         let _ = self.client.send(&self.resize.clone().json(json!({ "cols": columns, "rows": rows }))).await;
     }
 
