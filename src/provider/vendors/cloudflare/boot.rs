@@ -10,35 +10,35 @@ use reqwest::Method;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-use super::bridge::{BOOT_TIMEOUT, Bridge};
+use super::client::{BOOT_TIMEOUT, Client};
 use crate::config::create_private_folder;
 use crate::model::{Error, Result};
 
 /// A container that has just answered is taken to be there still.
 const FRESH_FOR: Duration = Duration::from_secs(5);
-const TURN_POLL: Duration = Duration::from_millis(20);
+const LOCK_POLL: Duration = Duration::from_millis(20);
 
-impl Bridge {
+impl Client {
     /// Comes before a request. Fails if the sandbox is stopped or may be asleep.
-    pub async fn reach(&self, id: &str) -> Result<()> {
+    pub async fn ensure_running(&self, id: &str) -> Result<()> {
         let is_fresh = self.answered_at.lock().get(id).is_some_and(|at| at.elapsed() < FRESH_FOR);
-        if is_fresh { self.ledger.note_use(id).await } else { self.reach_afresh(id).await }
+        if is_fresh { self.store.note_use(id).await } else { self.recheck_running(id).await }
     }
 
-    /// Like [`Self::reach`], where the container may have died this moment.
-    pub async fn reach_afresh(&self, id: &str) -> Result<()> {
+    /// Like [`Self::ensure_running`], where the container may have died this moment.
+    pub async fn recheck_running(&self, id: &str) -> Result<()> {
         let began = Instant::now();
-        self.ledger.note_use(id).await?;
-        let _turn = self.take_turn(id).await?;
+        self.store.note_use(id).await?;
+        let _lock = self.lock_boot(id).await?;
         // It may have been stopped during the wait.
-        self.ledger.note_use(id).await?;
+        self.store.note_use(id).await?;
         let has_answered = self.answered_at.lock().get(id).is_some_and(|&at| at > began);
         if has_answered { Ok(()) } else { self.probe(id).await }
     }
 
     /// Does no harm to a container that is running after all.
     pub async fn boot(&self, id: &str) -> Result<()> {
-        let _turn = self.take_turn(id).await?;
+        let _lock = self.lock_boot(id).await?;
         self.probe(id).await
     }
 
@@ -56,14 +56,14 @@ impl Bridge {
     }
 
     /// Lasts until the file is dropped.
-    pub async fn take_turn(&self, id: &str) -> Result<File> {
-        let folder = self.ledger.folder(id);
+    pub async fn lock_boot(&self, id: &str) -> Result<File> {
+        let folder = self.store.folder(id);
         create_private_folder(&folder)?;
         let lock = File::create(folder.join("boot.lock"))?;
         let give_up = Instant::now() + BOOT_TIMEOUT;
         loop {
             match lock.try_lock() {
-                Err(TryLockError::WouldBlock) if Instant::now() < give_up => sleep(TURN_POLL).await,
+                Err(TryLockError::WouldBlock) if Instant::now() < give_up => sleep(LOCK_POLL).await,
                 // A sandbar that holds it for longer than any boot takes has been suspended.
                 Ok(()) | Err(TryLockError::WouldBlock) => return Ok(lock),
                 Err(TryLockError::Error(error)) => return Err(error.into()),

@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 use url::Url;
 
-use super::bridge::Bridge;
+use super::client::Client;
 use crate::config::{ConfigError, Credential, Table};
 use crate::model::{Error, Result, Volume};
 
@@ -47,7 +47,7 @@ impl Buckets {
     }
 
     /// One that is mounted already stays as it is.
-    pub async fn mount(&self, bridge: &Bridge, id: &str, volume: &Volume) -> Result<()> {
+    pub async fn mount(&self, client: &Client, id: &str, volume: &Volume) -> Result<()> {
         let mut body = json!({ "mountPath": volume.path, "options": { "readOnly": volume.is_read_only } });
         if let Some(folder) = &volume.sub_path {
             body["options"]["prefix"] = format!("/{}/", folder.trim_matches('/')).into();
@@ -65,19 +65,18 @@ impl Buckets {
         } else {
             body["binding"] = volume.name.as_str().into();
         }
-        let request = bridge.request(Method::POST, id, &["mount"]).await?.json(body);
-        let mut response = bridge.api.http.send(&request).await?;
+        let request = client.request(Method::POST, id, &["mount"]).await?.json(body);
+        let mut response = client.api.http.send(&request).await?;
         let answer = String::from_utf8_lossy(&response.body);
-        if response.status.is_success()
-            || (answer.contains("Mount path") && answer.contains("already in use"))
-        {
+        let is_mounted = answer.contains("Mount path") && answer.contains("already in use");
+        if response.status.is_success() || is_mounted {
             return Ok(());
         }
-        // The mount program's complaint may quote the key.
+        // The mount program's error may quote the key.
         if let Some(secret) = secret {
             response.body = answer.replace(secret.expose_secret(), "…").into_bytes();
         }
-        Err(Error::Failed(format!("cannot mount {}: {}", volume.name, bridge.parse_error(response))))
+        Err(Error::Failed(format!("cannot mount {}: {}", volume.name, client.parse_error(response))))
     }
 }
 

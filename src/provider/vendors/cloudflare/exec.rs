@@ -10,44 +10,44 @@ use serde_json::{Value, json};
 use sse_stream::{Sse, SseByteStream};
 use tokio::sync::mpsc;
 
-use super::bridge::Bridge;
+use super::client::Client;
 use crate::model::{Error, Result, abridge};
 use crate::net::Chunks;
 use crate::provider::{Command, ExecOutput, Execution};
 
-/// The route takes no variables, and no directory outside the workspace, so a shell sets both.
-pub async fn start(bridge: &Bridge, id: &str, command: Command) -> Result<Execution> {
-    bridge.reach(id).await?;
-    let request = bridge.request(Method::POST, id, &["exec"]).await?;
-    let request = request.json(json!({ "argv": ["sh", "-c", command.whole_line()] }));
-    let (_, events) = bridge.api.http.download(&request, |response| bridge.parse_error(response)).await?;
-    let (execution, _, output) = Execution::pair();
-    let ledger = bridge.ledger.clone();
-    let id = id.to_owned();
-    tokio::spawn(async move {
-        tokio::select! {
-            () = output.closed() => {}
-            end = relay(events, &output) => {
-                if let Some(end) = end {
-                    let _ = output.send(end.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
+impl Client {
+    /// The route takes no variables, and no directory outside the workspace, so a shell sets both.
+    pub async fn exec(&self, id: &str, command: Command) -> Result<Execution> {
+        self.ensure_running(id).await?;
+        let request = self.request(Method::POST, id, &["exec"]).await?;
+        let request = request.json(json!({ "argv": ["sh", "-c", command.whole_line()] }));
+        let (_, events) = self.api.http.download(&request, |response| self.parse_error(response)).await?;
+        let (execution, _, output) = Execution::pair();
+        let store = self.store.clone();
+        let id = id.to_owned();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = output.closed() => {}
+                end = relay(events, &output) => {
+                    if let Some(end) = end {
+                        let _ = output.send(end.map_or_else(ExecOutput::Failed, ExecOutput::Exit)).await;
+                    }
                 }
+                () = store.note_use_while(&id, || true) => {}
             }
-            () = ledger.note_use_while(&id, || true) => {}
-        }
-    });
-    Ok(execution)
-}
+        });
+        Ok(execution)
+    }
 
-/// Returns what a script of our own printed. If it fails, its complaint is the error.
-pub async fn run(bridge: &Bridge, id: &str, command: Command) -> Result<Vec<u8>> {
-    let finished = start(bridge, id, command).await?.finish().await?;
-    let error_body = abridge(&String::from_utf8_lossy(&finished.stderr));
-    match finished.status {
-        0 => Ok(finished.stdout),
-        status if error_body.is_empty() => {
-            Err(Error::Failed(format!("a command ended with status {status}")))
+    /// Returns what a script of our own printed. If it fails, its stderr is the error.
+    pub async fn run_script(&self, id: &str, command: Command) -> Result<Vec<u8>> {
+        let finished = self.exec(id, command).await?.finish().await?;
+        let stderr = abridge(&String::from_utf8_lossy(&finished.stderr));
+        match (finished.status, stderr.as_str()) {
+            (0, _) => Ok(finished.stdout),
+            (status, "") => Err(Error::Failed(format!("a command ended with status {status}"))),
+            _ => Err(Error::Failed(stderr)),
         }
-        _ => Err(Error::Failed(error_body)),
     }
 }
 

@@ -4,14 +4,14 @@
 //! So everything that only looks is answered from what sandbar remembers.
 
 mod boot;
-mod bridge;
 mod buckets;
+mod client;
+mod endpoints;
 mod exec;
 mod files;
-mod ledger;
 mod snapshots;
+mod store;
 mod terminal;
-mod tunnels;
 
 use std::sync::Arc;
 
@@ -21,15 +21,14 @@ use jiff::{SignedDuration, Timestamp};
 use reqwest::Method;
 use serde::Deserialize;
 
-use self::bridge::Bridge;
 use self::buckets::Buckets;
-use self::ledger::{Ledger, Record};
+use self::client::Client;
+use self::store::{Record, Store};
 use crate::config::{ConfigError, Credential, Token, variable};
 use crate::model::{
-    CreateField, Endpoint, Error, Field, Result, Sandbox, Service, Snapshot, Spec, State, Verb,
-    VolumeFeature, parse_duration,
+    CreateField, Error, Field, Result, Sandbox, Spec, State, Verb, VolumeFeature, parse_duration,
 };
-use crate::net::{Chunks, join_path};
+use crate::net::join_path;
 use crate::provider::support::Api;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
@@ -59,19 +58,19 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
         None => setup.settings.url("url")?.ok_or(missing)?,
     };
     let prefix = setup.settings.text("api_prefix")?.unwrap_or_else(|| "/v1".into());
-    let base =
-        join_path(&worker, &prefix.split('/').filter(|segment| !segment.is_empty()).collect::<Vec<_>>());
+    let segments: Vec<_> = prefix.split('/').filter(|segment| !segment.is_empty()).collect();
+    let base = join_path(&worker, &segments);
     let sleep_after = setup.settings.text("sleep_after")?.map(|text| parse_duration(&text)).transpose();
     let sleep_after = sleep_after.map_err(|problem| setup.settings.error("sleep_after", problem))?;
-    let ledger = Ledger::new(setup.folders, &base, sleep_after.unwrap_or(DEFAULT_SLEEP_AFTER));
+    let store = Store::new(setup.folders, &base, sleep_after.unwrap_or(DEFAULT_SLEEP_AFTER));
     let token = setup.credential.filter(|it| !matches!(it, Credential::Keyless { .. })).map(Token::new);
     let api = Api { http: setup.http.clone(), base, token, key_header: None };
-    let bridge = Arc::new(Bridge { api, ledger, answered_at: Default::default() });
-    Ok(Arc::new(Cloudflare { bridge, buckets: Buckets::read(setup.settings)? }))
+    let client = Arc::new(Client { api, store, answered_at: Default::default() });
+    Ok(Arc::new(Cloudflare { client, buckets: Buckets::read(setup.settings)? }))
 }
 
 struct Cloudflare {
-    bridge: Arc<Bridge>,
+    client: Arc<Client>,
     buckets: Buckets,
 }
 
@@ -84,15 +83,12 @@ impl Cloudflare {
         let id = match spec.option(ID_OPTION) {
             Some(id) => id.to_owned(),
             None => {
-                self.bridge
-                    .send(&self.bridge.api.request(Method::POST, &["sandbox"]).await?)
-                    .await?
-                    .json::<Created>()?
-                    .id
+                let request = self.client.api.request(Method::POST, &["sandbox"]).await?;
+                self.client.send(&request).await?.json::<Created>()?.id
             }
         };
-        if (1..=MAX_ID_LENGTH).contains(&id.len()) && id.chars().all(|it| matches!(it, 'a'..='z' | '2'..='7'))
-        {
+        let is_base32 = id.chars().all(|it| matches!(it, 'a'..='z' | '2'..='7'));
+        if is_base32 && (1..=MAX_ID_LENGTH).contains(&id.len()) {
             return Ok(id);
         }
         Err(Error::Invalid(format!("an id has up to {MAX_ID_LENGTH} small letters and digits from 2 to 7")))
@@ -100,64 +96,64 @@ impl Cloudflare {
 
     /// Does no harm to a container that is running after all. `archive` is unpacked into its workspace.
     async fn start(&self, id: &str, archive: Option<Bytes>) -> Result<()> {
-        let ledger = &self.bridge.ledger;
-        self.bridge.boot(id).await?;
+        let store = &self.client.store;
+        self.client.boot(id).await?;
         // Until it is set up it is neither stopped nor usable, and can be started again or stopped.
-        let record = ledger.record(id)?;
+        let record = store.record(id)?;
         if record.stopped {
-            let doubt = |record: &mut Record| {
+            let mark_unknown = |record: &mut Record| {
                 record.stopped = false;
                 record.used_at = None;
             };
-            ledger.change(id, doubt).await?;
+            store.change(id, mark_unknown).await?;
         }
         // Nothing tells whether these outlived the wait, and one that did must not stay open unlisted.
         for port in record.tunnels.into_keys() {
-            tunnels::close(&self.bridge, id, port).await?;
+            self.client.close_tunnel(id, port).await?;
         }
         if let Some(archive) = archive {
-            snapshots::unpack(&self.bridge, id, archive).await?;
+            self.client.unpack_archive(id, archive).await?;
         }
         for volume in &record.buckets {
-            self.buckets.mount(&self.bridge, id, volume).await?;
+            self.buckets.mount(&self.client, id, volume).await?;
         }
-        ledger.change(id, |record| record.used_at = Some(Timestamp::now())).await
+        store.change(id, |record| record.used_at = Some(Timestamp::now())).await
     }
 
     async fn stop(&self, id: &str) -> Result<()> {
-        let ledger = &self.bridge.ledger;
-        let before = ledger.record(id)?;
+        let store = &self.client.store;
+        let before = store.record(id)?;
         if before.stopped {
             return Ok(());
         }
         // Noted first, or a pane that loses its link would boot another container.
-        ledger.change(id, |record| record.stopped = true).await?;
-        match self.bridge.destroy(id).await {
-            Ok(()) => {
-                let forget_tunnels = |record: &mut Record| {
-                    record.tunnels.clear();
-                    record.tunnel_names.clear();
-                };
-                ledger.change(id, forget_tunnels).await
-            }
-            Err(error) => {
-                let used_at = before.used_at.filter(|_| error != Error::OutcomeUnknown);
-                ledger.change(id, move |record| (record.stopped, record.used_at) = (false, used_at)).await?;
-                Err(error)
-            }
+        store.change(id, |record| record.stopped = true).await?;
+        if let Err(error) = self.client.destroy(id).await {
+            let used_at = before.used_at.filter(|_| error != Error::OutcomeUnknown);
+            let undo = move |record: &mut Record| {
+                record.stopped = false;
+                record.used_at = used_at;
+            };
+            store.change(id, undo).await?;
+            return Err(error);
         }
+        let forget_tunnels = |record: &mut Record| {
+            record.tunnels.clear();
+            record.tunnel_names.clear();
+        };
+        store.change(id, forget_tunnels).await
     }
 }
 
 #[async_trait]
 impl Provider for Cloudflare {
     async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
-        self.bridge.check().await?;
-        Ok(Page { sandboxes: self.bridge.ledger.sandboxes()?, ..Page::default() })
+        self.client.check().await?;
+        Ok(Page { sandboxes: self.client.store.sandboxes()?, ..Page::default() })
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
-        self.bridge.ledger.sandbox(id)
+        self.client.store.sandbox(id)
     }
 
     fn list_caveat(&self) -> Option<&'static str> {
@@ -187,11 +183,10 @@ impl Provider for Cloudflare {
         }
         let archive = match &spec.snapshot {
             Some(_) if !is_new => {
-                return Err(Error::Invalid(
-                    "--snapshot would overwrite the files of a sandbox made elsewhere".into(),
-                ));
+                let problem = "--snapshot would overwrite the files of a sandbox made elsewhere";
+                return Err(Error::Invalid(problem.into()));
             }
-            Some(snapshot) => Some(snapshots::read(&self.bridge, snapshot).await?),
+            Some(snapshot) => Some(self.client.read_archive(snapshot).await?),
             None => None,
         };
         let id = self.new_id(spec).await?;
@@ -202,21 +197,19 @@ impl Provider for Cloudflare {
             ..Record::default()
         };
         // Remembered before it boots, so that no container runs under an id that nobody has.
-        self.bridge.ledger.add(&id, record).await?;
+        self.client.store.add(&id, record).await?;
         progress("starting a container");
         if let Err(error) = self.start(&id, archive).await {
             if error == Error::OutcomeUnknown {
-                return Err(Error::Failed(format!(
-                    "it is listed with the id {id}, but did not start in time"
-                )));
+                let problem = format!("it is listed with the id {id}, but did not start in time");
+                return Err(Error::Failed(problem));
             }
-            let has_booted = self.bridge.answered_at.lock().contains_key(&id);
-            if is_new && has_booted && self.bridge.destroy(&id).await.is_err() {
-                return Err(Error::Failed(format!(
-                    "it is listed with the id {id}, but is not set up: {error}"
-                )));
+            let has_booted = self.client.answered_at.lock().contains_key(&id);
+            if is_new && has_booted && self.client.destroy(&id).await.is_err() {
+                let problem = format!("it is listed with the id {id}, but is not set up: {error}");
+                return Err(Error::Failed(problem));
             }
-            self.bridge.ledger.forget(&id).await?;
+            self.client.store.forget(&id).await?;
             return Err(error);
         }
         self.get(&id).await
@@ -228,20 +221,20 @@ impl Provider for Cloudflare {
             Verb::Stop => self.stop(&sandbox.id).await,
             Verb::Delete => {
                 self.stop(&sandbox.id).await?;
-                self.bridge.ledger.forget(&sandbox.id).await
+                self.client.store.forget(&sandbox.id).await
             }
             other => Err(unsupported(&other.to_string())),
         }
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        terminal::connect(&self.bridge, &sandbox.id, request).await
+        terminal::connect(&self.client, &sandbox.id, request).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        match self.bridge.ledger.sandbox(sandbox_id) {
+        match self.client.store.sandbox(sandbox_id) {
             Ok(sandbox) if sandbox.state == State::Running => {
-                terminal::end(&self.bridge, sandbox_id, session).await
+                terminal::end(&self.client, sandbox_id, session).await
             }
             Ok(_) | Err(Error::NotFound) => Ok(()),
             Err(error) => Err(error),
@@ -249,7 +242,7 @@ impl Provider for Cloudflare {
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
-        exec::start(&self.bridge, &sandbox.id, command).await
+        self.client.exec(&sandbox.id, command).await
     }
 
     fn file_transfer(&self) -> Option<&dyn FileTransfer> {
@@ -262,58 +255,5 @@ impl Provider for Cloudflare {
 
     fn snapshots(&self) -> Option<&dyn Snapshots> {
         Some(self)
-    }
-}
-
-#[async_trait]
-impl FileTransfer for Cloudflare {
-    async fn read_file(&self, sandbox: &Sandbox, path: &str) -> Result<Chunks> {
-        files::read(self.bridge.clone(), sandbox.id.clone(), path.to_owned()).await
-    }
-
-    async fn write_file(&self, sandbox: &Sandbox, path: &str, content: Chunks, length: u64) -> Result<()> {
-        files::write(&self.bridge, &sandbox.id, path, content, length).await
-    }
-}
-
-#[async_trait]
-impl Endpoints for Cloudflare {
-    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        tunnels::list(&self.bridge, &sandbox.id)
-    }
-
-    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
-        tunnels::open(&self.bridge, &sandbox.id, tunnels::port_of(service)?, None).await
-    }
-
-    async fn expose_as(&self, sandbox: &Sandbox, service: Service, name: &str) -> Result<Endpoint> {
-        tunnels::open(&self.bridge, &sandbox.id, tunnels::port_of(service)?, Some(name)).await
-    }
-
-    async fn unexpose(&self, sandbox: &Sandbox, service: Service) -> Result<()> {
-        let port = tunnels::port_of(service)?;
-        self.bridge.reach(&sandbox.id).await?;
-        tunnels::close(&self.bridge, &sandbox.id, port).await
-    }
-}
-
-#[async_trait]
-impl Snapshots for Cloudflare {
-    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
-        Ok(self.bridge.ledger.record(&sandbox.id)?.snapshots.into_iter().map(Snapshot::from).collect())
-    }
-
-    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
-        snapshots::take(&self.bridge, &sandbox.id, name).await
-    }
-
-    async fn delete_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
-        snapshots::delete(&self.bridge, &sandbox.id, id).await
-    }
-
-    async fn restore_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
-        let archive = snapshots::read(&self.bridge, id).await?;
-        self.bridge.reach(&sandbox.id).await?;
-        snapshots::unpack(&self.bridge, &sandbox.id, archive).await
     }
 }

@@ -11,11 +11,8 @@ use crate::provider::{Command, ExecOutput, Execution};
 pub async fn start(client: &Client, sandbox_id: &str, command: Command) -> Result<Execution> {
     let Command { argv, env, directory } = command;
     let mut socket = client.open(EXEC_TARGET).await?.ok_or_else(super::daemon_gone)?;
-    Client::exchange::<()>(
-        &mut socket,
-        &ExecRequest { sandbox: sandbox_id.to_owned(), argv, env, directory },
-    )
-    .await?;
+    let request = ExecRequest { sandbox: sandbox_id.to_owned(), argv, env, directory };
+    Client::exchange::<()>(&mut socket, &request).await?;
     let (execution, mut from_user, to_user) = Execution::pair();
     let (mut sink, mut stream) = socket.split();
     let writing = async move {

@@ -1,7 +1,7 @@
 //! Sandboxes on this machine, run by sandbar's own daemon.
 
 mod exec;
-mod meter;
+mod metrics;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 
-use self::meter::Meter;
+use self::metrics::Meter;
 use crate::config::{ConfigError, Folders, variable};
 use crate::local::protocol::{
     Control, Live, PROTECT_GIT, Status, TUNNEL_TARGET, TerminalQuery, TunnelRequest, UserProxy,
@@ -66,8 +66,8 @@ impl Provider for Local {
         let mut problems = Vec::new();
         for Unreadable { id, problem } in unreadable {
             sandboxes.push(self.describe_unreadable(&id, status.as_ref()));
-            problems
-                .push(format!("{problem}; its sandbox can still be stopped or deleted, as unreadable-{id}"));
+            let advice = format!("its sandbox can still be stopped or deleted, as unreadable-{id}");
+            problems.push(format!("{problem}; {advice}"));
         }
         Ok(Page { sandboxes, next: None, problems })
     }
@@ -245,6 +245,7 @@ impl Local {
         let mount = record.mount.as_ref().map(|folder| {
             if record.unconfined { folder.display().to_string() } else { WORKSPACE.to_owned() }
         });
+        let loss = if mount.is_some() { Consequence::LosesFilesButMount } else { Consequence::LosesFiles };
         let facts = [
             ("isolation", Some(isolation.to_owned())),
             ("internet", internet),
@@ -268,11 +269,7 @@ impl Local {
             capabilities: Capabilities {
                 stop: Some(Consequence::KeepsFiles),
                 pause: Some(Consequence::KeepsEverything),
-                delete: Some(if record.mount.is_some() {
-                    Consequence::LosesFilesButMount
-                } else {
-                    Consequence::LosesFiles
-                }),
+                delete: Some(loss),
                 shells: Some(Shells::default()),
                 extend: true,
                 exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),

@@ -8,7 +8,7 @@ use super::sealing::{HINT, Sealer};
 use crate::config::{ConfigError, Credential, Table, variable};
 use crate::model::{Error, Result};
 
-struct Needs {
+struct Requirements {
     backend: &'static str,
     field: &'static str,
     /// Those of the backend's own tools, the strongest first.
@@ -25,22 +25,22 @@ struct Id {
 }
 
 #[rustfmt::skip]
-const NEEDS: &[Needs] = &[
-    Needs { backend: "daytona", field: "daytonaApiKey", variables: &["DAYTONA_API_KEY"], ids: &[
+const REQUIREMENTS: &[Requirements] = &[
+    Requirements { backend: "daytona", field: "daytonaApiKey", variables: &["DAYTONA_API_KEY"], ids: &[
         Id { config_key: "organization_id", field: "daytonaOrganizationId", variable: "DAYTONA_ORGANIZATION_ID", is_sealed: false },
     ] },
-    Needs { backend: "deno", field: "denoDeployToken", variables: &["DENO_DEPLOY_TOKEN"], ids: &[] },
-    Needs { backend: "vercel", field: "vercelApiToken", variables: &["VERCEL_API_TOKEN", "VERCEL_TOKEN"], ids: &[
+    Requirements { backend: "deno", field: "denoDeployToken", variables: &["DENO_DEPLOY_TOKEN"], ids: &[] },
+    Requirements { backend: "vercel", field: "vercelApiToken", variables: &["VERCEL_API_TOKEN", "VERCEL_TOKEN"], ids: &[
         Id { config_key: "project_id", field: "vercelProjectId", variable: "VERCEL_PROJECT_ID", is_sealed: false },
         Id { config_key: "team_id", field: "vercelTeamId", variable: "VERCEL_TEAM_ID", is_sealed: false },
     ] },
-    Needs { backend: "sprites", field: "spriteToken", variables: &["SPRITE_TOKEN"], ids: &[] },
-    Needs { backend: "modal", field: "modalTokenSecret", variables: &["MODAL_TOKEN_SECRET"], ids: &[
+    Requirements { backend: "sprites", field: "spriteToken", variables: &["SPRITE_TOKEN"], ids: &[] },
+    Requirements { backend: "modal", field: "modalTokenSecret", variables: &["MODAL_TOKEN_SECRET"], ids: &[
         Id { config_key: "token_id", field: "modalTokenId", variable: "MODAL_TOKEN_ID", is_sealed: true },
     ] },
-    Needs { backend: "e2b", field: "e2bApiKey", variables: &["E2B_API_KEY", "E2B_ACCESS_TOKEN"], ids: &[] },
-    Needs { backend: "hopx", field: "hopxApiKey", variables: &["HOPX_API_KEY"], ids: &[] },
-    Needs { backend: "runloop", field: "runloopApiKey", variables: &["RUNLOOP_API_KEY"], ids: &[] },
+    Requirements { backend: "e2b", field: "e2bApiKey", variables: &["E2B_API_KEY", "E2B_ACCESS_TOKEN"], ids: &[] },
+    Requirements { backend: "hopx", field: "hopxApiKey", variables: &["HOPX_API_KEY"], ids: &[] },
+    Requirements { backend: "runloop", field: "runloopApiKey", variables: &["RUNLOOP_API_KEY"], ids: &[] },
 ];
 
 /// What the account's `backends` table holds.
@@ -55,7 +55,7 @@ impl BackendKeys {
     pub fn read(settings: &mut Table) -> Result<Self, ConfigError> {
         let mut backends = settings.table("backends")?;
         let mut found = Self::default();
-        for needs in NEEDS {
+        for needs in REQUIREMENTS {
             let mut table = backends.table(needs.backend)?;
             found.keys.extend(Credential::read(&mut table)?.map(|key| (needs.backend, key)));
             for id in needs.ids {
@@ -70,14 +70,16 @@ impl BackendKeys {
     /// put there for another tool, so it is handed over only if the user `agrees`.
     pub async fn fields(&self, backend: &str, agrees: bool, sealer: &Sealer) -> Result<Map<String, Value>> {
         let mut fields = Map::new();
-        let Some(needs) = NEEDS.iter().find(|needs| needs.backend == backend) else { return Ok(fields) };
+        let Some(needs) = REQUIREMENTS.iter().find(|needs| needs.backend == backend) else {
+            return Ok(fields);
+        };
         let missing = |variable: &str, key: &str| {
             Error::Invalid(format!(
                 "{backend} needs {variable}, or `{key}` in the account's `backends.{backend}`"
             ))
         };
-        let key = match (self.keys.get(backend), needs.variables.iter().find(|name| variable(name).is_some()))
-        {
+        let set_variable = needs.variables.iter().find(|name| variable(name).is_some());
+        let key = match (self.keys.get(backend), set_variable) {
             (Some(key), _) => key.clone(),
             (None, Some(name)) if agrees => Credential::Variable((*name).into()),
             (None, Some(name)) => {

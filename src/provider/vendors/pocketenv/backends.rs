@@ -60,7 +60,7 @@ pub fn needs_brief_commands(backend: &str) -> bool {
 }
 
 /// What stored variables and secrets reach, if anything.
-pub fn reach_of_variables(backend: &str) -> Option<&'static str> {
+pub fn variable_scope(backend: &str) -> Option<&'static str> {
     match backend {
         DEFAULT => Some("commands and services, but not shells"),
         "sprites" => Some("shells, but not commands"),
@@ -108,10 +108,8 @@ pub fn lifetime(backend: &str, limits: Limits) -> (&'static str, Option<String>)
     match backend {
         DEFAULT => {
             let after = brief_duration(limits.sleep_after);
-            (
-                "idle",
-                Some(format!("may sleep after {after} and lose its files, while still listed as running")),
-            )
+            let text = format!("may sleep after {after} and lose its files, while still listed as running");
+            ("idle", Some(text))
         }
         E2B => {
             let shell = brief_duration(limits.e2b_shell);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::xrpc::error_name;
-use super::{Pocketenv, backends, check_shell_safe, ports, wire};
+use super::client::error_name;
+use super::{Pocketenv, backends, check_shell_safe, endpoints, wire};
 use crate::model::{CreateField, Error, Field, Result, Sandbox, Service, Spec, did_you_mean};
 use crate::provider::support::wait_until;
 use crate::provider::{Progress, Provider};
@@ -45,8 +45,8 @@ pub async fn create(pocketenv: &Pocketenv, spec: &Spec, progress: Progress<'_>) 
     let backend = spec.option("backend").unwrap_or(backends::DEFAULT);
     let template = spec.image.as_deref().unwrap_or(DEFAULT_TEMPLATE);
     let repo = spec.repo.as_deref().map(repo_url).transpose()?;
-    check_fits(backend, template, &spec.ports)?;
-    let own_choice = keep_alive_in(spec, backend)?;
+    check_backend_supports(backend, template, &spec.ports)?;
+    let own_choice = parse_keep_alive(spec, backend)?;
     let agrees = spec.option("share-key") == Some("yes");
     let mut body = pocketenv.backend_keys.fields(backend, agrees, &pocketenv.sealer).await?;
     if let Some(name) = &spec.name {
@@ -65,14 +65,14 @@ pub async fn create(pocketenv: &Pocketenv, spec: &Spec, progress: Progress<'_>) 
     body.insert("keepAlive".into(), own_choice.or(pocketenv.keep_alive.default).unwrap_or(false).into());
     progress(&format!("starting {template} on {backend}"));
     let mut created = submit(pocketenv, template, body.into()).await?;
-    let arranged = arrange(pocketenv, &mut created, spec, repo.as_deref(), own_choice, progress).await;
-    arranged
-        .map_err(|error| Error::Failed(format!("it exists as {}, but is not set up: {error}", created.name)))
+    let result = set_up(pocketenv, &mut created, spec, repo.as_deref(), own_choice, progress).await;
+    let name = created.name;
+    result.map_err(|error| Error::Failed(format!("it exists as {name}, but is not set up: {error}")))
 }
 
-fn check_fits(backend: &str, template: &str, ports: &[u16]) -> Result<()> {
+fn check_backend_supports(backend: &str, template: &str, ports: &[u16]) -> Result<()> {
     if backend == backends::DEFAULT {
-        ports::only_one(ports).map(drop)
+        endpoints::only_one(ports).map(drop)
     } else if template.rsplit('/').next() != Some(DEFAULT_TEMPLATE) {
         Err(Error::Invalid(format!("the {backend} backend has only the template {DEFAULT_TEMPLATE}")))
     } else if !ports.is_empty() {
@@ -82,7 +82,7 @@ fn check_fits(backend: &str, template: &str, ports: &[u16]) -> Result<()> {
     }
 }
 
-fn keep_alive_in(spec: &Spec, backend: &str) -> Result<Option<bool>> {
+fn parse_keep_alive(spec: &Spec, backend: &str) -> Result<Option<bool>> {
     match spec.option(KEEP_ALIVE).map(str::to_lowercase).as_deref() {
         None => Ok(None),
         Some(_) if backend != backends::DEFAULT => {
@@ -97,7 +97,7 @@ fn keep_alive_in(spec: &Spec, backend: &str) -> Result<Option<bool>> {
 /// Reading the profile makes the user's row. Without that, a sandbox has no owner and is never listed.
 async fn check_owner(pocketenv: &Pocketenv) -> Result<()> {
     // The profile is also empty when its server is down, but a listed sandbox proves that the row exists.
-    if pocketenv.xrpc.profile().await?.did.is_some() || !pocketenv.list(None).await?.sandboxes.is_empty() {
+    if pocketenv.client.profile().await?.did.is_some() || !pocketenv.list(None).await?.sandboxes.is_empty() {
         return Ok(());
     }
     Err(Error::Invalid(
@@ -112,9 +112,8 @@ fn repo_url(typed: &str) -> Result<String> {
     let is_login =
         |url: url::Url| url.password().is_some() || (url.scheme() != "ssh" && url.username() != "");
     if url::Url::parse(typed).is_ok_and(is_login) {
-        return Err(Error::Invalid(
-            "the repo's URL is published, so it must hold no password or token".into(),
-        ));
+        let problem = "the repo's URL is published, so it must hold no password or token";
+        return Err(Error::Invalid(problem.into()));
     }
     let expand =
         |(prefix, host): &(&str, &str)| Some(format!("https://{host}/{}", typed.strip_prefix(prefix)?));
@@ -122,33 +121,30 @@ fn repo_url(typed: &str) -> Result<String> {
 }
 
 async fn submit(pocketenv: &Pocketenv, template: &str, body: Value) -> Result<wire::Named> {
-    let xrpc = &pocketenv.xrpc;
-    let request = xrpc.procedure("sandbox.createSandbox", &[], Some(body)).await?;
-    let response = xrpc.api.http.send(&request).await?;
+    let client = &pocketenv.client;
+    let request = client.procedure("sandbox.createSandbox", &[], Some(body)).await?;
+    let response = client.api.http.send(&request).await?;
     if response.status.is_success() {
         return response.json();
     }
     let name = error_name(&response);
-    let error = xrpc.parse_error(&request, response).await;
-    Err(match name.as_deref() {
-        Some("AgentCreationError" | "RecordCreationError") => {
-            Error::Failed(format!("it exists under a made-up name, which `sandbar ls` shows: {error}"))
+    let error = client.parse_error(&request, response).await;
+    if matches!(name.as_deref(), Some("AgentCreationError" | "RecordCreationError")) {
+        let problem = format!("it exists under a made-up name, which `sandbar ls` shows: {error}");
+        return Err(Error::Failed(problem));
+    }
+    // An unknown template gives the same answer as a backend's failure.
+    if name.as_deref() == Some("SandboxProviderError") {
+        let known = pocketenv.catalogue().await.unwrap_or_default();
+        if !template.contains('/') && !known.is_empty() && !known.iter().any(|it| it == template) {
+            let advice = did_you_mean(template, known.iter().map(String::as_str));
+            return Err(Error::Invalid(format!("unknown template `{template}`; {advice}")));
         }
-        // An unknown template gives the same answer as a backend's failure.
-        Some("SandboxProviderError") => match pocketenv.catalogue().await {
-            Ok(known)
-                if !template.contains('/') && !known.is_empty() && !known.iter().any(|it| it == template) =>
-            {
-                let advice = did_you_mean(template, known.iter().map(String::as_str));
-                Error::Invalid(format!("unknown template `{template}`; {advice}"))
-            }
-            _ => error,
-        },
-        _ => error,
-    })
+    }
+    Err(error)
 }
 
-async fn arrange(
+async fn set_up(
     pocketenv: &Pocketenv,
     created: &mut wire::Named,
     spec: &Spec,
@@ -165,7 +161,7 @@ async fn arrange(
             details["repo"] = repo.into();
         }
         let body = json!({ "sandboxId": id, "preferences": [details] });
-        pocketenv.xrpc.call("sandbox.putPreferences", &[], Some(body)).await?;
+        pocketenv.client.call("sandbox.putPreferences", &[], Some(body)).await?;
         created.name = name;
     }
     if repo.is_some() {
@@ -178,7 +174,7 @@ async fn arrange(
         pocketenv.start(id, pocketenv.keep_alive.choice(id)?.unwrap_or(false)).await?;
     }
     for &port in &spec.ports {
-        ports::expose(&pocketenv.xrpc, id, Service::Port(port)).await?;
+        pocketenv.expose_service(id, Service::Port(port)).await?;
     }
     pocketenv.get(id).await
 }

@@ -40,19 +40,16 @@ impl E2bShell {
     }
 
     pub fn expiry(&self) -> End {
-        let reason = format!(
-            "the shell has ended: Pocketenv kills each one on e2b after {}",
-            brief_duration(self.lifetime)
-        );
+        let lifetime = brief_duration(self.lifetime);
+        let reason = format!("the shell has ended: Pocketenv kills each one on e2b after {lifetime}");
         End::Killed { status: None, reason }
     }
 
     /// What the user sees first, and a line to type. That line makes the shell report its exit, and erases itself.
     pub fn opening(&self, size: Size) -> (Bytes, Bytes) {
-        let warning = format!(
-            "Pocketenv kills this shell after {}. A direct E2B account has no such limit.",
-            brief_duration(self.lifetime)
-        );
+        let lifetime = brief_duration(self.lifetime);
+        let warning =
+            format!("Pocketenv kills this shell after {lifetime}. A direct E2B account has no such limit.");
         let next_row = 1 + warning.len().div_ceil(size.columns().into());
         let line = format!(
             " trap 'printf \"\\033_{}=%s\\033\\\\\\\\\" $?' EXIT; printf '\\033[{next_row}H\\033[J'\n",

@@ -19,9 +19,9 @@ use crate::provider::{Command, ExecOutput, Execution, Provider};
 
 const TIMEOUT: Duration = Duration::from_secs(3600);
 const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(10);
-const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// Every failure is HTTP 500. One that takes longer than this may have come after the command began.
-const REFUSAL_TIME: Duration = Duration::from_secs(2);
+const REJECTION_TIME: Duration = Duration::from_secs(2);
 /// For each stream. Both together, in base64, fit into one response.
 const MAX_OUTPUT_BYTES: usize = 5 << 20;
 const MARK: &str = "@sandbar@";
@@ -43,7 +43,7 @@ const COLLECT: &str = concat!(
 const CLEAN_UP: &str = r#"rm -rf "$d"; exit 0"#;
 
 #[derive(Deserialize)]
-struct Answer {
+struct ExecResponse {
     stdout: Option<String>,
     stderr: Option<String>,
 }
@@ -54,7 +54,7 @@ enum Outcome {
     /// It never began, or its machine was replaced.
     Gone,
     /// No answer came, but it may be running.
-    InDoubt(Error),
+    Unknown(Error),
 }
 
 struct Job<'a> {
@@ -68,9 +68,8 @@ pub async fn run(pocketenv: &Pocketenv, sandbox: &Sandbox, command: &Command) ->
     let pieces = match job.follow(job.start(command).await?).await {
         Ok((status, out, err)) if out.len().max(err.len()) > MAX_OUTPUT_BYTES => {
             let most = MAX_OUTPUT_BYTES >> 20;
-            return Err(Error::Failed(format!(
-                "it ended with status {status}, but printed more than {most} MiB"
-            )));
+            let problem = format!("it ended with status {status}, but printed more than {most} MiB");
+            return Err(Error::Failed(problem));
         }
         Ok((status, out, err)) => {
             vec![ExecOutput::Stdout(out.into()), ExecOutput::Stderr(err.into()), ExecOutput::Exit(status)]
@@ -89,32 +88,32 @@ pub async fn run(pocketenv: &Pocketenv, sandbox: &Sandbox, command: &Command) ->
 impl Job<'_> {
     /// Sent again only while it surely has not arrived.
     async fn start(&self, command: &Command) -> Result<Outcome> {
-        let xrpc = &self.pocketenv.xrpc;
+        let client = &self.pocketenv.client;
         let start = if backends::needs_brief_commands(backends::of(self.sandbox)) { LAUNCH } else { RUN };
         let script = [PREPARE, start, COLLECT].concat();
-        let request = self.request(&script, &on_one_line(&command.whole_line())).await?.timeout(TIMEOUT);
+        let line = escape_to_one_line(&command.whole_line());
+        let request = self.request(&script, &line).await?.timeout(TIMEOUT);
         let mut outage = Outage::default();
         loop {
             let began = Instant::now();
-            let response = match xrpc.api.http.send(&request).await {
-                Ok(response) if response.status.is_success() => return outcome_of(&response),
+            let response = match client.api.http.send(&request).await {
+                Ok(response) if response.status.is_success() => return parse_response(&response),
                 Ok(response) => response,
-                Err(Error::OutcomeUnknown) => return Ok(Outcome::InDoubt(Error::OutcomeUnknown)),
+                Err(Error::OutcomeUnknown) => return Ok(Outcome::Unknown(Error::OutcomeUnknown)),
                 Err(error) => {
                     outage.wait(error).await?;
                     continue;
                 }
             };
             let may_run = match response.status.as_u16() {
-                500 => began.elapsed() > REFUSAL_TIME,
+                500 => began.elapsed() > REJECTION_TIME,
                 status => status > 501,
             };
-            let error = xrpc.parse_error(&request, response).await;
+            let error = client.parse_error(&request, response).await;
             // It may also have begun, and been cut short by a stop or a delete.
-            let is_refusal = matches!(error, Error::Failed(_) | Error::NotFound);
-            if may_run || (is_refusal && self.check_running().await.is_err_and(|cause| !cause.is_temporary()))
-            {
-                return Ok(Outcome::InDoubt(error));
+            let refused = matches!(error, Error::Failed(_) | Error::NotFound);
+            if may_run || (refused && self.check_running().await.is_err_and(|cause| !cause.is_temporary())) {
+                return Ok(Outcome::Unknown(error));
             }
             outage.wait(error).await?;
         }
@@ -122,7 +121,7 @@ impl Job<'_> {
 
     /// Returns its status and both streams.
     async fn follow(&self, mut outcome: Outcome) -> Result<(i32, Vec<u8>, Vec<u8>)> {
-        let mut doubt = None;
+        let mut last_error = None;
         loop {
             match outcome {
                 Outcome::Ended(status, out, err) => {
@@ -131,18 +130,17 @@ impl Job<'_> {
                 }
                 Outcome::Gone => {
                     self.check_running().await?;
-                    let replaced =
-                        || Error::Failed("its machine ended, and an empty one took its place".into());
-                    return Err(doubt.unwrap_or_else(replaced));
+                    let replaced = "its machine ended, and an empty one took its place";
+                    return Err(last_error.unwrap_or_else(|| Error::Failed(replaced.into())));
                 }
-                Outcome::Running => doubt = None,
-                Outcome::InDoubt(error) => doubt = Some(error),
+                Outcome::Running => last_error = None,
+                Outcome::Unknown(error) => last_error = Some(error),
             }
-            tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             let mut outage = Outage::default();
-            let mut has_failed = doubt.is_some();
+            let mut has_failed = last_error.is_some();
             outcome = loop {
-                match self.look(has_failed).await {
+                match self.poll(has_failed).await {
                     Ok(outcome) => break outcome,
                     Err(Error::NotFound) if !has_failed => {}
                     Err(error) => outage.wait(error).await?,
@@ -152,13 +150,13 @@ impl Job<'_> {
         }
     }
 
-    async fn look(&self, has_failed: bool) -> Result<Outcome> {
+    async fn poll(&self, has_failed: bool) -> Result<Outcome> {
         // A stop may be the cause, and on several backends a command would then make a new machine.
         if has_failed {
             self.check_running().await?;
         }
         let request = Request { repeatable: true, ..self.request(COLLECT, "").await? };
-        outcome_of(&self.pocketenv.xrpc.send(&request).await?)
+        parse_response(&self.pocketenv.client.send(&request).await?)
     }
 
     async fn check_running(&self) -> Result<()> {
@@ -168,28 +166,28 @@ impl Job<'_> {
     /// A failure leaves one temporary folder behind, which is no reason to withhold the result.
     async fn clean_up(&self) {
         if let Ok(request) = self.request(CLEAN_UP, "").await {
-            let _ = self.pocketenv.xrpc.api.http.send(&request.timeout(CLEAN_UP_TIMEOUT)).await;
+            let _ = self.pocketenv.client.api.http.send(&request.timeout(CLEAN_UP_TIMEOUT)).await;
         }
     }
 
     async fn request(&self, script: &str, command: &str) -> Result<Request> {
         let most = (MAX_OUTPUT_BYTES + 1).to_string();
         let line = Command::script(&[LOCATE, script].concat(), &[&self.folder, &most, MARK, command]).line();
-        let body = json!({ "command": fitted_to(backends::of(self.sandbox), line) });
-        self.pocketenv.xrpc.procedure("sandbox.exec", &[("id", &self.sandbox.id)], Some(body)).await
+        let body = json!({ "command": quote_for(backends::of(self.sandbox), line) });
+        self.pocketenv.client.procedure("sandbox.exec", &[("id", &self.sandbox.id)], Some(body)).await
     }
 }
 
-fn outcome_of(response: &Response) -> Result<Outcome> {
-    let Answer { stdout, stderr } = response.json()?;
-    stdout.as_deref().and_then(outcome_in).ok_or_else(|| {
-        let error_body = abridge(stderr.as_deref().unwrap_or_default());
-        Error::Failed(format!("the command's result did not come back whole. {error_body}").trim_end().into())
+fn parse_response(response: &Response) -> Result<Outcome> {
+    let ExecResponse { stdout, stderr } = response.json()?;
+    stdout.as_deref().and_then(parse_output).ok_or_else(|| {
+        let stderr = abridge(stderr.as_deref().unwrap_or_default());
+        Error::Failed(format!("the command's result did not come back whole. {stderr}").trim_end().into())
     })
 }
 
 /// For `printf %b`. No backend can then re-indent a line, and quotes do not multiply with each shell.
-fn on_one_line(text: &str) -> String {
+fn escape_to_one_line(text: &str) -> String {
     let escape = |character: char| match character {
         '\\' | '\'' | '\0'..' ' => format!("\\0{:03o}", u32::from(character)),
         _ => character.into(),
@@ -197,7 +195,7 @@ fn on_one_line(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-fn fitted_to(backend: &str, line: String) -> String {
+fn quote_for(backend: &str, line: String) -> String {
     match backend {
         // Pasted after `bash -c` with no quotes.
         "e2b" | "blaxel" => Command { argv: vec![line], ..Command::default() }.line(),
@@ -210,7 +208,7 @@ fn fitted_to(backend: &str, line: String) -> String {
 }
 
 /// Login scripts may have printed something first.
-fn outcome_in(printed: &str) -> Option<Outcome> {
+fn parse_output(printed: &str) -> Option<Outcome> {
     let decode = |text: &str| BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).ok();
     match printed.split(MARK).collect::<Vec<_>>()[..] {
         [_, status, out, err, _] => Some(Outcome::Ended(status.parse().ok()?, decode(out)?, decode(err)?)),

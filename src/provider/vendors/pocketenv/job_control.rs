@@ -1,6 +1,6 @@
 //! Giving a shell on cloudflare a controlling terminal, without which Ctrl-C and resizes reach no program.
 //!
-//! Pocketenv lets no client choose the shell, so the remedy has to be typed. It is typed only into a new shell
+//! Pocketenv lets no client choose the shell, so the fix has to be typed. It is typed only into a new shell
 //! that has itself said that it lacks job control, and before any of the user's keys.
 
 use std::time::Duration;
@@ -13,23 +13,23 @@ use tokio::time::Instant;
 use crate::net::until;
 use crate::provider::{Connection, Input, Output};
 
-const COMPLAINT: &[u8] = b"no job control in this shell";
+const NO_JOB_CONTROL: &[u8] = b"no job control in this shell";
 /// The space keeps it out of the shell's history, and the `printf` takes it off the screen.
-const REMEDY: &[u8] =
+const FIX: &[u8] =
     b" printf '\\033[H\\033[J'; (: </dev/tty) 2>/dev/null || ! setsid -wc true || exec setsid -wc bash\r";
-const REMEDY_RUNS: &[u8] = b"\x1b[H\x1b[J";
+const FIX_STARTED: &[u8] = b"\x1b[H\x1b[J";
 /// Bash complains before it prints anything else, and before it reads its start-up files.
-const MAX_OPENING_BYTES: usize = 4096;
+const MAX_STARTUP_BYTES: usize = 4096;
 /// How long keys wait for a new shell that says nothing.
-const OPENING_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long they wait for the remedy while the shell is silent, and at most.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long they wait for the fix while the shell is silent, and at most.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(4);
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 /// A line editor asks all its questions at once.
 const PAUSE_AFTER_ANSWERS: Duration = Duration::from_millis(200);
 const MAX_HELD_PIECES: usize = 1024;
 
-struct Opening {
+struct Startup {
     shell: Connection,
     from_user: mpsc::Receiver<Input>,
     to_user: mpsc::Sender<Output>,
@@ -48,12 +48,12 @@ enum Event {
 /// `printed` is what the shell printed before it was attached.
 pub fn ensure(mut shell: Connection, printed: Vec<u8>) -> Connection {
     let (connection, from_user, to_user) = Connection::pair(std::mem::take(&mut shell.attached));
-    let mut opening = Opening { shell, from_user, to_user, printed, held: Vec::new(), began: Instant::now() };
+    let mut startup = Startup { shell, from_user, to_user, printed, held: Vec::new(), began: Instant::now() };
     tokio::spawn(async move {
-        if opening.complains().await == Some(true) {
-            opening.type_remedy().await;
+        if startup.lacks_job_control().await == Some(true) {
+            startup.type_fix().await;
         }
-        let Opening { shell, from_user, to_user, held, .. } = opening;
+        let Startup { shell, from_user, to_user, held, .. } = startup;
         for keys in held {
             let _ = shell.input.send(Input::Bytes(keys)).await;
         }
@@ -63,12 +63,12 @@ pub fn ensure(mut shell: Connection, printed: Vec<u8>) -> Connection {
 }
 
 /// Each step gives `None` if either side has gone.
-impl Opening {
-    async fn complains(&mut self) -> Option<bool> {
-        let give_up = self.began + OPENING_TIMEOUT;
-        while memmem::find(&self.printed, COMPLAINT).is_none() {
+impl Startup {
+    async fn lacks_job_control(&mut self) -> Option<bool> {
+        let give_up = self.began + STARTUP_TIMEOUT;
+        while memmem::find(&self.printed, NO_JOB_CONTROL).is_none() {
             let keys_wait = !self.held.is_empty();
-            if self.printed.len() > MAX_OPENING_BYTES || (keys_wait && !may_be_complaining(&self.printed)) {
+            if self.printed.len() > MAX_STARTUP_BYTES || (keys_wait && !is_before_prompt(&self.printed)) {
                 return Some(false);
             }
             match self.next(keys_wait.then_some(give_up)).await? {
@@ -81,15 +81,15 @@ impl Opening {
     }
 
     /// Pocketenv's images load ble.sh, which queries the terminal as it starts, and takes Enter for part of a
-    /// paste if anything follows it closely. So nothing follows the remedy, and the keys follow the answers.
-    async fn type_remedy(&mut self) -> Option<()> {
-        self.shell.input.send(Input::Bytes(Bytes::from_static(REMEDY))).await.ok()?;
+    /// paste if anything follows it closely. So nothing follows the fix, and the keys follow the answers.
+    async fn type_fix(&mut self) -> Option<()> {
+        self.shell.input.send(Input::Bytes(Bytes::from_static(FIX))).await.ok()?;
         self.printed.clear();
         self.began = Instant::now();
         let mut asks_questions = false;
         let mut give_up = Instant::now() + SILENCE_TIMEOUT;
-        while memmem::find(&self.printed, REMEDY_RUNS).is_none() {
-            self.printed.drain(..self.printed.len().saturating_sub(REMEDY_RUNS.len()));
+        while memmem::find(&self.printed, FIX_STARTED).is_none() {
+            self.printed.drain(..self.printed.len().saturating_sub(FIX_STARTED.len()));
             match self.next(Some(give_up)).await? {
                 // The shell that asked is being replaced.
                 Event::Keys(keys) if is_answer(&keys) => asks_questions = true,
@@ -148,7 +148,7 @@ fn is_answer(input: &[u8]) -> bool {
 }
 
 /// Whether all output so far is messages of bash's own, and so no prompt yet.
-fn may_be_complaining(printed: &[u8]) -> bool {
+fn is_before_prompt(printed: &[u8]) -> bool {
     let prefix = b"bash: ";
     printed.split(|&byte| byte == b'\n').all(|line| line.starts_with(prefix) || prefix.starts_with(line))
 }

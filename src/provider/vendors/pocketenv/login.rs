@@ -16,8 +16,8 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::client::{Client, SLOW_TIMEOUT, did_in};
 use super::wire::{Identity, Token};
-use super::xrpc::{SLOW_TIMEOUT, Xrpc, did_in};
 use crate::model::{Error, Result, clean, web_url};
 use crate::net::relay::{Reply, accept_each, serve_http};
 use crate::net::{Request, join_path};
@@ -28,26 +28,25 @@ pub const WEB_APP_PORT: u16 = 6997;
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_DELIVERY_BYTES: usize = 16 * 1024;
 
-pub async fn sign_in(xrpc: &Xrpc, port: u16, prompt: &dyn LoginPrompt) -> Result<SecretString> {
+pub async fn sign_in(client: &Client, port: u16, prompt: &dyn LoginPrompt) -> Result<SecretString> {
     // The server looks a login up again by the handle as it resolves it.
     let handle = prompt.ask("Your handle, such as alice.bsky.social")?;
     let handle = handle.trim().trim_start_matches('@').to_lowercase();
     if prompt.has_browser() {
-        in_browser(xrpc, &handle, port, prompt).await
-    } else {
-        with_password(xrpc, &handle, prompt).await
+        return in_browser(client, &handle, port, prompt).await;
     }
+    with_password(client, &handle, prompt).await
 }
 
 /// The answer is plain text. A failure's is not quoted, since it could repeat the password.
-async fn post_login(xrpc: &Xrpc, body: Value, suspects: &str) -> Result<String> {
-    let request = Request::new(Method::POST, join_path(&xrpc.api.base, &["login"]));
-    let response = xrpc.api.http.send(&request.json(body).timeout(SLOW_TIMEOUT)).await?;
+async fn post_login(client: &Client, body: Value, what_to_check: &str) -> Result<String> {
+    let request = Request::new(Method::POST, join_path(&client.api.base, &["login"]));
+    let response = client.api.http.send(&request.json(body).timeout(SLOW_TIMEOUT)).await?;
     match response.status.as_u16() {
         200 => Ok(String::from_utf8_lossy(&response.body).trim().to_owned()),
         400 => Err(Error::Invalid("that is not a handle; write one like alice.bsky.social".into())),
         429 => Err(response.into_error()),
-        status => Err(Error::Auth(format!("the login failed with HTTP {status}; check {suspects}"))),
+        status => Err(Error::Auth(format!("the login failed with HTTP {status}; check {what_to_check}"))),
     }
 }
 
@@ -55,7 +54,7 @@ fn unexpected_answer() -> Error {
     Error::Failed("the answer is not a login's; is the URL right?".into())
 }
 
-async fn with_password(xrpc: &Xrpc, handle: &str, prompt: &dyn LoginPrompt) -> Result<SecretString> {
+async fn with_password(client: &Client, handle: &str, prompt: &dyn LoginPrompt) -> Result<SecretString> {
     prompt.show_info("Pocketenv receives this password, so use an app password and not your main one.");
     let password = prompt.ask_secret("App password")?;
     let password = password.expose_secret().trim();
@@ -63,15 +62,19 @@ async fn with_password(xrpc: &Xrpc, handle: &str, prompt: &dyn LoginPrompt) -> R
         return Err(Error::Invalid("the password is empty".into()));
     }
     let body = json!({ "handle": handle, "password": password });
-    let answer = post_login(xrpc, body, "the handle and the app password").await?;
+    let answer = post_login(client, body, "the handle and the app password").await?;
     answer.strip_prefix("jwt:").map(SecretString::from).ok_or_else(unexpected_answer)
 }
 
-async fn in_browser(xrpc: &Xrpc, handle: &str, port: u16, prompt: &dyn LoginPrompt) -> Result<SecretString> {
+async fn in_browser(
+    client: &Client,
+    handle: &str,
+    port: u16,
+    prompt: &dyn LoginPrompt,
+) -> Result<SecretString> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
-        Error::Failed(format!(
-            "cannot listen on port {port}, where the token arrives: {error}; try --no-browser"
-        ))
+        let problem = format!("cannot listen on port {port}, where the token arrives: {error}");
+        Error::Failed(format!("{problem}; try --no-browser"))
     })?;
     // Dropping the set closes the port again. `localhost` may be either address, and IPv6 may be off.
     let mut servers = JoinSet::new();
@@ -79,23 +82,24 @@ async fn in_browser(xrpc: &Xrpc, handle: &str, port: u16, prompt: &dyn LoginProm
     for listener in [listener].into_iter().chain(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await) {
         servers.spawn(serve(listener, deliver.clone()));
     }
-    let answer = post_login(xrpc, json!({ "handle": handle, "cli": true }), "the handle").await?;
+    let answer = post_login(client, json!({ "handle": handle, "cli": true }), "the handle").await?;
     prompt.browse(&web_url(&answer).ok_or_else(unexpected_answer)?);
     let token = tokio::time::timeout(APPROVAL_TIMEOUT, delivered.recv()).await.ok().flatten();
     let token = token.ok_or_else(|| Error::Failed("the browser sent no token; try --no-browser".into()))?;
-    check_owner(xrpc, &token, handle, prompt).await?;
+    check_owner(client, &token, handle, prompt).await?;
     Ok(token)
 }
 
 /// Nothing ties a delivery to this login, so any open page could have sent a token of its own.
 async fn check_owner(
-    xrpc: &Xrpc,
+    client: &Client,
     token: &SecretString,
     handle: &str,
     prompt: &dyn LoginPrompt,
 ) -> Result<()> {
-    let request = Request { bearer: Some(token.clone()), ..xrpc.anonymous(Method::GET, "actor.getProfile") };
-    let response = xrpc.api.http.send(&request.timeout(SLOW_TIMEOUT)).await?;
+    let request =
+        Request { bearer: Some(token.clone()), ..client.anonymous(Method::GET, "actor.getProfile") };
+    let response = client.api.http.send(&request.timeout(SLOW_TIMEOUT)).await?;
     if !response.status.is_success() {
         return Err(Error::Auth(format!("the browser's token gives HTTP {}", response.status.as_u16())));
     }

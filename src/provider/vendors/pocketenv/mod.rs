@@ -2,23 +2,23 @@
 
 mod backend_keys;
 mod backends;
-mod backups;
+mod client;
 mod create;
 mod e2b_shell;
+mod endpoints;
 mod exec;
 mod job_control;
 mod keep_alive;
 mod login;
-mod ports;
 mod relay;
 mod relay_input;
 mod renewal;
 mod sealing;
 mod services;
 mod settings;
+mod snapshots;
 mod terminal;
 mod wire;
-mod xrpc;
 
 use std::sync::Arc;
 
@@ -29,15 +29,13 @@ use serde_json::json;
 use url::Url;
 
 use self::backend_keys::BackendKeys;
-use self::backends::Limits;
+use self::backends::{Limits, Transport};
+use self::client::{Client, PAGE_SIZE};
 use self::keep_alive::KeepAlive;
 use self::sealing::Sealer;
-use self::xrpc::{PAGE_SIZE, Xrpc};
+use self::wire::Lookup;
 use crate::config::{ConfigError, Credential, Table, json_text};
-use crate::model::{
-    CreateField, Endpoint, Error, NewSetting, Result, Sandbox, Service, ServiceAction, Setting, SettingKind,
-    Snapshot, Spec, Verb, parse_duration,
-};
+use crate::model::{CreateField, Error, Result, Sandbox, Spec, Unavailable, Verb, parse_duration};
 use crate::provider::support::Api;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, LoginPrompt, Page, Progress, Provider, SessionRequest,
@@ -65,7 +63,7 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
         default: setup.settings.boolean("keep_alive")?,
     };
     Ok(Arc::new(Pocketenv {
-        xrpc: Arc::new(Xrpc::new(api)),
+        client: Arc::new(Client::new(api)),
         limits,
         worker_pattern: setup.url("worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?,
         sealer: Sealer::read(setup.settings)?,
@@ -81,7 +79,7 @@ fn duration(settings: &mut Table, key: &str) -> Result<Option<SignedDuration>, C
 }
 
 struct Pocketenv {
-    xrpc: Arc<Xrpc>,
+    client: Arc<Client>,
     limits: Limits,
     worker_pattern: Url,
     sealer: Sealer,
@@ -94,7 +92,7 @@ impl Pocketenv {
     /// Also allowed on a running sandbox, where it applies the stored settings.
     async fn start(&self, id: &str, keep_alive: bool) -> Result<()> {
         let body = json!({ "keepAlive": keep_alive });
-        self.xrpc.call("sandbox.startSandbox", &[("id", id)], Some(body)).await.map(drop)
+        self.client.call("sandbox.startSandbox", &[("id", id)], Some(body)).await
     }
 }
 
@@ -114,32 +112,34 @@ impl Provider for Pocketenv {
     async fn list(&self, cursor: Option<&str>) -> Result<Page> {
         let offset: usize = cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
         // The profile is empty for a bad token, which this reports as what it is.
-        self.xrpc.terminal_token().await?;
-        let did = self.xrpc.did().await?;
+        self.client.terminal_token().await?;
+        let did = self.client.did().await?;
         let limit = PAGE_SIZE.to_string();
         let parameters = [("did", &*did), ("limit", &limit), ("offset", &offset.to_string())];
-        let listing: wire::Listing = self.xrpc.query("actor.getActorSandboxes", &parameters).await?;
+        let listing: wire::Listing = self.client.query("actor.getActorSandboxes", &parameters).await?;
         let end = offset + listing.sandboxes.len();
-        let mut page =
-            Page { next: (end > offset && end < listing.total).then(|| end.to_string()), ..Page::default() };
-        for (index, record) in listing.sandboxes.into_iter().enumerate() {
+        let next = (end > offset && end < listing.total).then(|| end.to_string());
+        let mut page = Page { next, ..Page::default() };
+        for (number, record) in (offset + 1..).zip(listing.sandboxes) {
             match serde_json::from_value::<wire::Record>(record) {
                 Ok(record) => page.sandboxes.push(record.into_sandbox(self.limits)),
-                Err(_) => {
-                    page.problems.push(format!("sandbox {} of the list is unreadable", offset + index + 1))
-                }
+                Err(_) => page.problems.push(format!("sandbox {number} of the list is unreadable")),
             }
         }
         Ok(page)
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
-        let found: wire::Lookup = self.xrpc.query("sandbox.getSandbox", &[("id", id)]).await?;
-        found.into_sandbox(self.limits)
+        // An unknown id gives `{}`, and a database error `{"sandbox": null}`.
+        match self.client.query::<Lookup>("sandbox.getSandbox", &[("id", id)]).await? {
+            Lookup::Found { sandbox } => Ok(sandbox.into_sandbox(self.limits)),
+            Lookup::Other(fields) if fields.is_empty() => Err(Error::NotFound),
+            Lookup::Other(_) => Err(Error::Unreachable("the service could not read the sandbox".into())),
+        }
     }
 
     async fn sign_in(&self, prompt: &dyn LoginPrompt) -> Result<Option<SecretString>> {
-        login::sign_in(&self.xrpc, self.login_port, prompt).await.map(Some)
+        login::sign_in(&self.client, self.login_port, prompt).await.map(Some)
     }
 
     fn create_fields(&self) -> &'static [CreateField] {
@@ -147,8 +147,8 @@ impl Provider for Pocketenv {
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
-        let templates: Vec<wire::Named> =
-            self.xrpc.query_all("sandbox.getSandboxes", &[], "sandboxes").await?;
+        let templates =
+            self.client.query_all::<wire::Named>("sandbox.getSandboxes", &[], "sandboxes").await?;
         Ok(templates.into_iter().map(|template| template.name).collect())
     }
 
@@ -166,7 +166,7 @@ impl Provider for Pocketenv {
             Verb::Delete => "sandbox.deleteSandbox",
             other => return Err(unsupported(&other.to_string())),
         };
-        self.xrpc.call(method, &[("id", &sandbox.id)], None).await?;
+        self.client.call(method, &[("id", &sandbox.id)], None).await?;
         if verb == Verb::Delete {
             // Its id is never used again, so an entry that stays behind does no harm.
             let _ = self.keep_alive.choose(&sandbox.id, None).await;
@@ -175,11 +175,15 @@ impl Provider for Pocketenv {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        terminal::connect(self, sandbox, request).await
+        match backends::transport(backends::of(sandbox)).ok_or(Unavailable::Unsupported)? {
+            Transport::Worker => self.connect_worker(sandbox, request).await,
+            Transport::Ssh => self.connect_ssh(sandbox, request).await,
+            Transport::Relay(path) => self.connect_relay(path, sandbox, request).await,
+        }
     }
 
     async fn end_session(&self, _sandbox_id: &str, session: &str, live: Option<Connection>) -> Result<()> {
-        terminal::end(&self.xrpc, session, live).await
+        terminal::end(&self.client, session, live).await
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
@@ -196,62 +200,5 @@ impl Provider for Pocketenv {
 
     fn settings(&self) -> Option<&dyn Settings> {
         Some(self)
-    }
-}
-
-#[async_trait]
-impl Endpoints for Pocketenv {
-    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        ports::list(&self.xrpc, &sandbox.id).await
-    }
-
-    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
-        ports::expose(&self.xrpc, &sandbox.id, service).await
-    }
-
-    async fn unexpose(&self, sandbox: &Sandbox, service: Service) -> Result<()> {
-        ports::unexpose(&self.xrpc, &sandbox.id, service).await
-    }
-}
-
-#[async_trait]
-impl Snapshots for Pocketenv {
-    async fn list_snapshots(&self, sandbox: &Sandbox) -> Result<Vec<Snapshot>> {
-        Ok(backups::list(&self.xrpc, sandbox).await?.into_iter().map(Snapshot::from).collect())
-    }
-
-    async fn take_snapshot(&self, sandbox: &Sandbox, name: Option<&str>) -> Result<Snapshot> {
-        backups::take(&self.xrpc, sandbox, name).await.map(Snapshot::from)
-    }
-
-    async fn delete_snapshot(&self, _sandbox: &Sandbox, _id: &str) -> Result<()> {
-        Err(Error::Invalid("Pocketenv cannot delete a backup; each expires by itself".into()))
-    }
-
-    async fn restore_snapshot(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
-        backups::restore(&self.xrpc, sandbox, id).await
-    }
-}
-
-#[async_trait]
-impl Settings for Pocketenv {
-    async fn list_settings(&self, sandbox: &Sandbox) -> Result<Vec<Setting>> {
-        settings::list(self, sandbox).await
-    }
-
-    async fn store_setting(&self, sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
-        settings::store(self, sandbox, setting).await
-    }
-
-    async fn remove_setting(&self, sandbox: &Sandbox, kind: SettingKind, name: &str) -> Result<()> {
-        settings::remove(self, sandbox, kind, name).await
-    }
-
-    async fn apply_settings(&self, sandbox: &Sandbox) -> Result<Vec<String>> {
-        settings::apply(self, sandbox).await
-    }
-
-    async fn control_service(&self, sandbox: &Sandbox, name: &str, action: ServiceAction) -> Result<()> {
-        services::control(&self.xrpc, sandbox, name, action).await
     }
 }

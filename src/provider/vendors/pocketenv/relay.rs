@@ -7,9 +7,9 @@ use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use tokio::time::{Instant, timeout};
 
+use super::client::SLOW_TIMEOUT;
 use super::e2b_shell::E2bShell;
 use super::relay_input;
-use super::xrpc::SLOW_TIMEOUT;
 use crate::model::{Error, Result, Size};
 use crate::net::pty_messages::FromClient;
 use crate::net::websocket::{Message, Socket, send_json};
@@ -83,7 +83,7 @@ pub async fn read_replay(socket: &mut Socket) -> Result<Replay> {
 }
 
 /// A full-screen program draws itself again only if its size changes.
-pub async fn provoke_redraw(socket: &mut Socket, size: Size) {
+pub async fn force_redraw(socket: &mut Socket, size: Size) {
     let wider = FromClient::Resize { cols: size.columns().saturating_add(1), rows: size.rows() };
     let _ = send_json(socket, &wider).await;
     tokio::time::sleep(PAUSE_BETWEEN_SIZES).await;
@@ -115,17 +115,8 @@ pub async fn begin(
     Ok(adapt(inner, e2b))
 }
 
-pub fn resume(
-    socket: Socket,
-    encoding: Encoding,
-    attached: Attached,
-    size: Size,
-    e2b: Option<E2bShell>,
-) -> Connection {
-    adapt(socket_pty::relay(socket, attached, size, encoding), e2b)
-}
-
-fn adapt(inner: Connection, e2b: Option<E2bShell>) -> Connection {
+/// Cuts input into frames, and reports the end of a shell on e2b.
+pub fn adapt(inner: Connection, e2b: Option<E2bShell>) -> Connection {
     let Connection { attached, input, mut output, .. } = inner;
     let (mut connection, from_user, to_user) = Connection::pair(attached);
     connection.renamed = e2b.as_ref().map(E2bShell::session_id);

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::provider::Input;
 
-/// Gives a frame's request the time to overtake nothing.
+/// Long enough that a frame's request does not overtake the one before it.
 const PAUSE_BETWEEN_FRAMES: Duration = Duration::from_millis(60);
 /// A piece of this size is part of a paste, and more may follow within the timeout.
 const PASTE_PIECE_BYTES: usize = 512;

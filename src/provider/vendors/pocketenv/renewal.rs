@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::xrpc::Xrpc;
+use super::client::Client;
 use crate::model::Result;
 use crate::net::{PING_INTERVAL, SILENCE_LIMIT};
 use crate::provider::{Connection, Output};
@@ -24,7 +24,7 @@ pub fn time_left(sleep_after: SignedDuration) -> SignedDuration {
 
 pub fn while_attached(
     mut shell: Connection,
-    xrpc: Arc<Xrpc>,
+    client: Arc<Client>,
     id: String,
     sleep_after: SignedDuration,
 ) -> Connection {
@@ -33,13 +33,18 @@ pub fn while_attached(
         tokio::select! {
             biased;
             () = shell.splice(from_user, to_user.clone()) => {}
-            () = keep_renewing(&xrpc, &id, sleep_after, &to_user) => {}
+            () = keep_renewing(&client, &id, sleep_after, &to_user) => {}
         }
     });
     connection
 }
 
-async fn keep_renewing(xrpc: &Xrpc, id: &str, sleep_after: SignedDuration, to_user: &mpsc::Sender<Output>) {
+async fn keep_renewing(
+    client: &Client,
+    id: &str,
+    sleep_after: SignedDuration,
+    to_user: &mpsc::Sender<Output>,
+) {
     let interval = sleep_after / RENEWALS_PER_SLEEP;
     let mut has_failed = false;
     loop {
@@ -49,7 +54,7 @@ async fn keep_renewing(xrpc: &Xrpc, id: &str, sleep_after: SignedDuration, to_us
         if Timestamp::now().duration_since(began) >= sleep_after {
             sleep(SILENCE_LIMIT + PING_INTERVAL).await;
         }
-        let renewed = renew(xrpc, id, interval).await;
+        let renewed = renew(client, id, interval).await;
         if has_failed && let Err(error) = &renewed {
             let warning = format!("cannot keep it awake, so it may sleep and lose its files: {error}");
             let _ = to_user.send(Output::Notice(warning)).await;
@@ -58,7 +63,7 @@ async fn keep_renewing(xrpc: &Xrpc, id: &str, sleep_after: SignedDuration, to_us
     }
 }
 
-async fn renew(xrpc: &Xrpc, id: &str, patience: SignedDuration) -> Result<()> {
-    let request = xrpc.procedure("sandbox.exec", &[("id", id)], Some(json!({ "command": "true" }))).await?;
-    xrpc.send(&request.timeout(patience.unsigned_abs())).await.map(drop)
+async fn renew(client: &Client, id: &str, timeout: SignedDuration) -> Result<()> {
+    let request = client.procedure("sandbox.exec", &[("id", id)], Some(json!({ "command": "true" }))).await?;
+    client.send(&request.timeout(timeout.unsigned_abs())).await.map(drop)
 }

@@ -5,18 +5,17 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::xrpc::Xrpc;
-use super::{Pocketenv, ports};
-use crate::model::{
-    Endpoint, Error, Result, Sandbox, ServiceAction, Setting, SettingKind, State, did_you_mean,
-};
+use super::client::Client;
+use super::{Pocketenv, endpoints};
+use crate::model::{Endpoint, Error, Result, Sandbox, Setting, SettingKind, State, did_you_mean};
+use crate::provider::Endpoints;
 
 #[derive(Deserialize)]
 pub struct Service {
     id: String,
     name: String,
     command: Option<String>,
-    status: Option<String>,
+    pub status: Option<String>,
 }
 
 impl Service {
@@ -36,16 +35,16 @@ impl Service {
     }
 }
 
-pub async fn list(xrpc: &Xrpc, sandbox: &Sandbox) -> Result<Vec<Service>> {
+pub async fn list(client: &Client, sandbox: &Sandbox) -> Result<Vec<Service>> {
     #[derive(Deserialize)]
     struct Listing {
         services: Vec<Service>,
     }
-    Ok(xrpc.query::<Listing>("service.getServices", &[("sandboxId", &sandbox.id)]).await?.services)
+    Ok(client.query::<Listing>("service.getServices", &[("sandboxId", &sandbox.id)]).await?.services)
 }
 
-async fn require(xrpc: &Xrpc, sandbox: &Sandbox, name: &str) -> Result<Service> {
-    let mut services = list(xrpc, sandbox).await?;
+pub async fn require(client: &Client, sandbox: &Sandbox, name: &str) -> Result<Service> {
+    let mut services = list(client, sandbox).await?;
     if let Some(index) = services.iter().position(|service| service.name == name) {
         return Ok(services.swap_remove(index));
     }
@@ -56,15 +55,15 @@ async fn require(xrpc: &Xrpc, sandbox: &Sandbox, name: &str) -> Result<Service> 
     Err(Error::Invalid(format!("it has no service `{name}`; {advice}")))
 }
 
-async fn call(xrpc: &Xrpc, verb: &str, service: &Service) -> Result<()> {
-    xrpc.call(&format!("service.{verb}Service"), &[("serviceId", &service.id)], None).await.map(drop)
+pub async fn call(client: &Client, verb: &str, service: &Service) -> Result<()> {
+    client.call(&format!("service.{verb}Service"), &[("serviceId", &service.id)], None).await
 }
 
 /// A stopped sandbox has no open port, and a request about one would boot it.
-async fn close_ports(xrpc: &Xrpc, sandbox: &Sandbox, endpoints: &[Endpoint]) -> Result<()> {
+async fn close_ports(pocketenv: &Pocketenv, sandbox: &Sandbox, endpoints: &[Endpoint]) -> Result<()> {
     if sandbox.state != State::Stopped {
         for endpoint in endpoints {
-            ports::withdraw(xrpc, &sandbox.id, endpoint.port).await?;
+            pocketenv.close_port(&sandbox.id, endpoint.port).await?;
         }
     }
     Ok(())
@@ -72,64 +71,53 @@ async fn close_ports(xrpc: &Xrpc, sandbox: &Sandbox, endpoints: &[Endpoint]) -> 
 
 /// Without a port, a service that is changed keeps the one that it has. Says when it takes effect.
 pub async fn store(
-    xrpc: &Xrpc,
+    pocketenv: &Pocketenv,
     sandbox: &Sandbox,
     name: &str,
     command: &str,
     port: Option<u16>,
 ) -> Result<String> {
-    let old = list(xrpc, sandbox).await?.into_iter().find(|service| service.name == name);
+    let client = &pocketenv.client;
+    let old = list(client, sandbox).await?.into_iter().find(|service| service.name == name);
     let mut service = json!({ "name": name, "command": command });
     let mut effect = "the change takes effect on `settings REF restart`";
     if let Some(port) = port {
         let is_own = |endpoint: &Endpoint| old.as_ref().is_some_and(|old| old.owns(endpoint));
         let (own, others): (Vec<_>, Vec<_>) =
-            ports::list(xrpc, &sandbox.id).await?.into_iter().partition(is_own);
+            pocketenv.list_endpoints(sandbox).await?.into_iter().partition(is_own);
         // Sending the same port again would only lose its URL.
         if !matches!(&own[..], [only] if only.port == port) {
-            ports::check_room(&others)?;
-            close_ports(xrpc, sandbox, &own).await?;
+            endpoints::check_room(&others)?;
+            close_ports(pocketenv, sandbox, &own).await?;
             service["ports"] = json!([port]);
             effect = "the change, and its new port, take effect at the next start or on `settings REF apply`";
         }
     }
     let body = Some(json!({ "service": service }));
     if let Some(old) = old {
-        xrpc.call("service.updateService", &[("serviceId", &old.id)], body).await?;
+        client.call("service.updateService", &[("serviceId", &old.id)], body).await?;
         return Ok(effect.into());
     }
-    xrpc.call("service.addService", &[("sandboxId", &sandbox.id)], body).await?;
+    client.call("service.addService", &[("sandboxId", &sandbox.id)], body).await?;
     Ok("it runs from every start, and at once in a running sandbox".into())
 }
 
-pub async fn remove(xrpc: &Xrpc, sandbox: &Sandbox, name: &str) -> Result<()> {
-    let service = require(xrpc, sandbox, name).await?;
-    let mut endpoints = ports::list(xrpc, &sandbox.id).await?;
+pub async fn remove(pocketenv: &Pocketenv, sandbox: &Sandbox, name: &str) -> Result<()> {
+    let service = require(&pocketenv.client, sandbox, name).await?;
+    let mut endpoints = pocketenv.list_endpoints(sandbox).await?;
     endpoints.retain(|endpoint| service.owns(endpoint));
-    close_ports(xrpc, sandbox, &endpoints).await?;
-    call(xrpc, "delete", &service).await
-}
-
-pub async fn control(xrpc: &Xrpc, sandbox: &Sandbox, name: &str, action: ServiceAction) -> Result<()> {
-    call(xrpc, action.as_str(), &require(xrpc, sandbox, name).await?).await?;
-    // A failure answers 200 too.
-    let wanted = if action == ServiceAction::Stop { "STOPPED" } else { "RUNNING" };
-    match require(xrpc, sandbox, name).await?.status {
-        Some(status) if status != wanted => {
-            Err(Error::Failed(format!("that was accepted, but it is {}", status.to_lowercase())))
-        }
-        _ => Ok(()),
-    }
+    close_ports(pocketenv, sandbox, &endpoints).await?;
+    call(&pocketenv.client, "delete", &service).await
 }
 
 /// Starts a running sandbox again, with one copy of each service. Says what that does to them.
 pub async fn start_again(pocketenv: &Pocketenv, sandbox: &Sandbox, keep_alive: bool) -> Result<Vec<String>> {
-    let xrpc = &pocketenv.xrpc;
-    let services = list(xrpc, sandbox).await?;
+    let client = &pocketenv.client;
+    let services = list(client, sandbox).await?;
     let mut stopped = Vec::new();
     let starting = async {
         for service in services.iter().filter(|service| service.is_running()) {
-            call(xrpc, "stop", service).await?;
+            call(client, "stop", service).await?;
             stopped.push(service.name.as_str());
         }
         pocketenv.start(&sandbox.id, keep_alive).await
@@ -140,9 +128,8 @@ pub async fn start_again(pocketenv: &Pocketenv, sandbox: &Sandbox, keep_alive: b
         }
         // The start may have launched them after all, so starting them here could double them.
         let names = stopped.join(", ");
-        return Err(Error::Failed(format!(
-            "{error}; these services were stopped for it, and may still be: {names}"
-        )));
+        let problem = format!("{error}; these services were stopped for it, and may still be: {names}");
+        return Err(Error::Failed(problem));
     }
     let describe = |service: &Service| {
         let done = if service.is_running() { "was stopped, and starts again" } else { "starts too" };

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::backends::{self, Limits};
-use crate::model::{Endpoint, Error, Fact, Resources, Result, Sandbox, Service, State, web_url};
+use crate::model::{Endpoint, Fact, Resources, Sandbox, Service, State, web_url};
 
 pub const CODE_SERVER_PORT: u16 = 1024;
 
@@ -39,17 +39,6 @@ pub struct Named {
 pub enum Lookup {
     Found { sandbox: Box<Record> },
     Other(serde_json::Map<String, Value>),
-}
-
-impl Lookup {
-    /// An unknown id gives `{}`, and a database error `{"sandbox": null}`.
-    pub fn into_sandbox(self, limits: Limits) -> Result<Sandbox> {
-        match self {
-            Self::Found { sandbox } => Ok(sandbox.into_sandbox(limits)),
-            Self::Other(fields) if fields.is_empty() => Err(Error::NotFound),
-            Self::Other(_) => Err(Error::Unreachable("the service could not read the sandbox".into())),
-        }
-    }
 }
 
 #[derive(Deserialize)]

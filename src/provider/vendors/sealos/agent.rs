@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::server::Server;
+use super::client::Client;
 use super::variables::ENTER_WORKDIR;
 use crate::model::{Result, Sandbox};
 use crate::provider::transport::spool::{self, Runner};
@@ -27,14 +27,14 @@ exit
 "#;
 
 struct Agent {
-    server: Arc<Server>,
+    client: Arc<Client>,
     devbox: String,
     user: String,
 }
 
 /// Runs the command as `user`, from where a shell would start.
-pub async fn start(server: &Arc<Server>, devbox: &str, user: &str, command: Command) -> Result<Execution> {
-    let agent = Agent { server: server.clone(), devbox: devbox.to_owned(), user: user.to_owned() };
+pub async fn start(client: &Arc<Client>, devbox: &str, user: &str, command: Command) -> Result<Execution> {
+    let agent = Agent { client: client.clone(), devbox: devbox.to_owned(), user: user.to_owned() };
     // As one line, because the server refuses an argument that is empty.
     let line = format!("cd 2>/dev/null; {ENTER_WORKDIR}; {}", command.whole_line());
     spool::start(agent, Command::script(&line, &[])).await
@@ -49,10 +49,10 @@ impl Runner for Agent {
 
     async fn run(&self, script: &Command, input: &str) -> Result<String> {
         let argv = [&Command::script(AS_USER, &[&self.user]).argv[..], &script.argv].concat();
-        Ok(self.server.exec(&self.devbox, &argv, input).await?.stdout)
+        Ok(self.client.exec(&self.devbox, &argv, input).await?.stdout)
     }
 
     async fn sandbox(&self) -> Result<Sandbox> {
-        self.server.devbox(&self.devbox).await.map(Sandbox::from)
+        self.client.devbox(&self.devbox).await.map(Sandbox::from)
     }
 }

@@ -39,20 +39,19 @@ pub const CREATE_FIELDS: &[CreateField] = &[
     CreateField::new(Field::Option(ARCHIVE_AFTER), "How long after a stop its disk is archived, such as 2d"),
 ];
 
-pub struct Order {
+pub struct CreateRequest {
     pub name: String,
     pub pause_at: Option<Timestamp>,
     pub body: Value,
 }
 
-impl Order {
+impl CreateRequest {
     pub fn new(spec: &Spec, now: Timestamp) -> Result<Self> {
         let name = spec.name.clone().unwrap_or_else(|| format!("devbox-{:08x}", fastrand::u32(..)));
         if name.contains(|it: char| it.is_ascii_uppercase() || it == '_') || name.ends_with(['-', '.']) {
-            return Err(Error::Invalid(
-                "a devbox's name has lower-case letters, digits and `-`, and ends in a letter or digit"
-                    .into(),
-            ));
+            let rule =
+                "a devbox's name has lower-case letters, digits and `-`, and ends in a letter or digit";
+            return Err(Error::Invalid(rule.into()));
         }
         let pause_at = pause_at(spec, now).map_err(Error::Invalid)?;
         let archive_after = spec.option(ARCHIVE_AFTER).map(parse_duration).transpose();

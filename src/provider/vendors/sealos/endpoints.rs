@@ -2,32 +2,57 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use reqwest::Method;
 use tokio::time::{sleep, timeout};
 
+use super::Sealos;
 use super::wire::{Devbox, Gateway};
-use crate::model::{Endpoint, Error, Result, Service, web_url};
+use crate::model::{Endpoint, Error, Result, Sandbox, Service, web_url};
 use crate::net::{Http, Request, join_path};
+use crate::provider::Endpoints;
 
 const APP_PORT: u16 = 1317;
 const CODE_SERVER_PORT: u16 = 1318;
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(60);
 const HEALTH_POLL: Duration = Duration::from_millis(500);
 
-pub fn listed(devbox: &Devbox) -> Vec<Endpoint> {
+#[async_trait]
+impl Endpoints for Sealos {
+    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
+        Ok(listed(&self.client.info(&sandbox.id).await?))
+    }
+
+    async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
+        let devbox = self.client.info(&sandbox.id).await?;
+        match (listed(&devbox).into_iter().find(|it| service.is_served_by(it)), service) {
+            (None, Service::Port(port)) => {
+                through_httpgate(&devbox, port, self.httpgate_domain.as_deref()).map(Some)
+            }
+            (listed, _) => Ok(listed),
+        }
+    }
+
+    /// The image starts code-server, so this only waits for it.
+    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
+        let missing = || Error::Invalid("this server has no code-server gateway".into());
+        let endpoint = self.find_endpoint(sandbox, service).await?.ok_or_else(missing)?;
+        await_health(&self.client.api.http, &endpoint).await?;
+        Ok(endpoint)
+    }
+}
+
+fn listed(devbox: &Devbox) -> Vec<Endpoint> {
     let present = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     let app = devbox.gateway.as_ref().map(|gateway| {
-        let header =
-            present(&gateway.token).map(|token| ("Authorization".into(), format!("Bearer {token}").into()));
-        Endpoint {
-            // The gateway checks nothing. Only the app behind it may ask for the token.
-            public: true,
-            headers: header.into_iter().collect::<Vec<_>>(),
-            ..behind(gateway, APP_PORT, "app gateway")
-        }
+        let token = present(&gateway.token);
+        let header = token.map(|token| ("Authorization".into(), format!("Bearer {token}").into()));
+        let endpoint = gateway_endpoint(gateway, APP_PORT, "app gateway");
+        // The gateway checks nothing. Only the app gateway_endpoint it may ask for the token.
+        Endpoint { public: true, headers: header.into_iter().collect(), ..endpoint }
     });
     let code_server = devbox.code_server_gateway.as_ref().map(|gateway| {
-        let endpoint = behind(gateway, CODE_SERVER_PORT, Service::CODE_SERVER);
+        let endpoint = gateway_endpoint(gateway, CODE_SERVER_PORT, Service::CODE_SERVER);
         let password = present(&gateway.password).map(Into::into);
         // Its pages use relative links, which need the final slash.
         let url = endpoint.url.as_ref().map(|url| join_path(url, &[""]));
@@ -36,7 +61,7 @@ pub fn listed(devbox: &Devbox) -> Vec<Endpoint> {
     app.into_iter().chain(code_server).collect()
 }
 
-fn behind(gateway: &Gateway, usual_port: u16, label: &str) -> Endpoint {
+fn gateway_endpoint(gateway: &Gateway, usual_port: u16, label: &str) -> Endpoint {
     let port = gateway.port.filter(|&port| port > 0).unwrap_or(usual_port);
     Endpoint { port, label: Some(label.into()), url: web_url(&gateway.url), ..Endpoint::default() }
 }
@@ -50,7 +75,7 @@ pub fn domain(text: &str) -> Option<String> {
 }
 
 /// No route tells this URL. It follows from the gateway's, unless the account names the domain.
-pub fn through_httpgate(devbox: &Devbox, port: u16, domain: Option<&str>) -> Result<Endpoint> {
+fn through_httpgate(devbox: &Devbox, port: u16, domain: Option<&str>) -> Result<Endpoint> {
     let gateway = devbox.gateway.as_ref().and_then(|gateway| Some((gateway, web_url(&gateway.url)?)));
     let (gateway, url) = gateway.ok_or_else(|| {
         Error::Invalid("the server gives it no gateway; `sandbar forward` reaches any port".into())
@@ -68,7 +93,7 @@ pub fn through_httpgate(devbox: &Devbox, port: u16, domain: Option<&str>) -> Res
 }
 
 /// The gateway is listed whether or not the image runs code-server.
-pub async fn await_health(http: &Http, endpoint: &Endpoint) -> Result<()> {
+async fn await_health(http: &Http, endpoint: &Endpoint) -> Result<()> {
     let Some(url) = &endpoint.url else { return Ok(()) };
     let request = Request::new(Method::GET, join_path(url, &["healthz"])).timeout(Duration::from_secs(3));
     let waiting = async {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::saved::HostKeys;
-use super::server::Server;
+use super::client::Client;
+use super::store::HostKeys;
 use crate::config::Folders;
 use crate::model::{Error, Result, Sandbox};
-use crate::net::ssh::{self, Channel, Client};
+use crate::net::ssh::{self, Channel};
 
 /// For sshd to listen, and for the gateway to learn the key, once the pod runs.
 const READY_TIMEOUT: Duration = Duration::from_secs(15);
@@ -22,16 +22,16 @@ pub struct Gateway {
     unreachable_at: Mutex<Option<Instant>>,
 }
 
-pub enum Entry {
-    Open(Client, Channel),
+pub enum Access {
+    Open(ssh::Client, Channel),
     /// The API answers and the devbox runs, but SSH does not get there.
     Blocked(Error),
 }
 
-impl Entry {
-    pub fn open(self) -> Result<(Client, Channel)> {
+impl Access {
+    pub fn open(self) -> Result<(ssh::Client, Channel)> {
         match self {
-            Self::Open(client, channel) => Ok((client, channel)),
+            Self::Open(link, channel) => Ok((link, channel)),
             Self::Blocked(error) => Err(error),
         }
     }
@@ -48,34 +48,34 @@ impl Gateway {
 
     /// The gateway picks the devbox by the key, so no link is shared. It also accepts a login before it has
     /// reached the devbox, so only an open channel proves anything.
-    pub async fn enter(&self, server: &Server, id: &str, silence_limit: Duration) -> Result<Entry> {
+    pub async fn log_in(&self, client: &Client, id: &str, silence_limit: Duration) -> Result<Access> {
         let give_up = Instant::now() + READY_TIMEOUT;
         loop {
-            let devbox = server.info(id).await?;
+            let devbox = client.info(id).await?;
             let login = devbox.login();
             let usable = Sandbox::from(devbox).cleaned().check_usable(true);
             usable.map_err(|why| Error::Unreachable(why.to_string()))?;
-            let obstacle = match login {
+            let failure = match login {
                 None => Ok(Error::Unreachable("the server gives no SSH key for it yet".into())),
                 Some(login) => {
                     let connected = ssh::connect(&login.host, login.port, silence_limit).await;
                     *self.unreachable_at.lock() = connected.is_err().then(Instant::now);
                     let unauthenticated = match connected {
                         Ok(unauthenticated) => unauthenticated,
-                        Err(error) => return Ok(Entry::Blocked(error)),
+                        Err(error) => return Ok(Access::Blocked(error)),
                     };
                     self.host_keys.check(&login.host, login.port, &unauthenticated.fingerprint).await?;
                     match unauthenticated.log_in(&login.user, &login.key).await? {
                         None => Err(Error::Failed("the SSH gateway refused the devbox's own key".into())),
-                        Some(client) => match client.channel().await {
-                            Ok(channel) => return Ok(Entry::Open(client, channel)),
+                        Some(link) => match link.channel().await {
+                            Ok(channel) => return Ok(Access::Open(link, channel)),
                             Err(_) => Ok(Error::Unreachable("its sshd does not answer".into())),
                         },
                     }
                 }
             };
             if Instant::now() > give_up {
-                return obstacle.map(Entry::Blocked);
+                return failure.map(Access::Blocked);
             }
             sleep(READY_POLL).await;
         }

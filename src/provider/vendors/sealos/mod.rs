@@ -1,12 +1,13 @@
 //! Sealos Devbox: a Kubernetes pod with a lasting disk, managed over REST and entered by SSH.
 
 mod agent;
+mod client;
 mod create;
 mod endpoints;
+mod exec;
 mod gateway;
-mod saved;
-mod server;
-mod sessions;
+mod store;
+mod terminal;
 mod variables;
 mod wire;
 
@@ -18,15 +19,15 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::json;
 
-use self::gateway::{Entry, Gateway};
-use self::saved::Deadlines;
-use self::server::Server;
+use self::client::Client;
+use self::gateway::{Access, Gateway};
+use self::store::Deadlines;
 use self::variables::Variables;
 use self::wire::Devbox;
 use crate::config::{ConfigError, Credential, variable};
-use crate::model::{CreateField, Endpoint, Error, Result, Sandbox, Service, Spec, State, Verb, abridge};
-use crate::net::{Duplex, Http, SILENCE_LIMIT, ride_out};
-use crate::provider::support::{names_other_server, wait_until};
+use crate::model::{CreateField, Error, Result, Sandbox, Spec, State, Verb, abridge};
+use crate::net::{Duplex, SILENCE_LIMIT, ride_out};
+use crate::provider::support::{Api, names_other_server, wait_until};
 use crate::provider::transport::{check_still_usable, lasting_shell};
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
@@ -40,19 +41,17 @@ const TOKEN_VARIABLE: &str = "AGENT_SANDBOX_SEALOS_TOKEN";
 const URL_VARIABLE: &str = "AGENT_SANDBOX_SEALOS_BASEURL";
 /// For a pod to come or go, which may include pulling its image.
 const POD_TIMEOUT: Duration = Duration::from_secs(300);
-/// How long the server may go on showing the wish from before a verb.
+/// How long the server may go on showing the desired state from before a verb.
 const STATE_LAG: Duration = Duration::from_secs(30);
 /// SSH cannot pick a command up again, so its link gets long enough for TCP to recover from an outage.
 const COMMAND_SILENCE_LIMIT: Duration = Duration::from_secs(90);
 
 fn logins() -> Vec<Credential> {
     // There is no default server, so a token alone is no login.
-    vec![match variable(URL_VARIABLE) {
-        Some(_) => Credential::Variable(TOKEN_VARIABLE.into()),
-        None => {
-            Credential::Keyless { place: format!("{TOKEN_VARIABLE} with {URL_VARIABLE}"), is_present: false }
-        }
-    }]
+    if variable(URL_VARIABLE).is_some() {
+        return vec![Credential::Variable(TOKEN_VARIABLE.into())];
+    }
+    vec![Credential::Keyless { place: format!("{TOKEN_VARIABLE} with {URL_VARIABLE}"), is_present: false }]
 }
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
@@ -70,26 +69,27 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let unusable =
         setup.settings.error("httpgate_domain", "expected a domain, such as \"devbox.example.com\"");
     let domain = setup.settings.text("httpgate_domain")?;
+    let httpgate_domain = domain.map(|text| endpoints::domain(&text).ok_or(unusable)).transpose()?;
+    let uses_ssh = setup.settings.boolean("ssh")?.unwrap_or(true);
+    let api = Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: None };
     Ok(Arc::new(Sealos {
-        httpgate_domain: domain.map(|text| endpoints::domain(&text).ok_or(unusable)).transpose()?,
-        uses_ssh: setup.settings.boolean("ssh")?.unwrap_or(true),
-        server: Arc::new(Server::new(setup.http.clone(), base, setup.token()?)),
+        httpgate_domain,
+        uses_ssh,
+        client: Arc::new(Client { api }),
         deadlines: Deadlines::new(setup.folders, setup.account),
         gateway: Gateway::new(setup.folders),
-        http: setup.http.clone(),
         // The user's own limit is enforced by the caller.
         pod_timeout: if setup.wait_limit.is_some() { Duration::MAX } else { POD_TIMEOUT },
     }))
 }
 
 struct Sealos {
-    server: Arc<Server>,
+    client: Arc<Client>,
     deadlines: Deadlines,
     gateway: Gateway,
     uses_ssh: bool,
     pod_timeout: Duration,
     httpgate_domain: Option<String>,
-    http: Arc<Http>,
 }
 
 #[async_trait]
@@ -100,7 +100,7 @@ impl Provider for Sealos {
     }
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
-        let mut sandbox = self.describe(self.server.devbox(id).await?);
+        let mut sandbox = self.describe(self.client.devbox(id).await?);
         // The list reports a damaged file. Here the deadline is merely unknown.
         let _ = self.deadlines.fill_in(std::slice::from_mut(&mut sandbox));
         Ok(sandbox)
@@ -122,15 +122,15 @@ impl Provider for Sealos {
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
-        let order = create::Order::new(spec, Timestamp::now())?;
-        let name = &order.name;
-        if order.pause_at.is_some() {
+        let request = create::CreateRequest::new(spec, Timestamp::now())?;
+        let name = &request.name;
+        if request.pause_at.is_some() {
             self.deadlines.fill_in(&mut [])?;
         }
-        self.server.change(Method::POST, &[], Some(order.body)).await.map_err(create::explain)?;
+        self.client.change(Method::POST, &[], Some(request.body)).await.map_err(create::explain)?;
         let readying = async {
             let sandbox = self.await_state(name, |_| true).await?;
-            if let Some(at) = order.pause_at {
+            if let Some(at) = request.pause_at {
                 self.deadlines.remember(&sandbox, at).await?;
             }
             self.await_ready(name, progress).await
@@ -145,9 +145,9 @@ impl Provider for Sealos {
         let id = &sandbox.id;
         match verb {
             Verb::Start => self.start(sandbox).await,
-            Verb::Stop => self.server.change(Method::POST, &[id, "pause"], None).await,
+            Verb::Stop => self.client.change(Method::POST, &[id, "pause"], None).await,
             Verb::Delete => {
-                self.server.change(Method::DELETE, &[id], None).await?;
+                self.client.change(Method::DELETE, &[id], None).await?;
                 // What is left behind cannot be taken for a later devbox's.
                 let _ = self.deadlines.forget(id).await;
                 Ok(())
@@ -158,16 +158,16 @@ impl Provider for Sealos {
 
     async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
         let body = json!({ "pauseAt": wire::time(to) });
-        self.server.change(Method::POST, &[&sandbox.id, "pause", "refresh"], Some(body)).await?;
+        self.client.change(Method::POST, &[&sandbox.id, "pause", "refresh"], Some(body)).await?;
         self.deadlines.remember(sandbox, to).await
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
         let id = &sandbox.id;
-        let entering = async { self.gateway.enter(&self.server, id, SILENCE_LIMIT).await?.open() };
-        let ((_, channel), pod) = tokio::try_join!(entering, self.variables(id))?;
+        let logging_in = async { self.gateway.log_in(&self.client, id, SILENCE_LIMIT).await?.open() };
+        let ((_, channel), pod) = tokio::try_join!(logging_in, self.variables(id))?;
         let (launch, attached) = lasting_shell::prepare(self, sandbox, request).await?;
-        sessions::terminal(channel, &variables::line(&launch, &pod), request.size, attached).await
+        terminal::open(channel, &variables::line(&launch, &pod), request.size, attached).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
@@ -178,24 +178,23 @@ impl Provider for Sealos {
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {
         let id = &sandbox.id;
         if self.uses_ssh && !self.gateway.was_unreachable_lately() {
-            let entering = self.gateway.enter(&self.server, id, COMMAND_SILENCE_LIMIT);
-            match tokio::try_join!(entering, self.variables(id))? {
-                (Entry::Open(client, channel), pod) => {
+            let logging_in = self.gateway.log_in(&self.client, id, COMMAND_SILENCE_LIMIT);
+            match tokio::try_join!(logging_in, self.variables(id))? {
+                (Access::Open(ssh, channel), pod) => {
                     let line = variables::line(&command, &pod);
-                    return sessions::command(channel, client.channel().await?, &line).await;
+                    return exec::start(channel, ssh.channel().await?, &line).await;
                 }
-                (Entry::Blocked(error), _) => tracing::info!(%error, "running commands over HTTP"),
+                (Access::Blocked(error), _) => tracing::info!(%error, "running commands over HTTP"),
             }
         }
-        let devbox = self.server.info(id).await?;
-        agent::start(&self.server, id, devbox.user(), command).await
+        let devbox = self.client.info(id).await?;
+        agent::start(&self.client, id, devbox.user(), command).await
     }
 
     async fn tunnel(&self, sandbox: &Sandbox, port: u16) -> Result<Box<dyn Duplex>> {
-        let (client, proof_of_life) =
-            self.gateway.enter(&self.server, &sandbox.id, SILENCE_LIMIT).await?.open()?;
-        let _ = proof_of_life.close().await;
-        client.tunnel(port).await
+        let (ssh, channel) = self.gateway.log_in(&self.client, &sandbox.id, SILENCE_LIMIT).await?.open()?;
+        let _ = channel.close().await;
+        ssh.tunnel(port).await
     }
 
     fn endpoints(&self) -> Option<&dyn Endpoints> {
@@ -203,42 +202,12 @@ impl Provider for Sealos {
     }
 }
 
-#[async_trait]
-impl Endpoints for Sealos {
-    async fn list_endpoints(&self, sandbox: &Sandbox) -> Result<Vec<Endpoint>> {
-        Ok(endpoints::listed(&self.server.info(&sandbox.id).await?))
-    }
-
-    async fn find_endpoint(&self, sandbox: &Sandbox, service: Service) -> Result<Option<Endpoint>> {
-        let devbox = self.server.info(&sandbox.id).await?;
-        match (endpoints::listed(&devbox).into_iter().find(|it| service.is_served_by(it)), service) {
-            (None, Service::Port(port)) => {
-                endpoints::through_httpgate(&devbox, port, self.httpgate_domain.as_deref()).map(Some)
-            }
-            (listed, _) => Ok(listed),
-        }
-    }
-
-    /// The image starts code-server, so this only waits for it.
-    async fn expose(&self, sandbox: &Sandbox, service: Service) -> Result<Endpoint> {
-        let endpoint = self.find_endpoint(sandbox, service).await?;
-        let endpoint =
-            endpoint.ok_or_else(|| Error::Invalid("this server has no code-server gateway".into()))?;
-        endpoints::await_health(&self.http, &endpoint).await?;
-        Ok(endpoint)
-    }
-}
-
 impl Sealos {
     async fn search(&self, upstream_id: Option<&str>) -> Result<Page> {
-        let mut sandboxes: Vec<_> =
-            self.server.list(upstream_id).await?.into_iter().map(|it| self.describe(it)).collect();
+        let devboxes = self.client.list(upstream_id).await?;
+        let mut sandboxes: Vec<_> = devboxes.into_iter().map(|it| self.describe(it)).collect();
         let problem = self.deadlines.fill_in(&mut sandboxes).err();
-        Ok(Page {
-            sandboxes,
-            next: None,
-            problems: problem.map(|it| it.to_string()).into_iter().collect::<Vec<_>>(),
-        })
+        Ok(Page { sandboxes, next: None, problems: problem.iter().map(Error::to_string).collect() })
     }
 
     fn describe(&self, devbox: Devbox) -> Sandbox {
@@ -255,23 +224,21 @@ impl Sealos {
         let id = &sandbox.id;
         let deadline = self.deadlines.after_start(sandbox)?;
         if sandbox.state == State::Failed {
-            // The server's wish is "running" already, so only a new pod can help.
-            self.server.change(Method::POST, &[id, "pause"], None).await?;
-            self.await_state(id, is_at_rest).await?;
+            // The desired state is "running" already, so only a new pod can help.
+            self.client.change(Method::POST, &[id, "pause"], None).await?;
+            self.await_state(id, is_stopped).await?;
         }
         if let Some(at) = deadline {
             self.move_deadline(sandbox, at).await?;
         }
-        self.server.change(Method::POST, &[id, "resume"], None).await?;
+        self.client.change(Method::POST, &[id, "resume"], None).await?;
         if let Some(at) = deadline {
             self.move_deadline(sandbox, at).await?;
         }
-        let has_stirred = || async { Ok((!is_at_rest(&self.get(id).await?.state)).then_some(())) };
-        wait_until(STATE_LAG, has_stirred).await?;
-        let ready = self.await_ready(id, &|_| {}).await;
-        ready
-            .map(drop)
-            .map_err(|error| Error::Failed(format!("that was accepted, but it is not ready: {error}")))
+        let has_started = || async { Ok((!is_stopped(&self.get(id).await?.state)).then_some(())) };
+        wait_until(STATE_LAG, has_started).await?;
+        let ready = self.await_ready(id, &|_| {}).await.map(drop);
+        ready.map_err(|error| Error::Failed(format!("that was accepted, but it is not ready: {error}")))
     }
 
     /// A running pod is not enough: the agent in it starts later.
@@ -316,7 +283,7 @@ impl Sealos {
 
     /// Tells a pod that has gone from one whose agent is yet to answer.
     async fn read_variables(&self, id: &str) -> Result<Variables> {
-        let read = variables::read(&self.server, id).await;
+        let read = variables::read(&self.client, id).await;
         if read.as_ref().is_err_and(Error::is_temporary) {
             check_still_usable(self.get(id).await)?;
         }
@@ -324,6 +291,6 @@ impl Sealos {
     }
 }
 
-fn is_at_rest(state: &State) -> bool {
+fn is_stopped(state: &State) -> bool {
     matches!(state, State::Stopped | State::Archived)
 }

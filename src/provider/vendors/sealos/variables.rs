@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::server::Server;
+use super::client::Client;
 use crate::model::{Error, Result, abridge};
 use crate::provider::Command;
 
@@ -20,16 +20,13 @@ const MAX_INHERITED_BYTES: usize = 64 * 1024;
 pub type Variables = BTreeMap<String, String>;
 
 /// The agent that tells them starts after the pod. Until then the error is a temporary one.
-pub async fn read(server: &Server, devbox: &str) -> Result<Variables> {
-    let ran = server.exec(devbox, &["env".into(), "-0".into()], "").await?;
-    if ran.exit_code != 0 {
-        return Err(Error::Failed(format!(
-            "`env -0` ended with {}: {}",
-            ran.exit_code,
-            abridge(&ran.stderr)
-        )));
+pub async fn read(client: &Client, devbox: &str) -> Result<Variables> {
+    let output = client.exec(devbox, &["env".into(), "-0".into()], "").await?;
+    if output.exit_code != 0 {
+        let stderr = abridge(&output.stderr);
+        return Err(Error::Failed(format!("`env -0` ended with {}: {stderr}", output.exit_code)));
     }
-    let entries = ran.stdout.split('\0').filter_map(|entry| entry.split_once('='));
+    let entries = output.stdout.split('\0').filter_map(|entry| entry.split_once('='));
     let inherited = entries.filter(|(name, _)| is_inherited(name));
     Ok(inherited.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
 }

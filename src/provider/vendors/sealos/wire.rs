@@ -1,7 +1,6 @@
 //! A devbox as the server describes it. Deployed servers differ in age, so nearly everything is optional.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -33,7 +32,7 @@ pub struct Devbox {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Phases {
-    /// The wish, which `phase` follows after a while.
+    /// The desired state, which `phase` follows after a while.
     spec: String,
     status: String,
     phase: String,
@@ -62,7 +61,7 @@ pub struct Gateway {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Ran {
+pub struct ExecResult {
     pub exit_code: i32,
     pub stdout: String,
     pub stderr: String,
@@ -79,7 +78,7 @@ impl Devbox {
     /// `None` until it has been given a key.
     pub fn login(&self) -> Option<Login> {
         let ssh = self.ssh.as_ref().filter(|ssh| !ssh.private_key_base64.is_empty())?;
-        let key = STANDARD.decode(ssh.private_key_base64.trim()).unwrap_or_default();
+        let key = BASE64_STANDARD.decode(ssh.private_key_base64.trim()).unwrap_or_default();
         let key = String::from_utf8_lossy(&key).into_owned().into();
         Some(Login { user: ssh.user.clone(), host: ssh.host.clone(), port: ssh.port, key })
     }

@@ -1,4 +1,4 @@
-//! Shells and commands on SSH channels.
+//! Commands on SSH channels.
 
 use std::future::pending;
 
@@ -8,11 +8,11 @@ use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::model::{Error, Result, Size};
+use crate::model::{Error, Result};
 use crate::net::PING_INTERVAL;
 use crate::net::ssh::{self, Channel};
 use crate::provider::transport::signal_status;
-use crate::provider::{Attached, Connection, End, ExecOutput, Execution, Input, Output};
+use crate::provider::{End, ExecOutput, Execution};
 
 /// Both channels of a command run this, and meet at the pipe. Memory is preferred, as the disk may be full.
 /// `relay` goes on reading when its channel is lost, so that the command does not die of a broken pipe.
@@ -28,7 +28,7 @@ const BEFORE_COMMAND: &str = r#"exec 3>&1 4>"$pipe" 2>/dev/null; echo $$ >&4
 exit "$({ { (exec 2>&4 3>&- 4>&- 5>&-; "#;
 const AFTER_COMMAND: &str = r#"); echo $? >&5; } | relay >&3; } 5>&1)""#;
 
-/// The last line that the side channel has heard when it closes decides the command's fate.
+/// The last line that the side channel has read when it closes decides whether the command is killed.
 const RELAY_STDERR: &str = r#"
 exec 3<"$pipe"
 rm -f "$pipe"
@@ -42,32 +42,8 @@ wait
 const END: &[u8] = b"end\n";
 const SPARE: &[u8] = b"spare\n";
 
-pub async fn terminal(channel: Channel, line: &str, size: Size, attached: Attached) -> Result<Connection> {
-    ssh::start(&channel, line, Some(size)).await?;
-    let (connection, mut input, output) = Connection::pair(attached);
-    let (mut reader, writer) = channel.split();
-    tokio::spawn(async move {
-        let writing = async {
-            while let Some(next) = input.recv().await {
-                // After a failed write, the reader finds out why.
-                let _ = match next {
-                    Input::Bytes(bytes) => writer.data_bytes(bytes).await,
-                    Input::Resize(size) => {
-                        writer.window_change(size.columns().into(), size.rows().into(), 0, 0).await
-                    }
-                };
-            }
-        };
-        tokio::select! {
-            () = writing => drop(timeout(PING_INTERVAL, writer.close()).await),
-            end = read(&mut reader, &output, Output::Bytes) => drop(output.send(Output::End(end)).await),
-        }
-    });
-    Ok(connection)
-}
-
 /// The gateway drops what a channel writes to stderr, so that travels as the output of a second channel.
-pub async fn command(main: Channel, side: Channel, line: &str) -> Result<Execution> {
+pub async fn start(main: Channel, side: Channel, line: &str) -> Result<Execution> {
     let prelude = format!("name=sandbar-{}{PRELUDE}", uuid::Uuid::new_v4());
     ssh::start(&side, &format!("{prelude}{RELAY_STDERR}"), None).await?;
     ssh::start(&main, &format!("{prelude}{BEFORE_COMMAND}{line}{AFTER_COMMAND}"), None).await?;
@@ -128,7 +104,7 @@ async fn write(
 }
 
 /// Output may follow the exit status, so it reads until both have ended.
-async fn read<T>(reader: &mut ChannelReadHalf, output: &mpsc::Sender<T>, wrap: fn(Bytes) -> T) -> End {
+pub async fn read<T>(reader: &mut ChannelReadHalf, output: &mpsc::Sender<T>, wrap: fn(Bytes) -> T) -> End {
     let mut end = None;
     let mut is_drained = false;
     while end.is_none() || !is_drained {

@@ -59,13 +59,12 @@ impl Deadlines {
     /// The deadline that it still has, or else a new one as long as its first.
     pub fn after_start(&self, sandbox: &Sandbox) -> Result<Option<Timestamp>> {
         let now = Timestamp::now();
-        Ok(read::<DeadlineFile>(&self.0)?.timer(sandbox).and_then(|timer| {
-            if timer.pause_at.duration_since(now) < SHORTEST_RUN {
-                now.checked_add(timer.lifetime.max(SHORTEST_RUN)).ok()
-            } else {
-                Some(timer.pause_at)
-            }
-        }))
+        let file = read::<DeadlineFile>(&self.0)?;
+        let Some(timer) = file.timer(sandbox) else { return Ok(None) };
+        if timer.pause_at.duration_since(now) >= SHORTEST_RUN {
+            return Ok(Some(timer.pause_at));
+        }
+        Ok(now.checked_add(timer.lifetime.max(SHORTEST_RUN)).ok())
     }
 
     pub async fn remember(&self, sandbox: &Sandbox, pause_at: Timestamp) -> Result<()> {

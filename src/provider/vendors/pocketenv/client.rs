@@ -19,14 +19,14 @@ pub const PAGE_SIZE: usize = 100;
 pub const MAX_BODY_BYTES: usize = 100 * 1024;
 const TERMINAL_TOKEN: &str = "actor.getTerminalToken";
 
-pub type Parameters<'a> = &'a [(&'a str, &'a str)];
+pub type Query<'a> = &'a [(&'a str, &'a str)];
 
-pub struct Xrpc {
+pub struct Client {
     pub api: Api,
     terminal_token: Mutex<Option<SecretString>>,
 }
 
-impl Xrpc {
+impl Client {
     pub fn new(api: Api) -> Self {
         Self { api, terminal_token: Mutex::default() }
     }
@@ -35,25 +35,25 @@ impl Xrpc {
         Request::new(verb, join_path(&self.api.base, &["xrpc", &format!("io.pocketenv.{method}")]))
     }
 
-    pub async fn request(&self, verb: Method, method: &str, parameters: Parameters<'_>) -> Result<Request> {
+    pub async fn request(&self, verb: Method, method: &str, query: Query<'_>) -> Result<Request> {
         let request = self.api.request(verb, &["xrpc", &format!("io.pocketenv.{method}")]).await?;
-        Ok(parameters.iter().fold(request, |request, (name, value)| request.query(name, value)))
+        Ok(query.iter().fold(request, |request, (name, value)| request.query(name, value)))
     }
 
-    pub async fn query<T: DeserializeOwned>(&self, method: &str, parameters: Parameters<'_>) -> Result<T> {
-        self.send(&self.request(Method::GET, method, parameters).await?).await?.json()
+    pub async fn query<T: DeserializeOwned>(&self, method: &str, query: Query<'_>) -> Result<T> {
+        self.send(&self.request(Method::GET, method, query).await?).await?.json()
     }
 
     /// The array under `key`, from every page.
     pub async fn query_all<T: DeserializeOwned>(
         &self,
         method: &str,
-        parameters: Parameters<'_>,
+        query: Query<'_>,
         key: &str,
     ) -> Result<Vec<T>> {
         let ask = |offset: Option<usize>| async move {
             let offset = offset.unwrap_or(0);
-            let request = self.request(Method::GET, method, parameters).await?;
+            let request = self.request(Method::GET, method, query).await?;
             let request = request.query("limit", PAGE_SIZE).query("offset", offset);
             let mut page: serde_json::Map<String, Value> = self.send(&request).await?.json()?;
             // An internal failure answers 200, with an empty list and no total.
@@ -68,35 +68,24 @@ impl Xrpc {
     }
 
     /// A procedure that takes a body is refused without one, and any other with one.
-    pub async fn procedure(
-        &self,
-        method: &str,
-        parameters: Parameters<'_>,
-        json: Option<Value>,
-    ) -> Result<Request> {
+    pub async fn procedure(&self, method: &str, query: Query<'_>, json: Option<Value>) -> Result<Request> {
         if json.as_ref().is_some_and(|json| json.to_string().len() > MAX_BODY_BYTES) {
             let most = MAX_BODY_BYTES / 1024;
             return Err(Error::Invalid(format!("that is too large: Pocketenv takes {most} KiB at a time")));
         }
-        Ok(Request { json, timeout: SLOW_TIMEOUT, ..self.request(Method::POST, method, parameters).await? })
+        Ok(Request { json, timeout: SLOW_TIMEOUT, ..self.request(Method::POST, method, query).await? })
     }
 
-    pub async fn call(
-        &self,
-        method: &str,
-        parameters: Parameters<'_>,
-        json: Option<Value>,
-    ) -> Result<Response> {
-        self.send(&self.procedure(method, parameters, json).await?).await
+    pub async fn call(&self, method: &str, query: Query<'_>, json: Option<Value>) -> Result<()> {
+        self.send(&self.procedure(method, query, json).await?).await.map(drop)
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response> {
         let response = self.api.http.send(request).await?;
         if response.status.is_success() {
-            Ok(response)
-        } else {
-            Err(self.parse_error(request, response).await)
+            return Ok(response);
         }
+        Err(self.parse_error(request, response).await)
     }
 
     pub async fn parse_error(&self, request: &Request, response: Response) -> Error {
@@ -140,11 +129,11 @@ impl Xrpc {
     /// From the token if it says, because the profile can take minutes and is empty without a Bluesky record.
     pub async fn did(&self) -> Result<String> {
         let token = self.api.request(Method::GET, &[]).await?.bearer;
-        let did = match token.as_ref().and_then(did_in) {
-            Some(did) => Some(did),
-            None => self.profile().await?.did,
-        };
-        did.ok_or_else(|| Error::Auth("the token names no account; run `sandbar login`".into()))
+        if let Some(did) = token.as_ref().and_then(did_in) {
+            return Ok(did);
+        }
+        let profile = self.profile().await?;
+        profile.did.ok_or_else(|| Error::Auth("the token names no account; run `sandbar login`".into()))
     }
 
     pub async fn profile(&self) -> Result<Identity> {

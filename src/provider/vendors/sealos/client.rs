@@ -1,6 +1,5 @@
 //! Calls to the Devbox Server, whose every answer comes in one envelope.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,19 +8,19 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use url::Url;
 
 use super::create::UPSTREAM_ID;
-use super::wire::{Devbox, Ran};
-use crate::config::Token;
+use super::wire::{Devbox, ExecResult};
 use crate::model::{Error, Result};
-use crate::net::{Http, Request, Response};
+use crate::net::{Request, Response};
 use crate::provider::support::{Api, claims, without_nulls};
 
 /// For the short scripts that the agent is given.
 const EXEC_SECONDS: u64 = 20;
 
-pub struct Server(Api);
+pub struct Client {
+    pub api: Api,
+}
 
 #[derive(Deserialize)]
 struct Envelope<T> {
@@ -29,19 +28,14 @@ struct Envelope<T> {
     data: T,
 }
 
-impl Server {
-    pub fn new(http: Arc<Http>, base: Url, token: Token) -> Self {
-        Self(Api { http, base, token: Some(token), key_header: None })
-    }
-
+impl Client {
     pub async fn list(&self, upstream_id: Option<&str>) -> Result<Vec<Devbox>> {
         #[derive(Deserialize)]
         struct Listing {
             items: Vec<Devbox>,
         }
         let request = self.request(Method::GET, &[]).await?.optional_query(UPSTREAM_ID, upstream_id);
-        let listing: Listing = self.send(&request, false).await?;
-        Ok(listing.items)
+        Ok(self.send::<Listing>(&request, false).await?.items)
     }
 
     /// Unlike the list, this holds secrets.
@@ -66,43 +60,41 @@ impl Server {
     }
 
     /// Has the agent in the pod run something that is safe to run twice.
-    pub async fn exec(&self, name: &str, argv: &[String], stdin: &str) -> Result<Ran> {
+    pub async fn exec(&self, name: &str, argv: &[String], stdin: &str) -> Result<ExecResult> {
         let stdin = Some(stdin).filter(|text| !text.is_empty());
         let body = json!({ "command": argv, "stdin": stdin, "cwd": "/", "timeoutSeconds": EXEC_SECONDS });
         let request = Request { repeatable: true, ..self.request(Method::POST, &[name, "exec"]).await? };
         let request = request.json(without_nulls(body)).timeout(Duration::from_secs(EXEC_SECONDS + 5));
-        let response = self.0.http.send(&request).await?;
+        let response = self.api.http.send(&request).await?;
         // Either means that there is no running pod, which may be on its way.
         if matches!(response.status.as_u16(), 404 | 409) && is_enveloped(&response) {
             return Err(Error::Unreachable(response.into_error().to_string()));
         }
-        self.unwrap_envelope(&request, response, false)
+        self.parse_response(&request, response)
     }
 
     async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
-        self.0.request(method, &[&["api", "v1", "devbox"], path].concat()).await
+        self.api.request(method, &[&["api", "v1", "devbox"], path].concat()).await
     }
 
     async fn send<T: DeserializeOwned>(&self, request: &Request, may_be_gone: bool) -> Result<T> {
-        self.unwrap_envelope(request, self.0.http.send(request).await?, may_be_gone)
+        let response = self.api.http.send(request).await?;
+        if may_be_gone && response.status == 404 && is_enveloped(&response) {
+            return Err(Error::NotFound);
+        }
+        self.parse_response(request, response)
     }
 
-    fn unwrap_envelope<T: DeserializeOwned>(
-        &self,
-        request: &Request,
-        response: Response,
-        may_be_gone: bool,
-    ) -> Result<T> {
+    fn parse_response<T: DeserializeOwned>(&self, request: &Request, response: Response) -> Result<T> {
         match response.status.as_u16() {
             200..300 => response.json().map(|envelope: Envelope<T>| envelope.data),
-            404 if may_be_gone && is_enveloped(&response) => Err(Error::NotFound),
-            401 => Err(self.rejection(request, response)),
-            _ => Err(self.0.parse_error(response)),
+            401 => Err(self.auth_error(request, response)),
+            _ => Err(self.api.parse_error(response)),
         }
     }
 
     /// The server says only "invalid token".
-    fn rejection(&self, request: &Request, response: Response) -> Error {
+    fn auth_error(&self, request: &Request, response: Response) -> Error {
         let hint = match request.bearer.as_ref().and_then(expiry) {
             Some(at) if at < Timestamp::now() => {
                 format!("; it expired at {at}, and the operator issues new ones")
@@ -112,7 +104,7 @@ impl Server {
             }
             _ => String::new(),
         };
-        Error::Auth(format!("{}{hint}", self.0.parse_error(response)))
+        Error::Auth(format!("{}{hint}", self.api.parse_error(response)))
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::snapshots::Saved;
+use super::snapshots::SavedSnapshot;
 use crate::config::Folders;
 use crate::config::state_file::Format;
 use crate::model::{
@@ -21,12 +21,12 @@ use crate::provider::support::remembered;
 const NOTES_PER_SLEEP: i32 = 10;
 
 #[derive(Default, Serialize, Deserialize)]
-struct LedgerFile {
+struct StoreFile {
     /// By the bridge's URL, so that renaming an account loses nothing.
     bridges: BTreeMap<String, Records>,
 }
 
-impl Format for LedgerFile {
+impl Format for StoreFile {
     const VERSION: u32 = 1;
 }
 
@@ -49,7 +49,7 @@ pub struct Record {
     pub tunnel_names: BTreeMap<u16, String>,
     /// A new container has none of them mounted.
     pub buckets: Vec<Volume>,
-    pub snapshots: Vec<Saved>,
+    pub snapshots: Vec<SavedSnapshot>,
 }
 
 /// JSON has no numbers for keys.
@@ -66,13 +66,13 @@ mod pairs {
 }
 
 #[derive(Clone)]
-pub struct Ledger {
+pub struct Store {
     file: PathBuf,
     bridge: String,
     sleep_after: SignedDuration,
 }
 
-impl Ledger {
+impl Store {
     pub fn new(folders: &Folders, bridge: &Url, sleep_after: SignedDuration) -> Self {
         let bridge = format!("{}{}", bridge.origin().ascii_serialization(), bridge.path());
         Self { file: folders.state().join("cloudflare.json"), bridge, sleep_after }
@@ -84,8 +84,12 @@ impl Ledger {
         self.file.with_extension("").join(bridge).join(id)
     }
 
+    pub fn archive_path(&self, id: &str, snapshot: &str) -> PathBuf {
+        self.folder(id).join(format!("{snapshot}.tar"))
+    }
+
     pub fn records(&self) -> Result<Records> {
-        Ok(remembered::read::<LedgerFile>(&self.file)?.bridges.remove(&self.bridge).unwrap_or_default())
+        Ok(remembered::read::<StoreFile>(&self.file)?.bridges.remove(&self.bridge).unwrap_or_default())
     }
 
     pub fn record(&self, id: &str) -> Result<Record> {
@@ -102,7 +106,7 @@ impl Ledger {
 
     async fn update(&self, edit: impl FnOnce(&mut Records) -> Result<()> + Send + 'static) -> Result<()> {
         let bridge = self.bridge.clone();
-        let change = move |file: &mut LedgerFile| {
+        let change = move |file: &mut StoreFile| {
             edit(file.bridges.entry(bridge).or_default())?;
             file.bridges.retain(|_, records| !records.is_empty());
             Ok(())
