@@ -48,7 +48,7 @@ fn listed(devbox: &Devbox) -> Vec<Endpoint> {
         let token = present(&gateway.token);
         let header = token.map(|token| ("Authorization".into(), format!("Bearer {token}").into()));
         let endpoint = gateway_endpoint(gateway, APP_PORT, "app gateway");
-        // The gateway checks nothing. Only the app gateway_endpoint it may ask for the token.
+        // The gateway checks nothing. Only the app behind it may ask for the token.
         Endpoint { public: true, headers: header.into_iter().collect(), ..endpoint }
     });
     let code_server = devbox.code_server_gateway.as_ref().map(|gateway| {
