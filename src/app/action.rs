@@ -122,12 +122,10 @@ pub enum DialogAction {
     Yes,
     No,
     SaveFirst,
-    Field {
-        forward: bool,
-    },
-    Choice {
-        forward: bool,
-    },
+    NextField,
+    PreviousField,
+    NextChoice,
+    PreviousChoice,
     CopyOrNext,
     Open,
     Parent,
@@ -136,9 +134,8 @@ pub enum DialogAction {
     Edit,
     Background,
     Close,
-    ScrollOutput {
-        up: bool,
-    },
+    ScrollUp,
+    ScrollDown,
 }
 
 /// A key and what the key map makes of it. Only a text field looks at the key itself.
@@ -262,10 +259,10 @@ static ENTRIES: &[Entry] = {
         entry(Dialog(Yes),                           "yes",             "yes"),
         entry(Dialog(No),                            "no",              "no"),
         entry(Dialog(SaveFirst),                     "save-first",      "save files first"),
-        entry(Dialog(Field { forward: true }),       "next-field",      "next field"),
-        entry(Dialog(Field { forward: false }),      "previous-field",  "previous field"),
-        entry(Dialog(Choice { forward: true }),      "next-choice",     "next choice"),
-        entry(Dialog(Choice { forward: false }),     "previous-choice", "previous choice"),
+        entry(Dialog(NextField),                     "next-field",      "next field"),
+        entry(Dialog(PreviousField),                 "previous-field",  "previous field"),
+        entry(Dialog(NextChoice),                    "next-choice",     "next choice"),
+        entry(Dialog(PreviousChoice),                "previous-choice", "previous choice"),
         entry(Dialog(CopyOrNext),                    "copy-or-next",    "copy a URL, else down"),
         entry(Dialog(Open),                          "open",            "open"),
         entry(Dialog(Parent),                        "parent",          "up one folder"),
@@ -274,8 +271,8 @@ static ENTRIES: &[Entry] = {
         entry(Dialog(Edit),                          "edit",            "edit in your editor"),
         entry(Dialog(Background),                    "background",      "go on in the background"),
         entry(Dialog(Close),                         "close",           "close, once it has ended"),
-        entry(Dialog(ScrollOutput { up: true }),     "scroll-up",       "scroll the output up"),
-        entry(Dialog(ScrollOutput { up: false }),    "scroll-down",     "scroll the output down"),
+        entry(Dialog(ScrollUp),                      "scroll-up",       "scroll the output up"),
+        entry(Dialog(ScrollDown),                    "scroll-down",     "scroll the output down"),
     ]
 };
 
@@ -303,10 +300,8 @@ impl Action {
     }
 
     pub fn keys(self, keymap: &Keymap, context: Context) -> &[Key] {
-        ENTRIES
-            .iter()
-            .find(|entry| entry.action == self)
-            .map_or(&[], |entry| keymap.keys(context, entry.name))
+        let entry = ENTRIES.iter().find(|entry| entry.action == self);
+        entry.map_or(&[], |entry| keymap.keys(context, entry.name))
     }
 
     /// What to press for it, prefix included.

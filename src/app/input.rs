@@ -32,9 +32,10 @@ impl App {
             Input::Paste(text) => self.on_paste(&text),
             Input::Mouse(event) => self.on_mouse(event),
             Input::Focus(has_focus) => self.shared.has_focus = has_focus,
-            Input::OversizedPaste => self
-                .shared
-                .show_error(format!("nothing was pasted: the limit is {} MiB", MAX_PASTE_BYTES >> 20)),
+            Input::OversizedPaste => {
+                let limit = MAX_PASTE_BYTES >> 20;
+                self.shared.show_error(format!("nothing was pasted: the limit is {limit} MiB"));
+            }
             Input::Foreground(_) | Input::Background(_) | Input::DeviceAttributes => {}
         }
     }
@@ -44,12 +45,13 @@ impl App {
         let key = pressed.canonical();
         let prefixed = Action::of_key(&shared.keymap, Context::Prefixed, key);
         let resizes = matches!(prefixed, Some(Action::Tab(TabAction::Resize(_))));
-        match std::mem::replace(&mut self.prefix, Prefix::Off) {
-            Prefix::Pressed => return self.after_prefix(pressed, prefixed),
-            Prefix::Repeating(until) if shared.now < until && resizes => {
-                return self.after_prefix(pressed, prefixed);
-            }
-            _ => {}
+        let is_prefixed = match std::mem::replace(&mut self.prefix, Prefix::Off) {
+            Prefix::Off => false,
+            Prefix::Pressed => true,
+            Prefix::Repeating(until) => shared.now < until && resizes,
+        };
+        if is_prefixed {
+            return self.after_prefix(pressed, prefixed);
         }
         if key != shared.keymap.prefix && view.dialogs.is_empty() && view.context().is_none() {
             return self.type_key(pressed);
@@ -62,13 +64,9 @@ impl App {
             self.on_dialog_key(key);
         } else if view.context() == Some(Context::Dashboard) && view.table.is_editing_filter {
             self.on_filter_key(key);
-        } else if let Some(scroll) =
-            view.workspace.focused_scroll().filter(|scroll| scroll.is_typing_search())
-        {
+        } else if let Some(scroll) = view.workspace.typing_search() {
             scroll.on_search_key(Press::new(key, &[Context::Form], &shared.keymap));
-        } else if let Some(action) =
-            view.context().and_then(|context| Action::of_key(&shared.keymap, context, key))
-        {
+        } else if let Some(action) = view.context().and_then(|it| Action::of_key(&shared.keymap, it, key)) {
             self.perform(action);
         }
     }
@@ -126,13 +124,13 @@ impl App {
     }
 
     fn type_key(&mut self, key: Key) {
-        if key != Key::plain(KeyCode::Enter) || !self.revive_focused_pane() {
+        if key != Key::plain(KeyCode::Enter) || !self.reconnect_focused_pane() {
             self.view.workspace.type_into_tab(|modes| encode_key(key, modes), &mut self.shared);
         }
     }
 
     /// Does what a pane's banner offers for Enter, and returns whether it offered anything.
-    fn revive_focused_pane(&mut self) -> bool {
+    fn reconnect_focused_pane(&mut self) -> bool {
         let Self { view, shared, .. } = self;
         let Some(pane) = view.workspace.focused() else { return false };
         if pane.banner(shared).is_none_or(|banner| banner.remedy.is_none()) {
@@ -158,9 +156,7 @@ impl App {
             if view.table.is_editing_filter {
                 field::paste(&mut view.table.filter, text);
             }
-        } else if let Some(scroll) =
-            view.workspace.focused_scroll().filter(|scroll| scroll.is_typing_search())
-        {
+        } else if let Some(scroll) = view.workspace.typing_search() {
             scroll.change_query(|query| field::paste(query, text));
         } else {
             view.workspace.stop_scrolling();
@@ -177,8 +173,7 @@ impl App {
         let mut is_double_click = false;
         if let MouseEventKind::Down(_) = event.kind {
             let last = self.last_click.replace((at, shared.now));
-            is_double_click =
-                last.is_some_and(|(place, time)| place == at && shared.now < time + DOUBLE_CLICK);
+            is_double_click = last.is_some_and(|(was, time)| was == at && shared.now < time + DOUBLE_CLICK);
             self.prefix = Prefix::Off;
         }
         if view.workspace.follow_grab(event, shared) {
@@ -188,7 +183,7 @@ impl App {
             (Some(_), MouseEventKind::ScrollUp | MouseEventKind::ScrollDown) => {
                 self.on_dialog_key(arrow_for(event))
             }
-            (Some(&Dialog::Overview { selected }), MouseEventKind::Down(_)) => {
+            (Some(&Dialog::Overview(selected)), MouseEventKind::Down(_)) => {
                 let tiles = view.workspace.overview_tiles(selected, shared.body());
                 if let Some((pane, _)) = tiles.into_iter().find(|(_, area)| area.contains(at)) {
                     view.dialogs.clear(shared);
@@ -206,19 +201,18 @@ impl App {
 
     fn click_tab_bar(&mut self, x: u16) {
         let labels = self.view.workspace.tab_labels(self.expiry.expiring().len(), &self.shared);
-        match labels.iter().find(|label| (label.x..label.x + label.width()).contains(&x)).map(|it| it.number)
-        {
-            Some(Some(number)) => self.view.workspace.select(number),
-            Some(None) => self.perform(Action::Tab(TabAction::PickTab)),
-            None => {}
+        let Some(label) = labels.iter().find(|it| (it.x..it.x + it.width()).contains(&x)) else { return };
+        match label.number {
+            Some(number) => self.view.workspace.select(number),
+            None => self.perform(Action::Tab(TabAction::PickTab)),
         }
     }
 
     fn on_list_mouse(&mut self, event: MouseEvent, is_double_click: bool) {
         let rows = Regions::rows_of(&self.shared);
         let index = self.view.table.first_visible() + usize::from(event.row.saturating_sub(rows.y));
-        let is_on_row =
-            rows.contains(Position::new(event.column, event.row)) && index < self.view.table.shown().len();
+        let at = Position::new(event.column, event.row);
+        let is_on_row = rows.contains(at) && index < self.view.table.shown().len();
         match event.kind {
             MouseEventKind::ScrollUp => self.perform(Action::Move(Motion::Step(Direction::Up))),
             MouseEventKind::ScrollDown => self.perform(Action::Move(Motion::Step(Direction::Down))),

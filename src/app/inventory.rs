@@ -30,11 +30,8 @@ pub struct AccountStatus {
 impl AccountStatus {
     pub fn of(account: &Account) -> Self {
         let Account { name, kind, provider, rates, .. } = account;
-        Self {
-            rates: *rates,
-            caveat: provider.list_caveat(),
-            ..Self::new(name, kind, provider.create_fields())
-        }
+        let caveat = provider.list_caveat();
+        Self { rates: *rates, caveat, ..Self::new(name, kind, provider.create_fields()) }
     }
 
     pub fn new(account: &str, provider: &'static str, create_fields: &'static [CreateField]) -> Self {
@@ -179,12 +176,11 @@ impl Inventory {
     fn insert(&mut self, account: &str, sandbox: Sandbox, is_cached: bool) -> SandboxKey {
         let key = SandboxKey { account: account.to_owned(), id: sandbox.id.clone() };
         if self.rows.get(&key).is_none_or(|row| !is_cached && (row.is_cached || row.sandbox != sandbox)) {
-            let account_index =
-                self.accounts.iter().position(|status| status.account == account).unwrap_or_default();
+            let account_index = self.accounts.iter().position(|it| it.account == account).unwrap_or_default();
             let known = [&sandbox.name, account, sandbox.state.as_str()].into_iter();
-            let optional =
-                [sandbox.image.as_deref(), sandbox.backend.as_deref(), sandbox.caution].into_iter().flatten();
-            let words = known.chain(optional).collect::<Vec<_>>().join(" ").to_lowercase();
+            let optional = [sandbox.image.as_deref(), sandbox.backend.as_deref(), sandbox.caution];
+            let words =
+                known.chain(optional.into_iter().flatten()).collect::<Vec<_>>().join(" ").to_lowercase();
             let row = Row { key: key.clone(), sandbox, account_index, words, is_cached };
             self.rows.insert(key.clone(), Rc::new(row));
             self.has_changed = true;

@@ -34,7 +34,6 @@ use self::features::ports::Ports;
 pub use self::input::Prefix;
 use self::inventory::{AccountStatus, Inventory};
 use self::shared::Shared;
-use self::table::Regions;
 use self::view::View;
 use crate::config::{Config, Theme};
 use crate::fleet::Listing;
@@ -53,7 +52,7 @@ pub struct App {
     creations: Creations,
     last_click: Option<(Position, Timestamp)>,
     /// Quitting was refused once, because something was still under way.
-    insists_on_quitting: bool,
+    has_warned_of_quitting: bool,
 }
 
 impl App {
@@ -72,7 +71,7 @@ impl App {
             needs_drawing: true,
             effects: Vec::new(),
             last_op: 0,
-            under_way: HashSet::new(),
+            in_flight: HashSet::new(),
         };
         Self {
             theme,
@@ -86,7 +85,7 @@ impl App {
             ports: Ports::default(),
             creations: Creations::new(presets),
             last_click: None,
-            insists_on_quitting: false,
+            has_warned_of_quitting: false,
         }
     }
 
@@ -117,7 +116,9 @@ impl App {
             }
             Event::Op(op, update) => self.on_update(op, update),
             Event::Session { pane, report } => view.workspace.on_session(pane, report, shared),
-            Event::Edited(draft, edited) => self.files.on_edited(*draft, edited, view, shared),
+            Event::Edited(draft, Ok(Some(edited))) => self.files.save_edit(*draft, edited, view, shared),
+            Event::Edited(_, Ok(None)) => shared.show_info("nothing changed"),
+            Event::Edited(_, Err(error)) => shared.show_error(format!("cannot save it: {error}")),
             Event::LookedForImage(pasted, size) => image::on_looked_for(pasted, size, view, shared),
             Event::Problem(text) => shared.show_error(text),
         }
@@ -131,9 +132,8 @@ impl App {
     fn follow_changes(&mut self) {
         let Self { view, shared, .. } = self;
         let has_list_changed = shared.inventory.take_has_changed();
-        let rows = Regions::rows_of(shared).height.into();
-        view.table.arrange(&shared.inventory, has_list_changed, rows, shared.now);
-        view.workspace.judge_panes(shared);
+        view.table.arrange(has_list_changed, shared);
+        view.workspace.update_activity(shared);
         self.expiry.watch(has_list_changed, view, shared);
         self.inspector.follow_selection(view, shared);
         self.ports.follow_sandboxes(shared);
@@ -151,8 +151,8 @@ impl App {
         let Self { view, shared, .. } = self;
         let shows_times = view.workspace.current().is_none() && !view.table.shown().is_empty();
         let counts_down = view.current_row(shared).is_some_and(|row| row.sandbox.deadline.is_some());
-        let clock = (shows_times || counts_down || !self.expiry.expiring().is_empty())
-            .then_some(SignedDuration::from_secs(1));
+        let has_clock = shows_times || counts_down || !self.expiry.expiring().is_empty();
+        let clock = has_clock.then_some(SignedDuration::from_secs(1));
         let moments = shared.notice.iter().map(|notice| notice.until).chain(self.expiry.next);
         moments.map(|moment| moment.duration_since(shared.now)).chain(clock).min()
     }

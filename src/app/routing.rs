@@ -28,9 +28,7 @@ impl App {
             Action::Inspect(action) => inspect::check(action, view),
             Action::Port(action) => self.ports.check(action, view),
             Action::CodeServer(_) => ports::check_code_server(view),
-            Action::Files(action) => {
-                self.files.check(action, self.expiry.next_to_expire(view, shared), view, shared)
-            }
+            Action::Files(action) => self.files.check(action, &self.expiry, view, shared),
             Action::Tab(action) => view.check(action, shared),
             Action::List(ListAction::Refresh) => Ok(()),
             Action::List(ListAction::Filter) => require(!shared.inventory.is_empty(), "the list is empty"),
@@ -54,7 +52,7 @@ impl App {
 
     pub(super) fn perform(&mut self, action: Action) {
         self.shared.needs_drawing = true;
-        let insists = std::mem::take(&mut self.insists_on_quitting);
+        let is_confirmed = std::mem::take(&mut self.has_warned_of_quitting);
         match self.check(action) {
             Err(reason) if reason.is_empty() => return self.shared.notice = None,
             Err(reason) => return self.shared.show_info(reason),
@@ -63,30 +61,30 @@ impl App {
         let Self { view, shared, .. } = self;
         match action {
             Action::Palette => self.open_palette(),
-            Action::Quit => self.quit(insists),
-            Action::Help => view.dialogs.push(Dialog::Help(Help::new(view.context()))),
+            Action::Quit => self.quit(is_confirmed),
+            Action::Help => {
+                let first = view.context().unwrap_or(Context::Prefixed);
+                view.dialogs.push(Dialog::Help(Help { first, scrolled: 0 }));
+            }
             Action::New => self.creations.open_form(view, shared),
             Action::AddAccount => view.dialogs.push(Dialog::Account(Box::default())),
             Action::Apply(verb) => verbs::propose(verb, &view.targets(shared), view, shared),
             Action::Extend => self.expiry.extend(view.targets(shared), shared),
-            Action::ExtendExpiring => self
-                .expiry
-                .extend(self.expiry.next_to_expire(view, shared).into_iter().cloned().collect(), shared),
+            Action::ExtendExpiring if let Some(row) = self.expiry.next_to_expire(view, shared).cloned() => {
+                self.expiry.extend(vec![row], shared)
+            }
             Action::Snapshots => snapshots::list(view, shared),
             Action::RunCommand => self.commands.open(view, shared),
             Action::Inspect(action) => self.inspector.perform(action, view, shared),
-            Action::Port(action) => self.ports.perform(action, &self.inspector, view, shared),
+            Action::Port(action) => self.ports.perform(action, &self.inspector.findings, view, shared),
             Action::CodeServer(action) if let Some(row) = view.table.selected() => {
                 self.ports.reach(&row.key, action, Mapping::CODE_SERVER, shared)
             }
-            Action::Files(action) => {
-                let expiring = self.expiry.next_to_expire(view, shared).map(|row| row.target());
-                self.files.perform(action, expiring, view, shared);
-            }
+            Action::Files(action) => self.files.perform(action, &self.expiry, view, shared),
             Action::Tab(action) => view.perform(action, shared),
             Action::List(action) => view.table.perform(action, shared),
             _ if view.context() == Some(Context::Scroll) => view.workspace.perform_in_scroll(action, shared),
-            Action::Move(motion) => view.move_selection(motion, shared),
+            Action::Move(motion) => view.table.move_selection(motion, shared),
             Action::Clear => view.table.clear(),
             _ => {}
         }
@@ -128,7 +126,7 @@ impl App {
     pub(super) fn on_update(&mut self, op: OpId, update: Update) {
         let Self { view, shared, .. } = self;
         if let Update::Done(_) = update {
-            shared.under_way.remove(&op);
+            shared.in_flight.remove(&op);
         }
         match update {
             Update::Done(result) if let Some(callback) = view.callbacks.remove(&op) => {
@@ -146,13 +144,13 @@ impl App {
     }
 
     /// A request that has not left yet would be lost, so the user gets to say that twice.
-    fn quit(&mut self, insists: bool) {
-        let under_way = self.shared.under_way.len();
-        if under_way == 0 || insists {
+    fn quit(&mut self, is_confirmed: bool) {
+        let in_flight = self.shared.in_flight.len();
+        if in_flight == 0 || is_confirmed {
             return self.shared.effects.push(Effect::Quit);
         }
-        self.insists_on_quitting = true;
-        let changes = plural(under_way, "change is", "changes are");
+        self.has_warned_of_quitting = true;
+        let changes = plural(in_flight, "change is", "changes are");
         self.shared.show_error(format!("{changes} still under way; quit again to leave now"));
     }
 
@@ -166,7 +164,7 @@ impl App {
                     && self.check(entry.action).is_ok()
                 {
                     let detail = entry.action.shortcut(&self.shared.keymap, context).unwrap_or_default();
-                    items.push(Item::new(entry.description, detail, pick).also_known_as(entry.name));
+                    items.push(Item::new(entry.description, detail, pick).with_alias(entry.name));
                 }
             }
         }

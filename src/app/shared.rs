@@ -36,7 +36,7 @@ pub struct Shared {
     pub(super) effects: Vec<Effect>,
     pub(super) last_op: OpId,
     /// The operations that quitting would cut short.
-    pub(super) under_way: HashSet<OpId>,
+    pub(super) in_flight: HashSet<OpId>,
 }
 
 pub struct Notice {
@@ -72,7 +72,7 @@ impl Shared {
     pub(super) fn start(&mut self, op: Op) -> OpId {
         self.last_op += 1;
         if op.access() != Access::Looks {
-            self.under_way.insert(self.last_op);
+            self.in_flight.insert(self.last_op);
         }
         self.effects.push(Effect::Start(self.last_op, Box::new(op)));
         self.last_op
@@ -89,8 +89,7 @@ impl Shared {
     }
 
     pub(super) fn refresh_all(&mut self) {
-        let accounts: Vec<_> =
-            self.inventory.accounts().iter().map(|status| status.account.clone()).collect();
+        let accounts: Vec<_> = self.inventory.accounts().iter().map(|it| it.account.clone()).collect();
         for account in accounts {
             self.refresh(&account);
         }
@@ -98,8 +97,8 @@ impl Shared {
 
     /// Reaches a user who is looking elsewhere, in each way that the config asks for.
     pub(super) fn alert(&mut self, text: &str) {
-        self.effects
-            .extend(self.agents.alerts.iter().map(|&alert| Effect::Alert { alert, text: text.into() }));
+        let alerts = self.agents.alerts.iter().map(|&alert| Effect::Alert { alert, text: text.into() });
+        self.effects.extend(alerts);
     }
 
     pub(super) fn browse(&mut self, url: Url) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use jiff::Timestamp;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Direction, Layout, Margin, Rect};
 use tui_input::Input;
 
 use super::action::{ListAction, Motion};
@@ -15,7 +15,8 @@ use crate::model::{Condition, Sandbox, SandboxKey, Unavailable};
 
 const MAX_PROBLEM_ROWS: usize = 4;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Column {
     Name,
     #[default]
@@ -28,12 +29,10 @@ pub enum Column {
 }
 
 impl Column {
-    /// Rows never move because an agent changed its state.
-    const SORTABLE: [Self; 6] =
-        [Self::Name, Self::Account, Self::State, Self::Expires, Self::Age, Self::Idle];
-
-    pub fn next(self) -> Self {
-        Self::SORTABLE.into_iter().skip_while(|column| *column != self).nth(1).unwrap_or(Self::Name)
+    /// The next column to sort by. `Agent` is skipped, so that rows never move because an agent changed its state.
+    fn next(self) -> Self {
+        let sortable = [Self::Name, Self::Account, Self::State, Self::Expires, Self::Age, Self::Idle];
+        sortable.into_iter().skip_while(|column| *column != self).nth(1).unwrap_or(Self::Name)
     }
 
     fn compare(self, a: &Row, b: &Row) -> Ordering {
@@ -104,7 +103,7 @@ impl Table {
         doing: &str,
         check: impl Fn(&Sandbox) -> Result<(), Unavailable>,
     ) -> Result<(), String> {
-        let mut refusal = "the list is empty".to_owned();
+        let mut error = "the list is empty".to_owned();
         for row in self.targets(inventory) {
             let reason = match (inventory.pending(&row.key), check(&row.sandbox)) {
                 (None, Ok(())) => return Ok(()),
@@ -112,23 +111,18 @@ impl Table {
                 (None, Err(_)) if row.is_cached => format!("{} has not confirmed it yet", row.key.account),
                 (None, Err(reason)) => reason.to_string(),
             };
-            refusal = format!("cannot {doing} {}: {reason}", row.sandbox.name);
+            error = format!("cannot {doing} {}: {reason}", row.sandbox.name);
         }
-        Err(refusal)
+        Err(error)
     }
 
     pub fn marks(&self) -> &BTreeSet<SandboxKey> {
         &self.marks
     }
 
-    /// Redoes whatever is out of date, and scrolls the selection into `height` rows.
-    pub(super) fn arrange(
-        &mut self,
-        inventory: &Inventory,
-        has_changed: bool,
-        height: usize,
-        now: Timestamp,
-    ) {
+    /// Redoes whatever is out of date, and scrolls the selection into view.
+    pub(super) fn arrange(&mut self, has_changed: bool, shared: &Shared) {
+        let inventory = &shared.inventory;
         let needs_sorting = has_changed || self.arranged_by.0 != self.sort;
         if needs_sorting {
             let Sort { column, is_reversed } = self.sort;
@@ -154,20 +148,17 @@ impl Table {
             // With a word that cannot be read, "mark all" must not take more than was meant.
             let matches = |row: &&Rc<Row>| {
                 self.filter_problem.is_none()
-                    && words
-                        .iter()
-                        .all(|word| row.words.contains(word) || row.key.id.eq_ignore_ascii_case(word))
-                    && conditions.iter().all(|condition| condition.holds(&row.key.account, &row.sandbox, now))
+                    && words.iter().all(|it| row.words.contains(it) || row.key.id.eq_ignore_ascii_case(it))
+                    && conditions.iter().all(|it| it.holds(&row.key.account, &row.sandbox, shared.now))
             };
             self.shown = self.sorted.iter().filter(matches).cloned().collect();
             let same = self.shown.iter().position(|row| Some(&row.key) == self.selected_key.as_ref());
             self.select_index(same.unwrap_or(if filter_changed { 0 } else { self.selected_index }));
         }
+        let height = usize::from(Regions::rows_of(shared).height);
         let lowest = (self.selected_index + 1).saturating_sub(height.max(1));
-        self.first_visible = self
-            .first_visible
-            .min(self.shown.len().saturating_sub(height))
-            .clamp(lowest, self.selected_index);
+        let last_page = self.shown.len().saturating_sub(height);
+        self.first_visible = self.first_visible.min(last_page).clamp(lowest, self.selected_index);
     }
 
     pub(super) fn select_index(&mut self, index: usize) {
@@ -181,7 +172,8 @@ impl Table {
         self.selected_key = Some(key);
     }
 
-    pub(super) fn move_selection(&mut self, motion: Motion, page: usize) {
+    pub(super) fn move_selection(&mut self, motion: Motion, shared: &Shared) {
+        let page = Regions::rows_of(shared).height.into();
         self.select_index(motion.applied_to(self.selected_index, self.shown.len(), page));
     }
 
@@ -190,15 +182,10 @@ impl Table {
             ListAction::Filter => self.is_editing_filter = true,
             ListAction::Mark => self.toggle_mark(),
             ListAction::MarkAll => self.toggle_all_marks(),
-            ListAction::Sort => self.sort_by(self.sort.column.next()),
-            ListAction::ReverseSort => self.sort_by(self.sort.column),
+            ListAction::Sort => self.sort = Sort { column: self.sort.column.next(), is_reversed: false },
+            ListAction::ReverseSort => self.sort.is_reversed = !self.sort.is_reversed,
             ListAction::Refresh => shared.refresh_all(),
         }
-    }
-
-    /// Sorting by the same column again reverses it.
-    fn sort_by(&mut self, column: Column) {
-        self.sort = Sort { column, is_reversed: column == self.sort.column && !self.sort.is_reversed };
     }
 
     fn toggle_mark(&mut self) {
@@ -242,17 +229,13 @@ impl Regions {
     pub fn of(body: Rect, problems: usize) -> Self {
         let problem_rows = Constraint::Length(problems.min(MAX_PROBLEM_ROWS) as u16);
         let [panels, problems] = Layout::vertical([Constraint::Fill(1), problem_rows]).areas(body);
-        let [list, detail] = match (body.width, body.height) {
-            (120.., _) => {
-                Layout::horizontal([Constraint::Fill(1), Constraint::Length((body.width * 2 / 5).min(72))])
-            }
-            (_, 18..) => Layout::vertical([
-                Constraint::Fill(1),
-                Constraint::Length((body.height * 2 / 5).clamp(9, 16)),
-            ]),
-            _ => Layout::vertical([Constraint::Fill(1), Constraint::Length(0)]),
-        }
-        .areas(panels);
+        let (direction, detail_size) = match (body.width, body.height) {
+            (120.., _) => (Direction::Horizontal, (body.width * 2 / 5).min(72)),
+            (_, 18..) => (Direction::Vertical, (body.height * 2 / 5).clamp(9, 16)),
+            _ => (Direction::Vertical, 0),
+        };
+        let layout = Layout::new(direction, [Constraint::Fill(1), Constraint::Length(detail_size)]);
+        let [list, detail] = layout.areas(panels);
         Self { list, detail, problems }
     }
 

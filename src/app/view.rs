@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::action::{Motion, TabAction};
+use super::action::TabAction;
 use super::dialogs::{Dialog, Dialogs, picker};
 use super::effect::PaneId;
 use super::inventory::Row;
 use super::shared::{READ_ONLY, Shared, require};
-use super::table::{Regions, Table};
+use super::table::Table;
 use super::tabs::{Pane, Workspace};
 use crate::config::Context;
 use crate::model::{self, SandboxKey, Unavailable};
@@ -46,13 +46,13 @@ impl View {
     }
 
     /// Whether a late answer may open a dialog. If the user has moved on, it would take keys meant for something else.
-    pub(super) fn is_resting_on_list(&self) -> bool {
+    pub(super) fn is_idle_on_list(&self) -> bool {
         self.dialogs.is_empty() && self.workspace.current().is_none() && !self.table.is_editing_filter
     }
 
     /// The focused pane, or that of the selected sandbox.
     pub fn current_pane(&self) -> Option<&Pane> {
-        self.workspace.focused().or_else(|| self.workspace.foremost_pane(&self.table.selected()?.key))
+        self.workspace.focused().or_else(|| self.workspace.most_urgent_pane(&self.table.selected()?.key))
     }
 
     /// That of the focused pane, or else the selected one.
@@ -67,16 +67,12 @@ impl View {
     /// The panes whose output would change the screen.
     pub fn shown_panes(&self, shared: &Shared) -> Vec<PaneId> {
         match (self.dialogs.top(), self.workspace.current()) {
-            (Some(Dialog::Overview { selected }), _) => {
+            (Some(Dialog::Overview(selected)), _) => {
                 self.workspace.overview_tiles(*selected, shared.body()).iter().map(|it| it.0).collect()
             }
             (_, Some(tab)) => tab.visible_tiles(shared.body()).iter().map(|tile| tile.pane).collect(),
             (_, None) => self.current_pane().map(|pane| pane.id).into_iter().collect(),
         }
-    }
-
-    pub(super) fn move_selection(&mut self, motion: Motion, shared: &Shared) {
-        self.table.move_selection(motion, Regions::rows_of(shared).height.into());
     }
 
     pub(super) fn check(&self, action: TabAction, shared: &Shared) -> Result<(), String> {
@@ -106,6 +102,7 @@ impl View {
     pub(super) fn perform(&mut self, action: TabAction, shared: &mut Shared) {
         use TabAction::*;
         let current = self.current_pane().map(|pane| pane.id);
+        let body = shared.body();
         let Self { table, workspace, dialogs, .. } = self;
         match action {
             Shell => {
@@ -124,14 +121,15 @@ impl View {
             NextWaiter if let Some(pane) = workspace.longest_waiter() => workspace.reveal(pane),
             Explain if let Some(pane) = current => dialogs.push(Dialog::Explain(pane)),
             Overview if let Some(selected) = current.or(workspace.panes_in_tab_order().first().copied()) => {
-                dialogs.push(Dialog::Overview { selected })
+                dialogs.push(Dialog::Overview(selected))
             }
             NextTab => workspace.cycle(1),
             PreviousTab => workspace.cycle(-1),
             LastTab => workspace.go_back(),
             PickTab => dialogs.push(Dialog::Pick(picker::of_tabs(workspace))),
-            RenameTab if let Some(tab) = workspace.current() => dialogs
-                .push(Dialog::Rename { pane: tab.focus, name: tab.name.clone().unwrap_or_default().into() }),
+            RenameTab if let Some(tab) = workspace.current() => {
+                dialogs.push(Dialog::Rename(tab.focus, tab.name.clone().unwrap_or_default().into()))
+            }
             Split(direction) => workspace.split(Some(direction), None, shared),
             SplitWith => dialogs.push(Dialog::Pick(picker::of_sandboxes(&shared.inventory))),
             ClosePane => workspace.close_focused_pane(shared),
@@ -140,12 +138,8 @@ impl View {
                 Some(picker) => dialogs.push(Dialog::Pick(picker)),
                 None => shared.show_info("there is no URL on screen"),
             },
-            Focus(direction) if let Some(tab) = workspace.current_mut() => {
-                tab.focus_towards(direction, shared.body())
-            }
-            Resize(direction) if let Some(tab) = workspace.current_mut() => {
-                tab.move_divider(direction, shared.body())
-            }
+            Focus(direction) if let Some(tab) = workspace.current_mut() => tab.focus_towards(direction, body),
+            Resize(direction) if let Some(tab) = workspace.current_mut() => tab.move_divider(direction, body),
             NextPane if let Some(tab) = workspace.current_mut() => tab.focus_next(),
             Zoom if let Some(tab) = workspace.current_mut() => tab.is_zoomed = !tab.is_zoomed,
             Broadcast if let Some(tab) = workspace.current_mut() => tab.broadcasts = !tab.broadcasts,
@@ -155,7 +149,6 @@ impl View {
 }
 
 fn targets_with_shells(table: &Table, shared: &Shared) -> Vec<SandboxKey> {
-    let with_shells =
-        table.targets(&shared.inventory).filter(|row| row.sandbox.capabilities.shells.is_some());
-    with_shells.map(|row| row.key.clone()).collect()
+    let rows = table.targets(&shared.inventory).filter(|row| row.sandbox.capabilities.shells.is_some());
+    rows.map(|row| row.key.clone()).collect()
 }

@@ -71,9 +71,8 @@ impl Canvas {
 
     /// Ends in an ellipsis if it is too long.
     pub(super) fn line<'a>(&mut self, line: impl Into<Line<'a>>, area: Rect) {
-        let line = line.into();
         let area = Rect { height: area.height.min(1), ..area };
-        self.render(super::text::fit(line, area.width), area);
+        self.render(super::text::fit(line.into(), area.width), area);
     }
 
     pub(super) fn lines<'a>(&mut self, lines: impl IntoIterator<Item = Line<'a>>, area: Rect) {
@@ -95,8 +94,8 @@ impl Canvas {
         let text = ratatui::widgets::Paragraph::new(input.value()).scroll((0, scrolled as u16));
         self.render(text, Rect { height: 1, ..area });
         let column = input.visual_cursor().saturating_sub(scrolled) as u16;
-        self.cursor =
-            Some(Cursor { position: Position::new(area.x + column.min(area.width - 1), area.y), shape: 0 });
+        let position = Position::new(area.x + column.min(area.width - 1), area.y);
+        self.cursor = Some(Cursor { position, shape: 0 });
     }
 
     /// `at` counts from the corner of `area`. What does not fit is left out.

@@ -28,13 +28,8 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let Some(row) = app.view.table.selected() else {
         return canvas.render(text::panel(theme, vec![Span::styled("no selection", theme.muted)]), area);
     };
-    let title = text::name(
-        theme,
-        &row.sandbox.name,
-        theme.heading,
-        row.sandbox.caution,
-        area.width.saturating_sub(6),
-    );
+    let sandbox = &row.sandbox;
+    let title = text::name(app, &sandbox.name, theme.heading, sandbox.caution, area.width.saturating_sub(6));
     canvas.render(text::panel(theme, title), area);
     let inside = area.inner(Margin::new(2, 1));
     // The most urgent first, since a low panel cuts off the rest.
@@ -69,14 +64,11 @@ fn lines<'a>(app: &App, row: &'a Row, sections: &'a [Vec<Entry>], width: Option<
 fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
     let sandbox = &row.sandbox;
     let provider = app.shared.inventory.accounts()[row.account_index].provider;
-    let host =
-        sandbox.backend.as_ref().map_or(provider.to_owned(), |backend| format!("{provider} on {backend}"));
-    let parts = [
-        Some(host.into()),
-        sandbox.image.as_deref().map(Span::from),
-        sandbox.deadline.map(|it| text::deadline(app, it)),
-    ];
-    let parts = parts.into_iter().flatten().flat_map(|part| [Span::styled(" · ", app.theme.muted), part]);
+    let host = sandbox.backend.as_ref().map_or(provider.to_owned(), |it| format!("{provider} on {it}"));
+    let image = sandbox.image.as_deref().map(Span::from);
+    let deadline = sandbox.deadline.map(|it| text::deadline(app, it));
+    let parts = [Some(host.into()), image, deadline].into_iter().flatten();
+    let parts = parts.flat_map(|part| [Span::styled(" · ", app.theme.muted), part]);
     [text::state(app, row)].into_iter().chain(parts).collect()
 }
 
@@ -88,22 +80,17 @@ fn consequences(app: &App, row: &Row) -> Vec<Entry> {
         }
         // That a delete loses files surprises nobody.
         let is_surprising = consequence.may_lose_files() && verb != Verb::Delete;
-        Some(Entry::new(
-            format!("on {verb}"),
-            consequence,
-            if is_surprising { app.theme.warning } else { Style::new() },
-        ))
+        let style = if is_surprising { app.theme.warning } else { Style::new() };
+        Some(Entry::new(format!("on {verb}"), consequence, style))
     };
-    [Verb::Resume, Verb::Pause, Verb::Stop, Verb::Archive, Verb::Recover, Verb::Delete]
-        .into_iter()
-        .filter_map(entry)
-        .collect()
+    let verbs = [Verb::Resume, Verb::Pause, Verb::Stop, Verb::Archive, Verb::Recover, Verb::Delete];
+    verbs.into_iter().filter_map(entry).collect()
 }
 
 fn facts(app: &App, row: &Row) -> Vec<Entry> {
     let sandbox = &row.sandbox;
-    let mut entries: Vec<_> =
-        sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())).into_iter().collect();
+    let mut entries = Vec::new();
+    entries.extend(sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())));
     let status = &app.shared.inventory.accounts()[row.account_index];
     let labels: Vec<_> = sandbox.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let general = Fact::known([
@@ -112,9 +99,8 @@ fn facts(app: &App, row: &Row) -> Vec<Entry> {
         ("labels", Some(labels.join(", "))),
         ("list", status.caveat.map(String::from)),
     ]);
-    entries.extend(
-        general.iter().chain(&sandbox.facts).map(|fact| Entry::new(fact.label, &fact.value, Style::new())),
-    );
+    let facts = general.iter().chain(&sandbox.facts);
+    entries.extend(facts.map(|fact| Entry::new(fact.label, &fact.value, Style::new())));
     if sandbox.capabilities.shells.is_none() {
         entries.push(Entry::new("shell", "sandbar cannot open one here", app.theme.muted));
     }

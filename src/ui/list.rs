@@ -8,7 +8,7 @@ use super::{Canvas, text};
 use crate::app::App;
 use crate::app::inventory::{AccountStatus, Row};
 use crate::app::table::{Column, Regions};
-use crate::model::{brief_duration, clean, plural};
+use crate::model::{State, brief_duration, clean, plural};
 
 const UNKNOWN: &str = "–";
 const LONGEST_ACCOUNT: usize = 20;
@@ -42,15 +42,13 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
         let reason = table.filter_problem.as_deref().map_or("Nothing matches the filter.".into(), clean);
         canvas.line(Line::styled(format!("   {reason}"), theme.muted), rows);
     }
-    for ((index, row), line) in table.shown().iter().enumerate().skip(table.first_visible()).zip(rows.rows())
-    {
+    let visible = table.shown().iter().enumerate().skip(table.first_visible());
+    for ((index, row), line) in visible.zip(rows.rows()) {
         let is_selected = index == table.selected_index();
         let is_marked = table.marks().contains(&row.key);
-        let gutter = [
-            if is_selected { "▸" } else { " " }.into(),
-            Span::styled(if is_marked { "✓" } else { "" }, theme.marked),
-        ];
-        canvas.line(gutter.to_vec(), line);
+        let pointer = Span::raw(if is_selected { "▸" } else { " " });
+        let mark = Span::styled(if is_marked { "✓" } else { "" }, theme.marked);
+        canvas.line(vec![pointer, mark], line);
         for &(column, area) in &columns {
             canvas.line(cell(app, row, column, area.width), Rect { y: line.y, ..area });
         }
@@ -69,24 +67,15 @@ fn is_stale(app: &App, row: &Row) -> bool {
 
 /// Left out where it would only repeat the title.
 fn totals(app: &App) -> Line<'static> {
-    let statuses: Vec<_> = app
-        .shared
-        .inventory
-        .accounts()
-        .iter()
-        .filter(|status| status.totals.count > 0 || status.caveat.is_some())
-        .collect();
-    if statuses.len() < 2
-        && statuses.iter().all(|status| status.totals.per_hour.is_none() && status.caveat.is_none())
-    {
+    let accounts = app.shared.inventory.accounts();
+    let statuses: Vec<_> = accounts.iter().filter(|it| it.totals.count > 0 || it.caveat.is_some()).collect();
+    if statuses.len() < 2 && statuses.iter().all(|it| it.totals.per_hour.is_none() && it.caveat.is_none()) {
         return Line::default();
     }
     let entry = |status: &&AccountStatus| {
         let partial = if status.caveat.is_some() { ", partial list" } else { "" };
-        [
-            format!(" {}", status.account).into(),
-            Span::styled(format!(" {}{partial} ", status.totals), app.theme.muted),
-        ]
+        let totals = Span::styled(format!(" {}{partial} ", status.totals), app.theme.muted);
+        [format!(" {}", status.account).into(), totals]
     };
     statuses.iter().flat_map(entry).collect::<Line>().style(Style::reset())
 }
@@ -94,15 +83,9 @@ fn totals(app: &App) -> Line<'static> {
 fn title(app: &App) -> Vec<Span<'static>> {
     let table = &app.view.table;
     let theme = &app.theme;
-    let running: usize = app.shared.inventory.accounts().iter().map(|status| status.totals.running).sum();
-    let loading: Vec<_> = app
-        .shared
-        .inventory
-        .accounts()
-        .iter()
-        .filter(|status| !status.has_loaded)
-        .map(|status| &*status.account)
-        .collect();
+    let accounts = app.shared.inventory.accounts();
+    let running: usize = accounts.iter().map(|status| status.totals.running).sum();
+    let loading: Vec<_> = accounts.iter().filter(|it| !it.has_loaded).map(|it| it.account.as_str()).collect();
     let filter = table.filter.value();
     let notes = [
         Some((format!("{running} running"), Style::new())),
@@ -110,26 +93,20 @@ fn title(app: &App) -> Vec<Span<'static>> {
         (!table.marks().is_empty()).then(|| (format!("{} marked", table.marks().len()), theme.marked)),
         (!loading.is_empty()).then(|| (format!("loading {}…", loading.join(", ")), theme.muted)),
     ];
-    let notes = notes
-        .into_iter()
-        .flatten()
-        .flat_map(|(note, style)| [Span::styled(" · ", theme.muted), Span::styled(note, style)]);
-    [Span::styled(plural(app.shared.inventory.rows().len(), "sandbox", "sandboxes"), theme.heading)]
-        .into_iter()
-        .chain(notes)
-        .collect()
+    let count = plural(app.shared.inventory.rows().len(), "sandbox", "sandboxes");
+    let mut spans = vec![Span::styled(count, theme.heading)];
+    for (note, style) in notes.into_iter().flatten() {
+        spans.extend([Span::styled(" · ", theme.muted), Span::styled(note, style)]);
+    }
+    spans
 }
 
 fn columns(app: &App, rows: Rect) -> Vec<(Column, Rect)> {
     let area =
         Rect { x: rows.x + GUTTER.min(rows.width), width: rows.width.saturating_sub(GUTTER + 1), ..rows };
     let account = app.shared.inventory.accounts().iter().map(|status| {
-        status.account.len()
-            + if status.failure.is_some() || (!status.has_loaded && status.totals.count > 0) {
-                " (stale)".len()
-            } else {
-                0
-            }
+        let has_stale_rows = status.failure.is_some() || (!status.has_loaded && status.totals.count > 0);
+        status.account.len() + if has_stale_rows { " (stale)".len() } else { 0 }
     });
     let account = account.max().unwrap_or(0).clamp("ACCOUNT ↑".chars().count(), LONGEST_ACCOUNT) as u16;
     let is_watching = app.view.workspace.panes().next().is_some();
@@ -149,23 +126,12 @@ fn columns(app: &App, rows: Rect) -> Vec<(Column, Rect)> {
     let constraints =
         [Constraint::Fill(1)].into_iter().chain(shown.iter().map(|(_, width)| Constraint::Length(*width)));
     let areas = Layout::horizontal(constraints).spacing(GAP).split(area);
-    [Column::Name]
-        .into_iter()
-        .chain(shown.iter().map(|(column, _)| *column))
-        .zip(areas.iter().copied())
-        .collect()
+    let columns = [Column::Name].into_iter().chain(shown.iter().map(|(column, _)| *column));
+    columns.zip(areas.iter().copied()).collect()
 }
 
 fn heading(app: &App, column: Column) -> Line<'static> {
-    let word = match column {
-        Column::Name => "NAME",
-        Column::Account => "ACCOUNT",
-        Column::State => "STATE",
-        Column::Expires => "EXPIRES",
-        Column::Agent => "AGENT",
-        Column::Age => "AGE",
-        Column::Idle => "IDLE",
-    };
+    let word: &'static str = column.into();
     let arrow = match app.view.table.sort {
         sort if sort.column != column => "",
         sort if sort.is_reversed => " ↓",
@@ -181,18 +147,16 @@ fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
     match column {
         Column::Name => {
             let style = if app.view.table.marks().contains(&row.key) { theme.marked } else { Style::new() };
-            text::name(theme, &sandbox.name, style, sandbox.caution, width).into()
+            text::name(app, &sandbox.name, style, sandbox.caution, width).into()
         }
         Column::Account => {
-            text::name(theme, &row.key.account, Style::new(), is_stale(app, row).then_some("stale"), width)
-                .into()
+            let caution = is_stale(app, row).then_some("stale");
+            text::name(app, &row.key.account, Style::new(), caution, width).into()
         }
         Column::State => text::state(app, row).into(),
-        Column::Expires => {
-            sandbox.deadline.map_or_else(unknown, |deadline| text::deadline(app, deadline)).into()
-        }
-        Column::Agent => match app.view.workspace.foremost_pane(&row.key) {
-            None if sandbox.state != crate::model::State::Running => Line::default(),
+        Column::Expires => sandbox.deadline.map_or_else(unknown, |it| text::deadline(app, it)).into(),
+        Column::Agent => match app.view.workspace.most_urgent_pane(&row.key) {
+            None if sandbox.state != State::Running => Line::default(),
             pane => text::activity(theme, pane.map(|pane| pane.watch.activity).unwrap_or_default()).into(),
         },
         Column::Age | Column::Idle => {

@@ -34,11 +34,8 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
     }
     dialogs::draw_all(app, canvas);
     // Last, since a long problem rises over whatever is above it.
-    status::draw(
-        app,
-        Rect { y: body.bottom(), height: app.shared.area.bottom() - body.bottom(), ..body },
-        canvas,
-    );
+    let status_row = Rect { y: body.bottom(), height: app.shared.area.bottom() - body.bottom(), ..body };
+    status::draw(app, status_row, canvas);
 }
 
 fn draw_dashboard(app: &App, body: Rect, canvas: &mut Canvas) {

@@ -1,4 +1,4 @@
-//! The short way to the screen when only panes have printed: redrawing the rows that they changed.
+//! The fast path for when only panes have printed: it redraws the rows that they changed.
 
 use std::ops::Range;
 
@@ -23,10 +23,10 @@ impl<'a> Patch<'a> {
     /// One for each pane in view. `None` if something lies over one, or shows its new title.
     pub fn take_all(app: &'a App) -> Option<Vec<Self>> {
         let tiles = app.view.workspace.current()?.visible_tiles(app.shared.body());
-        // Every pane's damage is taken, since a whole frame mends it too.
+        // Every pane's damage is taken, since a full redraw repairs it too.
         let patches: Vec<_> = tiles.into_iter().map(|tile| Self::take(app, tile)).collect();
-        let is_bare = app.view.dialogs.is_empty() && !app.shared.shows_error();
-        patches.into_iter().collect::<Option<_>>().filter(|_| is_bare)
+        let is_uncovered = app.view.dialogs.is_empty() && !app.shared.shows_error();
+        patches.into_iter().collect::<Option<_>>().filter(|_| is_uncovered)
     }
 
     fn take(app: &'a App, Tile { pane, content, .. }: Tile) -> Option<Self> {
@@ -34,14 +34,14 @@ impl<'a> Patch<'a> {
         let mut emulator = pane.screen.lock();
         let damage = emulator.take_damage();
         let is_retitled = emulator.take_is_retitled();
-        let is_bare = pane.scroll.is_none() && pane.link == Link::Live && pane.banner(&app.shared).is_none();
+        let is_live = pane.scroll.is_none() && pane.link == Link::Live && pane.banner(&app.shared).is_none();
         // Few terminals can scroll a part of a row.
-        let is_spoilt = damage.scrolled > 0 && content.width < app.shared.area.width;
+        let needs_full_redraw = damage.scrolled > 0 && content.width < app.shared.area.width;
         let (scrolled, rows) = match damage.rows {
-            rows if !is_spoilt && rows.len() < content.height.into() => (damage.scrolled, rows),
+            rows if !needs_full_redraw && rows.len() < content.height.into() => (damage.scrolled, rows),
             _ => (0, 0..content.height),
         };
-        (is_bare && !is_retitled).then_some(Self { app, pane, content, scrolled, rows })
+        (is_live && !is_retitled).then_some(Self { app, pane, content, scrolled, rows })
     }
 
     /// The cells that [`Self::draw`] replaces.

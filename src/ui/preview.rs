@@ -57,34 +57,21 @@ fn draw(app: &App, pane: &Pane, title: Vec<Span>, border: Style, area: Rect, can
 
 pub fn draw_overview(app: &App, selected: PaneId, canvas: &mut Canvas) {
     let theme = &app.theme;
-    canvas.clear(app.shared.body());
-    for (id, area) in app.view.workspace.overview_tiles(selected, app.shared.body()) {
-        let Some((pane, tab)) = app.view.workspace.pane(id).zip(app.view.workspace.tab_index_of(id)) else {
-            continue;
-        };
+    let workspace = &app.view.workspace;
+    let body = app.shared.body();
+    canvas.clear(body);
+    for (id, area) in workspace.overview_tiles(selected, body) {
+        let Some((pane, tab)) = workspace.pane(id).zip(workspace.tab_index_of(id)) else { continue };
         let (border, style) =
             if id == selected { (theme.accent, theme.active_tab) } else { (theme.border, theme.heading) };
-        let title = text::name(
-            theme,
-            &format!("{} {}", tab + 1, pane.name),
-            style,
-            pane.caution,
-            area.width.saturating_sub(16),
-        );
+        let name = format!("{} {}", tab + 1, pane.name);
+        let title = text::name(app, &name, style, pane.caution, area.width.saturating_sub(16));
         draw(app, pane, title, border, area, canvas);
     }
-    let hints = [("← ↓ ↑ →".to_owned(), "choose")].into_iter().chain(hints(
-        app,
-        Context::Picker,
-        &[(Submit, "go there"), (Cancel, "close")],
-    ));
-    let hints = text::hints(theme, hints, app.shared.area.width);
-    let status = Rect {
-        x: 1,
-        y: app.shared.body().bottom(),
-        width: app.shared.area.width.saturating_sub(1),
-        height: 1,
-    };
+    let mut hints = hints(app, Context::Picker, &[(Submit, "go there"), (Cancel, "close")]);
+    hints.insert(0, ("← ↓ ↑ →".to_owned(), "choose"));
+    let hints = text::hints(theme, hints, body.width);
+    let status = Rect { x: 1, y: body.bottom(), width: body.width.saturating_sub(1), height: 1 };
     canvas.clear(status);
     canvas.line(hints, status);
 }

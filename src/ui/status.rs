@@ -24,22 +24,21 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
         put(Span::styled(format!(" {word} "), style), &mut rest, canvas);
     }
     put(" ", &mut rest, canvas);
-    let context = if app.prefix == Prefix::Pressed { Some(Context::Prefixed) } else { app.view.context() };
+    let is_prefixed = app.prefix == Prefix::Pressed;
+    let context = if is_prefixed { Some(Context::Prefixed) } else { app.view.context() };
     match (&app.shared.notice, typed_field(app), app.view.workspace.focused()) {
-        (Some(notice), ..) if context != Some(Context::Prefixed) => draw_notice(app, notice, rest, canvas),
-        _ if !app.view.dialogs.is_empty() && context != Some(Context::Prefixed) => {}
-        (_, Some((prompt, input)), _) if context != Some(Context::Prefixed) => {
+        (Some(notice), ..) if !is_prefixed => draw_notice(app, notice, rest, canvas),
+        _ if !app.view.dialogs.is_empty() && !is_prefixed => {}
+        (_, Some((prompt, input)), _) if !is_prefixed => {
             put(Span::styled(prompt, theme.key), &mut rest, canvas);
             canvas.input(input, rest);
         }
         (.., pane) => {
-            let way_out = way_out(app, context);
-            if rest.width >= way_out.width() as u16 + ROOM_BESIDE_HELP {
-                rest.width -= way_out.width() as u16 + 3;
-                canvas.line(
-                    way_out,
-                    Rect { x: rest.right() + 2, width: area.right() - rest.right() - 2, ..rest },
-                );
+            let help = help_hints(app, context);
+            if rest.width >= help.width() as u16 + ROOM_BESIDE_HELP {
+                rest.width -= help.width() as u16 + 3;
+                let x = rest.right() + 2;
+                canvas.line(help, Rect { x, width: area.right() - x, ..rest });
             }
             let line = match context {
                 Some(context) => text::hints(theme, app.hints(context), rest.width),
@@ -63,13 +62,12 @@ fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
     let tab = app.view.workspace.current();
     let scroll = app.view.workspace.focused().and_then(|pane| pane.scroll.as_ref());
     let has_failed = scroll.and_then(|scroll| scroll.search.as_ref()).is_some_and(|search| search.has_failed);
+    let broadcast_panes = tab.filter(|tab| tab.broadcasts).map(|tab| tab.layout.panes().len());
+    let progress = scroll.map(|scroll| scroll.progress());
     let modes = [
-        tab.filter(|tab| tab.broadcasts)
-            .map(|tab| (format!("TYPING INTO ALL {} PANES", tab.layout.panes().len()), theme.alarm)),
+        broadcast_panes.map(|count| (format!("TYPING INTO ALL {count} PANES"), theme.alarm)),
         tab.filter(|tab| tab.is_zoomed).map(|_| ("ZOOM".into(), theme.selected)),
-        scroll
-            .map(|scroll| scroll.progress())
-            .map(|(line, count)| (format!("SCROLL {line}/{count}"), theme.search_match)),
+        progress.map(|(line, count)| (format!("SCROLL {line}/{count}"), theme.search_match)),
         has_failed.then(|| ("no match".into(), theme.alarm)),
         (app.prefix == Prefix::Pressed).then(|| (app.shared.keymap.prefix.to_string(), theme.active_tab)),
     ];
@@ -78,19 +76,19 @@ fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
 
 /// A problem often ends with its remedy, so a long one takes as many rows as it needs.
 fn draw_notice(app: &App, notice: &Notice, area: Rect, canvas: &mut Canvas) {
-    if notice.level != Level::Error {
-        let style = if notice.level == Level::Warning {
-            app.theme.warning.patch(app.theme.heading)
-        } else {
-            Style::new()
-        };
-        return canvas.line(Span::styled(clean(&notice.text), style), area);
-    }
-    let lines = text::wrap(&format!("✗ {}", clean(&notice.text)), area.width);
+    let theme = &app.theme;
+    let message = clean(&notice.text);
+    let lines = match notice.level {
+        Level::Info => return canvas.line(Span::raw(message), area),
+        Level::Warning => {
+            return canvas.line(Span::styled(message, theme.warning.patch(theme.heading)), area);
+        }
+        Level::Error => text::wrap_styled(&format!("✗ {message}"), area.width, theme.danger),
+    };
     let extra = (lines.len().saturating_sub(1) as u16).min(app.shared.body().height / 2);
     let place = Rect { y: area.y - extra, height: area.height + extra, ..area };
     canvas.clear(Rect { y: place.y, height: extra, ..app.shared.area });
-    canvas.lines(lines.into_iter().map(|line| Line::styled(line, app.theme.danger)), place);
+    canvas.lines(lines, place);
 }
 
 fn typed_field(app: &App) -> Option<(&'static str, &Input)> {
@@ -103,7 +101,7 @@ fn typed_field(app: &App) -> Option<(&'static str, &Input)> {
     }
 }
 
-fn way_out(app: &App, context: Option<Context>) -> Line<'static> {
+fn help_hints(app: &App, context: Option<Context>) -> Line<'static> {
     let help = match context {
         Some(context @ (Context::Dashboard | Context::Prefixed)) => {
             Action::Help.keys(&app.shared.keymap, context).first().map(|key| key.to_string())
@@ -116,20 +114,14 @@ fn way_out(app: &App, context: Option<Context>) -> Line<'static> {
 
 fn describe(app: &App, pane: &Pane, width: u16) -> Line<'static> {
     let theme = &app.theme;
-    let deadline = app
-        .shared
-        .inventory
-        .get(&pane.key)
-        .and_then(|row| row.sandbox.deadline)
-        .map(|it| text::deadline(app, it));
-    let title = Some(pane.screen.lock().title().to_owned()).filter(|title| !title.is_empty());
-    let activity =
-        (pane.watch.activity > Activity::Quiet).then(|| text::activity(theme, pane.watch.activity));
-    let notes =
-        activity.into_iter().chain(deadline).chain(title.map(|title| Span::styled(title, theme.muted)));
-    let notes = notes.flat_map(|note| [Span::styled(" · ", theme.muted), note]);
-    text::name(theme, &pane.reference(), theme.heading, pane.caution, width)
-        .into_iter()
-        .chain(notes)
-        .collect()
+    let deadline = app.shared.inventory.get(&pane.key).and_then(|row| row.sandbox.deadline);
+    let title = pane.screen.lock().title().to_owned();
+    let notes = [
+        (pane.watch.activity > Activity::Quiet).then(|| text::activity(theme, pane.watch.activity)),
+        deadline.map(|it| text::deadline(app, it)),
+        (!title.is_empty()).then(|| Span::styled(title, theme.muted)),
+    ];
+    let notes = notes.into_iter().flatten().flat_map(|note| [Span::styled(" · ", theme.muted), note]);
+    let name = text::name(app, &pane.reference(), theme.heading, pane.caution, width);
+    name.into_iter().chain(notes).collect()
 }

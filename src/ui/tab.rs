@@ -41,7 +41,7 @@ fn draw_frame(app: &App, tab: &Tab, pane: &Pane, Tile { area, content, .. }: Til
     canvas.line(Span::styled("─".repeat(row.width.into()), line_style), row);
     let title = pane.screen.lock().title().to_owned();
     let mut spans = vec![Span::styled(if pane.id == tab.focus { "─▸" } else { "─ " }, line_style)];
-    spans.extend(text::name(theme, &pane.name, name_style, pane.caution, row.width.saturating_sub(4)));
+    spans.extend(text::name(app, &pane.name, name_style, pane.caution, row.width.saturating_sub(4)));
     spans.extend((!title.is_empty()).then(|| Span::styled(format!(" {title}"), theme.muted)));
     spans.push(" ".into());
     let title = text::fit(spans.into(), row.width.saturating_sub(1));
@@ -60,24 +60,19 @@ fn join_frames(tiles: &[Tile], canvas: &mut Canvas) {
             cell.merge_symbol(symbol, MergeStrategy::Exact);
         }
     };
-    for Tile { area, content, .. } in
-        tiles.iter().filter(|tile| tile.area != tile.content && !tile.area.is_empty())
-    {
+    let framed = tiles.iter().filter(|tile| tile.area != tile.content && !tile.area.is_empty());
+    for Tile { area, content, .. } in framed {
         merge(content.right(), area.y, "╴");
-        for x in area.x.checked_sub(1) {
+        if let Some(x) = area.x.checked_sub(1) {
             merge(x, area.y, "╶");
         }
     }
     // A border starts at its pane's title, unless another comes down to meet it.
     for Tile { area, content, .. } in tiles {
-        let continues = tiles
-            .iter()
-            .any(|above| above.area.bottom() == area.y && above.content.right() == content.right());
-        if let Some(cell) = canvas
-            .buffer
-            .cell_mut((content.right(), area.y))
-            .filter(|cell| !continues && cell.symbol() == "┼")
-        {
+        let x = content.right();
+        let continues = tiles.iter().any(|above| above.area.bottom() == area.y && above.content.right() == x);
+        let cell = canvas.buffer.cell_mut((x, area.y));
+        if let Some(cell) = cell.filter(|cell| !continues && cell.symbol() == "┼") {
             cell.set_symbol("┬");
         }
     }
@@ -88,24 +83,15 @@ fn draw_banner(app: &App, pane: &Pane, area: Rect, canvas: &mut Canvas) -> bool 
     let theme = &app.theme;
     let (reason, remedy, style) = match pane.banner(&app.shared) {
         Some(outage) => (clean(&outage.reason), outage.remedy, theme.warning),
-        None if pane.link == Link::Connecting => {
-            (format!("connecting to {}…", pane.reference()), None, theme.muted)
-        }
-        None => return false,
+        None if pane.link != Link::Connecting => return false,
+        None => (format!("connecting to {}…", pane.reference()), None, theme.muted),
     };
-    let close = Action::Tab(TabAction::ClosePane)
-        .shortcut(&app.shared.keymap, Context::Prefixed)
-        .map(|keys| (keys, "close"));
-    let hints = text::hints(
-        theme,
-        remedy.map(|remedy| ("enter".to_owned(), remedy)).into_iter().chain(close),
-        area.width,
-    );
-    let reasons = text::wrap(&reason, area.width.saturating_sub(2));
-    let mut lines: Vec<_> = reasons
-        .into_iter()
-        .map(|piece| Line::from(Span::styled(format!(" {piece} "), style.patch(theme.selected))))
-        .collect();
+    let enter = remedy.map(|remedy| ("enter".to_owned(), remedy));
+    let close = Action::Tab(TabAction::ClosePane).shortcut(&app.shared.keymap, Context::Prefixed);
+    let hints = text::hints(theme, enter.into_iter().chain(close.map(|keys| (keys, "close"))), area.width);
+    let padded = |piece: String| Line::from(Span::styled(format!(" {piece} "), style.patch(theme.selected)));
+    let mut lines: Vec<_> =
+        text::wrap(&reason, area.width.saturating_sub(2)).into_iter().map(padded).collect();
     match lines.last_mut() {
         Some(last) if last.width() + hints.width() < usize::from(area.width) => {
             last.extend([" ".into()].into_iter().chain(hints))

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::Canvas;
 use crate::app::App;
-use crate::app::tabs::tab_bar::{Badge, Tally};
+use crate::app::tabs::tab_bar::{Badge, Indicator};
 
 pub fn draw(app: &App, canvas: &mut Canvas) {
     let theme = &app.theme;
@@ -29,15 +29,15 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
         };
         canvas.line(vec![Span::styled(&label.text, style), badge], Rect::new(label.x, 0, label.width(), 1));
     }
-    let span = |(tally, text)| match tally {
-        Tally::ReadOnly => Span::styled(text, theme.selected),
-        Tally::Expiring => Span::styled(text, theme.warning),
-        Tally::Done => Span::styled(text, theme.accent),
-        Tally::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
+    let span = |(indicator, text)| match indicator {
+        Indicator::ReadOnly => Span::styled(text, theme.selected),
+        Indicator::Expiring => Span::styled(text, theme.warning),
+        Indicator::Done => Span::styled(text, theme.accent),
+        Indicator::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
     };
-    let tallies: Line = app.view.workspace.tallies(expiring, &app.shared).into_iter().map(span).collect();
-    let width = app.shared.area.width.min(tallies.width() as u16);
+    let line: Line = app.view.workspace.indicators(expiring, &app.shared).into_iter().map(span).collect();
+    let width = app.shared.area.width.min(line.width() as u16);
     let place = Rect::new(app.shared.area.width - width, 0, width, 1);
     canvas.clear(place);
-    canvas.line(tallies, place);
+    canvas.line(line, place);
 }

@@ -47,14 +47,8 @@ fn sandbox(name: &str, state: State, hours_old: i64) -> Sandbox {
         ..Capabilities::default()
     };
     let created_at = Some(now() - SignedDuration::from_hours(hours_old));
-    Sandbox {
-        id: format!("id-{name}"),
-        name: name.into(),
-        state,
-        created_at,
-        capabilities,
-        ..Sandbox::default()
-    }
+    let id = format!("id-{name}");
+    Sandbox { id, name: name.into(), state, created_at, capabilities, ..Sandbox::default() }
 }
 
 impl Scene {
@@ -88,10 +82,8 @@ impl Scene {
         };
         let scratch = Sandbox { caution: Some("unconfined"), ..sandbox("scratch", State::Running, 1) };
         scene.list("home", vec![api, scratch]);
-        scene.list(
-            "work",
-            vec![sandbox("日本語-docs", State::Paused, 80), sandbox("nightly", State::Stopped, 220)],
-        );
+        let docs = sandbox("日本語-docs", State::Paused, 80);
+        scene.list("work", vec![docs, sandbox("nightly", State::Stopped, 220)]);
         scene.list("far", vec![sandbox("training", State::Pausing, 30)]);
         let listing = Listing::Ended(Err(Error::Auth("token rejected (from FAR_KEY)".into())));
         scene.send(Event::Listed { account: "far".into(), ticket: 0, listing });
@@ -119,7 +111,7 @@ impl Scene {
             Effect::Connect { pane, plan } => Some((pane, plan.screen)),
             _ => None,
         });
-        let (pane, screen) = connected.into_iter().collect::<Vec<_>>().pop().unwrap();
+        let (pane, screen) = connected.collect::<Vec<_>>().pop().unwrap();
         screen.lock().feed_all(output.as_bytes());
         screen.note_unexamined();
         self.send(Event::Session { pane, report: Report::Link(link) });
@@ -211,14 +203,10 @@ fn each_screen_looks_as_it_should() {
 #[test]
 fn each_screen_fills_any_window_exactly() {
     for (name, mut scene) in scenes() {
-        for (columns, rows) in
-            [1, 2, 3, 5, 9, 20, 121].into_iter().flat_map(|x| [1, 2, 3, 4, 7, 23].map(|y| (x, y)))
-        {
-            assert_eq!(
-                scene.text(columns, rows).split('\n').count(),
-                usize::from(rows),
-                "{name} at {columns}x{rows}"
-            );
+        let sizes = [1, 2, 3, 5, 9, 20, 121].into_iter().flat_map(|x| [1, 2, 3, 4, 7, 23].map(|y| (x, y)));
+        for (columns, rows) in sizes {
+            let drawn = scene.text(columns, rows).split('\n').count();
+            assert_eq!(drawn, usize::from(rows), "{name} at {columns}x{rows}");
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::model::{Deadline, State, shorten};
 pub fn panel<'a>(theme: &Theme, title: Vec<Span<'a>>) -> Block<'a> {
     let padded = [Span::styled("─ ", theme.border)].into_iter().chain(title).chain([" ".into()]);
     // A title would inherit the border's style, which is usually dim.
-    let title = padded.into_iter().collect::<Line>().style(Style::reset());
+    let title = padded.collect::<Line>().style(Style::reset());
     Block::bordered().border_type(BorderType::Rounded).border_style(theme.border).title(title)
 }
 
@@ -36,6 +36,10 @@ pub fn fit(mut line: Line<'_>, width: u16) -> Line<'_> {
 /// Breaks at spaces, and inside a word only if it is longer than a line.
 pub fn wrap(text: &str, width: u16) -> Vec<String> {
     textwrap::wrap(text, usize::from(width.max(1))).into_iter().map(String::from).collect()
+}
+
+pub fn wrap_styled(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
+    wrap(text, width).into_iter().map(|line| Line::styled(line, style)).collect()
 }
 
 /// As many whole hints as fit.
@@ -82,7 +86,7 @@ pub fn activity(theme: &Theme, activity: Activity) -> Span<'static> {
         Activity::Quiet => ("○ ", Style::new()),
         Activity::NotWatched => ("", theme.muted),
     };
-    Span::styled(format!("{symbol}{}", activity.word()), style)
+    Span::styled(format!("{symbol}{activity}"), style)
 }
 
 pub fn deadline(app: &App, deadline: Deadline) -> Span<'static> {
@@ -94,21 +98,9 @@ pub fn deadline(app: &App, deadline: Deadline) -> Span<'static> {
     Span::styled(deadline.describe(app.shared.now), style)
 }
 
-pub fn caution(theme: &Theme, caution: Option<&str>) -> Span<'static> {
-    caution.map(|caution| Span::styled(format!(" ({caution})"), theme.warning)).unwrap_or_default()
-}
-
-/// The name gives way, so that a long one cannot push its caution out of sight.
-pub fn name(
-    theme: &Theme,
-    name: &str,
-    style: Style,
-    warning: Option<&str>,
-    width: u16,
-) -> Vec<Span<'static>> {
-    let caution = caution(theme, warning);
-    vec![
-        Span::styled(shorten(name, usize::from(width).saturating_sub(caution.width()).max(2)), style),
-        caution,
-    ]
+/// The name is shortened first, so that a long one cannot push its caution out of sight.
+pub fn name(app: &App, name: &str, style: Style, caution: Option<&str>, width: u16) -> Vec<Span<'static>> {
+    let caution = caution.map(|it| Span::styled(format!(" ({it})"), app.theme.warning)).unwrap_or_default();
+    let room = usize::from(width).saturating_sub(caution.width()).max(2);
+    vec![Span::styled(shorten(name, room), style), caution]
 }

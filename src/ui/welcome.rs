@@ -22,30 +22,25 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
         (Action::Quit, "quit"),
     ];
     for (action, words) in steps.into_iter().filter(|(action, _)| app.check(*action).is_ok()) {
-        let key = action.shortcut(&app.shared.keymap, Context::Dashboard);
-        lines.extend(
-            key.map(|key| Line::from(vec![Span::styled(format!("{key}  "), theme.key), words.into()])),
-        );
+        if let Some(key) = action.shortcut(&app.shared.keymap, Context::Dashboard) {
+            lines.push(Line::from(vec![Span::styled(format!("{key}  "), theme.key), words.into()]));
+        }
     }
     lines.push(Line::default());
     let accounts: Vec<_> = statuses.iter().map(|status| status.account.as_str()).collect();
     lines.push(Line::from(vec![Span::styled("Accounts: ", theme.muted), accounts.join(", ").into()]));
     let inside = area.inner(Margin::new(2, 1));
     let places = |(provider, places): &(&str, Vec<String>)| format!("  {provider:<12} {}", places.join(", "));
-    let mut missing: Vec<_> = app.shared.inventory.missing_logins.iter().map(places).collect();
+    let logins = &app.shared.inventory.missing_logins;
+    let mut missing: Vec<_> = logins.iter().map(places).collect();
     if lines.len() + missing.len() >= usize::from(inside.height) {
-        let providers: Vec<_> =
-            app.shared.inventory.missing_logins.iter().map(|(provider, _)| *provider).collect();
+        let providers: Vec<_> = logins.iter().map(|(provider, _)| *provider).collect();
         missing = text::wrap(&format!("{}; `sandbar doctor` says where", providers.join(", ")), inside.width);
     }
-    let heading = (!app.shared.inventory.missing_logins.is_empty())
-        .then(|| "Logins looked for and not found:".to_owned());
-    lines.extend(
-        heading
-            .into_iter()
-            .flat_map(|it| [it].into_iter().chain(missing.clone()))
-            .map(|it| Line::styled(it, theme.muted)),
-    );
+    if !logins.is_empty() {
+        lines.push(Line::styled("Logins looked for and not found:", theme.muted));
+        lines.extend(missing.into_iter().map(|line| Line::styled(line, theme.muted)));
+    }
     let width = lines.iter().map(Line::width).max().unwrap_or(0) as u16;
     let place = inside.centered(Constraint::Length(width), Constraint::Length(lines.len() as u16));
     canvas.lines(lines, place);

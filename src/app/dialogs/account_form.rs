@@ -38,15 +38,16 @@ impl AccountForm {
 
     pub(super) fn respond(&mut self, press: Press, shared: &Shared) -> Response {
         self.error = None;
+        let count = providers().count();
         match press.in_dialog() {
             _ if press.cancels() => return Response::Pop,
             _ if self.is_checking => {}
             Some(DialogAction::Submit) => return self.submit(shared),
-            Some(DialogAction::Field { forward }) => self.focus = cycle(self.focus, FIELDS.len(), forward),
+            Some(DialogAction::NextField) => self.focus = cycle(self.focus, FIELDS.len(), true),
+            Some(DialogAction::PreviousField) => self.focus = cycle(self.focus, FIELDS.len(), false),
             _ if let Some(input) = self.focused_input() => field::edit(input, press.key),
-            Some(DialogAction::Choice { forward }) => {
-                self.provider = cycle(self.provider, providers().count(), forward)
-            }
+            Some(DialogAction::NextChoice) => self.provider = cycle(self.provider, count, true),
+            Some(DialogAction::PreviousChoice) => self.provider = cycle(self.provider, count, false),
             _ if let Some(letter) = press.key.text() => {
                 let all: Vec<_> = providers().enumerate().collect();
                 let (before, after) = all.split_at(self.provider + 1);
@@ -69,11 +70,7 @@ impl AccountForm {
             return Response::Stay;
         }
         self.is_checking = true;
-        Response::Request(Choice::AddAccount(NewAccount {
-            name,
-            provider,
-            url,
-            token: token.map(SecretString::from),
-        }))
+        let token = token.map(SecretString::from);
+        Response::Request(Choice::AddAccount(NewAccount { name, provider, url, token }))
     }
 }

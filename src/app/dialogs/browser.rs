@@ -73,9 +73,10 @@ impl Browser {
     fn load_preview(&mut self, shared: &mut Shared) {
         shared.cancel(self.previewing());
         self.preview = match self.entry() {
-            Some(entry) if matches!(entry.kind, FileKind::File | FileKind::Link) => Preview::Loading(
-                shared.start(self.target.op(SandboxOp::Files(entry.path.clone(), FileOp::Preview))),
-            ),
+            Some(entry) if matches!(entry.kind, FileKind::File | FileKind::Link) => {
+                let op = SandboxOp::Files(entry.path.clone(), FileOp::Preview);
+                Preview::Loading(shared.start(self.target.op(op)))
+            }
             _ => Preview::None,
         };
     }
@@ -127,10 +128,9 @@ impl Browser {
     fn perform(&mut self, action: DialogAction, shared: &mut Shared) -> Response {
         let target = self.target.clone();
         let ask = |question: Question| Response::Request(Choice::Ask(question.into()));
+        let is_reading = self.reading.is_some();
         match (action, self.entry().cloned(), self.folder.clone()) {
-            (DialogAction::Cancel | DialogAction::Parent, ..) if self.reading.is_some() => {
-                self.reading = None
-            }
+            (DialogAction::Cancel | DialogAction::Parent, ..) if is_reading => self.reading = None,
             (DialogAction::Cancel, ..) => return Response::Pop,
             (DialogAction::Upload, _, Some(folder)) => return ask(Question::Upload(target, folder)),
             (DialogAction::Download, Some(entry), _) => return ask(Question::Download(target, entry)),

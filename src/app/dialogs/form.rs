@@ -84,9 +84,8 @@ impl Form {
 
     pub fn parts(&self) -> impl Iterator<Item = Part> + use<> {
         let has_mount = !self.typed(Field::Mount).trim().is_empty();
-        let create_fields = self.accounts[self.account].1.iter();
-        let shown =
-            create_fields.filter(move |create_field| has_mount || create_field.field != Field::ProtectGit);
+        let (_, fields) = self.accounts[self.account];
+        let shown = fields.iter().filter(move |it| has_mount || it.field != Field::ProtectGit);
         [Part::Account, Part::Preset].into_iter().chain(shown.map(Part::Field))
     }
 
@@ -113,8 +112,7 @@ impl Form {
     /// Once for each account, when its images are first of use.
     fn fetch_catalogue(&mut self, shared: &mut Shared) {
         let account = self.account().to_owned();
-        let takes_images =
-            self.accounts[self.account].1.iter().any(|create_field| create_field.field == Field::Image);
+        let takes_images = self.create_field(Field::Image).is_some();
         if takes_images && !self.catalogues.contains_key(&account) {
             self.catalogues.insert(account.clone(), Vec::new());
             self.fetching.insert(shared.start(Op::Catalogue { account: account.clone() }), account);
@@ -127,8 +125,8 @@ impl Form {
 
     /// Suggestions are an extra, so a failure to get them is not reported.
     pub(super) fn on_catalogue(&mut self, op: OpId, update: Update) {
-        if let (Some(account), Update::Done(Ok(Outcome::Lines(images)))) = (self.fetching.remove(&op), update)
-        {
+        let Some(account) = self.fetching.remove(&op) else { return };
+        if let Update::Done(Ok(Outcome::Lines(images))) = update {
             self.catalogues.insert(account, images);
         }
     }
@@ -145,13 +143,9 @@ impl Form {
     pub fn value(&self, create_field: &CreateField) -> &str {
         let typed = self.typed(create_field.field);
         // Unlike the flag, this is on unless it is turned off or could not be honoured.
-        if create_field.field == Field::ProtectGit && typed.is_empty() {
-            let is_unconfined = self
-                .create_field(Field::Unconfined)
-                .is_some_and(|create_field| self.value(create_field) == YES);
-            if !is_unconfined {
-                return YES;
-            }
+        let is_unconfined = || self.create_field(Field::Unconfined).is_some_and(|it| self.value(it) == YES);
+        if create_field.field == Field::ProtectGit && typed.is_empty() && !is_unconfined() {
+            return YES;
         }
         create_field.choices.first().filter(|_| !create_field.choices.contains(&typed)).unwrap_or(&typed)
     }
@@ -167,17 +161,15 @@ impl Form {
     /// The focused field, if it takes free text.
     pub fn focused_input(&mut self) -> Option<&mut Input> {
         let Part::Field(create_field) = self.focused() else { return None };
-        (create_field.choices.is_empty() && self.creation.is_none())
-            .then(|| self.input_mut(create_field.field))
+        let is_editable = create_field.choices.is_empty() && self.creation.is_none();
+        is_editable.then(|| self.input_mut(create_field.field))
     }
 
     /// The form opens on its first field. While that is empty, arrows there choose the preset.
     pub fn arrows_choose_preset(&self) -> bool {
         match self.focused() {
-            Part::Field(create_field) => {
-                self.focus == Self::FIRST_FIELD
-                    && create_field.field != Field::Image
-                    && self.value(create_field).is_empty()
+            Part::Field(it) if self.focus == Self::FIRST_FIELD => {
+                it.field != Field::Image && self.value(it).is_empty()
             }
             part => matches!(part, Part::Preset),
         }
@@ -194,6 +186,7 @@ impl Form {
 
     pub(super) fn respond(&mut self, press: Press, shared: &mut Shared) -> Response {
         self.error = None;
+        let count = self.parts().count();
         match (press.in_dialog(), self.creation) {
             (Some(DialogAction::Abort), Some(creation)) => {
                 return Response::Submit(Choice::AbandonCreate(creation));
@@ -203,18 +196,14 @@ impl Form {
             (Some(DialogAction::Submit), _) => {
                 let Some(spec) = self.submit() else { return Response::Stay };
                 let account = self.account().to_owned();
-                return Response::Request(Choice::Create {
-                    account,
-                    spec: spec.into(),
-                    preset: self.preset().cloned(),
-                });
+                let preset = self.preset().cloned();
+                return Response::Request(Choice::Create { account, spec: spec.into(), preset });
             }
-            (Some(DialogAction::Field { forward }), _) => {
-                self.focus = cycle(self.focus, self.parts().count(), forward)
-            }
-            (Some(DialogAction::Choice { forward }), _)
-                if (press.key.text().is_none() || self.focused_input().is_none()) && self.choose(forward) => {
-            }
+            (Some(DialogAction::NextField), _) => self.focus = cycle(self.focus, count, true),
+            (Some(DialogAction::PreviousField), _) => self.focus = cycle(self.focus, count, false),
+            (Some(action @ (DialogAction::NextChoice | DialogAction::PreviousChoice)), _)
+                if (press.key.text().is_none() || self.focused_input().is_none())
+                    && self.choose(action == DialogAction::NextChoice) => {}
             _ if let Some(input) = self.focused_input() => field::edit(input, press.key),
             _ => {}
         }
@@ -228,9 +217,8 @@ impl Form {
             Part::Account => self.account = cycle(self.account, self.accounts.len(), forward),
             Part::Field(create_field) if !self.arrows_choose_preset() => {
                 let all = self.alternatives(create_field);
-                let Some(chosen) = all.iter().position(|it| it == self.value(create_field)) else {
-                    return false;
-                };
+                let value = self.value(create_field);
+                let Some(chosen) = all.iter().position(|it| it == value) else { return false };
                 *self.input_mut(create_field.field) = all[cycle(chosen, all.len(), forward)].as_str().into();
             }
             _ => self.preset = cycle(self.preset, self.presets.len() + 1, forward),

@@ -4,11 +4,12 @@ use super::Response;
 use crate::app::action::{self, Action, ListAction, Motion, Press, TabAction};
 use crate::app::shared::Shared;
 use crate::config::Context;
+use crate::model::Key;
 
 pub const COLUMN_WIDTH: u16 = 38;
 /// The border, and a margin inside it.
 const FRAME: (u16, u16) = (4, 2);
-const MOST_COLUMNS: usize = 3;
+const MAX_COLUMNS: usize = 3;
 const PAGE: usize = 10;
 
 pub enum HelpLine {
@@ -24,16 +25,12 @@ pub struct Help {
 }
 
 impl Help {
-    pub fn new(context: Option<Context>) -> Self {
-        Self { first: context.unwrap_or(Context::Prefixed), scrolled: 0 }
-    }
-
     /// Sections stand side by side where they fit.
     pub fn columns(&self, shared: &Shared) -> Vec<Vec<HelpLine>> {
         let mut contexts = Context::ALL;
         contexts.sort_by_key(|context| *context != self.first);
         let count =
-            usize::from(shared.body().width.saturating_sub(FRAME.0) / COLUMN_WIDTH).clamp(1, MOST_COLUMNS);
+            usize::from(shared.body().width.saturating_sub(FRAME.0) / COLUMN_WIDTH).clamp(1, MAX_COLUMNS);
         let mut columns: Vec<Vec<HelpLine>> = std::iter::repeat_with(Vec::new).take(count).collect();
         for context in contexts {
             if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
@@ -48,7 +45,7 @@ impl Help {
         self.columns(shared).iter().map(Vec::len).max().unwrap_or(0)
     }
 
-    pub fn most_scrolled(&self, shared: &Shared) -> usize {
+    pub fn max_scroll(&self, shared: &Shared) -> usize {
         self.height(shared).saturating_sub(shared.body().height.saturating_sub(FRAME.1).into())
     }
 
@@ -59,7 +56,7 @@ impl Help {
             Some(Action::List(ListAction::Mark)) => Motion::PageDown,
             _ => return Response::Pop,
         };
-        self.scrolled = motion.applied_to(self.scrolled, self.most_scrolled(shared) + 1, PAGE);
+        self.scrolled = motion.applied_to(self.scrolled, self.max_scroll(shared) + 1, PAGE);
         Response::Stay
     }
 }
@@ -89,8 +86,7 @@ fn section(context: Context, shared: &Shared) -> Vec<HelpLine> {
     }
     let is_offered = |entry: &&action::Entry| !(shared.is_read_only && entry.action.changes_things());
     for entry in action::entries(keymap, context).filter(is_offered) {
-        let keys: Vec<_> =
-            entry.action.keys(keymap, context).iter().take(2).map(|key| key.to_string()).collect();
+        let keys: Vec<_> = entry.action.keys(keymap, context).iter().take(2).map(Key::to_string).collect();
         if !keys.is_empty() {
             let both = keys.join(" ");
             let keys = if both.len() <= 12 { both } else { keys[0].clone() };

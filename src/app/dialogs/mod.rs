@@ -10,6 +10,7 @@ pub mod picker;
 pub mod port_prompt;
 pub mod prompt;
 
+use ratatui::layout::Rect;
 use tui_input::Input;
 
 use self::account_form::AccountForm;
@@ -33,14 +34,10 @@ use crate::ops::{Mapping, NewAccount, OpId, PortAction, Target, Update};
 pub enum Dialog {
     Help(Help),
     Explain(PaneId),
-    Overview {
-        selected: PaneId,
-    },
-    /// Names the tab that holds `pane`.
-    Rename {
-        pane: PaneId,
-        name: Input,
-    },
+    /// With the selected pane.
+    Overview(PaneId),
+    /// Names the tab that holds the pane.
+    Rename(PaneId, Input),
     Pick(Picker),
     Confirm(Confirmation),
     ConfirmSnapshot(Box<SnapshotRequest>),
@@ -148,7 +145,7 @@ impl Dialogs {
             Some(Dialog::Log(view)) => return view.change_query(paste),
             Some(Dialog::Create(form)) => form.focused_input(),
             Some(Dialog::Account(form)) => form.focused_input(),
-            Some(Dialog::Rename { name, .. }) => Some(name),
+            Some(Dialog::Rename(_, name)) => Some(name),
             Some(Dialog::Port(prompt)) => Some(&mut prompt.typed),
             Some(Dialog::Prompt(prompt)) => Some(&mut prompt.input),
             _ => None,
@@ -177,11 +174,11 @@ impl Dialog {
     pub fn contexts(&self) -> &'static [Context] {
         match self {
             Self::Help(_) | Self::Explain(_) => &[Context::Dashboard],
-            Self::Overview { .. } => &[Context::Picker, Context::Scroll],
+            Self::Overview(_) => &[Context::Picker, Context::Scroll],
             Self::Pick(_) | Self::Port(_) => &[Context::Picker],
             Self::Confirm(_) | Self::ConfirmSnapshot(_) | Self::Image(_) => &[Context::Confirm],
             Self::Log(view) if !view.is_typing => &[Context::Scroll],
-            Self::Log(_) | Self::Rename { .. } | Self::Create(_) | Self::Account(_) | Self::Prompt(_) => {
+            Self::Log(_) | Self::Rename(..) | Self::Create(_) | Self::Account(_) | Self::Prompt(_) => {
                 &[Context::Form]
             }
             Self::Browser(_) => &[Context::Files, Context::Dashboard],
@@ -203,10 +200,8 @@ impl Dialog {
         match self {
             Self::Help(help) => help.respond(press, shared),
             Self::Explain(_) => Response::Pop,
-            Self::Overview { selected } => respond_in_overview(selected, press, workspace, shared),
-            Self::Rename { pane, name } => {
-                prompt::respond(name, press, |text| Some(Choice::Rename(*pane, text)))
-            }
+            Self::Overview(selected) => overview_response(selected, press, workspace, shared.body()),
+            Self::Rename(pane, name) => prompt::respond(name, press, |it| Some(Choice::Rename(*pane, it))),
             Self::Pick(picker) => picker.respond(press),
             Self::Confirm(confirmation) => confirmation.respond(press),
             Self::ConfirmSnapshot(request) => confirm::respond(press, || Choice::Snapshot(request.clone())),
@@ -225,28 +220,22 @@ impl Dialog {
     }
 }
 
-fn respond_in_overview(
-    selected: &mut PaneId,
-    press: Press,
-    workspace: &Workspace,
-    shared: &Shared,
-) -> Response {
+fn overview_response(pane: &mut PaneId, press: Press, workspace: &Workspace, body: Rect) -> Response {
     match press.action {
-        _ if workspace.pane(*selected).is_none() => return Response::Pop,
+        _ if workspace.pane(*pane).is_none() => return Response::Pop,
         Some(Action::Dialog(DialogAction::Submit)) => {
-            return Response::Submit(Choice::Picked(Pick::Pane(*selected)));
+            return Response::Submit(Choice::Picked(Pick::Pane(*pane)));
         }
         Some(Action::Dialog(DialogAction::Cancel) | Action::Leave) => return Response::Pop,
         Some(Action::Move(Motion::Step(direction))) => {
-            *selected =
-                workspace.overview_neighbour(*selected, direction, shared.body()).unwrap_or(*selected);
+            *pane = workspace.overview_neighbour(*pane, direction, body).unwrap_or(*pane);
         }
         _ => {}
     }
     Response::Stay
 }
 
-/// The next or the previous of `count` places, round and round.
+/// The next or the previous of `count` places, wrapping around.
 fn cycle(index: usize, count: usize, forward: bool) -> usize {
     let count = count.max(1);
     (index + if forward { 1 } else { count - 1 }) % count

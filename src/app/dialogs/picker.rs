@@ -39,7 +39,7 @@ impl Item {
     }
 
     /// Found by this name and its label, and not by its detail.
-    pub fn also_known_as(self, name: &str) -> Self {
+    pub fn with_alias(self, name: &str) -> Self {
         Self { searched: format!("{name} {}", self.label), ..self }
     }
 }
@@ -98,10 +98,8 @@ impl Picker {
         let mut matcher = Matcher::new(config);
         let mut buffer = Vec::new();
         let score = |(index, item): (usize, &Item)| {
-            Some((
-                std::cmp::Reverse(pattern.score(Utf32Str::new(&item.searched, &mut buffer), &mut matcher)?),
-                index,
-            ))
+            let score = pattern.score(Utf32Str::new(&item.searched, &mut buffer), &mut matcher)?;
+            Some((std::cmp::Reverse(score), index))
         };
         let mut scored: Vec<_> = self.items.iter().enumerate().filter_map(score).collect();
         scored.sort();

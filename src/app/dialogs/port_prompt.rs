@@ -28,16 +28,9 @@ pub struct PortPrompt {
 
 impl PortPrompt {
     pub fn new(row: &Row, action: PortAction, suggestions: Vec<Suggestion>) -> Self {
+        let key = row.key.clone();
         let name = row.sandbox.name.clone();
-        Self {
-            key: row.key.clone(),
-            name,
-            action,
-            suggestions,
-            selected: 0,
-            typed: Input::default(),
-            problem: None,
-        }
+        Self { key, name, action, suggestions, selected: 0, typed: Input::default(), problem: None }
     }
 
     fn mapping(&self) -> Result<Mapping, String> {

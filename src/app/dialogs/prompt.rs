@@ -32,11 +32,7 @@ pub fn name_all(targets: &[Target]) -> String {
 }
 
 /// For a dialog that is one field. `accept` gives `None` for a text that will not do.
-pub(super) fn respond(
-    input: &mut Input,
-    press: Press,
-    accept: impl FnOnce(String) -> Option<Choice>,
-) -> Response {
+pub fn respond(input: &mut Input, press: Press, accept: impl FnOnce(String) -> Option<Choice>) -> Response {
     if press.cancels() {
         return Response::Pop;
     }

@@ -45,9 +45,8 @@ impl Run {
             self.results.iter().filter(|it| it.outcome == Some(CommandOutcome::Exited(0))).count();
         let others = self.results.len() - succeeded - self.unfinished();
         let counts = [(succeeded, "succeeded"), (others, "did not succeed"), (self.unfinished(), "running")];
-        let told =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
-        told.collect::<Vec<_>>().join(", ")
+        let nonzero = counts.iter().filter(|(count, _)| *count > 0);
+        nonzero.map(|(count, word)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
     }
 }
 
@@ -64,19 +63,15 @@ impl Commands {
         if self.run.is_some() {
             return view.dialogs.push(Dialog::Results);
         }
-        let question =
-            Question::Command(view.table.targets(&shared.inventory).map(|row| row.target()).collect());
+        let targets = view.table.targets(&shared.inventory).map(|row| row.target());
+        let question = Question::Command(targets.collect());
         view.dialogs.push(Dialog::Prompt(Prompt { question, input: self.last.as_str().into() }.into()));
     }
 
     pub fn start(&mut self, mut targets: Vec<Target>, line: String, view: &mut View, shared: &mut Shared) {
         targets.sort_by_key(Target::reference);
-        let job = Job {
-            command: Command::script(&line, &[]),
-            timeout: None,
-            is_background: false,
-            fidelity: Fidelity::Prompt,
-        };
+        let command = Command::script(&line, &[]);
+        let job = Job { command, timeout: None, is_background: false, fidelity: Fidelity::Prompt };
         let start = |target: Target| RunResult {
             reference: target.reference(),
             lines: Vec::new(),
@@ -94,23 +89,18 @@ impl Commands {
         let Some(run) = &mut self.run else { return };
         let height = usize::from(shared.body().height);
         let page = (height / 3).max(1);
-        let lines = run.results.get(run.selected).map_or(0, |result| result.lines.len());
-        match (action, run.unfinished()) {
-            (Action::Dialog(DialogAction::Cancel | DialogAction::Close), 0) => {
+        let max_scroll = run.results.get(run.selected).map_or(0, |it| it.lines.len()).saturating_sub(page);
+        let has_ended = run.unfinished() == 0;
+        match action {
+            Action::Dialog(DialogAction::Cancel | DialogAction::Close) if has_ended => {
                 self.run = None;
                 view.dialogs.clear(shared);
             }
-            (Action::Dialog(DialogAction::Cancel), _) => {
-                shared.cancel(run.results.iter().map(|result| result.op))
-            }
-            (Action::Dialog(DialogAction::Background), 1..) => view.dialogs.clear(shared),
-            (Action::Dialog(DialogAction::ScrollOutput { up: true }), _) => {
-                run.scrolled = (run.scrolled + page).min(lines.saturating_sub(page))
-            }
-            (Action::Dialog(DialogAction::ScrollOutput { up: false }), _) => {
-                run.scrolled = run.scrolled.saturating_sub(page)
-            }
-            (Action::Move(motion), _) => {
+            Action::Dialog(DialogAction::Cancel) => shared.cancel(run.results.iter().map(|result| result.op)),
+            Action::Dialog(DialogAction::Background) if !has_ended => view.dialogs.clear(shared),
+            Action::Dialog(DialogAction::ScrollUp) => run.scrolled = (run.scrolled + page).min(max_scroll),
+            Action::Dialog(DialogAction::ScrollDown) => run.scrolled = run.scrolled.saturating_sub(page),
+            Action::Move(motion) => {
                 run.selected = motion.applied_to(run.selected, run.results.len(), (height / 2).max(1));
                 run.scrolled = 0;
             }

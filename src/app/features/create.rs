@@ -66,22 +66,14 @@ impl Creations {
         match update {
             Update::Progress(line) if let Some(form) = waiting_form(op, view) => form.progress = Some(line),
             Update::Warning(message) => shared.show_error(message),
-            Update::Done(result) if let Some(creation) = self.running.remove(&op) => {
-                shared.refresh(&creation.account);
-                self.on_done(op, creation, result, view, shared);
-            }
+            Update::Done(result) => self.on_done(op, result, view, shared),
             _ => {}
         }
     }
 
-    fn on_done(
-        &mut self,
-        op: OpId,
-        mut creation: Creation,
-        result: Result<Outcome>,
-        view: &mut View,
-        shared: &mut Shared,
-    ) {
+    fn on_done(&mut self, op: OpId, result: Result<Outcome>, view: &mut View, shared: &mut Shared) {
+        let Some(mut creation) = self.running.remove(&op) else { return };
+        shared.refresh(&creation.account);
         let failure = match result {
             Ok(Outcome::SetupFailed(error)) if creation.is_abandoned => {
                 return shared.show_error(error.message);
@@ -108,7 +100,7 @@ impl Creations {
                     form.creation = Some(next);
                 }
             }
-            // A shell opens only if the user is still waiting, lest keys meant for something else go to it.
+            // A shell opens only if the user is still waiting, or it would take keys meant for something else.
             (None, Some(sandbox), None, Some(_)) => {
                 view.dialogs.clear(shared);
                 let key = shared.inventory.put(&account, sandbox);

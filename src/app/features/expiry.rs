@@ -80,16 +80,14 @@ impl Expiry {
         let is_near =
             |row: &&Rc<Row>| left(row).is_some_and(|left| left.is_positive() && left <= FIRST_WARNING);
         let mut near: Vec<_> = rows().filter(is_near).cloned().collect();
-        near.sort_by_cached_key(|row| (view.workspace.foremost_pane(&row.key).is_none(), left(row)));
+        near.sort_by_cached_key(|row| (view.workspace.most_urgent_pane(&row.key).is_none(), left(row)));
         let stage = |row: &Row| if left(row) <= Some(LAST_WARNING) { LAST_WARNING } else { FIRST_WARNING };
-        let fresh =
-            near.iter().position(|row| self.warned.get(&row.key).is_none_or(|last| stage(row) < *last));
+        let is_unwarned = |row: &Rc<Row>| self.warned.get(&row.key).is_none_or(|last| stage(row) < *last);
+        let fresh = near.iter().position(is_unwarned);
         self.warned = near.iter().map(|row| (row.key.clone(), stage(row))).collect();
         // The keys in the warning must mean the sandbox that it names.
-        let named = self.near.first().filter(|_| shared.notice.is_some());
-        if let Some(index) =
-            fresh.or_else(|| near.iter().position(|row| Some(&row.key) == named.map(|it| &it.key)))
-        {
+        let named = self.near.first().filter(|_| shared.notice.is_some()).map(|row| &row.key);
+        if let Some(index) = fresh.or_else(|| near.iter().position(|row| Some(&row.key) == named)) {
             near[..=index].rotate_right(1);
         }
         if fresh.is_some() {
@@ -103,8 +101,7 @@ impl Expiry {
     /// Mere output is not enough, or a dev server's log would keep it alive.
     fn extend_for_working_agents(&mut self, cap: SignedDuration, view: &View, shared: &mut Shared) {
         for row in self.near.clone() {
-            let works =
-                view.workspace.panes().any(|pane| pane.key == row.key && pane.watch.is_working_by_rule());
+            let works = view.workspace.panes_of(&row.key).any(|pane| pane.watch.is_working_by_rule());
             let is_due =
                 deadline(&row).is_some_and(|it| it.at.duration_since(shared.now) < AUTOMATIC_EXTENSION_BELOW);
             if !works || !is_due || row.sandbox.check_extend().is_err() {
@@ -163,7 +160,7 @@ fn warn_of(row: &Row, view: &View, shared: &mut Shared) {
         }
     }
     shared.show_warning(text);
-    if view.workspace.foremost_pane(&row.key).is_some() {
+    if view.workspace.most_urgent_pane(&row.key).is_some() {
         shared.alert(&warning);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::expiry::Expiry;
 use crate::app::action::FileAction;
 use crate::app::dialogs::Dialog;
 use crate::app::dialogs::browser::Browser;
@@ -53,7 +54,7 @@ impl Files {
     pub fn check(
         &self,
         action: FileAction,
-        expiring: Option<&Rc<Row>>,
+        expiry: &Expiry,
         view: &View,
         shared: &Shared,
     ) -> Result<(), String> {
@@ -66,18 +67,12 @@ impl Files {
             FileAction::Save => {
                 view.table.check_targets(&shared.inventory, "save the files of", Sandbox::check_exec)
             }
-            FileAction::SaveExpiring => check_files("save", expiring),
+            FileAction::SaveExpiring => check_files("save", expiry.next_to_expire(view, shared)),
             FileAction::ShowCopy => require(!self.transfers.is_empty(), "nothing is being copied"),
         }
     }
 
-    pub fn perform(
-        &self,
-        action: FileAction,
-        expiring: Option<Target>,
-        view: &mut View,
-        shared: &mut Shared,
-    ) {
+    pub fn perform(&self, action: FileAction, expiry: &Expiry, view: &mut View, shared: &mut Shared) {
         match action {
             FileAction::Browse if let Some(target) = view.current_row(shared).map(|row| row.target()) => {
                 view.dialogs.push(Dialog::Browser(Browser::open(target, shared).into()))
@@ -87,7 +82,8 @@ impl Files {
                 self.ask(Question::Save(targets, Wanted::StartFolder), view);
             }
             FileAction::SaveExpiring => {
-                self.ask(Question::Save(expiring.into_iter().collect(), Wanted::OwnFolders), view)
+                let expiring = expiry.next_to_expire(view, shared).map(|row| row.target());
+                self.ask(Question::Save(expiring.into_iter().collect(), Wanted::OwnFolders), view);
             }
             FileAction::ShowCopy if let Some(newest) = self.transfers.last() => {
                 view.dialogs.push(Dialog::Progress(newest.op))
@@ -143,23 +139,11 @@ impl Files {
         self.start(op, &title, AfterTransfer::Edit(target, path), view, shared);
     }
 
-    pub fn on_edited(
-        &mut self,
-        draft: Draft,
-        edited: Result<Option<Edited>>,
-        view: &mut View,
-        shared: &mut Shared,
-    ) {
-        match edited {
-            Ok(Some(edited)) => {
-                let Draft { target, path, original } = draft;
-                let title = format!("Saving {path}");
-                let op = target.op(SandboxOp::Files(path, FileOp::SaveEdit { original, edited }));
-                self.start(op, &title, AfterTransfer::Report("save it"), view, shared);
-            }
-            Ok(None) => shared.show_info("nothing changed"),
-            Err(error) => shared.show_error(format!("cannot save it: {error}")),
-        }
+    pub fn save_edit(&mut self, draft: Draft, edited: Edited, view: &mut View, shared: &mut Shared) {
+        let Draft { target, path, original } = draft;
+        let title = format!("Saving {path}");
+        let op = target.op(SandboxOp::Files(path, FileOp::SaveEdit { original, edited }));
+        self.start(op, &title, AfterTransfer::Report("save it"), view, shared);
     }
 
     fn start(&mut self, op: Op, title: &str, after: AfterTransfer, view: &mut View, shared: &mut Shared) {
@@ -221,12 +205,10 @@ impl Transfer {
             }
             (Ok(Outcome::Copied { paths, remarks }), _) => {
                 report(&paths, &remarks, shared);
-                if let Some(copy) = paths.into_iter().next()
-                    && let Some(browser) =
-                        view.dialogs.browser().filter(|it| self.keys.contains(&it.target.key()))
-                {
-                    let is_here =
-                        copy.rsplit_once('/').map(|(folder, _)| folder) == browser.folder.as_deref();
+                let browser = view.dialogs.browser().filter(|it| self.keys.contains(&it.target.key()));
+                if let Some((browser, copy)) = browser.zip(paths.into_iter().next()) {
+                    let folder = copy.rsplit_once('/').map(|(folder, _)| folder);
+                    let is_here = folder == browser.folder.as_deref();
                     browser.list_again((was_awaited && is_here).then_some(copy), shared);
                 }
             }

@@ -36,14 +36,12 @@ pub struct Inspector {
 
 pub fn check(action: InspectAction, view: &View) -> Result<(), String> {
     let sandbox = &view.table.selected().ok_or("the list is empty")?.sandbox;
-    let (wish, possible) = match action {
-        InspectAction::Probe => (
-            "probe",
-            sandbox.check_usable(metrics_touch(sandbox).is_some() || sandbox.capabilities.endpoints),
-        ),
+    let can_probe = metrics_touch(sandbox).is_some() || sandbox.capabilities.endpoints;
+    let (doing, possible) = match action {
+        InspectAction::Probe => ("probe", sandbox.check_usable(can_probe)),
         InspectAction::Log => ("read the log of", Log::check(sandbox)),
     };
-    possible.map_err(|reason| format!("cannot {wish} {}: {reason}", sandbox.name))
+    possible.map_err(|reason| format!("cannot {doing} {}: {reason}", sandbox.name))
 }
 
 impl Inspector {
@@ -51,8 +49,8 @@ impl Inspector {
         let Some(target) = view.table.selected().map(|row| row.target()) else { return };
         match action {
             InspectAction::Probe => {
-                self.probes
-                    .insert(shared.start(target.op(SandboxOp::Inspect(InspectOp::Probe))), target.key());
+                let op = shared.start(target.op(SandboxOp::Inspect(InspectOp::Probe)));
+                self.probes.insert(op, target.key());
                 shared.show_info(format!("probing {}", target.sandbox.name));
             }
             InspectAction::Log => {

@@ -47,10 +47,8 @@ impl Ports {
         let sandbox = &row.sandbox;
         let possible = match action {
             PortAction::StopForwarding => {
-                return require(
-                    self.forwards_of(&row.key).next().is_some(),
-                    "none of its ports is forwarded",
-                );
+                let is_forwarding = self.forwards_of(&row.key).next().is_some();
+                return require(is_forwarding, "none of its ports is forwarded");
             }
             PortAction::Open | PortAction::Copy if sandbox.capabilities.endpoints => Ok(()),
             PortAction::Expose | PortAction::Unexpose => sandbox.check_usable(sandbox.capabilities.expose),
@@ -59,19 +57,13 @@ impl Ports {
         possible.map_err(|reason| format!("cannot {} a port of {}: {reason}", action.verb(), sandbox.name))
     }
 
-    pub fn perform(
-        &mut self,
-        action: PortAction,
-        inspector: &Inspector,
-        view: &mut View,
-        shared: &mut Shared,
-    ) {
+    pub fn perform(&mut self, action: PortAction, findings: &Findings, view: &mut View, shared: &mut Shared) {
         let Some(target) = view.table.selected().map(|row| row.target()) else { return };
         if matches!(action, PortAction::Open | PortAction::Copy) {
             let op = shared.start(target.op(SandboxOp::Inspect(InspectOp::ListPorts)));
             self.requests.insert(op, Request { key: target.key(), action, service: None });
         } else {
-            self.choose_port(&target.key(), action, &inspector.findings, view, shared);
+            self.choose_port(&target.key(), action, findings, view, shared);
         }
     }
 
@@ -92,7 +84,10 @@ impl Ports {
             (PortAction::Open | PortAction::Copy | PortAction::StopForwarding, [only]) => {
                 self.reach(key, action, Mapping { local: None, service: only.service }, shared)
             }
-            _ => ask_for_port(key, action, suggestions, view, shared),
+            _ if let Some(row) = shared.inventory.get(key).filter(|_| view.is_idle_on_list()) => {
+                view.dialogs.push(Dialog::Port(PortPrompt::new(row, action, suggestions)))
+            }
+            _ => {}
         }
     }
 
@@ -126,9 +121,8 @@ impl Ports {
     pub fn reach(&mut self, key: &SandboxKey, action: PortAction, mapping: Mapping, shared: &mut Shared) {
         let service = mapping.service;
         let forward = self.forwards.iter().position(|(_, owner, served)| {
-            owner == key
-                && served.service == service
-                && mapping.local.is_none_or(|it| it == served.address.port())
+            let is_same_port = mapping.local.is_none_or(|port| port == served.address.port());
+            owner == key && served.service == service && is_same_port
         });
         match (action, forward) {
             (PortAction::StopForwarding, Some(index)) => {
@@ -156,9 +150,8 @@ impl Ports {
 
     /// Stops the forwards of sandboxes that are gone.
     pub fn follow_sandboxes(&mut self, shared: &mut Shared) {
-        while let Some(&(op, ..)) =
-            self.forwards.iter().find(|(_, key, _)| shared.inventory.get(key).is_none())
-        {
+        let gone = self.forwards.iter().filter(|(_, key, _)| shared.inventory.get(key).is_none());
+        for op in gone.map(|(op, ..)| *op).collect::<Vec<_>>() {
             self.stop_forwarding(op, shared);
         }
     }
@@ -194,35 +187,21 @@ impl Ports {
                 let name = shared.inventory.get(&key).map_or(&key.id, |row| &row.sandbox.name);
                 shared.show_error(format!("forwarding to {name}: {problem}"));
             }
-            (Update::Done(Err(error)), Some(service)) => {
-                shared.show_error(format!("cannot {} {service}: {error}", action.verb()))
-            }
-            (Update::Done(Ok(Outcome::Endpoint(_))), Some(Service::CodeServer))
-                if action == PortAction::Expose =>
-            {
-                self.reach(&key, PortAction::Open, Mapping::CODE_SERVER, shared)
-            }
-            (Update::Done(Ok(Outcome::Endpoint(endpoint))), Some(service)) => {
-                use_endpoint(action, service, &endpoint, shared)
-            }
-            (Update::Done(Ok(_)), Some(service)) if action == PortAction::Unexpose => {
-                shared.show_info(format!("{service} is no longer exposed"))
-            }
-            (Update::Done(Ok(_)), Some(service)) => propose_exposing(&key, service, view, shared),
+            (Update::Done(result), Some(service)) => match result {
+                Err(error) => shared.show_error(format!("cannot {} {service}: {error}", action.verb())),
+                Ok(Outcome::Endpoint(_))
+                    if service == Service::CodeServer && action == PortAction::Expose =>
+                {
+                    self.reach(&key, PortAction::Open, Mapping::CODE_SERVER, shared)
+                }
+                Ok(Outcome::Endpoint(endpoint)) => use_endpoint(action, service, &endpoint, shared),
+                Ok(_) if action == PortAction::Unexpose => {
+                    shared.show_info(format!("{service} is no longer exposed"))
+                }
+                Ok(_) => propose_exposing(&key, service, view, shared),
+            },
             _ => {}
         }
-    }
-}
-
-fn ask_for_port(
-    key: &SandboxKey,
-    action: PortAction,
-    suggestions: Vec<Suggestion>,
-    view: &mut View,
-    shared: &Shared,
-) {
-    if let Some(row) = shared.inventory.get(key).filter(|_| view.is_resting_on_list()) {
-        view.dialogs.push(Dialog::Port(PortPrompt::new(row, action, suggestions)));
     }
 }
 
@@ -231,13 +210,17 @@ fn propose_exposing(key: &SandboxKey, service: Service, view: &mut View, shared:
         return shared.show_info(format!("{service} is not exposed, and {READ_ONLY}"));
     }
     shared.show_info(format!("{service} is not exposed"));
-    ask_for_port(key, PortAction::Expose, vec![Suggestion { service, detail: String::new() }], view, shared);
+    if let Some(row) = shared.inventory.get(key).filter(|_| view.is_idle_on_list()) {
+        let suggestions = vec![Suggestion { service, detail: String::new() }];
+        view.dialogs.push(Dialog::Port(PortPrompt::new(row, PortAction::Expose, suggestions)));
+    }
 }
 
 fn use_endpoint(action: PortAction, service: Service, endpoint: &Endpoint, shared: &mut Shared) {
+    let shown = endpoint.shown_url();
     match (action, &endpoint.url, &endpoint.password) {
         (PortAction::Expose, ..) => {
-            shared.show_info(format!("exposed {service} at {} ({})", endpoint.shown_url(), endpoint.access()))
+            shared.show_info(format!("exposed {service} at {shown} ({})", endpoint.access()))
         }
         (PortAction::CopyPassword, _, Some(password)) => {
             shared.effects.push(Effect::Copy(password.expose_secret().to_owned()));
@@ -246,9 +229,7 @@ fn use_endpoint(action: PortAction, service: Service, endpoint: &Endpoint, share
         (PortAction::CopyPassword, ..) => {
             shared.show_info(format!("{service} has no password that sandbar knows"))
         }
-        (_, Some(url), password) => {
-            use_url(action, url.clone(), &endpoint.shown_url(), password.as_ref(), shared)
-        }
+        (_, Some(url), password) => use_url(action, url.clone(), &shown, password.as_ref(), shared),
         (_, None, _) => shared.show_info(format!("{service} has no URL")),
     }
 }

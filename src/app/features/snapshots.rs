@@ -19,12 +19,10 @@ pub fn list(view: &mut View, shared: &mut Shared) {
     shared.show_info(format!("fetching the snapshots of {name}"));
     view.run(target.op(SandboxOp::Snapshot(SnapshotOp::List)), shared, move |result, view, shared| {
         let selected = view.table.selected().filter(|row| row.key == target.key());
-        match (selected.filter(|_| view.is_resting_on_list()), result) {
-            (Some(row), Ok(snapshots)) => show_list(row.target(), snapshots, view, shared),
-            (Some(_), Err(error)) => {
-                shared.show_error(format!("cannot list the snapshots of {name}: {error}"))
-            }
-            (None, _) => {}
+        let Some(row) = selected.filter(|_| view.is_idle_on_list()) else { return };
+        match result {
+            Ok(snapshots) => show_list(row.target(), snapshots, view, shared),
+            Err(error) => shared.show_error(format!("cannot list the snapshots of {name}: {error}")),
         }
     });
 }
@@ -57,19 +55,17 @@ pub fn start(request: SnapshotRequest, view: &mut View, shared: &mut Shared) {
 }
 
 fn show_list(target: Target, snapshots: Vec<Snapshot>, view: &mut View, shared: &mut Shared) {
-    let each = snapshots
-        .iter()
-        .flat_map(|it| [SnapshotVerb::Restore, SnapshotVerb::Delete].map(|verb| (verb, it.clone())));
+    let verbs = [SnapshotVerb::Restore, SnapshotVerb::Delete];
+    let each = snapshots.iter().flat_map(|it| verbs.map(|verb| (verb, it.clone())));
     let item = |(verb, snapshot): (SnapshotVerb, Snapshot)| {
         let consequence = verb.check(&target.sandbox).ok()?;
-        let age =
-            snapshot.created_at.map(|at| format!("{} old", brief_duration(shared.now.duration_since(at))));
+        let age = snapshot.created_at.map(|at| brief_duration(shared.now.duration_since(at)));
         let request = SnapshotRequest { target: target.clone(), verb, snapshot };
-        let detail = age.unwrap_or(consequence.description.into());
+        let detail = age.map_or(consequence.description.into(), |age| format!("{age} old"));
         Some(Item::new(request.describe(), detail, Pick::Snapshot(request.into())))
     };
-    let items =
-        [(SnapshotVerb::Take, Snapshot::default())].into_iter().chain(each).filter_map(item).collect();
+    let take = (SnapshotVerb::Take, Snapshot::default());
+    let items = [take].into_iter().chain(each).filter_map(item).collect();
     view.dialogs.push(Dialog::Pick(Picker::new("Snapshots", items)));
     shared.notice = None;
 }

@@ -11,8 +11,8 @@ use crate::model::{Result, Sandbox, Verb};
 use crate::ops::SandboxOp;
 
 pub fn check(verb: Verb, view: &View, shared: &Shared) -> Result<(), String> {
-    view.table
-        .check_targets(&shared.inventory, &verb.to_string(), |it| verb.fitted_to(it).check(it).map(drop))
+    let check = |sandbox: &Sandbox| verb.fitted_to(sandbox).check(sandbox).map(drop);
+    view.table.check_targets(&shared.inventory, &verb.to_string(), check)
 }
 
 /// Asks first if files could be lost, or if it is for more than one sandbox.

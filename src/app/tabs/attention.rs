@@ -17,21 +17,17 @@ const IDLE_CONFIRMED: SignedDuration = SignedDuration::from_millis(600);
 const ECHO: SignedDuration = SignedDuration::from_millis(1000);
 
 /// The most urgent last.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Activity {
     #[default]
+    #[strum(to_string = "not watched")]
     NotWatched,
     Quiet,
     Working,
     /// It was working, is idle now, and has not been looked at since.
     Done,
     Waiting,
-}
-
-impl Activity {
-    pub fn word(self) -> &'static str {
-        ["not watched", "quiet", "working", "done", "waiting"][self as usize]
-    }
 }
 
 /// Why a pane has its activity.
@@ -103,11 +99,6 @@ impl Watch {
             Evidence::WorkEnded => vec!["A rule said that it was working, and none does now.".into()],
         }
     }
-
-    /// Whether time alone will change it.
-    fn is_settling(&self) -> bool {
-        self.activity == Activity::Working && !matches!(self.evidence, Evidence::Rule(_))
-    }
 }
 
 impl Workspace {
@@ -129,9 +120,9 @@ impl Workspace {
         }
     }
 
-    pub fn judge_panes(&mut self, shared: &mut Shared) {
+    pub fn update_activity(&mut self, shared: &mut Shared) {
         let looked_at = self.current().map(|tab| tab.focus).filter(|_| shared.has_focus);
-        let mut news = None;
+        let mut alert = None;
         for pane in self.panes_mut() {
             let is_looked_at = looked_at == Some(pane.id);
             let watch = &mut pane.watch;
@@ -143,25 +134,26 @@ impl Workspace {
             if activity != watch.activity {
                 watch.since = shared.now;
                 if activity >= Activity::Done && !is_looked_at {
-                    news = Some(format!("{} is {}", pane.name, activity.word()));
+                    alert = Some(format!("{} is {activity}", pane.name));
                 }
             }
             watch.activity = activity;
             watch.evidence = evidence;
         }
-        if let Some(news) = news {
-            shared.alert(&news);
+        if let Some(alert) = alert {
+            shared.alert(&alert);
         }
     }
 
+    /// Whether time alone will change some pane's activity.
     pub fn is_any_pane_settling(&self) -> bool {
-        self.panes().any(|pane| pane.watch.is_settling())
+        let mut working = self.panes().filter(|pane| pane.watch.activity == Activity::Working);
+        working.any(|pane| !matches!(pane.watch.evidence, Evidence::Rule(_)))
     }
 
     /// The one of a sandbox's panes that most needs the user.
-    pub fn foremost_pane(&self, key: &SandboxKey) -> Option<&Pane> {
-        let panes = self.panes().filter(|pane| pane.key == *key);
-        panes.min_by_key(|pane| std::cmp::Reverse(pane.watch.activity))
+    pub fn most_urgent_pane(&self, key: &SandboxKey) -> Option<&Pane> {
+        self.panes_of(key).min_by_key(|pane| std::cmp::Reverse(pane.watch.activity))
     }
 
     pub fn count_panes(&self, activity: Activity) -> usize {
@@ -172,9 +164,8 @@ impl Workspace {
     pub fn longest_waiter(&self) -> Option<PaneId> {
         let focused = self.current().map(|tab| tab.focus);
         let others = self.panes().filter(|pane| Some(pane.id) != focused);
-        let wanting = others.filter(|pane| pane.watch.activity >= Activity::Done);
-        wanting
-            .min_by_key(|pane| (std::cmp::Reverse(pane.watch.activity), pane.watch.since))
-            .map(|pane| pane.id)
+        let waiters = others.filter(|pane| pane.watch.activity >= Activity::Done);
+        let longest = waiters.min_by_key(|pane| (std::cmp::Reverse(pane.watch.activity), pane.watch.since));
+        longest.map(|pane| pane.id)
     }
 }

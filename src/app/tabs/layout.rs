@@ -70,12 +70,11 @@ impl<P> Layout<P> {
 
     fn evenly(axis: Axis, parts: Vec<Self>) -> Option<Self> {
         let mut from_last = parts.into_iter().rev();
-        let last = from_last.next()?;
-        Some(
-            from_last
-                .zip(2..)
-                .fold(last, |rest, (part, count)| Self::split_of(axis, WHOLE / count, part, rest)),
-        )
+        let mut layout = from_last.next()?;
+        for (part, count) in from_last.zip(2..) {
+            layout = Self::split_of(axis, WHOLE / count, part, layout);
+        }
+        Some(layout)
     }
 
     /// The same shape around other panes. Those that map to nothing give their room to their neighbours.
@@ -100,11 +99,10 @@ impl<P: Copy + PartialEq> Layout<P> {
     pub fn tiles(&self, area: Rect) -> Vec<(P, Rect)> {
         match self {
             Self::Pane(pane) => vec![(*pane, area)],
-            Self::Split { axis, first_share, sides } => sides
-                .iter()
-                .zip(axis.divide(area, *first_share))
-                .flat_map(|(side, area)| side.tiles(area))
-                .collect(),
+            Self::Split { axis, first_share, sides } => {
+                let areas = axis.divide(area, *first_share);
+                sides.iter().zip(areas).flat_map(|(side, area)| side.tiles(area)).collect()
+            }
         }
     }
 
@@ -158,27 +156,27 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(seeded(256))]
+        #![proptest_config(seeded(256))]
 
-            #[test]
-            fn tiles_cover_their_area_exactly(
-                steps in prop::collection::vec((0..4u8, any::<prop::sample::Index>(), any::<bool>(), 0..120u16), 0..25),
-                (width, height) in (0..100u16, 0..40u16),
-            ) {
-                let area = Rect::new(3, 1, width, height);
-    let mut layout = Layout::Pane(0);
-                for (number, (step, pane, stacked, to)) in steps.into_iter().enumerate() {
-                    let pane = *pane.get(&layout.panes());
-    let axis = if stacked { Axis::Stacked } else { Axis::SideBySide };
-                    match step {
-                        0 | 1 => layout = layout.with_split(pane, axis, number + 1).unwrap(),
-                        2 => layout = layout.without(pane).unwrap_or(layout),
-                        _ => _ = layout.move_divider(area, pane, axis, None, &|_| to),
-                    }
+        #[test]
+        fn tiles_cover_their_area_exactly(
+            steps in prop::collection::vec((0..4u8, any::<prop::sample::Index>(), any::<bool>(), 0..120u16), 0..25),
+            (width, height) in (0..100u16, 0..40u16),
+        ) {
+            let area = Rect::new(3, 1, width, height);
+            let mut layout = Layout::Pane(0);
+            for (number, (step, pane, stacked, to)) in steps.into_iter().enumerate() {
+                let pane = *pane.get(&layout.panes());
+                let axis = if stacked { Axis::Stacked } else { Axis::SideBySide };
+                match step {
+                    0 | 1 => layout = layout.with_split(pane, axis, number + 1).unwrap(),
+                    2 => layout = layout.without(pane).unwrap_or(layout),
+                    _ => _ = layout.move_divider(area, pane, axis, None, &|_| to),
                 }
-                let mut cells: Vec<_> = layout.tiles(area).into_iter().flat_map(|(_, tile)| tile.positions()).collect();
-                cells.sort_by_key(|cell| (cell.y, cell.x));
-                prop_assert_eq!(cells, area.positions().collect::<Vec<_>>());
             }
+            let mut cells: Vec<_> = layout.tiles(area).into_iter().flat_map(|(_, tile)| tile.positions()).collect();
+            cells.sort_by_key(|cell| (cell.y, cell.x));
+            prop_assert_eq!(cells, area.positions().collect::<Vec<_>>());
         }
+    }
 }

@@ -17,50 +17,40 @@ pub struct Banner {
 
 impl Pane {
     pub fn banner(&self, shared: &Shared) -> Option<Banner> {
-        let banner = |reason: String, remedy: Option<_>| {
-            Some(Banner { reason, remedy: remedy.filter(|_| !shared.is_read_only) })
+        let (reason, remedy) = match &self.link {
+            _ if let Some(verb) = shared.inventory.pending(&self.key) => {
+                (format!("the sandbox is {}", verb.ongoing()), None)
+            }
+            _ if let Some(state) = self.dormant_state(shared) => {
+                let words = |verb: Verb| if verb == Verb::Resume { "resume it" } else { "start it" };
+                (format!("the sandbox is {state}"), self.waking_verb(shared).map(words))
+            }
+            Link::Connecting | Link::Live => return None,
+            Link::Reconnecting(reason) => (format!("reconnecting: {reason}"), None),
+            Link::Down(down) => match down {
+                Down::Exited(Some(status)) => (format!("the shell exited with {status}"), Some("new shell")),
+                Down::Exited(None) => ("the shell exited".into(), Some("new shell")),
+                Down::Killed(reason) => (reason.clone(), Some("new shell")),
+                Down::TakenOver => ("another sandbar took this shell over".into(), Some("take it back")),
+                Down::MayBeAsleep => {
+                    ("it may be asleep, and connecting would wake it".into(), Some("connect"))
+                }
+                Down::WouldDisturb => ("reconnecting presses Enter in this shell".into(), Some("reconnect")),
+                Down::Failed(reason) => (reason.clone(), Some("try again")),
+                Down::Gone | Down::NotRunning(_) => ("the sandbox no longer exists".into(), None),
+            },
         };
-        if let Some(verb) = shared.inventory.pending(&self.key) {
-            return banner(format!("the sandbox is {}", verb.ongoing()), None);
-        }
-        if let Some(state) = self.dormant_state(shared) {
-            let remedy = self
-                .waking_verb(shared)
-                .map(|verb| if verb == Verb::Resume { "resume it" } else { "start it" });
-            return banner(format!("the sandbox is {state}"), remedy);
-        }
-        match &self.link {
-            Link::Connecting | Link::Live => None,
-            Link::Reconnecting(reason) => banner(format!("reconnecting: {reason}"), None),
-            Link::Down(Down::Exited(Some(status))) => {
-                banner(format!("the shell exited with {status}"), Some("new shell"))
-            }
-            Link::Down(Down::Exited(None)) => banner("the shell exited".into(), Some("new shell")),
-            Link::Down(Down::Killed(reason)) => banner(reason.clone(), Some("new shell")),
-            Link::Down(Down::TakenOver) => {
-                banner("another sandbar took this shell over".into(), Some("take it back"))
-            }
-            Link::Down(Down::MayBeAsleep) => {
-                banner("it may be asleep, and connecting would wake it".into(), Some("connect"))
-            }
-            Link::Down(Down::WouldDisturb) => {
-                banner("reconnecting presses Enter in this shell".into(), Some("reconnect"))
-            }
-            Link::Down(Down::Failed(reason)) => banner(reason.clone(), Some("try again")),
-            Link::Down(Down::Gone | Down::NotRunning(_)) => {
-                banner("the sandbox no longer exists".into(), None)
-            }
-        }
+        Some(Banner { reason, remedy: remedy.filter(|_| !shared.is_read_only) })
     }
 
-    /// A link can outlive a pause, so the list has a say too.
+    /// A link can outlive a pause, so the listed state counts too.
     fn dormant_state<'a>(&'a self, shared: &'a Shared) -> Option<&'a State> {
         match &self.link {
             Link::Down(Down::NotRunning(state)) => Some(state),
             Link::Live => {
                 let sandbox = &shared.inventory.get(&self.key)?.sandbox;
-                (sandbox.state == State::Paused && !sandbox.capabilities.wakes_on_use)
-                    .then_some(&sandbox.state)
+                let is_dormant = sandbox.state == State::Paused && !sandbox.capabilities.wakes_on_use;
+                is_dormant.then_some(&sandbox.state)
             }
             _ => None,
         }
@@ -92,13 +82,11 @@ impl Workspace {
         let Some(tab) = self.current() else { return };
         let panes = if tab.broadcasts { tab.layout.panes() } else { vec![tab.focus] };
         let missed = panes.iter().filter(|&&pane| !self.send(pane, &encode, shared)).count();
+        let dropped = || plural(missed, "pane that is not connected", "panes that are not connected");
         match (missed, panes.len()) {
             (0, _) => {}
             (_, 1) => shared.show_info("dropped what you typed: the shell is not connected"),
-            _ => shared.show_info(format!(
-                "dropped what you typed for {}",
-                plural(missed, "pane that is not connected", "panes that are not connected")
-            )),
+            _ => shared.show_info(format!("dropped what you typed for {}", dropped())),
         }
     }
 
@@ -109,12 +97,7 @@ impl Workspace {
     }
 
     /// Returns whether the pane takes input.
-    pub(super) fn send(
-        &mut self,
-        id: PaneId,
-        encode: impl Fn(Modes) -> Vec<u8>,
-        shared: &mut Shared,
-    ) -> bool {
+    pub fn send(&mut self, id: PaneId, encode: impl Fn(Modes) -> Vec<u8>, shared: &mut Shared) -> bool {
         let Some(pane) = self.pane_mut(id).filter(|pane| pane.takes_input(shared)) else { return false };
         let bytes = encode(pane.screen.lock().modes());
         if !bytes.is_empty() {
@@ -127,7 +110,7 @@ impl Workspace {
     /// `is_covered` while a dialog has the keys.
     pub fn report_focus(&mut self, is_covered: bool, shared: &mut Shared) {
         let focused = self.current().map(|tab| tab.focus).filter(|_| shared.has_focus && !is_covered);
-        let told = std::mem::replace(&mut self.told_of_focus, focused);
+        let told = std::mem::replace(&mut self.reported_focus, focused);
         for (pane, has_focus) in [(told, false), (focused, true)] {
             if let Some(pane) = pane.filter(|_| told != focused) {
                 self.send(pane, |modes| encode_focus(has_focus, modes), shared);
@@ -169,7 +152,7 @@ impl Workspace {
             Report::Signals(Signals { bell, notice, clipboard }) => {
                 pane.watch.call = notice.or(pane.watch.call.take()).or(bell.then(String::new));
                 shared.effects.extend((bell && is_in_view).then_some(Effect::Bell));
-                // A pane that nobody is looking at has no business with the clipboard.
+                // A pane that nobody is looking at may not write to the clipboard.
                 if let Some(text) = clipboard.filter(|_| shared.settings.clipboard && is_in_view) {
                     shared.copy(text.replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t'), ""));
                 }

@@ -24,8 +24,8 @@ pub(super) enum Grab {
 impl Workspace {
     /// Whether the focused program wants to hear of the pointer even with no button held.
     pub fn wants_mouse_motion(&self) -> bool {
-        self.focused()
-            .is_some_and(|pane| pane.screen.lock().modes().mouse_tracking == MouseTracking::AllMotion)
+        let tracking = self.focused().map(|pane| pane.screen.lock().modes().mouse_tracking);
+        tracking == Some(MouseTracking::AllMotion)
     }
 
     /// Returns whether a held button has taken the event.
@@ -108,10 +108,9 @@ impl Workspace {
             Grab::Divider { .. } if is_release => {}
             Grab::Divider { pane, axis } => {
                 // A border belongs to the pane on its left, and a title to the pane below it.
-                let (side, to) = if axis == Axis::SideBySide {
-                    (0, event.column.saturating_add(1))
-                } else {
-                    (1, event.row)
+                let (side, to) = match axis {
+                    Axis::SideBySide => (0, event.column.saturating_add(1)),
+                    Axis::Stacked => (1, event.row),
                 };
                 if let Some(tab) = self.current_mut() {
                     tab.layout.move_divider(body, pane, axis, Some(side), &|_| to);

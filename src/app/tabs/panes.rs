@@ -28,16 +28,15 @@ impl Workspace {
         }
     }
 
-    /// Goes to a pane that the sandbox has already, a live and waiting one for choice, or else opens one.
+    /// Goes to a pane that the sandbox has already, preferably a live and waiting one, or else opens one.
     fn open_shell(&mut self, key: &SandboxKey, shared: &mut Shared) -> Option<PaneId> {
-        let open = self.panes().filter(|pane| pane.key == *key).min_by_key(|pane| {
-            (matches!(pane.link, Link::Down(_)), pane.watch.activity != Activity::Waiting)
-        });
+        let is_down = |pane: &Pane| matches!(pane.link, Link::Down(_));
+        let open = self.panes_of(key).min_by_key(|it| (is_down(it), it.watch.activity != Activity::Waiting));
         let Some(pane) = open else { return self.open_tab(std::slice::from_ref(key), shared) };
         let id = pane.id;
-        let is_down = matches!(pane.link, Link::Down(_));
+        let reconnects = is_down(pane) && !shared.is_read_only;
         self.reveal(id);
-        if is_down && !shared.is_read_only {
+        if reconnects {
             self.connect(id, true, shared);
         }
         Some(id)
@@ -62,8 +61,8 @@ impl Workspace {
         let tiles = tab.layout.tiles(shared.body());
         let area = tiles.iter().find(|(pane, _)| *pane == tab.focus).map_or(Rect::ZERO, |tile| tile.1);
         // A cell is about twice as tall as it is wide.
-        let axis = direction
-            .map_or(if area.width > area.height * 2 { Axis::SideBySide } else { Axis::Stacked }, Axis::from);
+        let longer = if area.width > area.height * 2 { Axis::SideBySide } else { Axis::Stacked };
+        let axis = direction.map_or(longer, Axis::from);
         if tiles.len() >= MAX_PANES_IN_A_TAB || !axis.has_room_to_split(area) {
             return shared.show_error("there is no room for another pane here");
         }
@@ -83,8 +82,7 @@ impl Workspace {
             return None;
         }
         let listed = shared.inventory.get(key).map(|row| (row.sandbox.name.clone(), row.sandbox.caution));
-        let sibling =
-            || self.panes().find(|pane| pane.key == *key).map(|pane| (pane.name.clone(), pane.caution));
+        let sibling = || self.panes_of(key).next().map(|pane| (pane.name.clone(), pane.caution));
         let (name, caution) = listed.or_else(sibling)?;
         Some(self.add_pane(key.clone(), name, caution, SessionRequest::new_id(), shared))
     }
@@ -97,27 +95,22 @@ impl Workspace {
         session: String,
         shared: &Shared,
     ) -> PaneId {
-        let limits = HistoryLimits {
-            lines: shared.settings.scrollback_lines,
-            bytes: shared.settings.scrollback_bytes,
-        };
+        let settings = &shared.settings;
+        let limits = HistoryLimits { lines: settings.scrollback_lines, bytes: settings.scrollback_bytes };
         let screen = Arc::new(Screen::new(Emulator::new(size_of(shared.body()), limits)));
-        let link = Link::Connecting;
-        let detached_at = shared.now;
-        let pane = |id| Pane {
+        self.insert_pane(|id| Pane {
             id,
             key,
             name,
             caution,
             session,
             screen,
-            link,
+            link: Link::Connecting,
             has_been_live: false,
-            detached_at,
+            detached_at: shared.now,
             scroll: None,
             watch: Default::default(),
-        };
-        self.insert_pane(pane)
+        })
     }
 
     /// Only a connection that the user asked for may wake a sandbox.
@@ -145,7 +138,7 @@ impl Workspace {
     }
 
     pub fn close_panes_of(&mut self, key: &SandboxKey, shared: &mut Shared) {
-        for pane in self.panes().filter(|pane| pane.key == *key).map(|pane| pane.id).collect::<Vec<_>>() {
+        for pane in self.panes_of(key).map(|pane| pane.id).collect::<Vec<_>>() {
             self.remove(pane);
             shared.effects.push(Effect::Close { pane, ends_shell: false });
         }

@@ -55,12 +55,9 @@ impl Workspace {
                 }
                 count += 1;
                 let detached_at = (pane.link != Link::Live).then_some(pane.detached_at);
-                Some(Layout::Pane(SavedPane {
-                    sandbox: pane.key.clone(),
-                    name: pane.name.clone(),
-                    session: pane.session.clone(),
-                    detached_at,
-                }))
+                let sandbox = pane.key.clone();
+                let session = pane.session.clone();
+                Some(Layout::Pane(SavedPane { sandbox, name: pane.name.clone(), session, detached_at }))
             });
             let Some(layout) = layout else { continue };
             saved.tabs.push(SavedTab { name: tab.name.clone(), layout, focus, zoomed: tab.is_zoomed });
@@ -74,13 +71,8 @@ impl Workspace {
     pub fn restore(&mut self, saved: SavedWorkspace, shared: &mut Shared) {
         for SavedTab { name, layout, focus, zoomed } in saved.tabs {
             let layout = layout.filter_map(&mut |kept| {
-                let id = self.add_pane(
-                    kept.sandbox.clone(),
-                    clean(&kept.name),
-                    None,
-                    kept.session.clone(),
-                    shared,
-                );
+                let sandbox = kept.sandbox.clone();
+                let id = self.add_pane(sandbox, clean(&kept.name), None, kept.session.clone(), shared);
                 let pane = self.pane_mut(id)?;
                 pane.has_been_live = true;
                 pane.detached_at = kept.detached_at.unwrap_or(saved.saved_at);

@@ -32,14 +32,9 @@ pub struct Row<'a> {
 
 impl Scroll {
     pub fn new(transcript: Transcript, size: Size) -> Self {
-        let mut scroll = Self {
-            top: transcript.top,
-            cursor: transcript.cursor,
-            transcript,
-            size,
-            anchor: None,
-            search: None,
-        };
+        let top = transcript.top;
+        let cursor = transcript.cursor;
+        let mut scroll = Self { top, cursor, transcript, size, anchor: None, search: None };
         scroll.resize(size);
         scroll
     }
@@ -93,15 +88,9 @@ impl Scroll {
         let mut rows = Vec::new();
         for index in self.top.line..self.transcript.line_count() {
             let line = self.transcript.line(index);
-            let ranges = self
-                .wrap(&line)
-                .into_iter()
-                .filter(|range| Place { line: index, glyph: range.start } >= self.top);
-            rows.extend(ranges.take(height - rows.len()).map(|glyphs| Row {
-                index,
-                line: line.clone(),
-                glyphs,
-            }));
+            let is_in_view = |range: &Range<usize>| Place { line: index, glyph: range.start } >= self.top;
+            let ranges = self.wrap(&line).into_iter().filter(is_in_view).take(height - rows.len());
+            rows.extend(ranges.map(|glyphs| Row { index, line: line.clone(), glyphs }));
             if rows.len() == height {
                 break;
             }
@@ -115,19 +104,15 @@ impl Scroll {
 
     /// Where the cursor is in the view.
     pub fn cursor_position(&self) -> Option<Position> {
-        let row_start = self.step(self.cursor, 0);
-        let y = self
-            .rows()
-            .iter()
-            .position(|row| (row.index, row.glyphs.start) == (row_start.line, row_start.glyph))?;
+        let Place { line, glyph } = self.step(self.cursor, 0);
+        let y = self.rows().iter().position(|row| row.index == line && row.glyphs.start == glyph)?;
         Some(Position::new(self.cursor_column().min(self.size.columns() - 1), y as u16))
     }
 
     fn cursor_column(&self) -> u16 {
         let start = self.step(self.cursor, 0).glyph;
-        self.transcript
-            .line(self.cursor.line)
-            .width(start..self.cursor.glyph.min(start + usize::from(self.size.columns())))
+        let end = self.cursor.glyph.min(start + usize::from(self.size.columns()));
+        self.transcript.line(self.cursor.line).width(start..end)
     }
 
     fn place_in_row(&self, start: Place, column: u16) -> Place {
@@ -187,15 +172,12 @@ impl Scroll {
     /// The nearest start or end of a word past the cursor.
     fn word_edge(&self, forward: bool, edge: impl Fn(&Range<usize>) -> usize) -> Place {
         let edges = |line: usize| {
-            words(&self.transcript.line(line))
-                .iter()
-                .map(|word| Place { line, glyph: edge(word) })
-                .collect::<Vec<_>>()
+            let words = words(&self.transcript.line(line));
+            words.iter().map(|word| Place { line, glyph: edge(word) }).collect::<Vec<_>>()
         };
         let found = if forward {
-            (self.cursor.line..self.transcript.line_count())
-                .flat_map(edges)
-                .find(|place| *place > self.cursor)
+            let lines = self.cursor.line..self.transcript.line_count();
+            lines.flat_map(edges).find(|place| *place > self.cursor)
         } else {
             (0..=self.cursor.line).flat_map(edges).rfind(|place| *place < self.cursor)
         };
@@ -215,8 +197,8 @@ impl Scroll {
 
     pub fn select_word(&mut self) {
         let Place { line, glyph } = self.cursor;
-        if let Some(word) = words(&self.transcript.line(line)).into_iter().find(|word| word.contains(&glyph))
-        {
+        let words = words(&self.transcript.line(line));
+        if let Some(word) = words.iter().find(|word| word.contains(&glyph)) {
             self.anchor = Some((Place { line, glyph: word.start }, false));
             self.cursor = Place { line, glyph: word.end - 1 };
         }
@@ -226,18 +208,14 @@ impl Scroll {
         let (anchor, whole_lines) = self.anchor?;
         let first = anchor.min(self.cursor);
         let last = anchor.max(self.cursor);
-        Some(if whole_lines {
-            Place { glyph: 0, ..first }..=Place { glyph: usize::MAX, ..last }
-        } else {
-            first..=last
-        })
+        let lines = Place { glyph: 0, ..first }..=Place { glyph: usize::MAX, ..last };
+        Some(if whole_lines { lines } else { first..=last })
     }
 
     pub fn take_selected_text(&mut self) -> Option<String> {
-        let text =
-            self.selection().map(|selection| self.transcript.text(*selection.start(), *selection.end()));
+        let selection = self.selection()?;
         self.anchor = None;
-        text
+        Some(self.transcript.text(*selection.start(), *selection.end()))
     }
 }
 

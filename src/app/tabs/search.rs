@@ -23,19 +23,15 @@ pub fn byte_matches(text: &str, query: &str) -> Vec<Range<usize>> {
         |it: char| it.to_lowercase().next().filter(|lower| lower.len_utf8() == it.len_utf8()).unwrap_or(it);
     let text: String =
         if query.contains(char::is_uppercase) { text.into() } else { text.chars().map(fold).collect() };
-    text.match_indices(query)
-        .filter(|_| !query.is_empty())
-        .map(|(start, _)| start..start + query.len())
-        .collect()
+    let found = text.match_indices(query).filter(|_| !query.is_empty());
+    found.map(|(start, _)| start..start + query.len()).collect()
 }
 
 impl Search {
     /// The glyphs of each match in a line.
     pub fn matches(&self, line: &Line) -> Vec<Range<usize>> {
-        byte_matches(line.text(), self.query.value())
-            .into_iter()
-            .map(|bytes| line.glyphs_of_bytes(bytes))
-            .collect()
+        let matches = byte_matches(line.text(), self.query.value());
+        matches.into_iter().map(|bytes| line.glyphs_of_bytes(bytes)).collect()
     }
 
     fn find(&self, transcript: &Transcript, from: Place, downward: bool) -> Option<Place> {
@@ -44,10 +40,8 @@ impl Search {
         (0..=count).find_map(|distance| {
             let line = (from.line + if downward { distance } else { count - distance }) % count;
             byte_matches(&transcript.line_text(line), self.query.value()).first()?;
-            let mut places = self
-                .matches(&transcript.line(line))
-                .into_iter()
-                .map(|glyphs| Place { line, glyph: glyphs.start });
+            let matches = self.matches(&transcript.line(line));
+            let mut places = matches.into_iter().map(|glyphs| Place { line, glyph: glyphs.start });
             if downward {
                 places.find(|place| distance > 0 || *place > from)
             } else {
@@ -63,12 +57,8 @@ impl Scroll {
     }
 
     pub fn start_search(&mut self, is_downward: bool) {
-        self.search = Some(Search {
-            query: Input::default(),
-            is_downward,
-            has_failed: false,
-            origin: Some(self.cursor),
-        });
+        let origin = Some(self.cursor);
+        self.search = Some(Search { query: Input::default(), is_downward, has_failed: false, origin });
     }
 
     pub fn on_search_key(&mut self, press: Press) {

@@ -25,7 +25,7 @@ pub enum Badge {
 }
 
 #[derive(Clone, Copy)]
-pub enum Tally {
+pub enum Indicator {
     ReadOnly,
     Expiring,
     Done,
@@ -73,20 +73,16 @@ impl Workspace {
     }
 
     /// What stays at the right end of the bar, however many tabs there are.
-    pub fn tallies(&self, expiring: usize, shared: &Shared) -> Vec<(Tally, String)> {
+    pub fn indicators(&self, expiring: usize, shared: &Shared) -> Vec<(Indicator, String)> {
         let counts = [
-            (Tally::Expiring, expiring, "◔", "expiring"),
-            (Tally::Done, self.count_panes(Activity::Done), "✓", "done"),
-            (Tally::Waiting, self.count_panes(Activity::Waiting), "◆", "waiting"),
+            (Indicator::Expiring, expiring, "◔", "expiring"),
+            (Indicator::Done, self.count_panes(Activity::Done), "✓", "done"),
+            (Indicator::Waiting, self.count_panes(Activity::Waiting), "◆", "waiting"),
         ];
         let counts = counts.into_iter().filter(|(_, count, ..)| *count > 0);
-        let counts = counts.map(|(tally, count, symbol, word)| (tally, format!(" {symbol} {count} {word} ")));
-        shared
-            .is_read_only
-            .then(|| (Tally::ReadOnly, " read-only ".into()))
-            .into_iter()
-            .chain(counts)
-            .collect()
+        let counts = counts.map(|(kind, count, symbol, word)| (kind, format!(" {symbol} {count} {word} ")));
+        let read_only = shared.is_read_only.then(|| (Indicator::ReadOnly, " read-only ".into()));
+        read_only.into_iter().chain(counts).collect()
     }
 
     pub fn tab_labels(&self, expiring: usize, shared: &Shared) -> Vec<Label> {
@@ -98,14 +94,14 @@ impl Workspace {
             let is_current = index + 1 == current;
             let caution = tab.layout.panes().into_iter().find_map(|pane| self.pane(pane)?.caution);
             let name = shorten(&names[index], if is_current { LONGEST_NAME } else { longest });
-            let text =
-                format!(" {} {name}{}", index + 1, caution.map(|it| format!(" ({it})")).unwrap_or_default());
+            let caution = caution.map(|it| format!(" ({it})")).unwrap_or_default();
+            let text = format!(" {} {name}{caution}", index + 1);
             Label { number: Some(index + 1), x: 0, text, badge: self.badge(tab).filter(|_| !is_current) }
         };
         let dashboard = Label { number: Some(0), x: 0, text: " 0 sandboxes".into(), badge: None };
-        let room = usize::from(shared.area.width.saturating_sub(dashboard.width()));
+        let indicators: usize = self.indicators(expiring, shared).iter().map(|(_, text)| text.width()).sum();
         let room =
-            room.saturating_sub(self.tallies(expiring, shared).iter().map(|(_, text)| text.width()).sum());
+            usize::from(shared.area.width.saturating_sub(dashboard.width())).saturating_sub(indicators);
         let total = |labels: &[Label]| labels.iter().map(|label| usize::from(label.width())).sum::<usize>();
 
         let mut shown: Vec<_> = Vec::new();

@@ -27,7 +27,7 @@ pub struct Pane {
     pub session: String,
     pub screen: Arc<Screen>,
     pub link: Link,
-    /// Whether its shell has existed, so that another in its place is news.
+    /// Whether its shell has existed, so that the user is told when a new one replaces it.
     pub has_been_live: bool,
     /// When its link last stopped being live.
     pub detached_at: Timestamp,
@@ -86,11 +86,8 @@ impl Tab {
             }
             let title = area.height.min(1);
             let border = u16::from(area.right() < body.right()).min(area.width);
-            Tile {
-                pane,
-                area,
-                content: Rect::new(area.x, area.y + title, area.width - border, area.height - title),
-            }
+            let content = Rect::new(area.x, area.y + title, area.width - border, area.height - title);
+            Tile { pane, area, content }
         };
         self.layout.tiles(body).into_iter().map(tile).collect()
     }
@@ -136,8 +133,8 @@ impl Tab {
             Direction::Down => 1,
         };
         self.is_zoomed = false;
-        self.layout
-            .move_divider(body, self.focus, direction.into(), None, &|at| at.saturating_add_signed(cells));
+        let moved = |at: u16| at.saturating_add_signed(cells);
+        self.layout.move_divider(body, self.focus, direction.into(), None, &moved);
     }
 
     pub(super) fn split(&mut self, axis: Axis, pane: PaneId) {
@@ -157,7 +154,7 @@ pub struct Workspace {
     previous: usize,
     last_pane: PaneId,
     /// The pane that was last told that it has the focus.
-    pub(super) told_of_focus: Option<PaneId>,
+    pub(super) reported_focus: Option<PaneId>,
     pub(super) grab: Option<Grab>,
 }
 
@@ -191,6 +188,10 @@ impl Workspace {
         self.panes.values()
     }
 
+    pub fn panes_of(&self, key: &SandboxKey) -> impl Iterator<Item = &Pane> {
+        self.panes().filter(move |pane| pane.key == *key)
+    }
+
     pub fn panes_mut(&mut self) -> impl Iterator<Item = &mut Pane> {
         self.panes.values_mut()
     }
@@ -205,6 +206,11 @@ impl Workspace {
 
     pub fn focused_scroll(&mut self) -> Option<&mut Scroll> {
         self.focused_mut()?.scroll.as_mut()
+    }
+
+    /// The focused pane's scroll mode, while a search is being typed in it.
+    pub fn typing_search(&mut self) -> Option<&mut Scroll> {
+        self.focused_scroll().filter(|scroll| scroll.is_typing_search())
     }
 
     /// The pane must be put in a tab next.

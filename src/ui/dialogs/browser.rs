@@ -15,31 +15,26 @@ use crate::model::{brief_bytes, brief_duration, clean};
 use crate::provider::support::files::{Entry, FileKind};
 
 const SIZE_WIDTH: u16 = 9;
-const MOST_LIST_WIDTH: u16 = 44;
-const LEAST_WIDTH_FOR_PREVIEW: u16 = 56;
+const MAX_LIST_WIDTH: u16 = 44;
+const MIN_WIDTH_FOR_PREVIEW: u16 = 56;
 
 pub fn draw(app: &App, browser: &Browser, canvas: &mut Canvas) {
     let theme = &app.theme;
     let is_reading = browser.reading.is_some();
     let entry = browser.entry();
     let is_writable = !app.shared.is_read_only;
+    let can_edit = is_writable && entry.is_some_and(|entry| entry.kind != FileKind::Folder);
     let wanted = [
         (entry.is_some() && !is_reading, Action::Dialog(Open), "open"),
         (!is_reading, Action::Dialog(Parent), "up"),
         (entry.is_some(), Action::Dialog(Download), "download"),
         (is_writable && !is_reading, Action::Dialog(Upload), "upload"),
-        (
-            is_writable && entry.is_some_and(|entry| entry.kind != FileKind::Folder),
-            Action::Dialog(Edit),
-            "edit",
-        ),
+        (can_edit, Action::Dialog(Edit), "edit"),
         (true, Action::List(ListAction::Refresh), "refresh"),
         (true, Action::Dialog(Cancel), if is_reading { "back" } else { "close" }),
     ];
-    let hints = wanted
-        .iter()
-        .filter(|it| it.0)
-        .filter_map(|&(_, action, word)| hint(app, Context::Files, &[action], word));
+    let possible = wanted.iter().filter(|(is_possible, ..)| *is_possible);
+    let hints = possible.filter_map(|&(_, action, word)| hint(app, Context::Files, &[action], word));
     let path = entry.filter(|_| is_reading).map(|entry| &entry.path).or(browser.folder.as_ref());
     let title = format!("{}:{}", browser.target.reference(), path.map_or("", String::as_str));
     let inside = fill(app, &title, hints.collect(), canvas);
@@ -50,15 +45,15 @@ pub fn draw(app: &App, browser: &Browser, canvas: &mut Canvas) {
         (_, Some(it)) => Some(Line::styled(format!("{}: {}", it.title, amount(it)), theme.warning)),
         _ => None,
     };
-    let [main, bottom] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(note.is_some().into())]).areas(inside);
+    let note_height = Constraint::Length(note.is_some().into());
+    let [main, bottom] = Layout::vertical([Constraint::Fill(1), note_height]).areas(inside);
     canvas.lines(note, bottom);
     if is_reading {
         draw_preview(app, browser, main, canvas);
-    } else if main.width < LEAST_WIDTH_FOR_PREVIEW {
+    } else if main.width < MIN_WIDTH_FOR_PREVIEW {
         draw_entries(app, browser, main, canvas);
     } else {
-        let list_width = Constraint::Length(MOST_LIST_WIDTH.min(main.width * 9 / 20));
+        let list_width = Constraint::Length(MAX_LIST_WIDTH.min(main.width * 9 / 20));
         let [list, rule, preview] =
             Layout::horizontal([list_width, Constraint::Length(3), Constraint::Fill(1)]).areas(main);
         draw_entries(app, browser, list, canvas);
@@ -112,8 +107,7 @@ fn draw_preview(app: &App, browser: &Browser, area: Rect, canvas: &mut Canvas) {
 }
 
 fn facts(app: &App, entry: &Entry) -> String {
-    let age = entry
-        .modified
-        .map(|at| format!(" · changed {} ago", brief_duration(app.shared.now.duration_since(at))));
-    format!("{} · mode {:03o}{}", entry.kind.as_str(), entry.mode, age.unwrap_or_default())
+    let age = entry.modified.map(|at| brief_duration(app.shared.now.duration_since(at)));
+    let changed = age.map(|age| format!(" · changed {age} ago")).unwrap_or_default();
+    format!("{} · mode {:03o}{changed}", entry.kind.as_str(), entry.mode)
 }

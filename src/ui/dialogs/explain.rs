@@ -18,18 +18,13 @@ pub fn draw(app: &App, pane: PaneId, canvas: &mut Canvas) {
     let mut lines = vec![Line::default(), state.into(), Line::default()];
     for (index, reason) in pane.watch.explain(&app.shared.agents.rules).iter().enumerate() {
         let indent = if index == 0 { "" } else { "  " };
-        lines.extend(
-            text::wrap(reason, width.saturating_sub(2)).iter().map(|piece| format!("{indent}{piece}").into()),
-        );
+        let pieces = text::wrap(reason, width.saturating_sub(2));
+        lines.extend(pieces.iter().map(|piece| Line::from(format!("{indent}{piece}"))));
     }
     let title = pane.screen.lock().title().to_owned();
-    let title = vec![
-        Span::styled("Its title: ", theme.muted),
-        if title.is_empty() { "none".into() } else { title.into() },
-    ];
+    let title = Span::raw(if title.is_empty() { "none".to_owned() } else { title });
+    let title = vec![Span::styled("Its title: ", theme.muted), title];
     let advice = Line::styled("Add or replace rules under [agents.rules] in config.toml.", theme.muted);
     lines.extend([Line::default(), title.into(), advice]);
-    let frame = Frame { title: &pane.reference(), style: theme.accent, hints: vec![("esc".into(), "close")] };
-    let inside = frame.draw(app, (WIDTH, lines.len()), canvas);
-    canvas.lines(lines, inside);
+    Frame::new(app, &pane.reference(), vec![("esc".into(), "close")]).draw_lines(WIDTH, lines, canvas);
 }

@@ -27,11 +27,12 @@ pub struct Fields<'a> {
 }
 
 impl Fields<'_> {
-    pub(super) fn draw(self, app: &App, frame: Frame, canvas: &mut Canvas) {
+    pub(super) fn draw(self, frame: Frame, canvas: &mut Canvas) {
+        let app = frame.app;
         let mut note = text::wrap(&self.note.0, Frame::width(app, WIDTH));
         // Two rows at least, so that the form holds still as the focus moves.
         note.resize(note.len().max(2), String::new());
-        let inside = frame.draw(app, (WIDTH, self.rows.len() + note.len() + 2), canvas);
+        let inside = frame.draw((WIDTH, self.rows.len() + note.len() + 2), canvas);
         let longest = self.rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         let indent = longest.max(SHORTEST_LABEL) as u16 + AROUND_LABEL;
         // On a low screen the note stays, and the fields scroll.

@@ -6,14 +6,13 @@ use super::fields::{Fields, Value};
 use super::{Canvas, Frame, hint, hints};
 use crate::app::App;
 use crate::app::action::Action;
-use crate::app::action::DialogAction::{self, Abort, Cancel, Submit};
+use crate::app::action::DialogAction::{Abort, Cancel, NextChoice, NextField, PreviousChoice, Submit};
 use crate::app::dialogs::account_form::{AccountForm, FIELDS};
 use crate::app::dialogs::form::{Form, NO_PRESET, Part};
 use crate::config::Context;
 use crate::fleet::providers;
 use crate::model::{CreateField, Field, clean, shorten};
 
-const NEXT_FIELD: DialogAction = DialogAction::Field { forward: true };
 const LONGEST_CATALOGUE: usize = 110;
 const UNPROTECTED_GIT: &str =
     "The agent can commit, and git on this machine will trust what it writes, commands included";
@@ -28,9 +27,9 @@ pub fn draw_sandbox(app: &App, form: &Form, canvas: &mut Canvas) {
     };
     let mut hints = match form.creation {
         Some(_) => hints(app, Context::Form, &[(Cancel, "go on in the background"), (Abort, "stop waiting")]),
-        None => hints(app, Context::Form, &[(Submit, "create"), (NEXT_FIELD, "next"), (Cancel, "cancel")]),
+        None => hints(app, Context::Form, &[(Submit, "create"), (NextField, "next"), (Cancel, "cancel")]),
     };
-    let choices = [false, true].map(|forward| Action::Dialog(DialogAction::Choice { forward }));
+    let choices = [PreviousChoice, NextChoice].map(Action::Dialog);
     if let Some(hint) = hint(app, Context::Form, &choices, "preset")
         && form.creation.is_none()
         && form.arrows_choose_preset()
@@ -43,45 +42,34 @@ pub fn draw_sandbox(app: &App, form: &Form, canvas: &mut Canvas) {
             let chosen = form.preset().map_or(NO_PRESET, |preset| &preset.name);
             ("preset", Value::Choice { all: form.preset_names(), chosen })
         }
-        Part::Field(create_field) if create_field.choices.is_empty() => (
-            create_field.field.name(),
-            Value::Text(form.input(create_field.field).cloned().unwrap_or_default()),
-        ),
-        Part::Field(create_field) => (
-            create_field.field.name(),
-            Value::Choice { all: create_field.choices.to_vec(), chosen: form.value(create_field) },
-        ),
+        Part::Field(&CreateField { field, choices: [], .. }) => {
+            (field.name(), Value::Text(form.input(field).cloned().unwrap_or_default()))
+        }
+        Part::Field(create_field) => {
+            let all = create_field.choices.to_vec();
+            (create_field.field.name(), Value::Choice { all, chosen: form.value(create_field) })
+        }
     };
-    let fields = Fields {
-        rows: form.parts().map(row).collect(),
-        focus: form.focus,
-        is_busy: form.creation.is_some(),
-        note,
-    };
-    fields.draw(app, Frame { title: "New sandbox", style: theme.accent, hints }, canvas);
+    let rows = form.parts().map(row).collect();
+    let fields = Fields { rows, focus: form.focus, is_busy: form.creation.is_some(), note };
+    fields.draw(Frame::new(app, "New sandbox", hints), canvas);
 }
 
 fn help(form: &Form) -> String {
-    match (form.focused(), form.preset()) {
-        (_, Some(preset)) if form.arrows_choose_preset() => clean(&preset.about),
-        (Part::Account, _) => "Where it runs. Left and right choose".into(),
-        (Part::Preset, _) => "What to set up and launch in it. Left and right choose".into(),
-        (Part::Field(create_field), _)
-            if create_field.field == Field::Image && !form.catalogue().is_empty() =>
-        {
-            format!(
-                "Type one, or choose with left and right: {}",
-                shorten(&form.catalogue().join(", "), LONGEST_CATALOGUE)
-            )
+    let create_field = match (form.focused(), form.preset()) {
+        (_, Some(preset)) if form.arrows_choose_preset() => return clean(&preset.about),
+        (Part::Account, _) => return "Where it runs. Left and right choose".into(),
+        (Part::Preset, _) => return "What to set up and launch in it. Left and right choose".into(),
+        (Part::Field(create_field), _) => create_field,
+    };
+    match (create_field.field, form.protects_git()) {
+        (Field::Image, _) if !form.catalogue().is_empty() => {
+            let images = shorten(&form.catalogue().join(", "), LONGEST_CATALOGUE);
+            format!("Type one, or choose with left and right: {images}")
         }
-        (Part::Field(create_field), _) if matches!(create_field.field, Field::Mount | Field::ProtectGit) => {
-            match form.protects_git() {
-                Some(true) => CreateField::PROTECT_GIT.help.into(),
-                Some(false) => UNPROTECTED_GIT.into(),
-                None => create_field.help.into(),
-            }
-        }
-        (Part::Field(create_field), _) => create_field.help.into(),
+        (Field::Mount | Field::ProtectGit, Some(true)) => CreateField::PROTECT_GIT.help.into(),
+        (Field::Mount | Field::ProtectGit, Some(false)) => UNPROTECTED_GIT.into(),
+        _ => create_field.help.into(),
     }
 }
 
@@ -97,8 +85,7 @@ pub fn draw_account(app: &App, form: &AccountForm, canvas: &mut Canvas) {
     let provider = Value::Choice { all: providers().collect(), chosen: form.provider() };
     let values = [provider, Value::Text(name), Value::Text(url), Value::Text(masked)];
     let rows = FIELDS.iter().map(|(label, _)| *label).zip(values).collect();
-    let hints =
-        hints(app, Context::Form, &[(Submit, "check and save"), (NEXT_FIELD, "next"), (Cancel, "cancel")]);
+    let wanted = [(Submit, "check and save"), (NextField, "next"), (Cancel, "cancel")];
     let fields = Fields { rows, focus: form.focus, is_busy: form.is_checking, note };
-    fields.draw(app, Frame { title: "Add an account", style: theme.accent, hints }, canvas);
+    fields.draw(Frame::new(app, "Add an account", hints(app, Context::Form, &wanted)), canvas);
 }

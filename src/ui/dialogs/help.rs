@@ -10,11 +10,11 @@ use crate::app::dialogs::help::{COLUMN_WIDTH, Help, HelpLine};
 pub fn draw(app: &App, help: &Help, canvas: &mut Canvas) {
     let theme = &app.theme;
     let columns = help.columns(&app.shared);
-    let most_scrolled = help.most_scrolled(&app.shared);
-    let more = (most_scrolled > 0).then(|| ("↓ ↑".into(), "more"));
+    let max_scroll = help.max_scroll(&app.shared);
+    let more = (max_scroll > 0).then(|| ("↓ ↑".into(), "more"));
     let hints = more.into_iter().chain([("esc".into(), "close")]).collect();
     let size = (columns.len() as u16 * COLUMN_WIDTH, help.height(&app.shared));
-    let inside = Frame { title: "Keys", style: theme.accent, hints }.draw(app, size, canvas);
+    let inside = Frame::new(app, "Keys", hints).draw(size, canvas);
     let line = |line: &HelpLine| match line {
         HelpLine::Heading(heading) => Line::styled(heading.clone(), theme.heading),
         HelpLine::Binding { keys, description } => {
@@ -24,6 +24,6 @@ pub fn draw(app: &App, help: &Help, canvas: &mut Canvas) {
     };
     for (column, x) in columns.iter().zip((inside.x..).step_by(COLUMN_WIDTH.into())) {
         let area = Rect { x, width: COLUMN_WIDTH - 1, ..inside }.intersection(inside);
-        canvas.lines(column.iter().skip(help.scrolled.min(most_scrolled)).map(line), area);
+        canvas.lines(column.iter().skip(help.scrolled.min(max_scroll)).map(line), area);
     }
 }

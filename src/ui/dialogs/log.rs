@@ -25,11 +25,10 @@ pub fn draw(app: &App, view: &LogView, canvas: &mut Canvas) {
     let body = app.shared.body();
     let rows = LogView::rows(body);
     let visible = view.visible(rows);
+    let has_no_match = !view.query.value().is_empty() && view.found.is_none();
     let state = match &view.end {
         Some(Err(error)) => Span::styled(clean(&error.to_string()), theme.danger),
-        _ if !view.query.value().is_empty() && view.found.is_none() => {
-            Span::styled("no match", theme.warning)
-        }
+        _ if has_no_match => Span::styled("no match", theme.warning),
         _ if !view.is_following() => format!("line {} of {}", visible.end, view.lines.len()).into(),
         Some(Ok(())) => Span::styled("ended", theme.muted),
         None => Span::styled("following", theme.good),
@@ -40,10 +39,8 @@ pub fn draw(app: &App, view: &LogView, canvas: &mut Canvas) {
     if view.lines.is_empty() {
         canvas.line(Span::styled("No lines so far.", theme.muted), rows);
     }
-    canvas.lines(
-        (visible.start..view.lines.len()).flat_map(|index| log_rows(app, view, index, rows.width)),
-        rows,
-    );
+    let lines = (visible.start..view.lines.len()).flat_map(|index| log_rows(app, view, index, rows.width));
+    canvas.lines(lines, rows);
 
     let status = Rect { x: 1, y: body.bottom(), height: 1, ..body }.intersection(app.shared.area);
     if view.is_typing {
@@ -63,9 +60,8 @@ fn log_rows<'a>(app: &App, view: &'a LogView, index: usize, width: u16) -> Vec<L
     let row = |row: Range<usize>| {
         let mut spans = Vec::new();
         let mut done = row.start;
-        for found in
-            matches.iter().map(|it| it.start.max(row.start)..it.end.min(row.end)).filter(|it| !it.is_empty())
-        {
+        let clipped = matches.iter().map(|it| it.start.max(row.start)..it.end.min(row.end));
+        for found in clipped.filter(|it| !it.is_empty()) {
             spans.push(Span::raw(&text[done..found.start]));
             done = found.end;
             spans.push(Span::styled(&text[found], app.theme.search_match));

@@ -21,7 +21,7 @@ use crate::app::App;
 use crate::app::action::Action;
 use crate::app::action::DialogAction::{self, Cancel, Submit};
 use crate::app::dialogs::Dialog;
-use crate::config::Context;
+use crate::config::{Context, Theme};
 use crate::model::{clean, shorten};
 
 /// The border, and a margin inside it.
@@ -48,7 +48,7 @@ fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
         Dialog::ConfirmSnapshot(request) => confirm::draw_snapshot(app, request, canvas),
         Dialog::Create(form) => form::draw_sandbox(app, form, canvas),
         Dialog::Account(form) => form::draw_account(app, form, canvas),
-        Dialog::Overview { selected } => super::preview::draw_overview(app, *selected, canvas),
+        Dialog::Overview(selected) => super::preview::draw_overview(app, *selected, canvas),
         Dialog::Explain(pane) => explain::draw(app, *pane, canvas),
         Dialog::Pick(picker) => picker::draw(app, picker, canvas),
         Dialog::Port(prompt) => picker::draw_ports(app, prompt, canvas),
@@ -58,10 +58,9 @@ fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
         Dialog::Progress(op) => transfer::draw_progress(app, *op, canvas),
         Dialog::Image(offer) => transfer::draw_offer(app, offer, canvas),
         Dialog::Results => results::draw(app, canvas),
-        Dialog::Rename { name, .. } => {
+        Dialog::Rename(_, name) => {
             let hints = hints(app, Context::Form, &[(Submit, "rename"), (Cancel, "cancel")]);
-            let inside =
-                Frame { title: "Name this tab", style: app.theme.accent, hints }.draw(app, (40, 1), canvas);
+            let inside = Frame::new(app, "Name this tab", hints).draw((40, 1), canvas);
             canvas.input(name, inside);
         }
     }
@@ -82,7 +81,7 @@ fn hint<'a>(app: &App, context: Context, actions: &[Action], word: &'a str) -> O
 /// A frame that takes all the room there is.
 fn fill(app: &App, title: &str, hints: Vec<Hint>, canvas: &mut Canvas) -> Rect {
     let size = (Frame::width(app, u16::MAX), app.shared.body().height.into());
-    Frame { title, style: app.theme.accent, hints }.draw(app, size, canvas)
+    Frame::new(app, title, hints).draw(size, canvas)
 }
 
 /// A field with a prompt before it, on the first row of `area`.
@@ -92,36 +91,45 @@ fn draw_field(app: &App, input: &Input, area: Rect, canvas: &mut Canvas) {
 }
 
 struct Frame<'a> {
+    app: &'a App,
     title: &'a str,
     style: Style,
     hints: Vec<Hint<'a>>,
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    fn new(app: &'a App, title: &'a str, hints: Vec<Hint<'a>>) -> Self {
+        Self { app, title, style: app.theme.accent, hints }
+    }
+
     /// How wide the inside will be, so that text can be wrapped before its height is asked for.
     fn width(app: &App, wanted: u16) -> u16 {
         wanted.min(app.shared.body().width.saturating_sub(2 * MARGIN.horizontal))
     }
 
     /// Returns the inside, which is smaller than asked for if the screen is.
-    fn draw(&self, app: &App, (width, height): (u16, usize), canvas: &mut Canvas) -> Rect {
+    fn draw(&self, (width, height): (u16, usize), canvas: &mut Canvas) -> Rect {
+        let app = self.app;
+        let body = app.shared.body();
         let height = u16::try_from(height).unwrap_or(u16::MAX).saturating_add(2 * MARGIN.vertical);
-        let area = app
-            .shared
-            .body()
-            .centered(Constraint::Length(width + 2 * MARGIN.horizontal), Constraint::Length(height));
+        let area =
+            body.centered(Constraint::Length(width + 2 * MARGIN.horizontal), Constraint::Length(height));
         let hints = text::hints(&app.theme, self.hints.iter().cloned(), area.width.saturating_sub(5));
-        let footer: Line = [" ".into()]
-            .into_iter()
-            .chain(hints)
-            .chain([" ".into(), Span::styled("─", self.style)])
-            .collect();
-        let theme = crate::config::Theme { border: self.style, ..app.theme.clone() };
+        let end = [" ".into(), Span::styled("─", self.style)];
+        let footer: Line = [" ".into()].into_iter().chain(hints).chain(end).collect();
+        let theme = Theme { border: self.style, ..app.theme.clone() };
         let title = shorten(&clean(self.title), area.width.saturating_sub(AROUND_TITLE).into());
         let block = text::panel(&theme, vec![Span::styled(title, theme.heading)]);
-        canvas.style(app.shared.body(), theme.muted);
+        canvas.style(body, theme.muted);
         canvas.clear(area);
         canvas.render(block.title_bottom(footer.style(Style::reset()).right_aligned()), area);
         area.inner(MARGIN)
+    }
+
+    /// Draws a frame as high as `lines`, with them inside it.
+    fn draw_lines(&self, width: u16, lines: Vec<Line<'_>>, canvas: &mut Canvas) -> Rect {
+        let inside = self.draw((width, lines.len()), canvas);
+        canvas.lines(lines, inside);
+        inside
     }
 }

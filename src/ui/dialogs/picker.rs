@@ -16,8 +16,8 @@ use crate::ops::PortAction;
 
 const WIDTH: u16 = 70;
 const PORTS_WIDTH: u16 = 64;
-const MOST_SUGGESTIONS: usize = 12;
-const MOST_ROWS: usize = 16;
+const MAX_SUGGESTIONS: usize = 12;
+const MAX_ROWS: usize = 16;
 /// A space on either side.
 const AROUND_DETAIL: usize = 2;
 
@@ -29,8 +29,8 @@ pub fn draw(app: &App, picker: &Picker, canvas: &mut Canvas) {
     };
     let hints = hints(app, Context::Picker, wanted);
     // Its height follows all the items, so that it holds still while the query is typed.
-    let size = (WIDTH, picker.item_count().clamp(1, MOST_ROWS) + 1);
-    let inside = Frame { title: picker.title, style: theme.accent, hints }.draw(app, size, canvas);
+    let size = (WIDTH, picker.item_count().clamp(1, MAX_ROWS) + 1);
+    let inside = Frame::new(app, picker.title, hints).draw(size, canvas);
     draw_field(app, &picker.query, inside, canvas);
     let rows = Rect { y: inside.y + 1, height: inside.height.saturating_sub(1), ..inside };
     if picker.pick().is_none() {
@@ -61,10 +61,10 @@ pub fn draw_ports(app: &App, prompt: &PortPrompt, canvas: &mut Canvas) {
         _ => Span::styled("Type a port.", theme.muted),
     };
     let title = format!("{}{} which port of {}?", verb[..1].to_uppercase(), &verb[1..], prompt.name);
-    let hints =
-        hints(app, Context::Picker, &[(Submit, verb.split(' ').next().unwrap_or(verb)), (Cancel, "cancel")]);
-    let size = (PORTS_WIDTH, prompt.suggestions.len().min(MOST_SUGGESTIONS) + 2);
-    let inside = Frame { title: &title, style: theme.accent, hints }.draw(app, size, canvas);
+    let first_word = verb.split(' ').next().unwrap_or(verb);
+    let hints = hints(app, Context::Picker, &[(Submit, first_word), (Cancel, "cancel")]);
+    let size = (PORTS_WIDTH, prompt.suggestions.len().min(MAX_SUGGESTIONS) + 2);
+    let inside = Frame::new(app, &title, hints).draw(size, canvas);
     let [field, rows, footer] =
         Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(inside);
     draw_field(app, &prompt.typed, field, canvas);

@@ -7,23 +7,22 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Canvas, fill, hint, hints};
 use crate::app::App;
-use crate::app::action::DialogAction::{Background, Cancel, ScrollOutput};
+use crate::app::action::DialogAction::{Background, Cancel, ScrollUp};
 use crate::app::action::{Action, Direction, Motion};
 use crate::config::Context;
 use crate::model::{clean, shorten};
 use crate::ops::CommandOutcome;
 
 pub fn draw(app: &App, canvas: &mut Canvas) {
-    let (theme, Some(run)) = (&app.theme, &app.commands.run) else { return };
+    let Some(run) = &app.commands.run else { return };
+    let theme = &app.theme;
     let wanted = match run.unfinished() {
-        0 => [(ScrollOutput { up: true }, "scroll"), (Cancel, "close")],
+        0 => [(ScrollUp, "scroll"), (Cancel, "close")],
         _ => [(Cancel, "interrupt"), (Background, "go on in the background")],
     };
     let steps = [Direction::Down, Direction::Up].map(|direction| Action::Move(Motion::Step(direction)));
-    let hints = hint(app, Context::Dashboard, &steps, "choose")
-        .into_iter()
-        .chain(hints(app, Context::Progress, &wanted))
-        .collect();
+    let choose = hint(app, Context::Dashboard, &steps, "choose");
+    let hints = choose.into_iter().chain(hints(app, Context::Progress, &wanted)).collect();
     let inside = fill(app, &format!("$ {}", run.command), hints, canvas);
     let rows = Constraint::Length(run.results.len().min(usize::from(inside.height / 2).max(1)) as u16);
     let [list, rule, output] =

@@ -1,9 +1,8 @@
 //! The small dialogs around a copy or a command: asking for a line, progress, and an offer to upload.
 
-use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, Frame, Hint, draw_field, hints, text};
+use super::{Canvas, Frame, draw_field, hints, text};
 use crate::app::App;
 use crate::app::action::DialogAction::{Background, Cancel, No, Submit, Yes};
 use crate::app::dialogs::confirm::ImageOffer;
@@ -15,53 +14,34 @@ use crate::ops::{OpId, Target, Wanted};
 
 const WIDTH: u16 = 60;
 
-fn draw_lines(app: &App, title: &str, hints: Vec<Hint>, lines: Vec<Line<'_>>, canvas: &mut Canvas) -> Rect {
-    let inside = Frame { title, style: app.theme.accent, hints }.draw(app, (WIDTH, lines.len()), canvas);
-    canvas.lines(lines, inside);
-    inside
-}
-
 pub fn draw_prompt(app: &App, prompt: &Prompt, canvas: &mut Canvas) {
     const WHERE: &str =
         "Name a folder here, or leave it empty for the current one. Nothing in it is replaced.";
-    let (title, verb, note, targets) = match &prompt.question {
-        Question::Save(targets, wanted) => (
-            format!("Save the files of {}", name_all(targets)),
-            "save",
-            format!("{} {WHERE}", what_is_saved(targets, wanted)),
-            &targets[..],
-        ),
-        Question::Download(_, entry) => {
-            (format!("Download {}", entry.name()), "download", WHERE.into(), &[][..])
+    let (title, verb, note) = match &prompt.question {
+        Question::Save(targets, wanted) => {
+            let note = format!("{} {WHERE}", what_is_saved(targets, wanted));
+            (format!("Save the files of {}", name_all(targets)), "save", note)
         }
-        Question::Upload(_, folder) => (
-            format!("Upload to {folder}"),
-            "upload",
-            "Name a file or folder here. Files of the same name are replaced.".into(),
-            &[][..],
-        ),
-        Question::Command(targets) => (
-            format!("Run a command in {}", name_all(targets)),
-            "run",
-            "It is read by sh, in the folder where shells start.".into(),
-            &targets[..],
-        ),
+        Question::Download(_, entry) => (format!("Download {}", entry.name()), "download", WHERE.into()),
+        Question::Upload(_, folder) => {
+            let note = "Name a file or folder here. Files of the same name are replaced.";
+            (format!("Upload to {folder}"), "upload", note.into())
+        }
+        Question::Command(targets) => {
+            let note = "It is read by sh, in the folder where shells start.";
+            (format!("Run a command in {}", name_all(targets)), "run", note.into())
+        }
     };
-    let theme = &app.theme;
-    let width = Frame::width(app, WIDTH);
     let mut lines = vec![Line::default(); 2];
-    lines.extend(text::wrap(&note, width).into_iter().map(|line| Line::styled(line, theme.muted)));
-    lines.extend(targets.iter().filter_map(|target| {
-        let reason = target.sandbox.check_exec().err()?;
-        Some(Line::styled(format!("Not {}: {reason}", target.reference()), theme.warning))
-    }));
-    let inside = draw_lines(
-        app,
-        &title,
-        hints(app, Context::Form, &[(Submit, verb), (Cancel, "cancel")]),
-        lines,
-        canvas,
-    );
+    lines.extend(text::wrap_styled(&note, Frame::width(app, WIDTH), app.theme.muted));
+    if let Question::Save(targets, _) | Question::Command(targets) = &prompt.question {
+        lines.extend(targets.iter().filter_map(|target| {
+            let reason = target.sandbox.check_exec().err()?;
+            Some(Line::styled(format!("Not {}: {reason}", target.reference()), app.theme.warning))
+        }));
+    }
+    let hints = hints(app, Context::Form, &[(Submit, verb), (Cancel, "cancel")]);
+    let inside = Frame::new(app, &title, hints).draw_lines(WIDTH, lines, canvas);
     draw_field(app, &prompt.input, inside, canvas);
 }
 
@@ -87,7 +67,7 @@ pub fn draw_progress(app: &App, op: OpId, canvas: &mut Canvas) {
         lines.insert(1, vec![Span::styled("━".repeat(filled), theme.accent), rest].into());
     }
     let hints = hints(app, Context::Progress, &[(Cancel, "cancel"), (Background, "go on in the background")]);
-    draw_lines(app, &transfer.title, hints, lines, canvas);
+    Frame::new(app, &transfer.title, hints).draw_lines(WIDTH, lines, canvas);
 }
 
 pub fn amount(transfer: &Transfer) -> String {
@@ -100,12 +80,12 @@ pub fn amount(transfer: &Transfer) -> String {
 
 pub fn draw_offer(app: &App, ImageOffer { target, pasted, size }: &ImageOffer, canvas: &mut Canvas) {
     let name = clean(&pasted.file.file_name().unwrap_or_default().to_string_lossy());
-    let note =
-        format!("It is on this machine. A copy goes to {}, and its path is pasted.", target.reference());
-    let mut lines =
-        vec![Line::default(), Line::styled(format!("{name}, {}", brief_bytes(*size)), app.theme.heading)];
+    let reference = target.reference();
+    let note = format!("It is on this machine. A copy goes to {reference}, and its path is pasted.");
+    let heading = Line::styled(format!("{name}, {}", brief_bytes(*size)), app.theme.heading);
+    let mut lines = vec![Line::default(), heading];
     lines.extend(text::wrap(&note, Frame::width(app, WIDTH)).into_iter().map(Line::from));
     lines.push(Line::default());
     let hints = hints(app, Context::Confirm, &[(Yes, "upload"), (No, "paste as it is"), (Cancel, "cancel")]);
-    draw_lines(app, "Upload this image?", hints, lines, canvas);
+    Frame::new(app, "Upload this image?", hints).draw_lines(WIDTH, lines, canvas);
 }

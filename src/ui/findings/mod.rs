@@ -23,9 +23,8 @@ pub fn endpoints(app: &App, row: &Row) -> Vec<Entry> {
     let mut entries = match &findings.endpoints {
         _ if !row.sandbox.capabilities.endpoints => Vec::new(),
         None if !row.sandbox.capabilities.lists_endpoints_freely() => {
-            let hint =
-                probe_key(app).map(|key| Entry::new("endpoints", format!("{key} lists them"), theme.muted));
-            hint.into_iter().collect()
+            let hint = |key| Entry::new("endpoints", format!("{key} lists them"), theme.muted);
+            probe_key(app).map(hint).into_iter().collect()
         }
         None => vec![Entry::new("endpoints", "loading…", theme.muted)],
         Some(Err(error)) => vec![Entry::new("endpoints", clean(&error.to_string()), theme.danger)],
@@ -54,16 +53,13 @@ fn endpoint(app: &App, endpoint: &Endpoint, findings: &Findings) -> Entry {
 pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
     let theme = &app.theme;
     let findings = &app.inspector.findings;
+    let note = |text: String| vec![Entry::new("usage", text, theme.muted)];
     let mut entries = match (&findings.metrics_problem, findings.readings.back()) {
-        (Some(problem), _) => vec![Entry::new("usage", format!("unknown: {}", clean(problem)), theme.muted)],
+        (Some(problem), _) => note(format!("unknown: {}", clean(problem))),
         (None, Some(latest)) => gauges(row, findings, latest),
         (None, None) => match (probe_key(app), metrics_touch(&row.sandbox)) {
-            (Some(key), Some(Touch::KeepsAwake)) => {
-                vec![Entry::new("usage", format!("{key} reads it, which keeps it awake"), theme.muted)]
-            }
-            (Some(key), Some(Touch::Recorded)) => {
-                vec![Entry::new("usage", format!("{key} reads it, by running a command"), theme.muted)]
-            }
+            (Some(key), Some(Touch::KeepsAwake)) => note(format!("{key} reads it, which keeps it awake")),
+            (Some(key), Some(Touch::Recorded)) => note(format!("{key} reads it, by running a command")),
             _ => Vec::new(),
         },
     };
@@ -71,13 +67,13 @@ pub fn usage(app: &App, row: &Row) -> Vec<Entry> {
         Some(program) => format!("{port} {program}"),
         None => port.to_string(),
     };
-    entries.extend(findings.listeners.as_ref().map(|listeners| match listeners {
-        Err(error) => Entry::new("listening", format!("unknown: {}", clean(&error.to_string())), theme.muted),
-        Ok(all) if all.is_empty() => Entry::new("listening", "nothing", theme.muted),
-        Ok(all) => {
-            Entry::new("listening", all.iter().map(describe).collect::<Vec<_>>().join(", "), Style::new())
-        }
-    }));
+    let (listening, style) = match &findings.listeners {
+        None => return entries,
+        Some(Err(error)) => (format!("unknown: {}", clean(&error.to_string())), theme.muted),
+        Some(Ok(all)) if all.is_empty() => ("nothing".into(), theme.muted),
+        Some(Ok(all)) => (all.iter().map(describe).collect::<Vec<_>>().join(", "), Style::new()),
+    };
+    entries.push(Entry::new("listening", listening, style));
     entries
 }
 
@@ -89,7 +85,6 @@ fn probe_key(app: &App) -> Option<String> {
 }
 
 fn gauges(row: &Row, findings: &Findings, latest: &Metrics) -> Vec<Entry> {
-    let whose = if latest.of_host { "host " } else { "" };
     let limit = latest.memory_limit_bytes;
     let cpu = latest.cpu_percent.map(|percent| {
         let all = findings.readings.iter().map(|it| it.cpu_percent);
@@ -100,10 +95,11 @@ fn gauges(row: &Row, findings: &Findings, latest: &Metrics) -> Vec<Entry> {
         let of = limit.map(|limit| format!(" of {}", brief_bytes(limit))).unwrap_or_default();
         format!("{} {}{of}", sparkline(all, limit.unwrap_or(0) as f64), brief_bytes(bytes))
     });
-    let entry = |(label, value): (_, Option<String>)| {
-        Entry::new(format!("{whose}{label}"), value.unwrap_or("unknown".into()), Style::new())
+    let entry = |label: &str, value: Option<String>| {
+        Entry::new(label, value.unwrap_or("unknown".into()), Style::new())
     };
-    [("cpu", cpu), (if latest.of_host { "mem" } else { "memory" }, memory)].map(entry).into()
+    let (cpu_label, memory_label) = if latest.of_host { ("host cpu", "host mem") } else { ("cpu", "memory") };
+    vec![entry(cpu_label, cpu), entry(memory_label, memory)]
 }
 
 /// A full bar stands for `full`, or for the largest value if that is more.

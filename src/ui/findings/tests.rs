@@ -34,13 +34,9 @@ impl Dashboard {
             settings: true,
             ..Capabilities::default()
         };
-        let sandbox = Sandbox {
-            id: "1".into(),
-            name: "web".into(),
-            state: State::Running,
-            capabilities,
-            ..Sandbox::default()
-        };
+        let state = State::Running;
+        let sandbox =
+            Sandbox { id: "1".into(), name: "web".into(), state, capabilities, ..Sandbox::default() };
         for listing in [Listing::Page(vec![sandbox]), Listing::Ended(Ok(Vec::new()))] {
             dashboard.update(Event::Listed { account: "work".into(), ticket: 0, listing });
         }
@@ -59,12 +55,12 @@ impl Dashboard {
         effects
     }
 
-    fn hear(&mut self, update: Update) -> Vec<Effect> {
+    fn receive(&mut self, update: Update) -> Vec<Effect> {
         self.update(Event::Op(self.op, update))
     }
 
     fn find(&mut self, finding: Finding) {
-        self.hear(Update::Finding(finding));
+        self.receive(Update::Finding(finding));
     }
 
     fn press(&mut self, keys: &str) -> Vec<Effect> {
@@ -102,13 +98,10 @@ fn endpoints() -> Vec<Endpoint> {
 
 fn started(effects: Vec<Effect>) -> Option<SandboxOp> {
     effects.into_iter().find_map(|effect| match effect {
-        Effect::Start(_, op) => {
-            if let Op::On(_, op) = *op {
-                Some(op)
-            } else {
-                None
-            }
-        }
+        Effect::Start(_, op) => match *op {
+            Op::On(_, op) => Some(op),
+            _ => None,
+        },
         _ => None,
     })
 }
@@ -124,20 +117,13 @@ fn the_panel_shows_what_was_found_and_no_secret() {
     for (cpu_percent, gibibytes) in [(Some(5.0), 1), (None, 2), (Some(100.0), 4), (Some(40.0), 3)] {
         let memory_bytes = Some(gibibytes << 30);
         let memory_limit_bytes = Some(8 << 30);
-        dashboard.find(Finding::Metrics(Ok(Metrics {
-            cpu_percent,
-            memory_bytes,
-            memory_limit_bytes,
-            of_host: true,
-        })));
+        let metrics = Metrics { cpu_percent, memory_bytes, memory_limit_bytes, of_host: true };
+        dashboard.find(Finding::Metrics(Ok(metrics)));
     }
     let listener = Listener { port: 3000, address: [0, 0, 0, 0].into(), program: Some("node".into()) };
     dashboard.find(Finding::Listeners(Ok(vec![listener])));
-    dashboard.find(Finding::Settings(Ok(vec![Setting {
-        kind: "variable",
-        name: "MODE".into(),
-        value: Some("d\x1bev".into()),
-    }])));
+    let setting = Setting { kind: "variable", name: "MODE".into(), value: Some("d\x1bev".into()) };
+    dashboard.find(Finding::Settings(Ok(vec![setting])));
     assert!(!dashboard.screen().contains("hush"));
     insta::assert_snapshot!(dashboard.panel());
 }
@@ -147,7 +133,7 @@ fn a_chosen_endpoint_is_fetched_afresh_and_its_signature_is_never_shown() {
     let mut dashboard = Dashboard::new(80, 10);
     assert!(matches!(started(dashboard.press("y")), Some(SandboxOp::Inspect(InspectOp::ListPorts))));
     dashboard.find(Finding::Endpoints(Ok(endpoints())));
-    dashboard.hear(Update::Done(Ok(Outcome::Nothing)));
+    dashboard.receive(Update::Done(Ok(Outcome::Nothing)));
     assert!(started(dashboard.press("x enter")).is_none());
     assert!(dashboard.screen().contains("expected a port"));
     dashboard.press("down");
@@ -158,7 +144,7 @@ fn a_chosen_endpoint_is_fetched_afresh_and_its_signature_is_never_shown() {
         panic!("nothing was asked")
     };
     assert_eq!(mapping.service, Service::Port(4000));
-    let effects = dashboard.hear(Update::Done(Ok(Outcome::Endpoint(endpoints().remove(1)))));
+    let effects = dashboard.receive(Update::Done(Ok(Outcome::Endpoint(endpoints().remove(1)))));
     assert!(matches!(&effects[..], [Effect::Copy(url)] if url == "https://4000-hush.box.test/"));
     assert!(dashboard.screen().contains("copied (a signed URL)"));
 }
@@ -170,22 +156,20 @@ fn code_server_is_exposed_only_with_consent_and_its_password_is_copied_unseen() 
     let found = || Outcome::Endpoint(endpoints().remove(2));
     dashboard.app.shared.is_read_only = true;
     dashboard.press("E C");
-    dashboard.hear(reached(Outcome::Nothing));
+    dashboard.receive(reached(Outcome::Nothing));
     assert!(dashboard.app.view.dialogs.is_empty() && dashboard.screen().contains("is read-only"));
     dashboard.app.shared.is_read_only = false;
     dashboard.press("C");
-    assert!(dashboard.hear(reached(Outcome::Nothing)).is_empty());
+    assert!(dashboard.receive(reached(Outcome::Nothing)).is_empty());
     assert!(dashboard.screen().contains("may be open to anybody"));
-    assert!(matches!(
-        started(dashboard.press("enter")),
-        Some(SandboxOp::Port(PortAction::Expose, Mapping::CODE_SERVER))
-    ));
-    let next = started(dashboard.hear(reached(found())));
+    let asked = started(dashboard.press("enter"));
+    assert!(matches!(asked, Some(SandboxOp::Port(PortAction::Expose, Mapping::CODE_SERVER))));
+    let next = started(dashboard.receive(reached(found())));
     assert!(matches!(next, Some(SandboxOp::Port(PortAction::Open, Mapping::CODE_SERVER))));
-    assert!(matches!(&dashboard.hear(reached(found()))[..], [Effect::Browse(_)]));
+    assert!(matches!(&dashboard.receive(reached(found()))[..], [Effect::Browse(_)]));
     assert!(dashboard.screen().contains("Y copies its password"));
     dashboard.press("Y");
-    assert!(matches!(&dashboard.hear(reached(found()))[..], [Effect::Copy(it)] if it == "hush"));
+    assert!(matches!(&dashboard.receive(reached(found()))[..], [Effect::Copy(it)] if it == "hush"));
     assert!(!dashboard.screen().contains("hush"));
 }
 
@@ -194,8 +178,8 @@ fn the_log_wraps_follows_and_is_searched() {
     let mut dashboard = Dashboard::new(50, 10);
     dashboard.press("l");
     let op = dashboard.op;
-    dashboard.hear(Update::Lines((1..=30).map(|number| format!("Line {number}")).collect::<Vec<_>>()));
-    dashboard.hear(Update::Lines(vec!["long ".repeat(12) + "end"]));
+    dashboard.receive(Update::Lines((1..=30).map(|number| format!("Line {number}")).collect::<Vec<_>>()));
+    dashboard.receive(Update::Lines(vec!["long ".repeat(12) + "end"]));
     let screen = dashboard.screen();
     insta::assert_snapshot!(screen.split_once('\n').unwrap().1);
 
@@ -203,12 +187,12 @@ fn the_log_wraps_follows_and_is_searched() {
         dashboard.screen().lines().nth(2).unwrap().trim_matches(['│', ' ']).to_owned()
     };
     dashboard.press("/ e space 1 enter");
-    dashboard.hear(Update::Lines(vec!["newest".into()]));
+    dashboard.receive(Update::Lines(vec!["newest".into()]));
     assert_eq!(top(&dashboard), "Line 1");
     dashboard.press("n n N");
     assert_eq!(top(&dashboard), "Line 10");
     dashboard.press("G");
-    dashboard.hear(Update::Done(Err(Error::Failed("it broke off".into()))));
+    dashboard.receive(Update::Done(Err(Error::Failed("it broke off".into()))));
     assert!(dashboard.screen().contains("newest") && dashboard.screen().contains("it broke off"));
     let effects = dashboard.press("esc esc");
     assert!(effects.iter().any(|it| matches!(it, Effect::Cancel(it) if *it == op)));
@@ -220,7 +204,7 @@ fn any_size_shows_the_log_and_the_prompt_or_leaves_them_out() {
         for keys in ["l / a", "F 1"] {
             let mut dashboard = Dashboard::new(width, height);
             dashboard.press(keys);
-            dashboard.hear(Update::Lines(vec!["a語a".repeat(20)]));
+            dashboard.receive(Update::Lines(vec!["a語a".repeat(20)]));
             dashboard.press("enter pageup n");
             assert_eq!(dashboard.screen().split('\n').count(), usize::from(height));
             dashboard.press(keys);
