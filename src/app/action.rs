@@ -399,14 +399,15 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
 mod tests {
     use std::collections::BTreeSet;
 
+    use strum::IntoEnumIterator;
+
     use super::*;
     use crate::config::Config;
 
     #[test]
     fn the_key_map_and_the_table_name_the_same_actions() {
         let keymap = Config::parse("", "", false).unwrap().keymap;
-        let bound: BTreeSet<_> =
-            Context::ALL.into_iter().flat_map(|context| keymap.actions(context)).collect();
+        let bound: BTreeSet<_> = Context::iter().flat_map(|context| keymap.actions(context)).collect();
         assert_eq!(bound, ENTRIES.iter().map(|entry| entry.name).collect());
     }
 }

@@ -17,25 +17,13 @@ pub type PaneId = u64;
 pub enum Effect {
     Start(OpId, Box<Op>),
     Cancel(OpId),
-    Poll {
-        account: String,
-    },
-    Refresh {
-        account: String,
-        ticket: Ticket,
-    },
-    Connect {
-        pane: PaneId,
-        plan: SessionPlan,
-    },
-    Send {
-        pane: PaneId,
-        bytes: Vec<u8>,
-    },
-    Resize {
-        pane: PaneId,
-        size: Size,
-    },
+    /// Starts polling an account that has been added.
+    Poll(String),
+    /// Lists an account again at once.
+    Refresh(String, Ticket),
+    Connect(PaneId, SessionPlan),
+    Send(PaneId, Vec<u8>),
+    Resize(PaneId, Size),
     Close {
         pane: PaneId,
         ends_shell: bool,
@@ -47,10 +35,7 @@ pub enum Effect {
     Copy(String),
     Browse(Url),
     Bell,
-    Alert {
-        alert: Alert,
-        text: String,
-    },
+    Alert(Alert, String),
     Quit,
 }
 

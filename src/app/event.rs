@@ -19,16 +19,10 @@ pub enum Event {
     Restored(SavedWorkspace),
     /// The command line asked for shells in these.
     Opened(Vec<Target>),
-    Listed {
-        account: String,
-        ticket: Ticket,
-        listing: Listing,
-    },
+    /// News of the account with this name.
+    Listed(String, Ticket, Listing),
     Op(OpId, Update),
-    Session {
-        pane: PaneId,
-        report: Report,
-    },
+    Session(PaneId, Report),
     /// The editor has closed. `None` if nothing was changed.
     Edited(Box<Draft>, Result<Option<Edited>>),
     /// With the file's size, if there is such a file.

@@ -31,7 +31,7 @@ impl AccountStatus {
     pub fn of(account: &Account) -> Self {
         let Account { name, kind, provider, rates, .. } = account;
         let caveat = provider.list_caveat();
-        Self { rates: *rates, caveat, ..Self::new(name, kind, provider.create_fields()) }
+        Self { rates: *rates, caveat, ..Self::new(name, kind, account.create_fields) }
     }
 
     pub fn new(account: &str, provider: &'static str, create_fields: &'static [CreateField]) -> Self {

@@ -107,7 +107,7 @@ impl App {
                     targets.into_iter().map(|it| shared.inventory.put(&it.account, it.sandbox)).collect();
                 view.workspace.open_shells(&keys, shared);
             }
-            Event::Listed { account, ticket, listing } => {
+            Event::Listed(account, ticket, listing) => {
                 let has_ended = matches!(listing, Listing::Ended(Ok(_)));
                 shared.inventory.on_listed(&account, ticket, listing);
                 if has_ended {
@@ -115,7 +115,7 @@ impl App {
                 }
             }
             Event::Op(op, update) => self.on_update(op, update),
-            Event::Session { pane, report } => view.workspace.on_session(pane, report, shared),
+            Event::Session(pane, report) => view.workspace.on_session(pane, report, shared),
             Event::Edited(draft, Ok(Some(edited))) => self.files.save_edit(*draft, edited, view, shared),
             Event::Edited(_, Ok(None)) => shared.show_info("nothing changed"),
             Event::Edited(_, Err(error)) => shared.show_error(format!("cannot save it: {error}")),

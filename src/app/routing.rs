@@ -105,9 +105,7 @@ impl App {
             Choice::Snapshot(request) => snapshots::start(*request, view, shared),
             Choice::UploadImage(offer) => image::upload(*offer, &mut self.files, view, shared),
             Choice::PasteInto(pane, text) => view.workspace.paste_into(pane, &text, shared),
-            Choice::Create { account, spec, preset } => {
-                self.creations.start(account, spec, preset, view, shared)
-            }
+            Choice::Create(new) => self.creations.start(new, view, shared),
             Choice::AbandonCreate(op) => self.creations.abandon(op, shared),
             Choice::AddAccount(account) => accounts::add(account, view, shared),
             Choice::Port(key, action, mapping) => self.ports.reach(&key, action, mapping, shared),

@@ -84,7 +84,7 @@ impl Shared {
 
     pub(super) fn refresh(&mut self, account: &str) {
         if let Some(ticket) = self.inventory.renew_ticket(account) {
-            self.effects.push(Effect::Refresh { account: account.to_owned(), ticket });
+            self.effects.push(Effect::Refresh(account.to_owned(), ticket));
         }
     }
 
@@ -97,7 +97,7 @@ impl Shared {
 
     /// Reaches a user who is looking elsewhere, in each way that the config asks for.
     pub(super) fn alert(&mut self, text: &str) {
-        let alerts = self.agents.alerts.iter().map(|&alert| Effect::Alert { alert, text: text.into() });
+        let alerts = self.agents.alerts.iter().map(|&alert| Effect::Alert(alert, text.into()));
         self.effects.extend(alerts);
     }
 

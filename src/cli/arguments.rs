@@ -58,10 +58,8 @@ pub enum Command {
         duration: SignedDuration,
     },
     /// Take, list, delete and restore a sandbox's snapshots
-    Snapshot {
-        #[command(subcommand)]
-        action: super::snapshot::Action,
-    },
+    #[command(subcommand)]
+    Snapshot(super::snapshot::Action),
     /// Run one shell in this terminal, with bytes passed straight through
     Shell {
         #[arg(value_name = "REF")]
@@ -72,10 +70,8 @@ pub enum Command {
     /// Copy files and folders into a sandbox, out of one, or between two
     Cp(super::cp::Arguments),
     /// List, read and change a sandbox's files
-    Fs {
-        #[command(subcommand)]
-        action: super::fs::Action,
-    },
+    #[command(subcommand)]
+    Fs(super::fs::Action),
     /// List a sandbox's endpoints, or print the URL of one
     Endpoints(super::endpoints::Arguments),
     /// Give a port a URL, or start code-server, and print the URL
@@ -99,10 +95,8 @@ pub enum Command {
     /// Show each account, where its key comes from, and whether it works
     Doctor,
     /// Look at or stop the daemon that runs local sandboxes
-    Daemon {
-        #[command(subcommand)]
-        action: DaemonAction,
-    },
+    #[command(subcommand)]
+    Daemon(DaemonAction),
     /// Feed recorded bytes to a pane's emulator and print the last screen
     Replay {
         /// The size of the screen

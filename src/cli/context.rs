@@ -60,12 +60,7 @@ impl Cli {
     }
 
     /// Shows its progress on a terminal, beginning with `title`.
-    pub async fn perform_slow(
-        &self,
-        op: Op,
-        title: String,
-        cancel: &CancellationToken,
-    ) -> model::Result<Outcome> {
+    pub async fn perform_slow(&self, op: Op, title: String, cancel: &CancellationToken) -> Result<Outcome> {
         let spinner = spinner(title);
         let show = async |update| {
             match update {
@@ -75,7 +70,7 @@ impl Cli {
             }
             Ok(())
         };
-        self.follow(op, cancel, show).await?
+        Ok(self.follow(op, cancel, show).await??)
     }
 
     /// Gives `show` each update but the last. If that fails, the operation is cancelled.

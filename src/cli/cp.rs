@@ -52,11 +52,8 @@ pub async fn run(cli: &Cli, Arguments { sources, mut destination, .. }: Argument
     for (source, from) in sources.iter().zip(places) {
         let copied = copy(cli, from, to.clone(), &cancel).await;
         if let Err(error) = copied {
-            show_error(format_args!(
-                "cannot copy {} to {}: {error}",
-                source.display(),
-                destination.display()
-            ));
+            let what = format!("{} to {}", source.display(), destination.display());
+            show_error(format_args!("cannot copy {what}: {error}"));
             if cancel.is_cancelled() {
                 return Ok(INTERRUPTED.into());
             }
@@ -94,7 +91,7 @@ async fn copy(cli: &Cli, from: Location, to: Location, cancel: &CancellationToke
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
     let show = async |update| {
         match update {
-            Update::Copied { done, total } => {
+            Update::Transferred(done, total) => {
                 if let Ok(style) = ProgressStyle::with_template(total.map_or(WITHOUT_TOTAL, |_| WITH_TOTAL)) {
                     bar.set_style(style);
                 }
@@ -108,7 +105,7 @@ async fn copy(cli: &Cli, from: Location, to: Location, cancel: &CancellationToke
         }
         Ok(())
     };
-    if let Outcome::Copied { remarks, .. } = cli.follow(Op::Copy { from, to }, cancel, show).await?? {
+    if let Outcome::Copied { remarks, .. } = cli.follow(Op::Copy(from, to), cancel, show).await?? {
         bar.finish_and_clear();
         for remark in remarks {
             show_error(remark);

@@ -1,19 +1,22 @@
 //! `sandbar create`.
 
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use jiff::SignedDuration;
+use tokio::time::timeout;
 
 use super::output::{print_line, show_error};
 use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
 use super::{Cli, Usage};
-use crate::config::{EnvFile, expand_home};
-use crate::model::{Fact, Field, Sandbox, Spec, parse_duration};
-use crate::ops::{Op, Target};
+use crate::config::EnvFile;
+use crate::model::{Error, Fact, Field, Spec, parse_duration};
+use crate::ops::{NewSandbox, Op, Target};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -140,52 +143,45 @@ pub async fn run(cli: &Cli, arguments: Arguments) -> Result<ExitCode> {
     let (account, name) =
         wanted.split_once('/').map_or((wanted, None), |(account, name)| (account, Some(name)));
     let spec = arguments.spec(name)?;
-    if arguments.or_resume && name.is_none() {
+    let or_resume = arguments.or_resume;
+    if or_resume && name.is_none() {
         return Err(Usage("--or-resume needs a name, as in ACCOUNT/NAME".into()).into());
     }
     let account = cli.fleet.account(account)?.name.clone();
     let cancel = cancel_on_signal()?;
-    let op = Op::Create {
-        account: account.clone(),
-        spec: spec.clone().into(),
-        preset: preset.cloned(),
-        or_resume: arguments.or_resume,
-    };
+    let new = NewSandbox { account, spec: spec.clone(), preset: preset.cloned(), or_resume };
+    let op = Op::Create(new.into());
+    let began = Instant::now();
     let created = cli.perform_slow(op, format!("creating {wanted}"), &cancel).await;
     if created.is_err() && cancel.is_cancelled() {
         let note =
             if preset.is_some() { ". Its set-up has not run, which `sandbar setup REF` does" } else { "" };
         bail!("stopped waiting; `sandbar ls` shows whether it was created{note}");
     }
-    let sandbox: Box<Sandbox> = created.with_context(|| format!("cannot create {wanted}"))?.take()?;
-    let target = Target { account, sandbox: *sandbox };
+    let target: Box<Target> = created.with_context(|| format!("cannot create {wanted}"))?.take()?;
     if let Some(caution) = target.sandbox.caution {
         show_error(format_args!("{} is less isolated than usual: {caution}", target.reference()));
     }
-    warn_of_git(&spec);
+    // An unconfined sandbox has been warned of already, and needs no help from git.
+    if let Some(folder) = spec.mount.as_ref().filter(|_| !spec.unconfined && !spec.protect_git) {
+        let risk = "git on this machine will trust what the sandbox writes";
+        show_error(format_args!("{risk} in `{}`; see --protect-git", folder.display()));
+    }
     for fact in target.sandbox.facts.iter().filter(|fact| fact.label == Fact::WARNING) {
         show_error(format_args!("{}: {}", target.reference(), fact.value));
     }
-    if !setup::finish(cli, &target, spec.env, &cancel).await? {
+    let mut setup = pin!(setup::finish(cli, &target, spec.env, &cancel));
+    let limit = arguments.wait.map_or(Duration::MAX, SignedDuration::unsigned_abs);
+    let Ok(finished) = timeout(limit.saturating_sub(began.elapsed()), &mut setup).await else {
+        cancel.cancel();
+        setup.await?;
+        return Err(Error::TimedOut("timed out: the set-up took longer than --wait allows".into()).into());
+    };
+    if !finished? {
         return Ok(ExitCode::FAILURE);
     }
     print_line(target.reference())?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// An unconfined sandbox has been warned of already, and needs no help from git.
-fn warn_of_git(spec: &Spec) {
-    let Some(folder) = spec.mount.as_ref().filter(|_| !spec.unconfined) else { return };
-    let shown = folder.display();
-    if !spec.protect_git {
-        show_error(format_args!(
-            "git on this machine will trust what the sandbox writes in `{shown}`; see --protect-git"
-        ));
-    } else if !expand_home(folder).join(".git").exists() {
-        show_error(format_args!(
-            "`{shown}` is not the top of a repository, so git will trust one that the sandbox makes there"
-        ));
-    }
 }
 
 /// The message does not repeat the text, which may be a secret that lost its name.

@@ -11,24 +11,17 @@ use crate::model::plural;
 pub async fn run(action: DaemonAction) -> Result<()> {
     let client = Client::new(&Folders::locate()?);
     match action {
-        DaemonAction::Status => match client.status(None).await? {
-            None => print_line("not running")?,
-            Some(status) => {
-                let sandboxes = plural(status.running.len(), "sandbox", "sandboxes");
-                let shells = plural(status.running.values().map(|live| live.shells).sum(), "shell", "shells");
-                print_line(format_args!(
-                    "running: version {}, pid {}, {sandboxes}, {shells}",
-                    status.version, status.pid
-                ))?;
-            }
-        },
-        DaemonAction::Stop => {
-            if client.stop_daemon().await? {
-                show_info("stopped the daemon and its sandboxes; their files are kept")
-            } else {
-                show_info("the daemon was not running")
-            }
+        DaemonAction::Stop if client.stop_daemon().await? => {
+            show_info("stopped the daemon and its sandboxes; their files are kept");
         }
+        DaemonAction::Stop => show_info("the daemon was not running"),
+        DaemonAction::Status if let Some(status) = client.status(None).await? => {
+            let sandboxes = plural(status.running.len(), "sandbox", "sandboxes");
+            let shells = plural(status.running.values().map(|live| live.shells).sum(), "shell", "shells");
+            let daemon = format!("version {}, pid {}", status.version, status.pid);
+            print_line(format_args!("running: {daemon}, {sandboxes}, {shells}"))?;
+        }
+        DaemonAction::Status => print_line("not running")?,
     }
     Ok(())
 }

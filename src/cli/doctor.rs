@@ -5,35 +5,27 @@ use std::process::ExitCode;
 use anyhow::Result;
 use futures_util::future::join_all;
 
+use super::Cli;
 use super::output::{print_line, print_table};
-use crate::config::{Config, Folders, Preset};
-use crate::fleet::Fleet;
+use crate::config::Preset;
 use crate::local::health;
 use crate::model::clean;
 
-pub async fn run(fleet: &Fleet) -> Result<ExitCode> {
-    let folders = Folders::locate()?;
+pub async fn run(Cli { config, folders, fleet, .. }: &Cli) -> Result<ExitCode> {
     let file = &folders.config_file;
     let accounts = fleet.accounts();
-    print_line(format_args!(
-        "config: {}{}\n",
-        file.display(),
-        if file.exists() { "" } else { " (not there, and not needed)" }
-    ))?;
+    let note = if file.exists() { "" } else { " (not there, and not needed)" };
+    print_line(format_args!("config: {}{note}\n", file.display()))?;
     let checks = join_all(accounts.iter().map(|account| account.provider.check()));
-    let (checks, warnings) = tokio::join!(checks, health::warnings(&folders));
+    let (checks, warnings) = tokio::join!(checks, health::warnings(folders));
     let mut warnings: Vec<_> = warnings.into_iter().map(String::from).collect();
-    warnings.extend(Config::load(file)?.presets.iter().flat_map(Preset::unknown_providers));
+    warnings.extend(config.presets.iter().flat_map(Preset::unknown_providers));
     let rows = accounts.iter().zip(&checks).map(|(account, check)| {
         let caveat = account.provider.list_caveat().map(|caveat| format!("; {caveat}")).unwrap_or_default();
         let status =
             check.as_ref().map_or_else(|error| format!("failed: {error}"), |()| format!("ok{caveat}"));
-        [
-            account.name.clone(),
-            account.kind.into(),
-            account.source.clone().unwrap_or("-".into()),
-            clean(&status),
-        ]
+        let source = account.source.clone().unwrap_or("-".into());
+        [account.name.clone(), account.kind.into(), source, clean(&status)]
     });
     print_table(["ACCOUNT", "PROVIDER", "KEY FROM", "STATUS"], rows)?;
     if !fleet.missing_logins.is_empty() {

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use bytes::Bytes;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use jiff::SignedDuration;
@@ -19,9 +18,9 @@ use super::{Cli, OWN_FAILURE, TIMED_OUT, Usage};
 use crate::fleet::Resolved;
 use crate::model::{Error, Field, Spec, parse_duration};
 use crate::net::Chunks;
-use crate::ops::{Access, CommandOutcome, Job, Outcome, SandboxOp, Target, Update};
+use crate::ops::{Access, CommandOutcome, Job, Op, Outcome, SandboxOp, Target, Update};
 use crate::provider::Command;
-use crate::provider::support::files::{Channel, Fidelity, Printer};
+use crate::provider::support::files::{Channel, Fidelity, Printed, Printer};
 
 const MAX_LINE_BYTES: usize = 64 * 1024;
 const QUIET_INPUT_NOTICE: Duration = Duration::from_secs(5);
@@ -97,7 +96,8 @@ pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
             }
             cancel.run_until_cancelled(display.show(to_show)).await.unwrap_or(Ok(()))
         };
-        let running = run_in(cli, found.clone().into(), job.clone(), input, printer, &cancel);
+        let op = SandboxOp::Exec { job: job.clone(), input, is_paced: false };
+        let running = run_one(cli, Target::from(found.clone()).op(op), printer, &cancel);
         let (outcome, dropped, shown) =
             tokio::join!(running, pass_tail(arguments.max_output, printed, onward), showing);
         shown.map(|()| (found.reference(), outcome, display, dropped))
@@ -107,9 +107,8 @@ pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
     for (reference, outcome, display, dropped) in &results {
         for (channel, bytes) in ["stdout", "stderr"].into_iter().zip(dropped) {
             if *bytes > 0 && !arguments.json {
-                show_error(format_args!(
-                    "{reference}: {channel} was truncated; its first {bytes} bytes are left out"
-                ));
+                let loss = format!("its first {bytes} bytes are left out");
+                show_error(format_args!("{reference}: {channel} was truncated; {loss}"));
             }
         }
         let truncated = arguments.max_output.map(|_| *dropped != [0, 0]);
@@ -126,15 +125,7 @@ pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
     Ok(results.iter().map(|(_, outcome, ..)| status_of(outcome)).max().unwrap_or_default().into())
 }
 
-async fn run_in(
-    cli: &Cli,
-    target: Target,
-    job: Job,
-    input: Option<Chunks>,
-    printer: Printer,
-    cancel: &CancellationToken,
-) -> CommandOutcome {
-    let op = target.op(SandboxOp::Exec { job, input, is_paced: false });
+async fn run_one(cli: &Cli, op: Op, printer: Printer, cancel: &CancellationToken) -> CommandOutcome {
     let print = async |update| match update {
         // After Ctrl-C nothing more is shown, and the command still has to be ended.
         Update::Output(channel, bytes) => {
@@ -179,21 +170,16 @@ fn status_of(outcome: &CommandOutcome) -> u8 {
 }
 
 impl Report {
-    fn new(
-        reference: &str,
-        outcome: &CommandOutcome,
-        output: &[Vec<u8>; 2],
-        truncated: Option<bool>,
-    ) -> Self {
+    fn new(sandbox: &str, outcome: &CommandOutcome, output: &[Vec<u8>; 2], truncated: Option<bool>) -> Self {
         let [stdout, stderr] = output.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let status = if let CommandOutcome::Exited(status) = outcome { Some(*status) } else { None };
         let error = status.is_none().then(|| outcome.to_string());
-        Self { sandbox: reference.to_owned(), status, error, stdout, stderr, truncated }
+        Self { sandbox: sandbox.to_owned(), status, error, stdout, stderr, truncated }
     }
 }
 
 impl Display {
-    async fn show(&mut self, mut printed: mpsc::Receiver<(Channel, Bytes)>) -> io::Result<()> {
+    async fn show(&mut self, mut printed: Printed) -> io::Result<()> {
         while let Some((channel, bytes)) = printed.recv().await {
             match self {
                 Self::Untouched => pass(channel, &bytes).await?,
@@ -251,16 +237,11 @@ fn share_stdin(targets: &[Resolved], is_wanted: bool) -> Vec<Option<Chunks>> {
     tokio::spawn(async move {
         let mut stdin = stdin_chunks();
         while !senders.is_empty() {
-            let next = match tokio::time::timeout(QUIET_INPUT_NOTICE, stdin.next()).await {
-                Ok(next) => next,
-                Err(_) => {
-                    if let Some(reference) = waiting.take() {
-                        show_error(format_args!(
-                            "{reference} needs all input first; -n runs the command with none"
-                        ));
-                    }
-                    continue;
+            let Ok(next) = tokio::time::timeout(QUIET_INPUT_NOTICE, stdin.next()).await else {
+                if let Some(name) = waiting.take() {
+                    show_error(format!("{name} needs all input first; -n runs the command with none"));
                 }
+                continue;
             };
             let Some(next) = next else { return };
             join_all(senders.iter().map(|sender| sender.send(next.clone()))).await;

@@ -26,9 +26,8 @@ pub async fn run(cli: &Cli, Arguments { reference, mapping }: Arguments) -> Resu
                 let carried = if served.is_raw { "any TCP" } else { "HTTP and WebSocket" };
                 show_info(format_args!("forwarding {carried} to {subject}; Ctrl-C stops"));
                 if served.password.is_some() {
-                    show_info(
-                        "it asks for a password, which `sandbar endpoints --json` prints for that one endpoint",
-                    );
+                    let help = "which `sandbar endpoints --json` prints for that one endpoint";
+                    show_info(format_args!("it asks for a password, {help}"));
                 }
                 print_line(&served)?;
             }

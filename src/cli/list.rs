@@ -61,11 +61,9 @@ pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments
         let headings = ["NAME", "ACCOUNT", "STATE", "EXPIRES", "AGE", "IDLE", "IMAGE", "NOTE"];
         print_table(headings, found.iter().map(|found| row(found, now)))?;
     }
-    for account in
-        fleet.accounts().iter().filter(|account| problems.is_empty() && selection.includes(account))
-    {
-        for it in account.provider.list_caveat() {
-            show_info(format_args!("{}: {it}", account.name));
+    for account in fleet.accounts().iter().filter(|account| selection.includes(account)) {
+        if let Some(caveat) = account.provider.list_caveat().filter(|_| problems.is_empty()) {
+            show_info(format_args!("{}: {caveat}", account.name));
         }
     }
     for problem in &problems {
@@ -76,7 +74,7 @@ pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments
 
 fn add_up(of_one_account: &[Resolved]) -> [String; 2] {
     let mut totals = Totals::default();
-    for found in of_one_account.iter() {
+    for found in of_one_account {
         totals.add(&found.sandbox, found.account.rates);
     }
     [of_one_account[0].account.name.clone(), totals.to_string()]

@@ -40,6 +40,7 @@ use self::context::Cli;
 use self::output::{print_line, show_error};
 use crate::model::{Error, Verb};
 use crate::ops::{Access, Target};
+use crate::runtime;
 
 const WRONG_USAGE: u8 = 2;
 /// As timeout(1) has it.
@@ -91,14 +92,12 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Open(targets) => return dashboard(&targets.references, read_only).await,
         Command::Ls(arguments) => return list::run(&cli()?.fleet, arguments).await,
         Command::Prune(arguments) => return prune::run(&cli()?, arguments).await,
-        Command::Login(_) | Command::Logout { .. } | Command::Daemon { action: DaemonAction::Stop }
-            if read_only =>
-        {
+        Command::Login(_) | Command::Logout { .. } | Command::Daemon(DaemonAction::Stop) if read_only => {
             Access::Changes.permit(read_only)?
         }
         Command::Login(arguments) => login::run(arguments).await?,
         Command::Logout { account } => login::log_out(account.trim())?,
-        Command::Doctor => return doctor::run(&cli()?.fleet).await,
+        Command::Doctor => return doctor::run(&cli()?).await,
         Command::Create(arguments) => {
             return create::run(&Cli::open(read_only, arguments.wait)?, *arguments).await;
         }
@@ -111,13 +110,13 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Recover(targets) => return change(Verb::Recover, targets).await,
         Command::Rm(targets) => return change(Verb::Delete, targets).await,
         Command::Extend { reference, duration } => lifecycle::extend(&cli()?, &reference, duration).await?,
-        Command::Snapshot { action } => snapshot::run(&cli()?, action).await?,
+        Command::Snapshot(action) => snapshot::run(&cli()?, action).await?,
         Command::Shell { reference } => {
             return shell::run(cli()?.resolve(&[reference], Access::Changes).await?.remove(0)).await;
         }
         Command::Exec(arguments) => return exec::run(&cli()?, arguments).await,
         Command::Cp(arguments) => return cp::run(&cli()?, arguments).await,
-        Command::Fs { action } => return fs::run(&cli()?, action).await,
+        Command::Fs(action) => return fs::run(&cli()?, action).await,
         Command::Endpoints(arguments) => endpoints::run(&cli()?, arguments).await?,
         Command::Expose(exposure) => endpoints::expose(&cli()?, exposure).await?,
         Command::Unexpose(exposure) => endpoints::unexpose(&cli()?, exposure).await?,
@@ -126,7 +125,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Metrics(arguments) => metrics::run(&cli()?, arguments).await?,
         Command::Logs(arguments) => logs::run(&cli()?, arguments).await?,
         Command::Settings(arguments) => settings::run(&cli()?, arguments).await?,
-        Command::Daemon { action } => daemon::run(action).await?,
+        Command::Daemon(action) => daemon::run(action).await?,
         Command::Replay { size, json, file } => replay::run(size, json, &file)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -148,7 +147,7 @@ async fn dashboard(references: &[String], read_only: bool) -> Result<ExitCode> {
     logging::start(&cli.folders, "dashboard")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), read_only, "started");
     let opened = opened.into_iter().map(Target::from).collect();
-    crate::runtime::run(cli.config, &cli.folders, cli.fleet, opened, read_only).await?;
+    runtime::catch_panic(runtime::run(cli.config, &cli.folders, cli.fleet, opened, read_only)).await??;
     Ok(ExitCode::SUCCESS)
 }
 

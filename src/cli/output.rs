@@ -54,11 +54,8 @@ pub fn print_table<const N: usize>(
     let widths: [_; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
-        cells.collect::<String>().trim_end().to_owned()
+        let pad = |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
+        row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned()
     };
     print_line(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
 }

@@ -2,33 +2,21 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
-use tokio::sync::mpsc;
-
-use crate::provider::support::files::Channel;
+use crate::provider::support::files::{Channel, Printed, Printer};
 
 /// The most output that is held in memory, for each channel of each sandbox.
 pub const MAX_KEPT_BYTES: usize = 16 << 20;
 
 pub fn parse_cap(text: &str) -> Result<usize, String> {
     let bytes = parse_size::Config::new().with_binary().parse_size(text.trim()).ok();
-    bytes.and_then(|bytes| usize::try_from(bytes).ok()).filter(|&bytes| bytes <= MAX_KEPT_BYTES).ok_or_else(
-        || {
-            format!(
-                "`{text}` is not a size of up to {} MiB; write one like 4096, 64k or 1m",
-                MAX_KEPT_BYTES >> 20
-            )
-        },
-    )
+    let cap = bytes.and_then(|bytes| usize::try_from(bytes).ok()).filter(|&bytes| bytes <= MAX_KEPT_BYTES);
+    let most = MAX_KEPT_BYTES >> 20;
+    cap.ok_or(format!("`{text}` is not a size of up to {most} MiB; write one like 4096, 64k or 1m"))
 }
 
 /// Passes on the last `cap` bytes of each channel once the command has ended, or everything at once
 /// without a cap. Returns how many bytes of each channel were left out.
-pub async fn pass_tail(
-    cap: Option<usize>,
-    mut printed: mpsc::Receiver<(Channel, Bytes)>,
-    onward: mpsc::Sender<(Channel, Bytes)>,
-) -> [u64; 2] {
+pub async fn pass_tail(cap: Option<usize>, mut printed: Printed, onward: Printer) -> [u64; 2] {
     let mut tails: [VecDeque<u8>; 2] = Default::default();
     let mut dropped = [0; 2];
     while let Some((channel, bytes)) = printed.recv().await {

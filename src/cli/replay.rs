@@ -26,11 +26,10 @@ pub fn run(size: Size, json: bool, file: &Path) -> Result<()> {
     if emulator.faults() > 0 {
         show_error("the emulator had to recover from a fault; please report this recording");
     }
-    Ok(if json {
-        print_line(json!({ "screen": screen, "cursor": [cursor.y, cursor.x] }))
-    } else {
-        print_line(screen.join("\n"))
-    }?)
+    if json {
+        return Ok(print_line(json!({ "screen": screen, "cursor": [cursor.y, cursor.x] }))?);
+    }
+    Ok(print_line(screen.join("\n"))?)
 }
 
 fn feed(emulator: &mut Emulator, recording: impl Read) -> io::Result<()> {

@@ -1,11 +1,13 @@
 //! Which key does what: the defaults from `assets`, with the user's changes on top.
 
+use strum::IntoEnumIterator;
+
 use super::{ConfigError, Table};
 use crate::model::Key;
 
 const DEFAULTS: &str = include_str!("../../assets/keys.toml");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Context {
     Dashboard,
@@ -19,17 +21,6 @@ pub enum Context {
 }
 
 impl Context {
-    pub const ALL: [Self; 8] = [
-        Self::Dashboard,
-        Self::Prefixed,
-        Self::Scroll,
-        Self::Files,
-        Self::Confirm,
-        Self::Form,
-        Self::Picker,
-        Self::Progress,
-    ];
-
     /// Whether the first release gave `key` an action here. Binding such a key too is a mistake to point out.
     /// Any later default gives way instead, since a config may have used its key first.
     fn has_always_bound(self, key: Key) -> bool {
@@ -72,7 +63,7 @@ impl Keymap {
             return Err(user.error("prefix", format!("`{prefix}` types text, so it could not be the prefix")));
         }
         let mut keymap = Self { prefix, bindings: Vec::new() };
-        for context in Context::ALL {
+        for context in Context::iter() {
             let name: &str = context.into();
             keymap.bind(context, defaults.table(name)?, user.table(name)?)?;
         }

@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub trait Format: Serialize + DeserializeOwned {
-    const VERSION: u32;
+    /// Raised by a change that an older sandbar would misread.
+    const VERSION: u32 = 1;
 }
 
 #[derive(Serialize, Deserialize)]

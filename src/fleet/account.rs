@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::misconfigured::Misconfigured;
 use crate::config::{ConfigError, Credential, Table};
-use crate::model::{Error, Rates, Result, Sandbox, SandboxKey, plural};
+use crate::model::{CreateField, Error, Rates, Result, Sandbox, plural};
 use crate::net::Http;
 use crate::provider::registry::KINDS;
 use crate::provider::{Kind, Page, Provider, Setup};
@@ -26,6 +26,7 @@ pub struct Account {
     /// Where its token comes from.
     pub source: Option<String>,
     pub provider: Arc<dyn Provider>,
+    pub create_fields: &'static [CreateField],
     pub http: Arc<Http>,
     pub rates: Rates,
     pub state_folder: PathBuf,
@@ -54,6 +55,7 @@ impl Account {
             opened.unwrap_or_else(|error| (Arc::new(Misconfigured(error)), Rates::default()));
         Arc::new(Self {
             name: name.to_owned(),
+            create_fields: kind.as_ref().map_or(&[], |kind| kind.fields),
             kind: kind.map_or("unknown", |kind| kind.name),
             source,
             provider,
@@ -70,10 +72,6 @@ impl Account {
     pub fn cache_file(&self) -> Option<PathBuf> {
         let name = format!("list-{}-{}.json", self.kind, self.name);
         (self.kind != KINDS[0].name).then(|| self.state_folder.join(name))
-    }
-
-    pub fn key(&self, sandbox: &Sandbox) -> SandboxKey {
-        SandboxKey { account: self.name.clone(), id: sandbox.id.clone() }
     }
 
     /// Hands over each page as it arrives, every sandbox once. Returns what could not be read, in one line.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
 use crate::config::state_file::{self, Format};
 use crate::model::{Capabilities, Sandbox, Shells, State};
@@ -22,9 +23,7 @@ struct Rows {
     rows: Vec<Row>,
 }
 
-impl Format for Rows {
-    const VERSION: u32 = 1;
-}
+impl Format for Rows {}
 
 impl From<&Sandbox> for Row {
     fn from(sandbox: &Sandbox) -> Self {
@@ -37,7 +36,7 @@ impl From<&Sandbox> for Row {
 impl From<Row> for Sandbox {
     /// It gets no verbs, since what they would keep is not known. A shell looks at the real state first.
     fn from(Row { id, name, state, image, created_at }: Row) -> Self {
-        let state = State::ALL.into_iter().find(|known| known.as_str() == state).unwrap_or_default();
+        let state = State::iter().find(|known| known.as_str() == state).unwrap_or_default();
         let capabilities = Capabilities { shells: Some(Shells::default()), ..Capabilities::default() };
         Self { id, name, state, image, created_at, capabilities, ..Self::default() }.cleaned()
     }

@@ -80,11 +80,8 @@ pub fn log_out(folders: &Folders, name: &str) -> Result<bool> {
         || (!is_kept && draft.get("provider")?.is_some() && account.kind != KINDS[0].name);
     if !is_saved_by_login {
         let source = account.source.as_ref().map(|source| format!("; its login comes from {source}"));
-        return Err(Error::Invalid(format!(
-            "sandbar has saved no key for {}{}",
-            account.name,
-            source.unwrap_or_default()
-        )));
+        let problem = format!("sandbar has saved no key for {}{}", account.name, source.unwrap_or_default());
+        return Err(Error::Invalid(problem));
     }
     if is_kept {
         draft.remove("token");

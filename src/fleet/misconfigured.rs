@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use crate::model::{CreateField, Error, Result, Sandbox, Spec, Verb};
+use crate::model::{Error, Result, Sandbox, Spec, Verb};
 use crate::provider::{Connection, Page, Progress, Provider, SessionRequest};
 
 pub struct Misconfigured(pub Error);
@@ -15,10 +15,6 @@ impl Provider for Misconfigured {
 
     async fn get(&self, _id: &str) -> Result<Sandbox> {
         Err(self.0.clone())
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        &[]
     }
 
     async fn create(&self, _spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {

@@ -33,10 +33,8 @@ impl Fleet {
     pub fn open(config: &Config, folders: &Folders, wait_limit: Option<SignedDuration>) -> Self {
         let http = Arc::new(Http::new(config.ca_file.clone()));
         let open = |name: &str, kind, settings: &mut Table, credential| {
-            Account::open(
-                kind,
-                Setup { account: name, settings, credential, folders, http: &http, wait_limit },
-            )
+            let setup = Setup { account: name, settings, credential, folders, http: &http, wait_limit };
+            Account::open(kind, setup)
         };
         let built_in = &KINDS[0];
         let mut accounts = vec![open(built_in.name, Ok(built_in), &mut Table::default(), None)];

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Account, cache};
 use crate::model::{Error, Result, Sandbox};
+use crate::net::Backoff;
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
@@ -69,7 +70,7 @@ impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
     }
 
     async fn keep_listing(&mut self, ticket: Ticket, memory: &mut Memory) -> ! {
-        let mut retry = FIRST_RETRY;
+        let mut backoff = Backoff::new(FIRST_RETRY, SLOWEST_RETRY);
         loop {
             if let Some(until) = memory.limited_until {
                 tokio::time::sleep_until(until).await;
@@ -99,19 +100,16 @@ impl<R: Fn(Ticket, Listing)> Poller<'_, R> {
                         memory.cached = rows.clone();
                         cache::write(file, rows);
                     }
-                    retry = FIRST_RETRY;
+                    backoff.reset();
                     self.pause(began.elapsed(), is_changing).await;
                 }
                 Err(
                     Error::RateLimited { retry_after: Some(wait) } | Error::Busy { retry_after: wait, .. },
                 ) => {
-                    memory.limited_until = Some(Instant::now() + wait.max(retry));
+                    memory.limited_until = Some(Instant::now() + wait.max(FIRST_RETRY));
                 }
                 Err(Error::Auth(_)) => sleep(SLOWEST_RETRY).await,
-                Err(_) => {
-                    sleep(retry).await;
-                    retry = SLOWEST_RETRY.min(retry * 2);
-                }
+                Err(_) => sleep(backoff.next_delay()).await,
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::{Account, Fleet};
-use crate::model::{Error, Result, Sandbox, clean};
+use crate::model::{Error, Result, Sandbox, SandboxKey, clean};
 
 const MAX_CANDIDATES: usize = 8;
 
@@ -42,6 +42,10 @@ pub struct Problem {
 }
 
 impl Resolved {
+    pub fn key(&self) -> SandboxKey {
+        SandboxKey { account: self.account.name.clone(), id: self.sandbox.id.clone() }
+    }
+
     pub fn reference(&self) -> String {
         format!("{}/{}", self.account.name, self.sandbox.name)
     }
@@ -86,10 +90,7 @@ impl Fleet {
                 (picked, _) => picked.cloned(),
             };
             match picked {
-                Ok(found)
-                    if resolved
-                        .iter()
-                        .any(|it| it.account.key(&it.sandbox) == found.account.key(&found.sandbox)) => {}
+                Ok(found) if resolved.iter().any(|it| it.key() == found.key()) => {}
                 Ok(found) => resolved.push(found),
                 Err(error) => return (Err(error), problems),
             }
@@ -148,18 +149,14 @@ fn pick<'a>(reference: &str, all: &'a [Resolved], is_complete: bool) -> Result<&
         }
         [] => {
             in_reach.sort_by_cached_key(|found| strsim::levenshtein(name, &found.sandbox.name));
-            format!(
-                "there is no sandbox `{reference}`; the nearest are: {}",
-                candidates(&in_reach, Resolved::reference)
-            )
+            let nearest = candidates(&in_reach, Resolved::reference);
+            format!("there is no sandbox `{reference}`; the nearest are: {nearest}")
         }
         _ => {
             let with_id =
                 |found: &Resolved| format!("{} (id {})", found.reference(), clean(&found.sandbox.id));
-            format!(
-                "`{reference}` is ambiguous; write ACCOUNT/NAME or ACCOUNT/ID for one of: {}",
-                candidates(&named, with_id)
-            )
+            let choices = candidates(&named, with_id);
+            format!("`{reference}` is ambiguous; write ACCOUNT/NAME or ACCOUNT/ID for one of: {choices}")
         }
     };
     Err(Error::Invalid(problem))

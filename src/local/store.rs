@@ -50,9 +50,7 @@ pub struct Unreadable {
     pub problem: String,
 }
 
-impl Format for Record {
-    const VERSION: u32 = 1;
-}
+impl Format for Record {}
 
 #[derive(Clone)]
 pub struct Store {

@@ -1,6 +1,7 @@
 //! Choosing sandboxes by what they are. The dashboard's filter and the flags of `ls` mean the same.
 
 use jiff::{SignedDuration, Timestamp};
+use strum::IntoEnumIterator;
 
 use super::{Sandbox, State, did_you_mean, parse_duration};
 
@@ -34,8 +35,8 @@ impl Condition {
     }
 
     pub fn state(text: &str) -> Result<Self, String> {
-        let words = State::ALL.map(|state| state.as_str());
-        let known = words.into_iter().find(|word| word.eq_ignore_ascii_case(text.trim()));
+        let words: Vec<_> = State::iter().map(|state| state.as_str()).collect();
+        let known = words.iter().copied().find(|word| word.eq_ignore_ascii_case(text.trim()));
         known.map(Self::State).ok_or_else(|| format!("unknown state `{text}`; {}", did_you_mean(text, words)))
     }
 

@@ -58,7 +58,7 @@ impl Sandbox {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum State {
     Running,
@@ -77,21 +77,6 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 12] = [
-        Self::Running,
-        Self::Creating,
-        Self::Starting,
-        Self::Pausing,
-        Self::Stopping,
-        Self::Archiving,
-        Self::Deleting,
-        Self::Paused,
-        Self::Stopped,
-        Self::Archived,
-        Self::Failed,
-        Self::Unknown(String::new()),
-    ];
-
     /// The word that scripts rely on.
     pub fn as_str(&self) -> &'static str {
         self.into()

@@ -3,12 +3,13 @@
 use std::str::FromStr;
 
 use secrecy::SecretString;
+use strum::IntoEnumIterator;
 
 use super::did_you_mean;
 
 /// It replaces any of the same kind and name. An SSH key is the sandbox's own identity, for git.
 #[derive(strum::EnumDiscriminants)]
-#[strum_discriminants(name(SettingKind), derive(strum::Display, strum::IntoStaticStr))]
+#[strum_discriminants(name(SettingKind), derive(strum::Display, strum::EnumIter, strum::IntoStaticStr))]
 #[strum_discriminants(strum(serialize_all = "kebab-case"))]
 pub enum NewSetting {
     Variable { name: String, value: String },
@@ -40,17 +41,6 @@ impl NewSetting {
 }
 
 impl SettingKind {
-    pub const ALL: [Self; 8] = [
-        Self::Variable,
-        Self::Secret,
-        Self::File,
-        Self::Volume,
-        Self::Service,
-        Self::SshKey,
-        Self::TailscaleKey,
-        Self::KeepAlive,
-    ];
-
     pub fn as_str(self) -> &'static str {
         self.into()
     }
@@ -65,8 +55,8 @@ impl FromStr for SettingKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let found = Self::ALL.into_iter().find(|kind| kind.as_str() == text);
-        found.ok_or_else(|| did_you_mean(text, Self::ALL.map(Self::as_str)))
+        let found = Self::iter().find(|kind| kind.as_str() == text);
+        found.ok_or_else(|| did_you_mean(text, Self::iter().map(Self::as_str)))
     }
 }
 

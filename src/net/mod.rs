@@ -21,7 +21,7 @@ pub use backoff::Backoff;
 pub use descriptor::watch_descriptor;
 pub use http::Http;
 pub use lines::lines;
-pub use outage::{Outage, ride_out};
+pub use outage::{Outage, retry, with_jitter};
 pub use request::{Request, join_path};
 pub use response::Response;
 pub use reverse_proxy::own_origin;

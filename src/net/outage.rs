@@ -45,7 +45,7 @@ impl Outage {
 }
 
 /// Repeats `attempt` until it succeeds, fails for good, or has failed for too long.
-pub async fn ride_out<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
+pub async fn retry<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
     let mut outage = Outage::default();
     loop {
         match attempt().await {
@@ -56,7 +56,7 @@ pub async fn ride_out<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut(
 }
 
 /// Keeps clients that failed together from returning together.
-pub(super) fn with_jitter(delay: Duration) -> Duration {
+pub fn with_jitter(delay: Duration) -> Duration {
     delay.mul_f64(1.0 + fastrand::f64() / 4.0)
 }
 
@@ -70,7 +70,7 @@ mod tests {
         let attempt = || async {
             if began.elapsed() < Duration::from_secs(seconds) { Err(error.clone()) } else { Ok(()) }
         };
-        (ride_out(attempt).await, began.elapsed().as_secs())
+        (retry(attempt).await, began.elapsed().as_secs())
     }
 
     #[tokio::test(start_paused = true)]

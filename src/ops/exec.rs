@@ -109,7 +109,7 @@ impl Resolved {
         {
             return CommandOutcome::Unknown(self.explain(error).await);
         }
-        let has_ended = remote.tidy().await;
+        let has_ended = remote.clean_up().await;
         match result {
             Ok(Ok(status)) => CommandOutcome::Exited(status),
             Err(after) => CommandOutcome::TimedOut { after, has_ended },

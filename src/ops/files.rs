@@ -98,7 +98,7 @@ impl FileOp {
 
 impl Resolved {
     pub(super) fn remote(&self, cancel: &CancellationToken) -> Result<Remote> {
-        let journal = Journal::new(&self.account.state_folder, Some(self.account.key(&self.sandbox)));
+        let journal = Journal::new(&self.account.state_folder, Some(self.key()));
         Ok(Remote::new(self.account.provider.clone(), &self.sandbox, cancel)?.with_journal(journal))
     }
 

@@ -116,11 +116,8 @@ impl Forward {
             sandbox: Mutex::new((Instant::now(), sandbox)),
             endpoint: Mutex::new(endpoint.map(|endpoint| (Instant::now(), endpoint))),
         };
-        Ok(Self {
-            served: Served { service, address: listener.local_addr()?, is_raw, password },
-            listener,
-            target,
-        })
+        let served = Served { service, address: listener.local_addr()?, is_raw, password };
+        Ok(Self { served, listener, target })
     }
 
     /// Serves until it is dropped. `report` is told why a connection or a request failed.

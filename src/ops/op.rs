@@ -1,6 +1,5 @@
 //! The operations, what each may touch, and what does each. One can hold secrets, so none is ever printed.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::SignedDuration;
@@ -8,8 +7,8 @@ use secrecy::SecretString;
 
 use super::runner::Context;
 use super::{
-    Access, FileOp, InspectOp, Job, Location, Mapping, Outcome, PortAction, SettingsOp, SnapshotOp, Wanted,
-    reach, streams, transfer,
+    Access, FileOp, InspectOp, Job, Location, Mapping, Outcome, PortAction, SettingsOp, SnapshotOp,
+    Variables, Wanted, reach, streams, transfer,
 };
 use crate::config::Preset;
 use crate::fleet::{Login, Resolved};
@@ -26,26 +25,14 @@ pub struct Target {
 
 #[derive(strum::IntoStaticStr)]
 pub enum Op {
-    Create {
-        account: String,
-        spec: Box<Spec>,
-        preset: Option<Preset>,
-        or_resume: bool,
-    },
-    /// Images or templates to suggest.
-    Catalogue {
-        account: String,
-    },
+    Create(Box<NewSandbox>),
+    /// Images or templates to suggest for the account with this name.
+    Catalogue(String),
     AddAccount(NewAccount),
-    Copy {
-        from: Location,
-        to: Location,
-    },
-    /// Saves each item in `folder`, under a name that is free there.
-    Download {
-        items: Vec<(Target, Wanted)>,
-        folder: PathBuf,
-    },
+    /// From the first to the second.
+    Copy(Location, Location),
+    /// Saves each item in the folder, under a name that is free there.
+    Download(Vec<(Target, Wanted)>, PathBuf),
     On(Box<Target>, SandboxOp),
 }
 
@@ -53,10 +40,8 @@ pub enum Op {
 pub enum SandboxOp {
     Apply(Verb),
     Extend(SignedDuration),
-    SetUp {
-        preset: Preset,
-        variables: BTreeMap<String, String>,
-    },
+    /// With the user's own variables.
+    SetUp(Preset, Variables),
     /// If `is_paced`, output comes a few times a second, and a flood loses all but its end.
     Exec {
         job: Job,
@@ -75,6 +60,14 @@ pub enum SandboxOp {
     ExposeAs(Service, String),
     Settings(SettingsOp),
     Snapshot(SnapshotOp),
+}
+
+pub struct NewSandbox {
+    pub account: String,
+    pub spec: Spec,
+    pub preset: Option<Preset>,
+    /// Whether one that has the name already is used instead.
+    pub or_resume: bool,
 }
 
 pub struct NewAccount {
@@ -108,9 +101,9 @@ impl Op {
     /// This alone decides what `--read-only` refuses, and what quitting would cut short.
     pub fn access(&self) -> Access {
         match self {
-            Self::Catalogue { .. } => Access::Looks,
-            Self::Download { .. } | Self::Copy { to: Location::Local(_), .. } => Access::Downloads,
-            Self::Create { .. } | Self::AddAccount(_) | Self::Copy { .. } => Access::Changes,
+            Self::Catalogue(_) => Access::Looks,
+            Self::Download(..) | Self::Copy(_, Location::Local(_)) => Access::Downloads,
+            Self::Create(_) | Self::AddAccount(_) | Self::Copy(..) => Access::Changes,
             Self::On(_, op) => op.access(),
         }
     }
@@ -118,8 +111,8 @@ impl Op {
     /// The sandboxes that it is about.
     pub fn keys(&self) -> Vec<SandboxKey> {
         match self {
-            Self::Copy { from, to } => [from, to].into_iter().filter_map(Location::key).collect(),
-            Self::Download { items, .. } => items.iter().map(|(target, _)| target.key()).collect(),
+            Self::Copy(from, to) => [from, to].into_iter().filter_map(Location::key).collect(),
+            Self::Download(items, _) => items.iter().map(|(target, _)| target.key()).collect(),
             Self::On(target, _) => vec![target.key()],
             _ => Vec::new(),
         }
@@ -132,22 +125,12 @@ impl Op {
     pub(super) async fn run(self, context: &Context) -> Result<Outcome> {
         let Context { fleet, cancel, .. } = context;
         match self {
-            Self::Create { account, spec, preset, or_resume } => {
-                let account = fleet.account(&account)?;
-                let (progress, warn) = context.callbacks();
-                let created = if or_resume {
-                    unless_cancelled(
-                        cancel,
-                        account.resume_or_create(&spec, preset.as_ref(), &progress, &warn),
-                    )
-                    .await?
-                } else {
-                    unless_cancelled(cancel, account.create_from(&spec, preset.as_ref(), &progress, &warn))
-                        .await?
-                };
-                Ok(Outcome::Created(created.into()))
+            Self::Create(new) => {
+                let account = fleet.account(&new.account)?;
+                let created = unless_cancelled(cancel, account.create_or_resume(&new, context)).await?;
+                Ok(Outcome::Created(Target { account: new.account, sandbox: created }.into()))
             }
-            Self::Catalogue { account } => {
+            Self::Catalogue(account) => {
                 let images = unless_cancelled(cancel, fleet.account(&account)?.provider.catalogue()).await?;
                 Ok(Outcome::Lines(images.iter().map(|image| clean(image)).collect()))
             }
@@ -157,10 +140,10 @@ impl Op {
                 fleet.add(account.clone());
                 Ok(Outcome::Account(account))
             }
-            Self::Copy { from, to } => transfer::copy_one(from, to, context).await,
-            Self::Download { items, folder } => transfer::download(items, &folder, context).await,
-            Self::On(target, op) if op.cleans_up() => op.run(context.find(*target)?, context).await,
-            Self::On(target, op) => unless_cancelled(cancel, op.run(context.find(*target)?, context)).await,
+            Self::Copy(from, to) => transfer::copy_one(&from, &to, context).await,
+            Self::Download(items, folder) => transfer::download(&items, &folder, context).await,
+            Self::On(target, op) if op.cleans_up() => op.run(context.find(&target)?, context).await,
+            Self::On(target, op) => unless_cancelled(cancel, op.run(context.find(&target)?, context)).await,
         }
     }
 }
@@ -178,7 +161,7 @@ impl SandboxOp {
 
     /// Whether it heeds a cancel itself, so as to leave nothing half done.
     fn cleans_up(&self) -> bool {
-        matches!(self, Self::SetUp { .. } | Self::Exec { .. } | Self::Files(..))
+        matches!(self, Self::SetUp(..) | Self::Exec { .. } | Self::Files(..))
     }
 
     async fn run(self, found: Resolved, context: &Context) -> Result<Outcome> {
@@ -186,9 +169,8 @@ impl SandboxOp {
         Ok(match self {
             Self::Apply(verb) => account.change(sandbox, verb).await?.into(),
             Self::Extend(by) => Outcome::Extended(account.extend(&sandbox.id, by).await?),
-            Self::SetUp { preset, variables } => {
-                let (progress, warn) = context.callbacks();
-                let outcome = found.set_up(&preset, &variables, &progress, &warn, &context.cancel).await;
+            Self::SetUp(preset, variables) => {
+                let outcome = found.set_up(&preset, &variables, context).await;
                 outcome.map_or_else(Outcome::SetupFailed, Outcome::from)
             }
             Self::Exec { job, input, is_paced } => {
@@ -199,7 +181,7 @@ impl SandboxOp {
                 found.with_files(&context.cancel, |remote| op.run(&path, remote, context)).await?
             }
             Self::Inspect(op) => op.run(&found, context).await?,
-            Self::Port(action, mapping) => reach::reach(&found, action, mapping, context).await?,
+            Self::Port(action, mapping) => reach::run(&found, action, mapping, context).await?,
             Self::ExposeAs(service, name) => account.expose_as(sandbox, service, &name).await?.into(),
             Self::Settings(op) => op.run(&found).await?,
             Self::Snapshot(op) => op.run(&found).await?,

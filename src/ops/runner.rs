@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Op, Target, Update};
 use crate::config::Folders;
 use crate::fleet::{Fleet, Resolved};
-use crate::model::Result;
+use crate::model::{Result, clean};
 
 /// Beyond this, output waits and progress is skipped.
 const MAX_WAITING_UPDATES: usize = 32;
@@ -30,7 +30,7 @@ pub struct Runner {
 
 /// What an operation works with.
 #[derive(Clone)]
-pub(super) struct Context {
+pub struct Context {
     pub fleet: Arc<Fleet>,
     pub folders: Folders,
     pub is_read_only: bool,
@@ -101,8 +101,8 @@ impl Runner {
 }
 
 impl Context {
-    pub fn find(&self, Target { account, sandbox }: Target) -> Result<Resolved> {
-        Ok(Resolved { account: self.fleet.account(&account)?, sandbox })
+    pub fn find(&self, target: &Target) -> Result<Resolved> {
+        Ok(Resolved { account: self.fleet.account(&target.account)?, sandbox: target.sandbox.clone() })
     }
 
     /// Waits while the caller is behind.
@@ -115,14 +115,15 @@ impl Context {
         self.updates.try_send((self.id, update)).is_ok()
     }
 
-    /// For code that reports progress and warnings through callbacks.
-    pub fn callbacks(&self) -> (impl Fn(&str) + Send + Sync, impl Fn(&str) + Send + Sync) {
-        let progress = |line: &str| {
-            // Half of the room is left for warnings, which nothing replaces.
-            if self.updates.capacity() > MAX_WAITING_UPDATES / 2 {
-                self.try_send(Update::Progress(line.to_owned()));
-            }
-        };
-        (progress, |message: &str| _ = self.try_send(Update::Warning(message.to_owned())))
+    /// A short line about a long wait, which replaces the last one.
+    pub fn progress(&self, line: &str) {
+        // Half of the room is left for warnings, which nothing replaces.
+        if self.updates.capacity() > MAX_WAITING_UPDATES / 2 {
+            self.try_send(Update::Progress(clean(line)));
+        }
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.try_send(Update::Warning(message.into()));
     }
 }

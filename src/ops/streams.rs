@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout_at};
 
@@ -11,7 +10,7 @@ use super::{Job, Outcome, Update};
 use crate::fleet::Resolved;
 use crate::model::Result;
 use crate::net::Chunks;
-use crate::provider::support::files::Channel;
+use crate::provider::support::files::{Channel, Printed};
 
 /// Of paced output, no more than this is passed on at a time.
 pub const KEPT_OUTPUT_BYTES: usize = 64 << 10;
@@ -39,7 +38,7 @@ pub(super) async fn exec(
 }
 
 /// The command never waits for the screen.
-async fn report_at_a_steady_pace(mut printed: mpsc::Receiver<(Channel, Bytes)>, context: &Context) {
+async fn report_at_a_steady_pace(mut printed: Printed, context: &Context) {
     let mut tail = Vec::new();
     let mut pace = interval(OUTPUT_INTERVAL);
     pace.set_missed_tick_behavior(MissedTickBehavior::Delay);

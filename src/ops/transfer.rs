@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::copy::{Meter, Place, copy};
+use super::copy::{Meter, copy};
 use super::runner::Context;
 use super::{Outcome, Target, Update};
 use crate::config::expand_home;
-use crate::fleet::Resolved;
 use crate::model::{Error, Result, SandboxKey, clean};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(125);
@@ -34,55 +33,36 @@ impl Location {
     pub(super) fn key(&self) -> Option<SandboxKey> {
         if let Self::Remote(target, _) = self { Some(target.key()) } else { None }
     }
-
-    fn place(self, context: &Context) -> Result<Place> {
-        Ok(match self {
-            Self::Local(path) => Place::Local(path),
-            Self::Remote(target, path) => Place::Remote(context.find(*target)?.into(), path),
-        })
-    }
 }
 
-pub(super) async fn copy_one(from: Location, to: Location, context: &Context) -> Result<Outcome> {
-    let mut remarks = Vec::new();
-    match copy_with_progress(&from.place(context)?, &to.place(context)?, &mut remarks, context).await {
-        Ok(path) => Ok(Outcome::Copied { paths: vec![path], remarks }),
-        Err(error) => {
-            for remark in remarks {
-                context.send(Update::Warning(remark)).await;
-            }
-            Err(error)
+pub(super) async fn copy_one(from: &Location, to: &Location, context: &Context) -> Result<Outcome> {
+    let mut copies = Copies { context, paths: Vec::new(), remarks: Vec::new() };
+    if let Err(error) = copies.copy(from, to).await {
+        for remark in copies.remarks {
+            context.send(Update::Warning(remark)).await;
         }
+        return Err(error);
     }
+    Ok(Outcome::Copied { paths: copies.paths, remarks: copies.remarks })
 }
 
 /// One that fails does not keep the others from being saved.
-pub(super) async fn download(
-    items: Vec<(Target, Wanted)>,
-    folder: &Path,
-    context: &Context,
-) -> Result<Outcome> {
-    let folder = std::path::absolute(expand_home(folder))?;
+pub(super) async fn download(items: &[(Target, Wanted)], into: &Path, context: &Context) -> Result<Outcome> {
+    let folder = std::path::absolute(expand_home(into))?;
     let created = tokio::fs::create_dir_all(&folder).await;
     created.map_err(|error| Error::Failed(format!("{}: {error}", folder.display())))?;
-    let mut paths = Vec::new();
-    let mut remarks = Vec::new();
+    let mut copies = Copies { context, paths: Vec::new(), remarks: Vec::new() };
     let mut failures = Vec::new();
     for (target, wanted) in items {
-        let found = context.find(target)?;
-        let sources = sources(&found, wanted, &mut remarks, context).await.unwrap_or_else(|error| {
-            failures.push(format!("{}: {error}", found.reference()));
-            Vec::new()
-        });
-        for (path, name) in sources {
-            let from = Place::Remote(found.clone().into(), path);
-            let to = Place::Local(free_path(&folder, &name));
-            match copy_with_progress(&from, &to, &mut remarks, context).await {
-                Ok(path) => paths.push(path),
-                Err(error) => failures.push(format!("{}: {error}", found.reference())),
+        let mut fail = |error| failures.push(format!("{}: {error}", target.reference()));
+        for (path, name) in copies.sources(target, wanted).await.map_err(&mut fail).unwrap_or_default() {
+            let from = Location::Remote(target.clone().into(), path);
+            if let Err(error) = copies.copy(&from, &Location::Local(free_path(&folder, &name))).await {
+                fail(error);
             }
         }
     }
+    let Copies { paths, remarks, .. } = copies;
     if failures.is_empty() {
         return Ok(Outcome::Copied { paths, remarks });
     }
@@ -90,43 +70,40 @@ pub(super) async fn download(
     Err(Error::Failed(failures.join("; ")))
 }
 
-/// Paths in the sandbox, each with the name that its copy should have.
-async fn sources(
-    found: &Resolved,
-    wanted: Wanted,
-    remarks: &mut Vec<String>,
-    context: &Context,
-) -> Result<Vec<(String, String)>> {
-    let reference = found.reference();
-    match wanted {
-        Wanted::Path { path, name } => Ok(vec![(path, name)]),
-        Wanted::StartFolder => Ok(vec![(String::new(), reference)]),
-        Wanted::OwnFolders => {
-            let own = found.own_folders(&context.cancel).await?;
-            if own.starts_at_root {
-                remarks.push(format!("shells in {reference} start in /, and only its home was saved"));
-            }
-            let home = own.home.map(|path| (path, format!("{reference}-home")));
-            Ok(own.start.map(|path| (path, reference)).into_iter().chain(home).collect())
-        }
-    }
+/// Where the copies made so far are, and what was left out of them.
+struct Copies<'a> {
+    context: &'a Context,
+    paths: Vec<String>,
+    remarks: Vec<String>,
 }
 
-async fn copy_with_progress(
-    from: &Place,
-    to: &Place,
-    remarks: &mut Vec<String>,
-    context: &Context,
-) -> Result<String> {
-    let meter = Arc::<Meter>::default();
-    let mut copying = std::pin::pin!(copy(from, to, context.is_read_only, &meter, &context.cancel));
-    loop {
-        if let Ok(copied) = tokio::time::timeout(PROGRESS_INTERVAL, &mut copying).await {
-            remarks.extend(meter.remarks());
-            return copied;
+impl Copies<'_> {
+    /// Paths in the sandbox, each with the name that its copy should have.
+    async fn sources(&mut self, target: &Target, wanted: &Wanted) -> Result<Vec<(String, String)>> {
+        let reference = target.reference();
+        let own = match wanted {
+            Wanted::Path { path, name } => return Ok(vec![(path.clone(), name.clone())]),
+            Wanted::StartFolder => return Ok(vec![(String::new(), reference)]),
+            Wanted::OwnFolders => self.context.find(target)?.own_folders(&self.context.cancel).await?,
+        };
+        if own.starts_at_root {
+            self.remarks.push(format!("shells in {reference} start in /, and only its home was saved"));
         }
-        let (done, total) = meter.read();
-        context.try_send(Update::Copied { done, total });
+        let home = own.home.map(|path| (path, format!("{reference}-home")));
+        Ok(own.start.map(|path| (path, reference)).into_iter().chain(home).collect())
+    }
+
+    async fn copy(&mut self, from: &Location, to: &Location) -> Result<()> {
+        let meter = Arc::<Meter>::default();
+        let mut copying = std::pin::pin!(copy(from, to, &meter, self.context));
+        loop {
+            if let Ok(copied) = tokio::time::timeout(PROGRESS_INTERVAL, &mut copying).await {
+                self.remarks.extend(meter.remarks());
+                return copied.map(|path| self.paths.push(path));
+            }
+            let (done, total) = meter.read();
+            self.context.try_send(Update::Transferred(done, total));
+        }
     }
 }
 

@@ -4,19 +4,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{CommandOutcome, Finding, Listener, Served, SetupError};
+use super::{CommandOutcome, Finding, Listener, Served, SetupError, Target};
 use crate::fleet::Account;
-use crate::model::{Deadline, Endpoint, Error, Metrics, Result, Sandbox, Setting, Snapshot};
+use crate::model::{Deadline, Endpoint, Error, Metrics, Result, Setting, Snapshot};
 use crate::provider::support::files::{Channel, Entry, Matches};
 
 pub enum Update {
-    /// A short line about a long wait, which replaces the last one.
     Progress(String),
     /// The bytes of a copy so far, and those of the whole if known.
-    Copied {
-        done: u64,
-        total: Option<u64>,
-    },
+    Transferred(u64, Option<u64>),
     Warning(String),
     Output(Channel, Bytes),
     /// Lines of a log.
@@ -31,7 +27,7 @@ pub enum Update {
 pub enum Outcome {
     Nothing,
     Account(Arc<Account>),
-    Created(Box<Sandbox>),
+    Created(Box<Target>),
     SetupFailed(SetupError),
     Extended(Deadline),
     /// Names, or sentences for the user.

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use url::Url;
 
 use crate::config::{ConfigError, Credential, Folders, Table, Token, variable};
-use crate::model::web_url;
+use crate::model::{CreateField, web_url};
 use crate::net::Http;
 use crate::provider::Provider;
 
@@ -16,6 +16,8 @@ pub struct Kind {
     pub logins: fn() -> Vec<Credential>,
     /// Touches no network.
     pub open: fn(Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>,
+    /// What a create takes. Any other field is refused by name.
+    pub fields: &'static [CreateField],
 }
 
 /// What a provider is built from. It takes its own keys from `settings`.

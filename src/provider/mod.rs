@@ -19,7 +19,7 @@ pub use transport::{
 };
 use url::Url;
 
-use crate::model::{CreateField, Error, Metrics, Result, Sandbox, Spec, Verb};
+use crate::model::{Error, Metrics, Result, Sandbox, Spec, Verb};
 use crate::net::{Chunks, Duplex};
 
 #[derive(Debug, Default)]
@@ -87,8 +87,6 @@ pub trait Provider: Send + Sync {
     async fn sign_in(&self, _prompt: &dyn LoginPrompt) -> Result<Option<SecretString>> {
         Ok(None)
     }
-
-    fn create_fields(&self) -> &'static [CreateField];
 
     /// Images or templates to suggest.
     async fn catalogue(&self) -> Result<Vec<String>> {

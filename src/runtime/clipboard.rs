@@ -35,13 +35,8 @@ pub async fn serve(mut texts: watch::Receiver<String>) {
 
 async fn copy_with(words: &[&str], text: &str) -> Option<()> {
     let mut command = Command::new(words[0]);
-    command
-        .args(&words[1..])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .kill_on_drop(true);
-    let mut child = command.spawn().ok()?;
+    command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut child = command.kill_on_drop(true).spawn().ok()?;
     child.stdin.take()?.write_all(text.as_bytes()).await.ok()?;
     child.wait().await.ok()?.success().then_some(())
 }

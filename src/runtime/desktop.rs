@@ -17,17 +17,9 @@ pub fn browse(url: &Url) -> io::Result<()> {
 
 /// The text is an argument of its own, and never part of a script.
 pub fn notify(text: &str) -> io::Result<()> {
+    let script = r#"display notification (item 1 of argv) with title "sandbar""#;
     let words: &[_] = if cfg!(target_os = "macos") {
-        &[
-            "osascript",
-            "-e",
-            "on run argv",
-            "-e",
-            "display notification (item 1 of argv) with title \"sandbar\"",
-            "-e",
-            "end run",
-            "--",
-        ]
+        &["osascript", "-e", "on run argv", "-e", script, "-e", "end run", "--"]
     } else {
         &["notify-send", "--app-name=sandbar", "--"]
     };

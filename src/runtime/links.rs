@@ -24,33 +24,26 @@ struct Handle {
 pub struct Links {
     fleet: Arc<Fleet>,
     events: Events,
+    is_read_only: bool,
     handles: HashMap<PaneId, Handle>,
     pub tasks: JoinSet<()>,
     pub outer_colors: watch::Sender<Option<OuterColors>>,
 }
 
 impl Links {
-    pub fn new(fleet: Arc<Fleet>, events: Events) -> Self {
-        Self {
-            fleet,
-            events,
-            handles: HashMap::new(),
-            tasks: JoinSet::new(),
-            outer_colors: watch::Sender::new(None),
-        }
+    pub fn new(fleet: Arc<Fleet>, events: Events, is_read_only: bool) -> Self {
+        let outer_colors = watch::Sender::new(None);
+        Self { fleet, events, is_read_only, handles: HashMap::new(), tasks: JoinSet::new(), outer_colors }
     }
 
-    pub fn connect(
-        &mut self,
-        pane: PaneId,
-        SessionPlan { key, session: id, resumes, awake_at, screen }: SessionPlan,
-    ) {
+    pub fn connect(&mut self, pane: PaneId, plan: SessionPlan) {
+        let SessionPlan { key, session: id, resumes, awake_at, screen } = plan;
         let events = self.events.clone();
         let report = move |report| {
             if let Report::Link(link) = &report {
                 tracing::info!(pane, ?link, "link changed");
             }
-            let _ = events.send(Event::Session { pane, report });
+            let _ = events.send(Event::Session(pane, report));
         };
         let account = match self.fleet.account(&key.account) {
             Ok(account) => account,
@@ -58,35 +51,31 @@ impl Links {
         };
         let (sender, input) = mpsc::unbounded_channel();
         let (end_shell, ending) = oneshot::channel();
-        let provider = account.provider.clone();
-        let events = self.events.clone();
-        let on_new_shell = Box::new(move |sandbox: &Sandbox| launch(&account, sandbox, &events));
         self.handles.insert(pane, Handle { input: sender, end_shell });
         let events = self.events.clone();
-        let outer_colors = self.outer_colors.subscribe();
-        let sandbox_id = key.id.clone();
+        let may_launch = !self.is_read_only;
         let mut session = Session {
-            provider: provider.clone(),
-            sandbox_id,
+            provider: account.provider.clone(),
+            sandbox_id: key.id,
             id,
             resumes,
             awake_at,
             screen,
-            outer_colors,
+            outer_colors: self.outer_colors.subscribe(),
             input,
-            on_new_shell,
+            on_new_shell: Box::new(move |sandbox| may_launch.then(|| launch(&account, sandbox, &events))?),
             report,
         };
+        let events = self.events.clone();
         self.tasks.spawn(async move {
-            match (session.run().await, ending.await) {
-                (live, Ok(())) => match provider.end_session(&key.id, &session.id, live).await {
-                    Ok(()) | Err(Error::NotFound) => {}
-                    Err(error) => {
-                        _ = events.send(Event::Problem(format!("the shell may still be running: {error}")))
-                    }
-                },
-                (Some(live), Err(_)) => live.detach().await,
-                (None, Err(_)) => {}
+            let live = session.run().await;
+            if ending.await.is_ok() {
+                let ended = session.provider.end_session(&session.sandbox_id, &session.id, live).await;
+                if let Some(error) = ended.err().filter(|error| *error != Error::NotFound) {
+                    let _ = events.send(Event::Problem(format!("the shell may still be running: {error}")));
+                }
+            } else if let Some(live) = live {
+                live.detach().await;
             }
         });
     }

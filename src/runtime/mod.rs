@@ -18,7 +18,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +27,7 @@ pub use self::desktop::browse;
 use self::links::Links;
 use self::pacer::Pacer;
 use self::painter::Painter;
+pub use self::panics::catch_panic;
 use self::pollers::Pollers;
 use self::slot::Slot;
 use self::tty::{ASK_COLORS, ExitSignals, Tty};
@@ -60,20 +62,6 @@ pub async fn run(
     opened: Vec<Target>,
     is_read_only: bool,
 ) -> io::Result<()> {
-    let outcome = panics::catch(run_unguarded(config, folders, fleet, opened, is_read_only)).await;
-    outcome.unwrap_or_else(|panic| {
-        tracing::error!(panic, "a bug ended the dashboard");
-        Err(io::Error::other(format!("a bug ended the dashboard, but not your shells: {panic}")))
-    })
-}
-
-async fn run_unguarded(
-    config: Config,
-    folders: &Folders,
-    fleet: Arc<Fleet>,
-    opened: Vec<Target>,
-    is_read_only: bool,
-) -> io::Result<()> {
     let (events, incoming) = mpsc::unbounded_channel();
     let (slot, saved) = Slot::claim(folders, |problem| _ = events.send(Event::Problem(problem)))?;
     let accounts = fleet.accounts().iter().map(|account| AccountStatus::of(account)).collect();
@@ -88,7 +76,7 @@ async fn run_unguarded(
         decoder: Decoder::default(),
         painter: Painter::default(),
         pacer: Pacer::new(now),
-        links: Links::new(fleet.clone(), events.clone()),
+        links: Links::new(fleet.clone(), events.clone(), is_read_only),
         runner: Runner::new(fleet.clone(), folders.clone(), is_read_only, &CancellationToken::new()),
         pollers: Pollers::new(fleet, events.clone()),
         draft: None,
@@ -148,25 +136,19 @@ struct Runtime {
 }
 
 impl Runtime {
-    async fn run(
-        &mut self,
-        mut events: mpsc::UnboundedReceiver<Event>,
-        mut exit_signals: ExitSignals,
-    ) -> io::Result<()> {
+    async fn run(&mut self, mut events: UnboundedReceiver<Event>, mut exits: ExitSignals) -> io::Result<()> {
         let mut resizes = signal(SignalKind::window_change())?;
         self.update(Event::Resized(area()))?;
         while !self.is_quitting {
             if self.pacer.take_frame(Instant::now()) {
                 self.draw()?;
             }
-            let due =
-                [self.pacer.due(), self.escape_due, self.colors_due, self.tick_due, self.examination_due]
-                    .into_iter()
-                    .flatten()
-                    .min();
+            let dues =
+                [self.pacer.due(), self.escape_due, self.colors_due, self.tick_due, self.examination_due];
+            let due = dues.into_iter().flatten().min();
             tokio::select! {
                 biased;
-                () = exit_signals.next() => break,
+                () = exits.next() => break,
                 _ = resizes.recv() => {
                     self.painter.forget_screen();
                     self.update(Event::Resized(area()))?;
@@ -177,16 +159,16 @@ impl Runtime {
                 },
                 () = until(due) => self.on_time(Instant::now())?,
                 Some(event) = events.recv() => match event {
-                    Event::Session { pane, report: Report::Output } => self.on_output(pane),
-                    Event::Session { report: Report::Answered, .. } => self.pacer.hurry(),
-                    Event::Session { report: Report::Unexamined, .. } => self.examine_soon(),
+                    Event::Session(pane, Report::Output) => self.on_output(pane),
+                    Event::Session(_, Report::Echoed) => self.pacer.hurry(),
+                    Event::Session(_, Report::Unexamined) => self.examine_soon(),
                     event => self.update(event)?,
                 },
                 (id, update) = self.runner.next() => self.update(Event::Op(id, update))?,
                 Some(ended) = self.links.tasks.join_next() => panics::pass_on(ended),
                 Some(ended) = self.pollers.tasks.join_next() => panics::pass_on(ended),
             }
-            self.edit_if_asked(&mut exit_signals).await?;
+            self.edit_if_asked(&mut exits).await?;
         }
         Ok(())
     }
@@ -266,20 +248,20 @@ impl Runtime {
         match effect {
             Effect::Start(id, op) => self.runner.start(id, *op),
             Effect::Cancel(id) => self.runner.cancel(id),
-            Effect::Poll { account } => self.pollers.poll(&account),
-            Effect::Refresh { account, ticket } => self.pollers.refresh(&account, ticket),
-            Effect::Alert { alert: Alert::Bell, .. } => self.perform(Effect::Bell)?,
-            Effect::Alert { .. } if Instant::now() < self.next_alert => {}
-            Effect::Alert { alert, text } => self.alert(alert, &text)?,
+            Effect::Poll(account) => self.pollers.poll(&account),
+            Effect::Refresh(account, ticket) => self.pollers.refresh(&account, ticket),
+            Effect::Alert(Alert::Bell, _) => self.perform(Effect::Bell)?,
+            Effect::Alert(..) if Instant::now() < self.next_alert => {}
+            Effect::Alert(alert, text) => self.alert(alert, &text)?,
             Effect::Edit(draft) => self.draft = Some(draft),
             Effect::LookForImage(pasted) => {
                 let size =
                     expand_home(&pasted.file).metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
                 self.update(Event::LookedForImage(pasted, size))?;
             }
-            Effect::Connect { pane, plan } => self.links.connect(pane, plan),
-            Effect::Send { pane, bytes } => self.links.send(pane, provider::Input::Bytes(bytes.into())),
-            Effect::Resize { pane, size } => self.links.send(pane, provider::Input::Resize(size)),
+            Effect::Connect(pane, plan) => self.links.connect(pane, plan),
+            Effect::Send(pane, bytes) => self.links.send(pane, provider::Input::Bytes(bytes.into())),
+            Effect::Resize(pane, size) => self.links.send(pane, provider::Input::Resize(size)),
             Effect::Close { pane, ends_shell } => self.links.close(pane, ends_shell),
             Effect::Copy(text) => {
                 self.tty.copy(&text)?;

@@ -192,33 +192,33 @@ mod tests {
     use crate::terminal::emulator::tests::{emulator, seeded};
 
     proptest! {
-            #![proptest_config(seeded(256))]
+        #![proptest_config(seeded(256))]
 
-            #[test]
-            fn painting_changes_gives_the_same_screen_as_painting_afresh(
-                frames in prop::collection::vec(prop::collection::vec(("[ab 日本─é]{0,9}", any::<bool>()), 3), 1..6),
-            ) {
-                let mut painter = Painter::default();
-    let mut changed = emulator(9, 3);
-                for rows in frames {
-                    let draw = |canvas: &mut Canvas| {
-                        canvas.reset(Rect::new(0, 0, 9, 3));
-                        for ((text, is_red), y) in rows.iter().zip(0..) {
-                            canvas.buffer.set_string(0, y, text, if *is_red { Style::new().bg(Color::Red) } else { Style::new() });
-                        }
-                    };
-                    let mut afresh = emulator(9, 3);
-                    changed.feed_all(&painter.paint(draw));
-                    afresh.feed_all(&Painter::default().paint(draw));
-                    let [changed, afresh] = [&mut changed, &mut afresh].map(|emulator| {
-                        let mut glyphs = Vec::new();
-                        emulator.each_glyph(|at, glyph| glyphs.push((at, glyph.text.to_owned(), glyph.pen.clone())));
-                        glyphs.retain(|(_, text, pen)| text != " " || pen.has_background());
-                        glyphs
-                    });
-                    prop_assert_eq!(changed, afresh);
-                    prop_assert!(painter.paint(draw).is_empty());
-                }
+        #[test]
+        fn painting_changes_gives_the_same_screen_as_painting_afresh(
+            frames in prop::collection::vec(prop::collection::vec(("[ab 日本─é]{0,9}", any::<bool>()), 3), 1..6),
+        ) {
+            let mut painter = Painter::default();
+            let mut changed = emulator(9, 3);
+            for rows in frames {
+                let draw = |canvas: &mut Canvas| {
+                    canvas.reset(Rect::new(0, 0, 9, 3));
+                    for ((text, is_red), y) in rows.iter().zip(0..) {
+                        canvas.buffer.set_string(0, y, text, if *is_red { Style::new().bg(Color::Red) } else { Style::new() });
+                    }
+                };
+                let mut afresh = emulator(9, 3);
+                changed.feed_all(&painter.paint(draw));
+                afresh.feed_all(&Painter::default().paint(draw));
+                let [changed, afresh] = [&mut changed, &mut afresh].map(|emulator| {
+                    let mut glyphs = Vec::new();
+                    emulator.each_glyph(|at, glyph| glyphs.push((at, glyph.text.to_owned(), glyph.pen.clone())));
+                    glyphs.retain(|(_, text, pen)| text != " " || pen.has_background());
+                    glyphs
+                });
+                prop_assert_eq!(changed, afresh);
+                prop_assert!(painter.paint(draw).is_empty());
             }
         }
+    }
 }

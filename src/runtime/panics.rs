@@ -1,5 +1,6 @@
 //! A panic's message would be lost on the alternate screen, so it is kept until the terminal is restored.
 
+use std::io;
 use std::panic::{AssertUnwindSafe, resume_unwind, set_hook, take_hook};
 use std::sync::Arc;
 
@@ -8,14 +9,18 @@ use parking_lot::Mutex;
 use tokio::task::JoinError;
 
 /// Whatever `work` owns is dropped before the message is returned.
-pub async fn catch<T>(work: impl Future<Output = T>) -> Result<T, String> {
+pub async fn catch_panic<T>(work: impl Future<Output = T>) -> io::Result<T> {
     let last = Arc::new(Mutex::new(String::new()));
     let earlier_hook = take_hook();
     let recorded = last.clone();
     set_hook(Box::new(move |panic| *recorded.lock() = panic.to_string()));
     let outcome = AssertUnwindSafe(work).catch_unwind().await;
     set_hook(earlier_hook);
-    outcome.map_err(|_| last.lock().clone())
+    outcome.map_err(|_| {
+        let panic = last.lock().clone();
+        tracing::error!(panic, "a bug ended the dashboard");
+        io::Error::other(format!("a bug ended the dashboard, but not your shells: {panic}"))
+    })
 }
 
 /// A task that died would otherwise leave a pane or an account frozen without a word.
@@ -45,7 +50,7 @@ mod tests {
                 let _tty = Tty::take_over().unwrap();
                 pass_on(tokio::spawn(async { panic!("on purpose") }).await);
             };
-            return println!("{}", catch(work).await.unwrap_err());
+            return println!("{}", catch_panic(work).await.unwrap_err());
         }
         let (mut terminal, child_end) = open().unwrap();
         let name = std::thread::current().name().unwrap().to_owned();

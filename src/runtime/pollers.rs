@@ -36,12 +36,10 @@ impl Pollers {
         let is_watched = self.is_watched.subscribe();
         self.tickets.insert(account.name.clone(), sender);
         self.tasks.spawn(async move {
-            let report = |ticket, listing| {
-                _ = events.send(Event::Listed { account: account.name.clone(), ticket, listing })
-            };
-            Poller { account: &account, cache_file: account.cache_file(), is_watched, report }
-                .run(tickets)
-                .await;
+            let name = &account.name;
+            let report = |ticket, listing| _ = events.send(Event::Listed(name.clone(), ticket, listing));
+            let poller = Poller { account: &account, cache_file: account.cache_file(), is_watched, report };
+            poller.run(tickets).await;
         });
     }
 

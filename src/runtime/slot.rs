@@ -40,10 +40,8 @@ impl Slot {
             }
             match state_file::read::<SavedWorkspace>(&file).map(Option::unwrap_or_default) {
                 Ok(saved) => {
-                    return Ok((
-                        Self { file, lock: Arc::new(lock.into()), newest: watch::Sender::new(saved.clone()) },
-                        saved,
-                    ));
+                    let newest = watch::Sender::new(saved.clone());
+                    return Ok((Self { file, lock: Arc::new(lock.into()), newest }, saved));
                 }
                 Err(problem) => report(problem),
             }

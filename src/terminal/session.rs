@@ -16,7 +16,7 @@ use super::emulator::{OuterColors, Signals};
 use super::input_queue::Queue;
 use super::replay_cursor::{CatchUp, ReplayCursor};
 use crate::model::{Error, Reattach, Sandbox, State, Unavailable};
-use crate::net::until;
+use crate::net::{Backoff, until, with_jitter};
 use crate::provider::{Attached, Connection, End, Input, Output, Provider, SessionRequest};
 
 /// Input that a program is not reading waits here, up to two pastes of the largest size.
@@ -64,7 +64,7 @@ pub enum Down {
 pub enum Report {
     Output,
     /// The user is probably waiting for the output so far.
-    Answered,
+    Echoed,
     Unexamined,
     Link(Link),
     /// The shell that was expected no longer exists, and this is another.
@@ -118,7 +118,7 @@ impl<R: Fn(Report)> Session<R> {
         let mut cursor = ReplayCursor::default();
         // Input waits here until the first connection, however many attempts that takes.
         let mut queue = Some(std::mem::take(&mut *self.screen.unsent.lock()));
-        let mut retry = FIRST_RETRY;
+        let mut backoff = Backoff::new(FIRST_RETRY, SLOWEST_RETRY);
         let mut delay = Duration::ZERO;
         loop {
             let stop = match self.connect(delay, &mut queue, cursor.offset).await {
@@ -133,7 +133,9 @@ impl<R: Fn(Report)> Session<R> {
                     if matches!(stop, Stop::Closed) {
                         return Some(connection);
                     }
-                    retry = if began.elapsed() > STABLE_LINK { FIRST_RETRY } else { retry };
+                    if began.elapsed() > STABLE_LINK {
+                        backoff.reset();
+                    }
                     stop
                 }
                 Err(stop) => stop,
@@ -150,8 +152,7 @@ impl<R: Fn(Report)> Session<R> {
                     return None;
                 }
             }
-            delay = retry.mul_f64(1.0 + fastrand::f64() / 4.0);
-            retry = SLOWEST_RETRY.min(retry * 2);
+            delay = with_jitter(backoff.next_delay());
         }
     }
 
@@ -274,7 +275,7 @@ impl<R: Fn(Report)> Session<R> {
                 () = std::future::ready(()), if !unread.is_empty() => {
                     unread = self.feed(unread, &mut queue);
                     if unread.is_empty() && echo_tracker.note_shown(Instant::now()) {
-                        (self.report)(Report::Answered);
+                        (self.report)(Report::Echoed);
                     }
                     tokio::task::yield_now().await;
                 }
@@ -297,7 +298,7 @@ impl<R: Fn(Report)> Session<R> {
                     }
                 },
                 () = until(echo_tracker.due) => if echo_tracker.take() {
-                    (self.report)(Report::Answered);
+                    (self.report)(Report::Echoed);
                 },
                 () = until(can_pack.then_some(packing_due)) => {
                     self.screen.lock().pack_some_history();

@@ -86,7 +86,7 @@ impl Scene {
         scene.list("work", vec![docs, sandbox("nightly", State::Stopped, 220)]);
         scene.list("far", vec![sandbox("training", State::Pausing, 30)]);
         let listing = Listing::Ended(Err(Error::Auth("token rejected (from FAR_KEY)".into())));
-        scene.send(Event::Listed { account: "far".into(), ticket: 0, listing });
+        scene.send(Event::Listed("far".into(), 0, listing));
         scene
     }
 
@@ -101,20 +101,20 @@ impl Scene {
 
     fn list(&mut self, account: &str, sandboxes: Vec<Sandbox>) {
         for listing in [Listing::Began, Listing::Page(sandboxes), Listing::Ended(Ok(Vec::new()))] {
-            self.send(Event::Listed { account: account.into(), ticket: 0, listing });
+            self.send(Event::Listed(account.into(), 0, listing));
         }
     }
 
     fn open(&mut self, keys: &str, output: &str, link: Link) {
         self.press(keys);
         let connected = self.effects.drain(..).filter_map(|effect| match effect {
-            Effect::Connect { pane, plan } => Some((pane, plan.screen)),
+            Effect::Connect(pane, plan) => Some((pane, plan.screen)),
             _ => None,
         });
         let (pane, screen) = connected.collect::<Vec<_>>().pop().unwrap();
         screen.lock().feed_all(output.as_bytes());
         screen.note_unexamined();
-        self.send(Event::Session { pane, report: Report::Link(link) });
+        self.send(Event::Session(pane, Report::Link(link)));
         self.send(Event::Examine);
     }
 

@@ -10,7 +10,7 @@ use crate::app::field;
 use crate::app::shared::Shared;
 use crate::config::Preset;
 use crate::model::{CreateField, Field, Spec};
-use crate::ops::{Op, OpId, Outcome, Update};
+use crate::ops::{NewSandbox, Op, OpId, Outcome, Update};
 
 pub const NO_PRESET: &str = "none";
 const YES: &str = "yes";
@@ -115,7 +115,7 @@ impl Form {
         let takes_images = self.create_field(Field::Image).is_some();
         if takes_images && !self.catalogues.contains_key(&account) {
             self.catalogues.insert(account.clone(), Vec::new());
-            self.fetching.insert(shared.start(Op::Catalogue { account: account.clone() }), account);
+            self.fetching.insert(shared.start(Op::Catalogue(account.clone())), account);
         }
     }
 
@@ -196,8 +196,8 @@ impl Form {
             (Some(DialogAction::Submit), _) => {
                 let Some(spec) = self.submit() else { return Response::Stay };
                 let account = self.account().to_owned();
-                let preset = self.preset().cloned();
-                return Response::Request(Choice::Create { account, spec: spec.into(), preset });
+                let new = NewSandbox { account, spec, preset: self.preset().cloned(), or_resume: false };
+                return Response::Request(Choice::Create(new.into()));
             }
             (Some(DialogAction::NextField), _) => self.focus = cycle(self.focus, count, true),
             (Some(DialogAction::PreviousField), _) => self.focus = cycle(self.focus, count, false),

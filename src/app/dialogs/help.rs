@@ -1,5 +1,7 @@
 //! The help screen's text, taken from the action table and the user's key map.
 
+use strum::IntoEnumIterator;
+
 use super::Response;
 use crate::app::action::{self, Action, ListAction, Motion, Press, TabAction};
 use crate::app::shared::Shared;
@@ -27,7 +29,7 @@ pub struct Help {
 impl Help {
     /// Sections stand side by side where they fit.
     pub fn columns(&self, shared: &Shared) -> Vec<Vec<HelpLine>> {
-        let mut contexts = Context::ALL;
+        let mut contexts: Vec<_> = Context::iter().collect();
         contexts.sort_by_key(|context| *context != self.first);
         let count =
             usize::from(shared.body().width.saturating_sub(FRAME.0) / COLUMN_WIDTH).clamp(1, MAX_COLUMNS);

@@ -27,9 +27,9 @@ use super::effect::PaneId;
 use super::field;
 use super::shared::Shared;
 use super::tabs::Workspace;
-use crate::config::{Context, Preset};
-use crate::model::{Key, SandboxKey, Spec};
-use crate::ops::{Mapping, NewAccount, OpId, PortAction, Target, Update};
+use crate::config::Context;
+use crate::model::{Key, SandboxKey};
+use crate::ops::{Mapping, NewAccount, NewSandbox, OpId, PortAction, Target, Update};
 
 pub enum Dialog {
     Help(Help),
@@ -72,7 +72,7 @@ pub enum Choice {
     Snapshot(Box<SnapshotRequest>),
     UploadImage(Box<ImageOffer>),
     PasteInto(PaneId, String),
-    Create { account: String, spec: Box<Spec>, preset: Option<Preset> },
+    Create(Box<NewSandbox>),
     AbandonCreate(OpId),
     AddAccount(NewAccount),
     Port(SandboxKey, PortAction, Mapping),

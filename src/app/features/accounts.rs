@@ -20,7 +20,7 @@ fn on_added(result: Result<Arc<Account>>, view: &mut View, shared: &mut Shared) 
         (Ok(account), _) => {
             view.dialogs.pop_if(|dialog| matches!(dialog, Dialog::Account(_)), shared);
             shared.show_info(format!("added the account {}", account.name));
-            shared.effects.push(Effect::Poll { account: account.name.clone() });
+            shared.effects.push(Effect::Poll(account.name.clone()));
             shared.inventory.add_account(AccountStatus::of(&account));
         }
         (Err(error), Some(Dialog::Account(form))) => {

@@ -7,8 +7,8 @@ use crate::app::dialogs::form::Form;
 use crate::app::shared::Shared;
 use crate::app::view::View;
 use crate::config::Preset;
-use crate::model::{Error, Result, Sandbox, Spec};
-use crate::ops::{Op, OpId, Outcome, SandboxOp, Target, Update};
+use crate::model::{Error, Result, Sandbox};
+use crate::ops::{NewSandbox, Op, OpId, Outcome, SandboxOp, Target, Update};
 
 pub struct Creations {
     presets: Vec<Preset>,
@@ -34,16 +34,10 @@ impl Creations {
         view.dialogs.push(Dialog::Create(Form::new(account, &self.presets, shared).into()));
     }
 
-    pub fn start(
-        &mut self,
-        account: String,
-        spec: Box<Spec>,
-        preset: Option<Preset>,
-        view: &mut View,
-        shared: &mut Shared,
-    ) {
-        let setup = preset.clone().map(|preset| SandboxOp::SetUp { preset, variables: spec.env.clone() });
-        let op = shared.start(Op::Create { account: account.clone(), spec, preset, or_resume: false });
+    pub fn start(&mut self, new: Box<NewSandbox>, view: &mut View, shared: &mut Shared) {
+        let account = new.account.clone();
+        let setup = new.preset.clone().map(|preset| SandboxOp::SetUp(preset, new.spec.env.clone()));
+        let op = shared.start(Op::Create(new));
         self.running.insert(op, Creation { account, setup, sandbox: None, is_abandoned: false });
         if let Some(Dialog::Create(form)) = view.dialogs.top_mut() {
             form.creation = Some(op);
@@ -80,8 +74,8 @@ impl Creations {
             }
             _ if creation.is_abandoned => return,
             Ok(Outcome::SetupFailed(error)) => Some(Error::Failed(error.to_string())),
-            Ok(Outcome::Created(sandbox)) => {
-                creation.sandbox = Some(*sandbox);
+            Ok(Outcome::Created(target)) => {
+                creation.sandbox = Some(target.sandbox);
                 None
             }
             other => other.err(),

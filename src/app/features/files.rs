@@ -46,6 +46,12 @@ pub fn unquoted(text: &str) -> String {
     words.and_then(|mut words| words.pop()).unwrap_or_else(|| text.to_owned())
 }
 
+/// The operation, and its title.
+pub fn upload(from: &str, target: Target, to: String) -> (Op, String) {
+    let op = Op::Copy(Location::Local(expand_home(from.as_ref())), Location::Remote(target.into(), to));
+    (op, format!("Uploading {from}"))
+}
+
 impl Files {
     pub fn is_copying(&self, key: &SandboxKey) -> bool {
         self.transfers.iter().any(|transfer| transfer.keys.contains(key))
@@ -102,7 +108,8 @@ impl Files {
             Question::Command(_) => return,
             Question::Upload(target, to) => {
                 let after = AfterTransfer::Report("upload it");
-                return self.upload(&unquoted(&typed), target, to, after, view, shared);
+                let (op, title) = upload(&unquoted(&typed), target, to);
+                return self.start(op, &title, after, view, shared);
             }
             Question::Download(target, entry) => {
                 let name = entry.name().to_owned();
@@ -116,21 +123,7 @@ impl Files {
         };
         let folder = if typed.is_empty() { ".".into() } else { unquoted(&typed).into() };
         self.last_folder = typed;
-        self.start(Op::Download { items, folder }, &title, AfterTransfer::Report("save it"), view, shared);
-    }
-
-    pub fn upload(
-        &mut self,
-        from: &str,
-        target: Target,
-        to: String,
-        after: AfterTransfer,
-        view: &mut View,
-        shared: &mut Shared,
-    ) {
-        let title = format!("Uploading {from}");
-        let from = Location::Local(expand_home(from.as_ref()));
-        self.start(Op::Copy { from, to: Location::Remote(target.into(), to) }, &title, after, view, shared);
+        self.start(Op::Download(items, folder), &title, AfterTransfer::Report("save it"), view, shared);
     }
 
     pub fn fetch_to_edit(&mut self, target: Box<Target>, path: String, view: &mut View, shared: &mut Shared) {
@@ -146,7 +139,7 @@ impl Files {
         self.start(op, &title, AfterTransfer::Report("save it"), view, shared);
     }
 
-    fn start(&mut self, op: Op, title: &str, after: AfterTransfer, view: &mut View, shared: &mut Shared) {
+    pub fn start(&mut self, op: Op, title: &str, after: AfterTransfer, view: &mut View, shared: &mut Shared) {
         let keys = op.keys();
         let op = shared.start(op);
         let title = clean(title);
@@ -168,7 +161,7 @@ impl Files {
     pub fn on_update(&mut self, op: OpId, update: Update, view: &mut View, shared: &mut Shared) {
         let Some(index) = self.transfers.iter().position(|transfer| transfer.op == op) else { return };
         match update {
-            Update::Copied { done, total } => {
+            Update::Transferred(done, total) => {
                 self.transfers[index].done = done;
                 self.transfers[index].total = total;
             }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::files::{AfterTransfer, Files, unquoted};
+use super::files::{self, AfterTransfer, Files, unquoted};
 use crate::app::dialogs::Dialog;
 use crate::app::dialogs::confirm::ImageOffer;
 use crate::app::effect::{Effect, PastedPath};
@@ -52,7 +52,8 @@ pub fn on_looked_for(pasted: PastedPath, size: Option<u64>, view: &mut View, sha
 pub fn upload(offer: ImageOffer, files: &mut Files, view: &mut View, shared: &mut Shared) {
     let PastedPath { pane, file, .. } = offer.pasted;
     let to = remote_path(&file, shared.now.as_second());
-    files.upload(&file.to_string_lossy(), offer.target, to, AfterTransfer::PasteInto(pane), view, shared);
+    let (op, title) = files::upload(&file.to_string_lossy(), offer.target, to);
+    files.start(op, &title, AfterTransfer::PasteInto(pane), view, shared);
 }
 
 #[cfg(test)]

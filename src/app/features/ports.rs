@@ -63,19 +63,14 @@ impl Ports {
             let op = shared.start(target.op(SandboxOp::Inspect(InspectOp::ListPorts)));
             self.requests.insert(op, Request { key: target.key(), action, service: None });
         } else {
-            self.choose_port(&target.key(), action, findings, view, shared);
+            self.choose_port(action, findings, view, shared);
         }
     }
 
     /// Where there is one port to choose from and nothing is changed, there is no question.
-    fn choose_port(
-        &mut self,
-        key: &SandboxKey,
-        action: PortAction,
-        findings: &Findings,
-        view: &mut View,
-        shared: &mut Shared,
-    ) {
+    fn choose_port(&mut self, action: PortAction, findings: &Findings, view: &mut View, shared: &mut Shared) {
+        let Some(row) = view.table.selected().cloned() else { return };
+        let key = &row.key;
         if let (PortAction::Open | PortAction::Copy, Some(Err(error))) = (action, &findings.endpoints) {
             return shared.show_error(format!("cannot list its endpoints: {error}"));
         }
@@ -84,8 +79,8 @@ impl Ports {
             (PortAction::Open | PortAction::Copy | PortAction::StopForwarding, [only]) => {
                 self.reach(key, action, Mapping { local: None, service: only.service }, shared)
             }
-            _ if let Some(row) = shared.inventory.get(key).filter(|_| view.is_idle_on_list()) => {
-                view.dialogs.push(Dialog::Port(PortPrompt::new(row, action, suggestions)))
+            _ if view.is_idle_on_list() => {
+                view.dialogs.push(Dialog::Port(PortPrompt::new(&row, action, suggestions)))
             }
             _ => {}
         }
@@ -178,7 +173,7 @@ impl Ports {
         match (update, service) {
             (_, None) if !inspector.is_about(&key) => {}
             (Update::Finding(finding), _) => inspector.findings.add(finding),
-            (Update::Done(_), None) => self.choose_port(&key, action, &inspector.findings, view, shared),
+            (Update::Done(_), None) => self.choose_port(action, &inspector.findings, view, shared),
             (Update::Forwarding(served), _) => {
                 use_forward(action, &served, shared);
                 self.forwards.push((op, key, served));

@@ -102,7 +102,7 @@ impl Workspace {
         let bytes = encode(pane.screen.lock().modes());
         if !bytes.is_empty() {
             pane.watch.prompted_at = shared.now;
-            shared.effects.push(Effect::Send { pane: id, bytes });
+            shared.effects.push(Effect::Send(id, bytes));
         }
         true
     }
@@ -123,7 +123,7 @@ impl Workspace {
         let Some(pane) = self.pane_mut(id) else { return };
         let name = pane.name.clone();
         match report {
-            Report::Output | Report::Answered | Report::Unexamined => {}
+            Report::Output | Report::Echoed | Report::Unexamined => {}
             Report::Link(link) => {
                 if pane.link == Link::Live {
                     pane.detached_at = shared.now;

@@ -128,7 +128,7 @@ impl Workspace {
             awake_at: (!may_wake).then_some(pane.detached_at),
             screen: pane.screen.clone(),
         };
-        shared.effects.push(Effect::Connect { pane: id, plan });
+        shared.effects.push(Effect::Connect(id, plan));
     }
 
     pub fn close_focused_pane(&mut self, shared: &mut Shared) {
@@ -185,7 +185,7 @@ impl Workspace {
                 if let Some(scroll) = &mut pane.scroll {
                     scroll.resize(size);
                 }
-                shared.effects.push(Effect::Resize { pane: tile.pane, size });
+                shared.effects.push(Effect::Resize(tile.pane, size));
             }
         }
     }

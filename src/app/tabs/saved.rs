@@ -19,9 +19,7 @@ pub struct SavedWorkspace {
     tabs: Vec<SavedTab>,
 }
 
-impl Format for SavedWorkspace {
-    const VERSION: u32 = 1;
-}
+impl Format for SavedWorkspace {}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct SavedTab {

@@ -131,6 +131,9 @@ impl<'a> Parser<'a> {
             self.scope.warn("curly quotes are kept as part of the value; retype them");
         }
         let is_json = text.starts_with(['{', '[']);
+        if is_json && text.matches('"').count() % 2 == 1 && text != line.trim() {
+            self.scope.warn("` #` begins a comment, so the rest is left out; single quotes keep it");
+        }
         let escapes = if !is_json && expansion::has_only_shell_escapes(text) {
             if text.contains(r"\n") || text.contains(r"\\") {
                 self.scope

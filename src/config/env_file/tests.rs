@@ -62,6 +62,7 @@ fn ambiguous_lines_are_read_with_a_warning() {
         (r"X=C:\new", Some("C:\new"), "line break"),
         (r#"X=--name="My App""#, Some(r#"--name="My App""#), "quotes inside"),
         (r#"X="{"a":1}""#, Some("{a:1}"), "are dropped"),
+        (r##"X={"a": "b #fff"}"##, Some(r#"{"a": "b"#), "begins a comment"),
         ("X=“a b”", Some("“a b”"), "curly"),
         ("X='tis\nY=the dogs'", Some("tis\nY=the dogs"), "later NAME=VALUE"),
         ("X", None, "left out"),

@@ -32,7 +32,7 @@ pub enum Item<'a> {
 
 /// What an earlier entry was, which decides what may lie in it or be another name for it.
 #[derive(Clone, PartialEq)]
-enum Seen {
+enum EntryKind {
     Folder,
     File,
     Link(PathBuf),
@@ -57,55 +57,55 @@ pub fn read(
     visitor: &mut dyn Visitor,
 ) -> io::Result<()> {
     let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = Archive::new(Rationed { reader, allowance: &allowance });
-    let mut seen = HashMap::<PathBuf, Seen>::new();
+    let mut archive = Archive::new(LimitedReader { reader, allowance: &allowance });
+    let mut seen = HashMap::<PathBuf, EntryKind>::new();
     for entry in archive.entries()? {
         let mut entry = entry?;
         let named = entry.path()?.into_owned();
         let kind = entry.header().entry_type();
-        let refusal = |why: &str| io::Error::other(format!("refused the archive: {} {why}", named.display()));
-        let path = confined(&named).ok_or_else(|| refusal("lies outside the folder"))?;
+        let refuse = |why: &str| io::Error::other(format!("refused the archive: {} {why}", named.display()));
+        let path = confined(&named).ok_or_else(|| refuse("lies outside the folder"))?;
         let is_in_folder = match path.parent() {
-            Some(parent) => seen.get(parent) == Some(&Seen::Folder),
+            Some(parent) => seen.get(parent) == Some(&EntryKind::Folder),
             None => kind == EntryType::Directory,
         };
         if !is_in_folder {
-            return Err(refusal("is not in one of its folders"));
+            return Err(refuse("is not in one of its folders"));
         }
         if seen.contains_key(&path) {
-            return Err(refusal("comes twice"));
+            return Err(refuse("comes twice"));
         }
         if seen.len() == MAX_ENTRIES {
-            return Err(refusal(&format!("comes after {MAX_ENTRIES} others")));
+            return Err(refuse(&format!("comes after {MAX_ENTRIES} others")));
         }
         let mode = entry.header().mode()?;
         let size = entry.size();
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         if target.as_os_str().len() > MAX_PATH_BYTES {
-            return Err(refusal("is a link that is too long"));
+            return Err(refuse("is a link that is too long"));
         }
         let original = confined(&target).unwrap_or_default();
         let found = match kind {
-            EntryType::Directory => Seen::Folder,
-            EntryType::Regular => Seen::File,
-            EntryType::Symlink => Seen::Link(target),
+            EntryType::Directory => EntryKind::Folder,
+            EntryType::Regular => EntryKind::File,
+            EntryType::Symlink => EntryKind::Link(target),
             EntryType::Link => match seen.get(&original) {
-                None | Some(Seen::Folder) => return Err(refusal("is a hard link to none of its files")),
+                None | Some(EntryKind::Folder) => return Err(refuse("is a hard link to none of its files")),
                 Some(earlier) => earlier.clone(),
             },
-            EntryType::Fifo | EntryType::Char | EntryType::Block => Seen::Special,
-            _ => return Err(refusal("is of an unknown kind")),
+            EntryType::Fifo | EntryType::Char | EntryType::Block => EntryKind::Special,
+            _ => return Err(refuse("is of an unknown kind")),
         };
         let item = match &found {
-            Seen::Folder => Some(Item::Folder),
-            Seen::File if kind == EntryType::Link => Some(Item::HardLink(&original)),
-            Seen::File => {
+            EntryKind::Folder => Some(Item::Folder),
+            EntryKind::File if kind == EntryType::Link => Some(Item::HardLink(&original)),
+            EntryKind::File => {
                 allowance.set(size);
                 Some(Item::File { size, is_sparse: sparse_sizes.contains(&size), content: &mut entry })
             }
             // A second name becomes a link of its own, since some systems follow a link to make a hard one.
-            Seen::Link(target) => Some(Item::Link(target)),
-            Seen::Special => None,
+            EntryKind::Link(target) => Some(Item::Link(target)),
+            EntryKind::Special => None,
         };
         match item {
             // A folder that is copied into itself would otherwise grow as it is read.
@@ -130,11 +130,10 @@ pub fn left_out(path: &Path) -> String {
 }
 
 pub fn check_length(path: &Path, expected: u64, found: u64) -> io::Result<()> {
-    if found == expected {
-        Ok(())
-    } else {
-        Err(io::Error::other(format!("{} was cut short", path.display())))
+    if found != expected {
+        return Err(io::Error::other(format!("{} was cut short", path.display())));
     }
+    Ok(())
 }
 
 fn confined(path: &Path) -> Option<PathBuf> {
@@ -143,12 +142,12 @@ fn confined(path: &Path) -> Option<PathBuf> {
     names.collect::<Option<PathBuf>>().filter(|path| path.as_os_str().len() <= MAX_PATH_BYTES)
 }
 
-struct Rationed<'a, R> {
+struct LimitedReader<'a, R> {
     reader: R,
     allowance: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer)?;
         let left = self.allowance.get().checked_sub(length as u64);

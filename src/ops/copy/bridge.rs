@@ -83,12 +83,8 @@ fn feed(mut chunks: Chunks) -> (impl Future<Output = Result<()>>, Reader) {
 impl BufRead for Reader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.chunk.is_empty() && !self.has_ended {
-            match self
-                .receiver
-                .blocking_recv()
-                .unwrap_or_else(|| Err(cancelled()))
-                .map_err(io::Error::other)?
-            {
+            let message = self.receiver.blocking_recv().unwrap_or_else(|| Err(cancelled()));
+            match message.map_err(io::Error::other)? {
                 Some(chunk) => self.chunk = chunk,
                 None => self.has_ended = true,
             }

@@ -13,7 +13,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -24,7 +24,8 @@ use tokio_util::sync::CancellationToken;
 use self::archive::{Item, Visitor};
 pub use self::bridge::CHUNK_BYTES;
 use self::packer::Packer;
-use crate::fleet::Resolved;
+use super::Location;
+use super::runner::Context;
 use crate::model::{Error, Result, clean};
 use crate::net::Chunks;
 use crate::provider::support::files::{
@@ -34,11 +35,6 @@ use crate::provider::support::files::{
 const MAX_REMARKS: usize = 20;
 /// Never the bits that would run a sandbox's program as somebody else.
 const KEPT_MODE_BITS: u32 = 0o777;
-
-pub enum Place {
-    Local(PathBuf),
-    Remote(Box<Resolved>, String),
-}
 
 /// How far a copy has got.
 #[derive(Debug, Default)]
@@ -90,43 +86,21 @@ enum Content {
     Folder,
 }
 
-/// Returns the path that the copy has. If `is_read_only`, a merge that was killed in the source stays as it is.
-pub async fn copy(
-    from: &Place,
-    to: &Place,
-    is_read_only: bool,
-    meter: &Arc<Meter>,
-    cancel: &CancellationToken,
-) -> Result<String> {
-    let ((Place::Remote(found, _), _) | (_, Place::Remote(found, _))) = (from, to) else {
-        return Err(Error::Invalid("one side has to be in a sandbox".into()));
-    };
-    let from = End::open(from, &found.account.state_folder, cancel)?;
-    let to = End::open(to, &found.account.state_folder, cancel)?;
+/// Returns the path that the copy has. Under `--read-only`, a merge that was killed in the source stays as it is.
+pub async fn copy(from: &Location, to: &Location, meter: &Arc<Meter>, context: &Context) -> Result<String> {
+    let from = End::open(from, context)?;
+    let to = End::open(to, context)?;
     let copying = async {
-        from.begin(!is_read_only, meter, cancel).await?;
-        to.begin(true, meter, cancel).await?;
-        transfer(&from, &to, meter, cancel).await
+        from.begin(!context.is_read_only, meter, &context.cancel).await?;
+        to.begin(true, meter, &context.cancel).await?;
+        match &to {
+            End::Local(journal, path) => download(&from, journal, path, meter, &context.cancel).await,
+            End::Remote(remote, path) => upload(&from, remote, path, meter).await,
+        }
     };
     let result = Box::pin(copying).await;
     tokio::join!(from.finish(), to.finish());
     result
-}
-
-async fn transfer(
-    from: &End<'_>,
-    to: &End<'_>,
-    meter: &Arc<Meter>,
-    cancel: &CancellationToken,
-) -> Result<String> {
-    match to {
-        End::Local(journal, path) => download(from, journal, path, meter, cancel).await,
-        End::Remote(remote, path) => {
-            let not_text = || Error::Invalid("its name is not UTF-8; copy the folder that holds it".into());
-            let name = from.name().map(|name| name.to_str().ok_or_else(not_text)).transpose()?;
-            upload(from, remote, Destination { path, name }, meter).await
-        }
-    }
 }
 
 async fn download(
@@ -158,7 +132,10 @@ async fn download(
     Ok(part.target())
 }
 
-async fn upload(from: &End<'_>, remote: &Remote, to: Destination<'_>, meter: &Arc<Meter>) -> Result<String> {
+async fn upload(from: &End<'_>, remote: &Remote, path: &str, meter: &Arc<Meter>) -> Result<String> {
+    let not_text = || Error::Invalid("its name is not UTF-8; copy the folder that holds it".into());
+    let name = from.name().map(|name| name.to_str().ok_or_else(not_text)).transpose()?;
+    let to = Destination { path, name };
     let sparse_sizes = from.sparse_sizes().await?;
     let (content, chunks) = from.load(meter).await?;
     let chunks = meter.count(chunks);
@@ -186,12 +163,12 @@ async fn upload(from: &End<'_>, remote: &Remote, to: Destination<'_>, meter: &Ar
 }
 
 impl<'a> End<'a> {
-    fn open(place: &'a Place, state_folder: &Path, cancel: &CancellationToken) -> Result<Self> {
-        match place {
-            Place::Local(path) => Ok(Self::Local(Journal::new(state_folder, None), path)),
-            Place::Remote(found, path) => match found.remote(cancel) {
+    fn open(location: &'a Location, context: &Context) -> Result<Self> {
+        match location {
+            Location::Local(path) => Ok(Self::Local(Journal::new(&context.folders.state(), None), path)),
+            Location::Remote(target, path) => match context.find(target)?.remote(&context.cancel) {
                 Ok(remote) => Ok(Self::Remote(remote, path)),
-                Err(error) => Err(Error::Invalid(format!("{}: {error}", found.reference()))),
+                Err(error) => Err(Error::Invalid(format!("{}: {error}", target.reference()))),
             },
         }
     }

@@ -8,12 +8,13 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use crate::config::{Preset, expand_home};
+use crate::config::expand_home;
 use crate::fleet::Account;
 use crate::model::{
-    Consequence, Deadline, Error, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean,
+    Consequence, Deadline, Error, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration,
 };
-use crate::provider::Progress;
+use crate::ops::NewSandbox;
+use crate::ops::runner::Context;
 use crate::provider::support::wait_until;
 
 /// How long a provider may go on showing the state from before a verb.
@@ -23,16 +24,11 @@ const MAY_EXIST: &str = "it may have been created all the same, which `sandbar l
 
 impl Account {
     /// Returns once the sandbox is usable. With a preset, it then counts as unfinished until it is set up.
-    pub(super) async fn create(
-        &self,
-        spec: &Spec,
-        preset: Option<&Preset>,
-        progress: Progress<'_>,
-    ) -> Result<Sandbox> {
-        let spec = self.fit(spec)?;
-        let mark = self.mark_creation(&spec, preset)?;
+    async fn create(&self, new: &NewSandbox, context: &Context) -> Result<Sandbox> {
+        let spec = self.fit(&self.with_preset(new, context)?)?;
+        let mark = self.mark_creation(&spec, new.preset.as_ref())?;
         let began = Instant::now();
-        let report = |line: &str| progress(&clean(line));
+        let report = |line: &str| context.progress(line);
         // Pulling an image takes any time, so only the user's own limit applies here.
         let limit = self.wait_limit.map_or(Duration::MAX, SignedDuration::unsigned_abs);
         let sandbox = match timeout(limit, self.provider.create(&spec, &report)).await {
@@ -43,9 +39,15 @@ impl Account {
             }
             Err(_) => Err(self.gave_up(format!("it is not ready; {MAY_EXIST}"))),
         }?;
+        if let Some(folder) = new.spec.mount.as_ref().filter(|_| spec.protect_git && !spec.unconfined)
+            && !expand_home(folder).join(".git").exists()
+        {
+            let risk = "git will trust one that the sandbox makes there";
+            context.warn(format!("`{}` is not the top of a repository, so {risk}", folder.display()));
+        }
         let exists = format!("{}/{} exists, but", self.name, sandbox.name);
         let limit = self.wait_limit.map_or(USUAL_WAIT, |_| limit.saturating_sub(began.elapsed()));
-        let settled = self.settle(sandbox, limit, progress).await;
+        let settled = self.settle(sandbox, limit, context).await;
         let sandbox =
             settled.map_err(|error| Error::Failed(format!("{exists} its state is unknown: {error}")))?;
         match &sandbox.state {
@@ -56,28 +58,23 @@ impl Account {
     }
 
     /// Refuses what this account cannot honour.
-    pub(super) fn fit(&self, spec: &Spec) -> Result<Spec> {
+    fn fit(&self, spec: &Spec) -> Result<Spec> {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.clone());
         }
-        let mut spec = spec.fitted_to(self.kind, self.provider.create_fields()).map_err(Error::Invalid)?;
+        let mut spec = spec.fitted_to(self.kind, self.create_fields).map_err(Error::Invalid)?;
         spec.mount = spec.mount.map(|mount| std::path::absolute(expand_home(&mount))).transpose()?;
         Ok(spec)
     }
 
     /// The sandbox once it is no longer on its way to another state, or as it is when the time is up.
-    pub(super) async fn settle(
-        &self,
-        sandbox: Sandbox,
-        limit: Duration,
-        progress: Progress<'_>,
-    ) -> Result<Sandbox> {
+    async fn settle(&self, sandbox: Sandbox, limit: Duration, context: &Context) -> Result<Sandbox> {
         if !sandbox.state.is_transitional() {
             return Ok(sandbox);
         }
         let latest = Mutex::new(sandbox.clone());
         let has_settled = || async {
-            progress(&format!("{} is {}", sandbox.name, latest.lock().state));
+            context.progress(&format!("{} is {}", sandbox.name, latest.lock().state));
             let fresh = self.provider.get(&sandbox.id).await?.cleaned();
             let is_settled = !fresh.state.is_transitional();
             *latest.lock() = fresh;
@@ -149,11 +146,8 @@ impl Account {
         let sandbox = self.provider.get(id).await?;
         sandbox.check_extend()?;
         let deadline = sandbox.deadline.ok_or(Unavailable::NoDeadline)?;
-        let at = deadline
-            .at
-            .max(Timestamp::now())
-            .checked_add(by)
-            .map_err(|error| Error::Invalid(error.to_string()))?;
+        let from = deadline.at.max(Timestamp::now());
+        let at = from.checked_add(by).map_err(|error| Error::Invalid(error.to_string()))?;
         self.provider.move_deadline(&sandbox, at).await?;
         Ok(Deadline { at, ..deadline })
     }

@@ -2,27 +2,26 @@
 
 use std::fs::File;
 
-use crate::config::{Preset, create_private_folder};
+use crate::config::create_private_folder;
 use crate::fleet::Account;
 use crate::model::{Error, Result, Sandbox, Spec, State, Verb};
-use crate::provider::Progress;
+use crate::ops::NewSandbox;
+use crate::ops::runner::Context;
 
 impl Account {
-    /// A sandbox that has the name already is used as it is, unless it lacks a protection that was asked for.
-    pub async fn resume_or_create(
-        &self,
-        spec: &Spec,
-        preset: Option<&Preset>,
-        progress: Progress<'_>,
-        warn: Progress<'_>,
-    ) -> Result<Sandbox> {
+    /// With `or_resume`, a sandbox that has the name is used as it is, unless it lacks a protection that was asked for.
+    pub async fn create_or_resume(&self, new: &NewSandbox, context: &Context) -> Result<Sandbox> {
+        if !new.or_resume {
+            return self.create(new, context).await;
+        }
+        let spec = &new.spec;
         let name = self.fit(spec)?.name.unwrap_or_default();
         let _lock = self.lock_name(&name).await?;
-        let Some(sandbox) = self.resume_named(&name, spec, progress).await? else {
-            return self.create_from(spec, preset, progress, warn).await;
+        let Some(sandbox) = self.resume_named(&name, spec, context).await? else {
+            return self.create(new, context).await;
         };
         if spec.network.is_some() || !spec.allowed_hosts.is_empty() {
-            warn(&format!("{name} exists already, and keeps the network that it was created with"));
+            context.warn(format!("{name} exists already, and keeps the network that it was created with"));
         }
         Ok(sandbox)
     }
@@ -37,12 +36,12 @@ impl Account {
     }
 
     /// The sandbox of that name, once it is usable. `None` only if it is certain that there is none.
-    async fn resume_named(&self, name: &str, spec: &Spec, progress: Progress<'_>) -> Result<Option<Sandbox>> {
+    async fn resume_named(&self, name: &str, spec: &Spec, context: &Context) -> Result<Option<Sandbox>> {
         let Some(listed) = self.find_named(name).await? else { return Ok(None) };
         // A list may lag, and a delete may be under way.
         let settling = async {
             let fresh = self.provider.get(&listed.id).await?.cleaned();
-            self.settle(fresh, self.longest_wait(), progress).await
+            self.settle(fresh, self.longest_wait(), context).await
         };
         let sandbox = match settling.await {
             Err(Error::NotFound) => return Ok(None),
@@ -64,11 +63,10 @@ impl Account {
             return Err(Error::Failed(format!("it exists, but is {} and cannot be started", sandbox.state)));
         };
         if consequence.may_lose_files() {
-            return Err(Error::Failed(format!(
-                "it exists, but needs `sandbar {verb}` first ({consequence})"
-            )));
+            let problem = format!("it exists, but needs `sandbar {verb}` first ({consequence})");
+            return Err(Error::Failed(problem));
         }
-        progress(&format!("{} {name}", verb.ongoing()));
+        context.progress(&format!("{} {name}", verb.ongoing()));
         self.change(&sandbox, verb).await?;
         Ok(Some(self.provider.get(&sandbox.id).await?.cleaned()))
     }

@@ -15,9 +15,7 @@ struct Saved {
     command: String,
 }
 
-impl Format for Saved {
-    const VERSION: u32 = 1;
-}
+impl Format for Saved {}
 
 /// Nobody else gets it while this lives. Dropping it leaves it for the next shell.
 pub struct Launch {

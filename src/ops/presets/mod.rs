@@ -7,13 +7,15 @@ mod unfinished;
 mod variables;
 
 pub use setup::SetupError;
+pub use variables::Variables;
 
 use std::path::PathBuf;
 
+use super::NewSandbox;
+use super::runner::Context;
 use crate::config::Preset;
 use crate::fleet::{Account, Resolved};
 use crate::model::{Error, Field, Result, Sandbox, Spec, clean, did_you_mean};
-use crate::provider::Progress;
 use crate::provider::registry::KINDS;
 
 /// What is kept about one sandbox's preset, each in a file of the state folder.
@@ -27,42 +29,30 @@ enum Kept {
 }
 
 impl Account {
-    /// What `spec` says wins over the preset.
-    pub async fn create_from(
-        &self,
-        spec: &Spec,
-        preset: Option<&Preset>,
-        progress: Progress<'_>,
-        warn: Progress<'_>,
-    ) -> Result<Sandbox> {
-        let mut spec = spec.clone();
-        if let Some(preset) = preset {
-            self.fill_in(&mut spec, preset, warn)?;
-        }
-        self.create(&spec, preset, progress).await
-    }
-
-    fn fill_in(&self, spec: &mut Spec, preset: &Preset, warn: Progress<'_>) -> Result<()> {
+    /// What the spec says wins over the preset.
+    pub(super) fn with_preset(&self, new: &NewSandbox, context: &Context) -> Result<Spec> {
+        let mut spec = new.spec.clone();
+        let Some(preset) = &new.preset else { return Ok(spec) };
         for problem in preset.unknown_providers() {
-            warn(&problem);
+            context.warn(problem);
         }
         if spec.image.is_none() && spec.snapshot.is_none() {
             spec.image = preset.images.get(self.kind).cloned();
         }
         let passed = variables::passed_on(preset, &spec.env);
-        if let Some(problem) = variables::gateway_out_of_reach(&passed, spec) {
-            warn(&problem);
+        if let Some(problem) = variables::gateway_out_of_reach(&passed, &spec) {
+            context.warn(problem);
         }
         if self.takes_variables() {
             for (name, value) in passed {
                 spec.set(Field::Env, &format!("{name}={value}")).map_err(Error::Invalid)?;
             }
         }
-        Ok(())
+        Ok(spec)
     }
 
     fn takes_variables(&self) -> bool {
-        self.provider.create_fields().iter().any(|it| it.field == Field::Env)
+        self.create_fields.iter().any(|it| it.field == Field::Env)
     }
 
     /// Where ids are names, the next sandbox of this name would otherwise inherit it all.

@@ -14,9 +14,10 @@ use super::variables::{self, Variables};
 use crate::config::Preset;
 use crate::fleet::Resolved;
 use crate::model::{Error, Result, Sandbox, shorten};
+use crate::ops::runner::Context;
 use crate::ops::{CommandOutcome, Job, Log};
+use crate::provider::Command;
 use crate::provider::support::files::{Fidelity, unless_cancelled};
-use crate::provider::{Command, Progress};
 
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
 const LAST_LINES: usize = 12;
@@ -46,34 +47,22 @@ impl fmt::Display for SetupError {
     }
 }
 
-/// Who waits for a set-up.
-#[derive(Clone, Copy)]
-struct Observer<'a> {
-    progress: Progress<'a>,
-    warn: Progress<'a>,
-    cancel: &'a CancellationToken,
-}
-
 impl Resolved {
     /// Runs the preset's set-up and saves its launch, unless that has been done. `given` are the user's own variables.
     pub async fn set_up(
         &self,
         preset: &Preset,
         given: &Variables,
-        progress: Progress<'_>,
-        warn: Progress<'_>,
-        cancel: &CancellationToken,
+        context: &Context,
     ) -> Result<(), SetupError> {
-        let observer = Observer { progress, warn, cancel };
         let mut last_lines = VecDeque::new();
-        let Err(error) = self.try_set_up(preset, given, observer, &mut last_lines).await else {
+        let Err(error) = self.try_set_up(preset, given, context, &mut last_lines).await else {
             return Ok(());
         };
         let reference = self.reference();
-        let mut message = format!(
-            "{reference} exists, but its set-up {}. `sandbar setup {reference}` runs it again",
-            ending(&error, observer.cancel)
-        );
+        let ending = ending(&error, &context.cancel);
+        let mut message =
+            format!("{reference} exists, but its set-up {ending}. `sandbar setup {reference}` runs it again");
         if !last_lines.is_empty() {
             message += &format!(", and `sandbar logs {reference}` has its output");
         }
@@ -84,20 +73,20 @@ impl Resolved {
         &self,
         preset: &Preset,
         given: &Variables,
-        observer: Observer<'_>,
+        context: &Context,
         last_lines: &mut VecDeque<String>,
     ) -> Result<()> {
         let _ = setup_log::remove_old(&self.account.state_folder);
         let path = self.kept_file(Kept::SetupLog);
-        let locking = async { Ok(SetupLog::lock(&path, observer.progress).await?) };
-        let mut log = unless_cancelled(observer.cancel, locking).await?;
+        let locking = async { Ok(SetupLog::lock(&path, context).await?) };
+        let mut log = unless_cancelled(&context.cancel, locking).await?;
         // Whoever held the lock may have finished it.
         if self.account.unfinished_setup(&self.sandbox)?.is_none() {
             return Ok(());
         }
-        (observer.progress)(&format!("setting up {}", preset.name));
+        context.progress(&format!("setting up {}", preset.name));
         let mut variables = variables::passed_on(preset, given);
-        let prelude = self.deliver(&variables, observer).await?;
+        let prelude = self.deliver(&variables, context).await?;
         if let Some(script) = &preset.setup {
             variables.extend(given.clone().into_iter().filter(|(name, _)| preset.env.contains(name)));
             log.event(&format!("the set-up of {} began", preset.name));
@@ -111,16 +100,14 @@ impl Resolved {
                     last_lines.push_back(shorten(line.trim_end(), LAST_LINE_CELLS));
                 }
                 if let Some(line) = last_lines.back() {
-                    (observer.progress)(&shorten(
-                        &format!("setting up {}: {line}", preset.name),
-                        PROGRESS_CELLS,
-                    ));
+                    context
+                        .progress(&shorten(&format!("setting up {}: {line}", preset.name), PROGRESS_CELLS));
                 }
             };
-            let outcome = self.run_script(&format!("{prelude}{script}"), observer.cancel, show).await;
+            let outcome = self.run_script(&format!("{prelude}{script}"), &context.cancel, show).await;
             match &outcome {
                 Ok(()) => log.event("the set-up finished"),
-                Err(error) => log.event(&format!("the set-up {}", ending(error, observer.cancel))),
+                Err(error) => log.event(&format!("the set-up {}", ending(error, &context.cancel))),
             }
             outcome?;
         }
@@ -131,19 +118,17 @@ impl Resolved {
     }
 
     /// Returns what a shell line must begin with to have the variables.
-    async fn deliver(&self, variables: &Variables, observer: Observer<'_>) -> Result<String> {
+    async fn deliver(&self, variables: &Variables, context: &Context) -> Result<String> {
         if variables.is_empty() || self.account.takes_variables() {
             return Ok(String::new());
         }
-        if self.takes_secret_files() {
-            return self.send_variables(variables, observer.cancel).await;
+        // Only input keeps a file's content out of a command line.
+        if self.sandbox.capabilities.exec.is_some_and(|exec| exec.stdin) {
+            return self.send_variables(variables, context).await;
         }
-        let names: Vec<_> = variables.keys().map(String::as_str).collect();
-        (observer.warn)(&format!(
-            "{} has no safe way to take {}; set that or sign in inside the sandbox",
-            self.account.kind,
-            names.join(" and ")
-        ));
+        let names = variables.keys().cloned().collect::<Vec<_>>().join(" and ");
+        let remedy = "set that or sign in inside the sandbox";
+        context.warn(format!("{} has no safe way to take {names}; {remedy}", self.account.kind));
         Ok(String::new())
     }
 
@@ -155,9 +140,8 @@ impl Resolved {
     ) -> Result<()> {
         // One stream keeps the order in which the lines were printed.
         let mut command = Command::script(&format!("exec 2>&1; {script}"), &[]);
-        command
-            .env
-            .insert(CONFINED_VARIABLE.into(), if is_confined(&self.sandbox) { "1" } else { "" }.into());
+        let confined = if is_confined(&self.sandbox) { "1" } else { "" };
+        command.env.insert(CONFINED_VARIABLE.into(), confined.into());
         let job = Job { command, timeout: Some(TIMEOUT), is_background: false, fidelity: Fidelity::Prompt };
         let (printer, mut printed) = mpsc::channel(2);
         let chunks = stream::poll_fn(move |context| printed.poll_recv(context)).map(|(_, bytes)| Ok(bytes));

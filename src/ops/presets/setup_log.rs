@@ -14,7 +14,7 @@ use super::Kept;
 use crate::fleet::Account;
 use crate::model::Sandbox;
 use crate::net::Chunks;
-use crate::provider::Progress;
+use crate::ops::runner::Context;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const READ_BYTES: u64 = 64 * 1024;
@@ -29,12 +29,12 @@ pub struct SetupLog {
 
 impl SetupLog {
     /// Waits for any other set-up of the sandbox to end.
-    pub async fn lock(path: &Path, progress: Progress<'_>) -> io::Result<Self> {
+    pub async fn lock(path: &Path, context: &Context) -> io::Result<Self> {
         let file = File::options().create(true).append(true).mode(0o600).open(path)?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Self { file, output_bytes: 0 }),
-                Err(TryLockError::WouldBlock) => progress("waiting for the set-up that is under way"),
+                Err(TryLockError::WouldBlock) => context.progress("waiting for the set-up that is under way"),
                 Err(TryLockError::Error(error)) => return Err(error),
             }
             tokio::time::sleep(POLL).await;
@@ -53,10 +53,8 @@ impl SetupLog {
         self.output_bytes += text.len();
         self.write(&text);
         if self.output_bytes > MAX_OUTPUT_BYTES {
-            self.event(&format!(
-                "the set-up has printed {} MiB; the rest is left out",
-                MAX_OUTPUT_BYTES >> 20
-            ));
+            let mebibytes = MAX_OUTPUT_BYTES >> 20;
+            self.event(&format!("the set-up has printed {mebibytes} MiB; the rest is left out"));
         }
     }
 

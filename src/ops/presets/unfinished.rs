@@ -16,9 +16,7 @@ struct Unfinished {
     preset: String,
 }
 
-impl Format for Unfinished {
-    const VERSION: u32 = 1;
-}
+impl Format for Unfinished {}
 
 /// A create that the provider has not answered. If it never does, the mark stays under the sandbox's name.
 pub struct CreationMark<'a> {
@@ -37,21 +35,14 @@ impl CreationMark<'_> {
         let Some(sandbox) = created else { return Ok(()) };
         account.forget_preset(sandbox);
         let Some(preset) = preset else { return Ok(()) };
-        account.mark(&account.kept_file(Kept::UnfinishedSetup, &sandbox.id), preset).map_err(|error| {
-            Error::Failed(format!(
-                "{}/{} exists, but its set-up cannot begin: {error}",
-                account.name, sandbox.name
-            ))
-        })
+        let exists = format!("{}/{} exists", account.name, sandbox.name);
+        let marked = account.mark(&account.kept_file(Kept::UnfinishedSetup, &sandbox.id), preset);
+        marked.map_err(|error| Error::Failed(format!("{exists}, but its set-up cannot begin: {error}")))
     }
 }
 
 impl Account {
-    pub(in crate::ops) fn mark_creation<'a>(
-        &'a self,
-        spec: &Spec,
-        preset: Option<&'a Preset>,
-    ) -> Result<CreationMark<'a>> {
+    pub fn mark_creation<'a>(&'a self, spec: &Spec, preset: Option<&'a Preset>) -> Result<CreationMark<'a>> {
         // One that is there already belongs to an earlier create, whose sandbox may exist.
         let file =
             spec.name.as_ref().map(|name| self.kept_file(Kept::Creation, name)).filter(|it| !it.exists());
@@ -69,9 +60,8 @@ impl Account {
     /// The name of the preset whose set-up is under way, has failed or was interrupted.
     pub fn unfinished_setup(&self, sandbox: &Sandbox) -> Result<Option<String>> {
         for (kept, key) in [(Kept::UnfinishedSetup, &sandbox.id), (Kept::Creation, &sandbox.name)] {
-            if let Some(Unfinished { preset }) =
-                state_file::read(&self.kept_file(kept, key)).map_err(Error::Failed)?
-            {
+            let mark = state_file::read(&self.kept_file(kept, key)).map_err(Error::Failed)?;
+            if let Some(Unfinished { preset }) = mark {
                 return Ok(Some(preset));
             }
         }
@@ -97,17 +87,14 @@ impl Account {
 impl Resolved {
     /// Makes [`Self::set_up`] run this preset, even if one has finished before.
     pub fn require_setup(&self, preset: &Preset) -> Result<()> {
-        self.sandbox.check_usable(true)?;
         // A file that cannot be read must not be written.
         self.account.unfinished_setup(&self.sandbox)?;
         Ok(self.account.mark(&self.kept_file(Kept::UnfinishedSetup), preset)?)
     }
 
     pub(super) fn mark_finished(&self) -> io::Result<()> {
-        for file in [
-            self.account.kept_file(Kept::Creation, &self.sandbox.name),
-            self.kept_file(Kept::UnfinishedSetup),
-        ] {
+        let creation = self.account.kept_file(Kept::Creation, &self.sandbox.name);
+        for file in [creation, self.kept_file(Kept::UnfinishedSetup)] {
             if let Err(error) = std::fs::remove_file(file)
                 && error.kind() != ErrorKind::NotFound
             {

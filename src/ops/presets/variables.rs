@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, stream};
-use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use crate::config::Preset;
 use crate::fleet::Resolved;
 use crate::model::{Error, Network, Result, Spec, web_url};
-use crate::provider::support::files::Attributes;
+use crate::ops::runner::Context;
+use crate::provider::support::files::{Attributes, Remote};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -58,17 +58,8 @@ fn is_loopback(url: Url) -> bool {
 }
 
 impl Resolved {
-    /// Whether a file can be sent without its content being part of a command line.
-    pub(super) fn takes_secret_files(&self) -> bool {
-        self.sandbox.capabilities.exec.is_some_and(|exec| exec.stdin)
-    }
-
     /// Returns what a shell line must begin with to have them.
-    pub(super) async fn send_variables(
-        &self,
-        variables: &Variables,
-        cancel: &CancellationToken,
-    ) -> Result<String> {
+    pub(super) async fn send_variables(&self, variables: &Variables, context: &Context) -> Result<String> {
         let mut exports = String::new();
         for (name, value) in variables {
             let assignment = format!("{name}={value}");
@@ -77,8 +68,8 @@ impl Resolved {
         }
         let content = stream::iter([Ok(exports.into())]).boxed();
         let private = &Attributes::of_mode(0o600);
-        self.with_files(cancel, |remote| async move { remote.write_file(FILE, content, private).await })
-            .await?;
+        let write = |remote: Remote| async move { remote.write_file(FILE, content, private).await };
+        self.with_files(&context.cancel, write).await?;
         Ok(format!(". {FILE}; "))
     }
 }

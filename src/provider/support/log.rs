@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
 
 use crate::model::Result;
-use crate::net::{Chunks, ride_out};
+use crate::net::{Chunks, retry};
 
 const POLL: Duration = Duration::from_secs(2);
 
@@ -18,7 +18,7 @@ where
     let first = read().await?;
     let later = stream::try_unfold((first.clone(), read), |(shown, read)| async move {
         sleep(POLL).await;
-        let log = ride_out(&read).await?;
+        let log = retry(&read).await?;
         Ok(Some((log.slice(overlap(&shown, &log)..), (log, read))))
     });
     let first = stream::iter([Ok(first)]);

@@ -6,7 +6,7 @@ mod json;
 mod log;
 mod logins;
 mod paging;
-pub mod remembered;
+pub mod shared_state;
 mod waiting;
 
 pub use api::Api;

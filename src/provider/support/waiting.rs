@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use crate::model::Result;
-use crate::net::{Backoff, ride_out};
+use crate::net::{Backoff, retry};
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
@@ -18,7 +18,7 @@ pub async fn wait_until<T, F: Future<Output = Result<Option<T>>>>(
     let asking = async {
         let mut backoff = Backoff::new(FIRST_POLL, SLOWEST_POLL);
         loop {
-            if let Some(answer) = ride_out(&mut ask).await? {
+            if let Some(answer) = retry(&mut ask).await? {
                 return Ok(answer);
             }
             sleep(backoff.next_delay()).await;

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use crate::model::{Error, Result, Sandbox, abridge};
-use crate::net::ride_out;
+use crate::net::retry;
 use crate::provider::support::files::cancelled;
 use crate::provider::transport::check_still_usable;
 use crate::provider::{Command, ExecOutput, Execution};
@@ -158,7 +158,7 @@ impl<R: Runner> Spool<R> {
 
     /// Returns the script's answer, through any short outage.
     async fn ask(&self, script: &Command, input: &str) -> Result<String> {
-        ride_out(|| async {
+        retry(|| async {
             let printed = self.runner.run(script, input).await;
             let error = match printed.and_then(|printed| parse_answer(&printed)) {
                 Ok(answer) => return Ok(answer),

@@ -38,7 +38,7 @@ impl Dashboard {
         let sandbox =
             Sandbox { id: "1".into(), name: "web".into(), state, capabilities, ..Sandbox::default() };
         for listing in [Listing::Page(vec![sandbox]), Listing::Ended(Ok(Vec::new()))] {
-            dashboard.update(Event::Listed { account: "work".into(), ticket: 0, listing });
+            dashboard.update(Event::Listed("work".into(), 0, listing));
         }
         dashboard
     }

@@ -65,6 +65,7 @@ pub enum Channel {
 }
 
 pub type Printer = mpsc::Sender<(Channel, Bytes)>;
+pub type Printed = mpsc::Receiver<(Channel, Bytes)>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fidelity {
@@ -74,7 +75,7 @@ pub enum Fidelity {
     Prompt,
 }
 
-/// One piece of work in one running sandbox. Whatever its outcome, [`Self::tidy`] comes last.
+/// One piece of work in one running sandbox. Whatever its outcome, [`Self::clean_up`] comes last.
 #[derive(Clone)]
 pub struct Remote {
     provider: Arc<dyn Provider>,
@@ -192,7 +193,7 @@ impl Remote {
     }
 
     /// Ends the commands that were given up, and removes temporary files. Returns whether that is certain.
-    pub async fn tidy(&self) -> bool {
+    pub async fn clean_up(&self) -> bool {
         let Leftovers { unfinished_commands, has_staged, paths, .. } = self.leftovers.lock().clone();
         if unfinished_commands == 0 && !has_staged && paths.is_empty() {
             return true;

@@ -128,7 +128,7 @@ impl Remote {
             }
             let leftovers = Leftovers { unfinished_commands: 1, has_staged: true, ..Leftovers::default() };
             let killed = Self { leftovers: Arc::new(leftovers.into()), ..self.clone() }.with_journal(journal);
-            if killed.tidy().await {
+            if killed.clean_up().await {
                 failures.extend(killed.journal.close(&killed).await.err());
             }
         }
@@ -136,9 +136,9 @@ impl Remote {
         failures
     }
 
-    /// Like [`Self::tidy`], for work that may have copied something. What it cannot do, the next copy does.
+    /// Like [`Self::clean_up`], for work that may have copied something. What it cannot do, the next copy does.
     pub async fn finish(&self) {
-        if self.tidy().await {
+        if self.clean_up().await {
             let _ = tokio::time::timeout(SETTLE_TIMEOUT, self.journal.close(&self.uncancellable())).await;
         }
     }

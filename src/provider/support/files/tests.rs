@@ -7,7 +7,7 @@ use futures_util::{TryStreamExt, stream};
 use tempfile::TempDir;
 
 use super::*;
-use crate::model::{Capabilities, CreateField, Spec, State, Touch, Verb};
+use crate::model::{Capabilities, Spec, State, Touch, Verb};
 use crate::provider::{Connection, FileTransfer, Page, Progress, SessionRequest};
 
 /// Its commands take no input, and their two channels come merged, as at most 1 MiB of text.
@@ -60,10 +60,6 @@ impl Provider for LimitedProvider {
 
     async fn get(&self, _: &str) -> Result<Sandbox> {
         unreachable!()
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        &[]
     }
 
     async fn create(&self, _: &Spec, _: Progress<'_>) -> Result<Sandbox> {
@@ -127,7 +123,7 @@ async fn bytes_cross_by_every_route(busybox: bool) {
         let missing = remote.read_to_end("missing", Range::default()).await;
         assert_eq!(missing, Err(Error::Failed("no such file or folder".into())));
 
-        assert!(remote.tidy().await);
+        assert!(remote.clean_up().await);
         let (_, entries) = remote.list("").await.unwrap();
         assert_eq!(entries.iter().map(Entry::name).collect::<Vec<_>>(), ["-a\n'b"]);
         assert_eq!(limited.root.path().join("tmp").read_dir().unwrap().count(), 0);

@@ -35,7 +35,17 @@ use crate::provider::{
     Setup, Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "cloudflare", logins, open };
+pub const KIND: Kind = Kind { name: "cloudflare", logins, open, fields: FIELDS };
+
+const FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Kept on this machine only. Left empty, the id is shown"),
+    CreateField::new(Field::Snapshot, "The id of a snapshot that was taken on this machine"),
+    CreateField::volumes(
+        &[VolumeFeature::SubPath, VolumeFeature::ReadOnly],
+        "A bucket: an R2 binding of the Worker, or one of the account's `buckets`",
+    ),
+    CreateField::new(Field::Option(ID_OPTION), "The id of a sandbox made elsewhere, to add it to the list"),
+];
 
 const URL_VARIABLE: &str = "CLOUDFLARE_SANDBOX_WORKER_URL";
 const KEY_VARIABLE: &str = "CLOUDFLARE_SANDBOX_API_KEY";
@@ -158,22 +168,6 @@ impl Provider for Cloudflare {
 
     fn list_caveat(&self) -> Option<&'static str> {
         Some("the bridge has no list, so these are only the sandboxes made or added on this machine")
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        const CREATE_FIELDS: &[CreateField] = &[
-            CreateField::new(Field::Name, "Kept on this machine only. Left empty, the id is shown"),
-            CreateField::new(Field::Snapshot, "The id of a snapshot that was taken on this machine"),
-            CreateField::volumes(
-                &[VolumeFeature::SubPath, VolumeFeature::ReadOnly],
-                "A bucket: an R2 binding of the Worker, or one of the account's `buckets`",
-            ),
-            CreateField::new(
-                Field::Option(ID_OPTION),
-                "The id of a sandbox made elsewhere, to add it to the list",
-            ),
-        ];
-        CREATE_FIELDS
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {

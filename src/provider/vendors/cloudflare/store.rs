@@ -15,7 +15,7 @@ use crate::model::{
     Capabilities, Consequence, Error, Exec, Fact, Reattach, Result, Sandbox, Shells, SnapshotSupport, State,
     Touch, Unavailable, Volume, brief_duration,
 };
-use crate::provider::support::remembered;
+use crate::provider::support::shared_state;
 
 /// How often a use is written down, at most, within the time that a container stays awake.
 const NOTES_PER_SLEEP: i32 = 10;
@@ -26,9 +26,7 @@ struct StoreFile {
     bridges: BTreeMap<String, Records>,
 }
 
-impl Format for StoreFile {
-    const VERSION: u32 = 1;
-}
+impl Format for StoreFile {}
 
 /// By id.
 type Records = BTreeMap<String, Record>;
@@ -89,7 +87,7 @@ impl Store {
     }
 
     pub fn records(&self) -> Result<Records> {
-        Ok(remembered::read::<StoreFile>(&self.file)?.bridges.remove(&self.bridge).unwrap_or_default())
+        Ok(shared_state::read::<StoreFile>(&self.file)?.bridges.remove(&self.bridge).unwrap_or_default())
     }
 
     pub fn record(&self, id: &str) -> Result<Record> {
@@ -111,7 +109,7 @@ impl Store {
             file.bridges.retain(|_, records| !records.is_empty());
             Ok(())
         };
-        remembered::update(self.file.clone(), change).await
+        shared_state::update(self.file.clone(), change).await
     }
 
     pub async fn add(&self, id: &str, record: Record) -> Result<()> {

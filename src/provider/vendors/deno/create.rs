@@ -14,7 +14,7 @@ use super::records::Record;
 use super::rpc::Rpc;
 use super::wire::{NAME_LABEL, Row};
 use crate::model::{CreateField, Error, Field, Result, Sandbox, Spec};
-use crate::net::{Request, ride_out};
+use crate::net::{Request, retry};
 
 const REGIONS: &[&str] = &["ord", "ams"];
 const MAX_TTL: SignedDuration = SignedDuration::from_mins(30);
@@ -23,7 +23,7 @@ const DEFAULT_MEMORY_MIB: u64 = 1280;
 const MAX_LABELS: usize = 4;
 const BOOT_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Kept in the label `name`. Left empty, one is made up"),
     CreateField::new(Field::Image, "A bootable volume, which keeps what is written, or a snapshot of one"),
     CreateField::new(Field::Snapshot, "A snapshot of a bootable volume"),
@@ -83,7 +83,7 @@ impl Deno {
             Err(Error::OutcomeUnknown) => {}
             Err(error) => return Err(error),
         }
-        let found = ride_out(|| self.find_named(name)).await;
+        let found = retry(|| self.find_named(name)).await;
         found.ok().flatten().map(|row| (row.id, None)).ok_or(Error::OutcomeUnknown)
     }
 

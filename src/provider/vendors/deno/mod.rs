@@ -23,16 +23,16 @@ use self::records::Records;
 use self::rpc::Rpc;
 use self::wire::Row;
 use crate::config::{ConfigError, Credential};
-use crate::model::{CreateField, Error, Result, Sandbox, Spec, Verb, brief_duration};
-use crate::net::{Request, Response, ride_out};
+use crate::model::{Error, Result, Sandbox, Spec, Verb, brief_duration};
+use crate::net::{Request, Response, retry};
 use crate::provider::support::every_page;
-use crate::provider::transport::lasting_shell;
+use crate::provider::transport::persistent_shell;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
     unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "deno", logins, open };
+pub const KIND: Kind = Kind { name: "deno", logins, open, fields: create::FIELDS };
 
 /// How long a region may take to learn of a new sandbox, in pauses between attempts.
 const ROUTING_DELAYS_MS: [u64; 8] = [250, 500, 1000, 2000, 4000, 6000, 8000, 8000];
@@ -124,10 +124,6 @@ impl Provider for Deno {
         }
     }
 
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
-    }
-
     async fn catalogue(&self) -> Result<Vec<String>> {
         let lists = ["snapshots", "volumes"].map(|list| self.list_all::<wire::Disk>(list));
         let disks = futures_util::future::try_join_all(lists).await?.into_iter().flatten();
@@ -144,8 +140,7 @@ impl Provider for Deno {
         }
         match self.send(Method::DELETE, &sandbox.id, &[], None).await {
             // The call sometimes hangs after it has done its work.
-            Err(Error::OutcomeUnknown)
-                if ride_out(|| self.get(&sandbox.id)).await == Err(Error::NotFound) => {}
+            Err(Error::OutcomeUnknown) if retry(|| self.get(&sandbox.id)).await == Err(Error::NotFound) => {}
             outcome => drop(outcome?),
         }
         self.records.forget(&sandbox.id);
@@ -165,12 +160,12 @@ impl Provider for Deno {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let (launch, attached) = lasting_shell::prepare(self, sandbox, request).await?;
+        let (launch, attached) = persistent_shell::prepare(self, sandbox, request).await?;
         terminal::open(self.open_rpc(&sandbox.id).await?, launch, attached, request.size).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        lasting_shell::end(self, sandbox_id, session).await
+        persistent_shell::end(self, sandbox_id, session).await
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {

@@ -9,7 +9,7 @@ use url::Url;
 use super::client::region_of;
 use crate::config::state_file::Format;
 use crate::model::Result;
-use crate::provider::support::remembered;
+use crate::provider::support::shared_state;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record {
@@ -19,9 +19,7 @@ pub struct Record {
     pub urls: Vec<(u16, Url)>,
 }
 
-impl Format for Record {
-    const VERSION: u32 = 1;
-}
+impl Format for Record {}
 
 pub struct Records {
     pub folder: PathBuf,
@@ -33,7 +31,7 @@ impl Records {
     }
 
     pub fn read(&self, id: &str) -> Result<Record> {
-        remembered::read(&self.path(id)?)
+        shared_state::read(&self.path(id)?)
     }
 
     pub async fn change(&self, id: &str, change: impl FnOnce(&mut Record) + Send + 'static) -> Result<()> {
@@ -41,12 +39,12 @@ impl Records {
             change(record);
             Ok(())
         };
-        remembered::update(self.path(id)?, change).await
+        shared_state::update(self.path(id)?, change).await
     }
 
     pub fn forget(&self, id: &str) {
         if let Ok(path) = self.path(id) {
-            remembered::remove(&path);
+            shared_state::remove(&path);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::model::{CreateField, Error, Field, Network, Result, Spec, VolumeFeatu
 use crate::mount::WORKSPACE;
 use crate::provider::Progress;
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Left empty, the engine makes one up"),
     CreateField::new(Field::Image, "Any image with sh. Left empty, ubuntu:24.04"),
     CreateField::new(Field::Snapshot, "Start from a snapshot instead of an image"),

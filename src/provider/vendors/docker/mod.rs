@@ -28,15 +28,15 @@ use self::containers::Containers;
 use self::events::Events;
 use self::exec::{OnDisconnect, Streams};
 use crate::config::ConfigError;
-use crate::model::{Consequence, CreateField, Endpoint, Error, Metrics, Result, Sandbox, Spec, State, Verb};
+use crate::model::{Consequence, Endpoint, Error, Metrics, Result, Sandbox, Spec, State, Verb};
 use crate::net::{Chunks, Duplex};
-use crate::provider::transport::lasting_shell;
+use crate::provider::transport::persistent_shell;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
     Setup, Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "docker", logins: login::logins, open };
+pub const KIND: Kind = Kind { name: "docker", logins: login::logins, open, fields: create::FIELDS };
 
 /// A stop first gives the main process its own grace period.
 const VERB_TIMEOUT: Duration = Duration::from_secs(180);
@@ -68,10 +68,6 @@ impl Provider for Docker {
 
     fn announces_changes(&self) -> bool {
         true
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {
@@ -108,13 +104,13 @@ impl Provider for Docker {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let (command, attached) = lasting_shell::prepare(self, sandbox, request).await?;
+        let (command, attached) = persistent_shell::prepare(self, sandbox, request).await?;
         terminal::open(&self.client, &sandbox.id, command, request.size, attached).await
     }
 
     /// The engine leaves a shell running when its client hangs up, and has no call that ends one.
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        lasting_shell::end(self, sandbox_id, session).await
+        persistent_shell::end(self, sandbox_id, session).await
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {

@@ -14,7 +14,7 @@ const DEFAULT_TEMPLATE: &str = "base";
 const ON_TIMEOUT: &str = "on-timeout";
 const PORTS: &str = "ports";
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Kept in its metadata. Left empty, the id is shown"),
     CreateField::new(Field::Image, "A template's name or id. The default is base"),
     CreateField::new(Field::Snapshot, "A snapshot's id, in place of a template"),

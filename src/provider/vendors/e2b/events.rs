@@ -10,9 +10,9 @@ use serde_json::Value;
 use tokio::time::timeout;
 use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
-use super::signals;
 use crate::model::{Error, Result, abridge};
 use crate::net::{Chunks, SILENCE_LIMIT};
+use crate::provider::transport::go_signal_status;
 
 const HEADER_BYTES: usize = 5;
 const END_OF_STREAM: u8 = 0x02;
@@ -140,7 +140,7 @@ impl End {
         if self.exited {
             return Some(self.exit_code);
         }
-        signals::number(&self.status).map(|signal| 128 + signal)
+        go_signal_status(&self.status)
     }
 }
 

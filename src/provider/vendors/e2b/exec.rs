@@ -13,7 +13,7 @@ use super::envd::Envd;
 use super::events::{Event, Events};
 use super::pauses::Warning;
 use crate::model::{Error, Result, abridge};
-use crate::net::{Outage, PING_INTERVAL, ride_out};
+use crate::net::{Outage, PING_INTERVAL, retry};
 use crate::provider::{Command, ExecOutput, Execution};
 
 const MAX_INPUT_BYTES: usize = 1 << 20;
@@ -124,7 +124,7 @@ impl Running {
             {
                 bytes.extend_from_slice(&more);
             }
-            match ride_out(|| self.write(&bytes)).await {
+            match retry(|| self.write(&bytes)).await {
                 // The program has closed its input, and may have more to say.
                 Err(Error::Failed(message)) if message.contains("stdin") => return Ok(()),
                 written => written?,
@@ -134,7 +134,7 @@ impl Running {
             self.until_attached().await;
             self.envd.close_stdin(self.pid).await
         };
-        ride_out(close).await
+        retry(close).await
     }
 
     /// Input has no offset, so it may be sent again only if it certainly did not arrive.

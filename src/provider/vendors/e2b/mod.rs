@@ -10,7 +10,6 @@ mod hosts;
 mod logs;
 mod pauses;
 mod shell;
-mod signals;
 mod snapshots;
 mod terminal;
 mod wire;
@@ -29,17 +28,15 @@ use self::client::Client;
 use self::envd::Envd;
 use self::hosts::Hosts;
 use crate::config::{ConfigError, Credential, json_text};
-use crate::model::{
-    CreateField, Error, Metrics, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean,
-};
-use crate::net::{Chunks, ride_out};
+use crate::model::{Error, Metrics, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean};
+use crate::net::{Chunks, retry};
 use crate::provider::support::Api;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
     Setup, Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "e2b", logins, open };
+pub const KIND: Kind = Kind { name: "e2b", logins, open, fields: create::FIELDS };
 
 /// For each run of a sandbox that was given no other.
 const DEFAULT_TTL: SignedDuration = SignedDuration::from_mins(30);
@@ -146,10 +143,6 @@ impl Provider for E2b {
         self.client.send(&request).await?.json::<Vec<wire::Listed>>().map(drop)
     }
 
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
-    }
-
     async fn catalogue(&self) -> Result<Vec<String>> {
         create::templates(&self.client).await
     }
@@ -157,7 +150,7 @@ impl Provider for E2b {
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
         let id = create::create(&self.client, spec, progress).await?;
         let unread = |error| Error::Failed(format!("it was created as {}, but: {error}", clean(&id)));
-        ride_out(|| self.get(&id)).await.map_err(unread)
+        retry(|| self.get(&id)).await.map_err(unread)
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {

@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use crate::provider::Command;
 use crate::provider::support::files::wrap;
-use crate::provider::transport::lasting_shell;
+use crate::provider::transport::persistent_shell;
 
 /// The report is repeated, because envd drops what is printed while nobody is attached.
 const SCRIPT: &str = r#"
@@ -23,7 +23,7 @@ const REPORT_END: u8 = 0x07;
 const MAX_STATUS_BYTES: usize = 4;
 
 pub fn command(session: &str) -> Command {
-    wrap(SCRIPT, &[session], lasting_shell::log_in())
+    wrap(SCRIPT, &[session], persistent_shell::log_in())
 }
 
 /// Looks through a terminal's output for the script's report.

@@ -30,7 +30,28 @@ use crate::provider::{
     Command, Connection, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
 };
 
-pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open };
+pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open, fields: FIELDS };
+
+const FIELDS: &[CreateField] = &[
+    CreateField::new(Field::Name, "Left empty, one is made up"),
+    CreateField::new(Field::Mount, "A folder of yours to share, writable, at /workspace"),
+    CreateField::PROTECT_GIT,
+    CreateField::new(Field::Ttl, "Stops it this long after each start, keeping its files: 30m, 2h"),
+    CreateField::new(Field::Env, "NAME=VALUE, as many as you like, quoted as in a shell"),
+    CreateField::one_of(
+        Field::Network,
+        &["private", "none", "host"],
+        "private: the internet, by proxy. host: all that this machine can reach",
+    ),
+    CreateField::new(Field::AllowHost, "The only hosts that it may reach: example.org *.github.com"),
+    CreateField::new(Field::Workdir, "Where shells start. It is made if it is missing"),
+    CreateField::new(Field::Label, "NAME=VALUE, to find it by"),
+    CreateField::one_of(
+        Field::Unconfined,
+        &["no", "yes"],
+        "yes: no isolation at all. It can read and change all your files",
+    ),
+];
 
 /// How soon a daemon that another sandbar starts is noticed.
 const DAEMON_POLL: Duration = Duration::from_secs(1);
@@ -96,30 +117,6 @@ impl Provider for Local {
         health::check_storage(&self.folders)?;
         self.list(None).await?;
         crate::local::daemon::try_bubblewrap().await
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        const CREATE_FIELDS: &[CreateField] = &[
-            CreateField::new(Field::Name, "Left empty, one is made up"),
-            CreateField::new(Field::Mount, "A folder of yours to share, writable, at /workspace"),
-            CreateField::PROTECT_GIT,
-            CreateField::new(Field::Ttl, "Stops it this long after each start, keeping its files: 30m, 2h"),
-            CreateField::new(Field::Env, "NAME=VALUE, as many as you like, quoted as in a shell"),
-            CreateField::one_of(
-                Field::Network,
-                &["private", "none", "host"],
-                "private: the internet, by proxy. host: all that this machine can reach",
-            ),
-            CreateField::new(Field::AllowHost, "The only hosts that it may reach: example.org *.github.com"),
-            CreateField::new(Field::Workdir, "Where shells start. It is made if it is missing"),
-            CreateField::new(Field::Label, "NAME=VALUE, to find it by"),
-            CreateField::one_of(
-                Field::Unconfined,
-                &["no", "yes"],
-                "yes: no isolation at all. It can read and change all your files",
-            ),
-        ];
-        CREATE_FIELDS
     }
 
     async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {

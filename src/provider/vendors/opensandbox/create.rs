@@ -18,7 +18,7 @@ use crate::net::{Request, join_path};
 use crate::provider::Progress;
 use crate::provider::support::wait_until;
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Kept in its metadata. Left empty, one is made up"),
     CreateField::new(
         Field::Image,

@@ -16,28 +16,11 @@ use super::transcript::Transcript;
 use crate::model::{Consequence, Error, Result, Sandbox, State, abridge};
 use crate::net::{Chunks, Outage, SILENCE_LIMIT, lines};
 use crate::provider::support::files::{Channel, cancelled};
+use crate::provider::transport::go_signal_status;
 use crate::provider::{Command, ExecOutput, Execution};
 
 /// execd logs each request.
 const POLL: Duration = Duration::from_secs(2);
-/// Those that end a shell, as Go names them, in the order of their numbers on Linux.
-const SIGNALS: [&str; 15] = [
-    "hangup",
-    "interrupt",
-    "quit",
-    "illegal instruction",
-    "trace/breakpoint trap",
-    "aborted",
-    "bus error",
-    "floating point exception",
-    "killed",
-    "user defined signal 1",
-    "segmentation fault",
-    "user defined signal 2",
-    "broken pipe",
-    "alarm clock",
-    "terminated",
-];
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -213,12 +196,6 @@ impl Running {
 
 /// execd gives a signal no number, but its `cause` is like `signal: killed`.
 fn exit_status(code: Option<i32>, cause: &str) -> Result<i32> {
-    if let Some(status @ 0..) = code {
-        return Ok(status);
-    }
-    let name = cause.strip_prefix("signal: ").unwrap_or_default();
-    match (1..).zip(SIGNALS).find(|(_, known)| name.starts_with(known)) {
-        Some((number, _)) => Ok(128 + number),
-        None => Err(Error::Failed(format!("execd gave the command no status: {}", abridge(cause)))),
-    }
+    let status = code.filter(|code| *code >= 0).or_else(|| go_signal_status(cause));
+    status.ok_or_else(|| Error::Failed(format!("execd gave the command no status: {}", abridge(cause))))
 }

@@ -23,7 +23,7 @@ use serde_json::json;
 use self::client::Client;
 use self::execd::Execd;
 use crate::config::ConfigError;
-use crate::model::{CreateField, Result, Sandbox, Spec, State, Verb};
+use crate::model::{Result, Sandbox, Spec, State, Verb};
 use crate::net::Chunks;
 use crate::provider::support::follow_log;
 use crate::provider::{
@@ -31,7 +31,7 @@ use crate::provider::{
     Setup, Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "opensandbox", logins: login::logins, open };
+pub const KIND: Kind = Kind { name: "opensandbox", logins: login::logins, open, fields: create::FIELDS };
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     Ok(Arc::new(OpenSandbox { client: Arc::new(login::read_account(&mut setup)?) }))
@@ -53,10 +53,6 @@ impl Provider for OpenSandbox {
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
         self.client.sandbox(id).await
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

@@ -17,7 +17,7 @@ const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const FORGES: [(&str, &str); 3] =
     [("github:", "github.com"), ("gitlab:", "gitlab.com"), ("tangled:", "tangled.org")];
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Unique across Pocketenv, and public. Left empty, one is made up"),
     CreateField::new(Field::Image, "A template: openclaw (the default), claude-code, codex, opencode…"),
     CreateField::new(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::state_file::Format;
 use crate::model::Result;
-use crate::provider::support::remembered;
+use crate::provider::support::shared_state;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Choices {
@@ -15,9 +15,7 @@ struct Choices {
     keep_alive: BTreeMap<String, bool>,
 }
 
-impl Format for Choices {
-    const VERSION: u32 = 1;
-}
+impl Format for Choices {}
 
 pub struct KeepAlive {
     pub file: PathBuf,
@@ -27,7 +25,7 @@ pub struct KeepAlive {
 
 impl KeepAlive {
     pub fn own_choice(&self, id: &str) -> Result<Option<bool>> {
-        Ok(remembered::read::<Choices>(&self.file)?.keep_alive.get(id).copied())
+        Ok(shared_state::read::<Choices>(&self.file)?.keep_alive.get(id).copied())
     }
 
     pub fn choice(&self, id: &str) -> Result<Option<bool>> {
@@ -47,6 +45,6 @@ impl KeepAlive {
             };
             Ok(())
         };
-        remembered::update(self.file.clone(), change).await
+        shared_state::update(self.file.clone(), change).await
     }
 }

@@ -35,14 +35,14 @@ use self::keep_alive::KeepAlive;
 use self::sealing::Sealer;
 use self::wire::Lookup;
 use crate::config::{ConfigError, Credential, Table, json_text};
-use crate::model::{CreateField, Error, Result, Sandbox, Spec, Unavailable, Verb, parse_duration};
+use crate::model::{Error, Result, Sandbox, Spec, Unavailable, Verb, parse_duration};
 use crate::provider::support::Api;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, LoginPrompt, Page, Progress, Provider, SessionRequest,
     Settings, Setup, Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "pocketenv", logins, open };
+pub const KIND: Kind = Kind { name: "pocketenv", logins, open, fields: create::FIELDS };
 
 fn logins() -> Vec<Credential> {
     let file = Credential::in_home(".pocketenv/token.json", |json| json_text(json, "/token"));
@@ -140,10 +140,6 @@ impl Provider for Pocketenv {
 
     async fn sign_in(&self, prompt: &dyn LoginPrompt) -> Result<Option<SecretString>> {
         login::sign_in(&self.client, self.login_port, prompt).await.map(Some)
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

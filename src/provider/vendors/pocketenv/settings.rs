@@ -5,6 +5,7 @@ use futures_util::future::try_join_all;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 use super::client::Client;
 use super::sealing::HINT;
@@ -130,7 +131,7 @@ async fn upsert(client: &Client, sandbox: &Sandbox, setting: &NewSetting, mut bo
 #[async_trait]
 impl Settings for Pocketenv {
     async fn list_settings(&self, sandbox: &Sandbox) -> Result<Vec<Setting>> {
-        let listings = SettingKind::ALL.map(|kind| list_kind(self, sandbox, kind));
+        let listings = SettingKind::iter().map(|kind| list_kind(self, sandbox, kind));
         let mut settings = try_join_all(listings).await?.concat();
         if sandbox.capabilities.snapshots.is_some() {
             for backup in snapshots::list(&self.client, sandbox).await? {

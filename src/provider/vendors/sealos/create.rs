@@ -13,7 +13,7 @@ const KUBE_ACCESS: &str = "kubeAccess";
 const PAUSE_AT: &str = "pauseAt";
 const ARCHIVE_AFTER: &str = "archiveAfterPauseTime";
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
     CreateField::new(Field::Image, "A Devbox runtime image. Left empty, the operator's default"),
     CreateField::new(Field::Cpu, "Older servers refuse this"),

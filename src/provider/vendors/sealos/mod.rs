@@ -25,16 +25,16 @@ use self::store::Deadlines;
 use self::variables::Variables;
 use self::wire::Devbox;
 use crate::config::{ConfigError, Credential, variable};
-use crate::model::{CreateField, Error, Result, Sandbox, Spec, State, Verb, abridge};
-use crate::net::{Duplex, SILENCE_LIMIT, ride_out};
+use crate::model::{Error, Result, Sandbox, Spec, State, Verb, abridge};
+use crate::net::{Duplex, SILENCE_LIMIT, retry};
 use crate::provider::support::{Api, names_other_server, wait_until};
-use crate::provider::transport::{check_still_usable, lasting_shell};
+use crate::provider::transport::{check_still_usable, persistent_shell};
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
     unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "sealos", logins, open };
+pub const KIND: Kind = Kind { name: "sealos", logins, open, fields: create::FIELDS };
 
 /// The API has no tool of its own. These are FastGPT's, its main client.
 const TOKEN_VARIABLE: &str = "AGENT_SANDBOX_SEALOS_TOKEN";
@@ -117,10 +117,6 @@ impl Provider for Sealos {
         Ok(self.search(Some(value)).await?.sandboxes)
     }
 
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
-    }
-
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
         let request = create::CreateRequest::new(spec, Timestamp::now())?;
         let name = &request.name;
@@ -166,12 +162,12 @@ impl Provider for Sealos {
         let id = &sandbox.id;
         let logging_in = async { self.gateway.log_in(&self.client, id, SILENCE_LIMIT).await?.open() };
         let ((_, channel), pod) = tokio::try_join!(logging_in, self.variables(id))?;
-        let (launch, attached) = lasting_shell::prepare(self, sandbox, request).await?;
+        let (launch, attached) = persistent_shell::prepare(self, sandbox, request).await?;
         terminal::open(channel, &variables::line(&launch, &pod), request.size, attached).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        lasting_shell::end(self, sandbox_id, session).await
+        persistent_shell::end(self, sandbox_id, session).await
     }
 
     /// By SSH where that gets through, because the API's own route has no streams and is slow to poll.
@@ -274,7 +270,7 @@ impl Sealos {
 
     /// Waits for an agent that is still starting, because nothing may run without the pod's variables.
     async fn variables(&self, id: &str) -> Result<Variables> {
-        ride_out(|| self.read_variables(id)).await.map_err(|error| match error {
+        retry(|| self.read_variables(id)).await.map_err(|error| match error {
             Error::Unreachable(why) => Error::Unreachable(format!("cannot read the pod's variables: {why}")),
             Error::Failed(why) => Error::Failed(format!("cannot read the pod's variables: {why}")),
             other => other,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Folders;
 use crate::config::state_file::Format;
 use crate::model::{Deadline, Error, Result, Sandbox, Verb, clean};
-use crate::provider::support::remembered::{read, update};
+use crate::provider::support::shared_state::{read, update};
 
 /// A devbox that would stop sooner than this after a start gets its whole lifetime again.
 const SHORTEST_RUN: SignedDuration = SignedDuration::from_mins(1);
@@ -30,9 +30,7 @@ struct Timer {
     lifetime: SignedDuration,
 }
 
-impl Format for DeadlineFile {
-    const VERSION: u32 = 1;
-}
+impl Format for DeadlineFile {}
 
 impl DeadlineFile {
     fn timer(&self, sandbox: &Sandbox) -> Option<&Timer> {
@@ -92,9 +90,7 @@ struct HostKeyFile {
     hosts: BTreeMap<String, String>,
 }
 
-impl Format for HostKeyFile {
-    const VERSION: u32 = 1;
-}
+impl Format for HostKeyFile {}
 
 impl HostKeys {
     pub fn new(folders: &Folders) -> Self {

@@ -29,13 +29,13 @@ use crate::provider::{
     Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "sprites", logins: login::logins, open };
+pub const KIND: Kind = Kind { name: "sprites", logins: login::logins, open, fields: FIELDS };
 
 const PAGE_SIZE: usize = 50;
 const READS_AT_ONCE: usize = 8;
 const CREATE_TIMEOUT: Duration = Duration::from_secs(120);
 const URL_ACCESS: &str = "url";
-const CREATE_FIELDS: &[CreateField] = &[
+const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Lower-case letters, digits and -. Left empty, one is made up"),
     CreateField::new(Field::Label, "Kept as the text NAME=VALUE"),
     CreateField::one_of(Field::Option(URL_ACCESS), &["private", "public"], "Who can open its URL"),
@@ -65,10 +65,6 @@ impl Provider for Sprites {
 
     async fn get(&self, id: &str) -> Result<Sandbox> {
         self.0.sprite(id).await.map(Sandbox::from)
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        CREATE_FIELDS
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {

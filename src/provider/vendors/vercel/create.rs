@@ -24,7 +24,7 @@ pub const IMAGES: [&str; 5] = [
     "vercel/sandbox/arch",
 ];
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Letters, digits, - and _. Left empty, one is made up"),
     CreateField::new(Field::Image, "An image in Vercel's registry; vercel/sandbox/universal by default"),
     CreateField::new(Field::Snapshot, "The id of a snapshot to start from"),

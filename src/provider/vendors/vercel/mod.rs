@@ -22,16 +22,16 @@ use serde_json::json;
 use self::client::Client;
 use self::login::{Scope, logins};
 use crate::config::ConfigError;
-use crate::model::{CreateField, Error, Result, Sandbox, Spec, Unavailable, Verb, web_url};
+use crate::model::{Error, Result, Sandbox, Spec, Unavailable, Verb, web_url};
 use crate::net::Request;
 use crate::provider::support::Api;
-use crate::provider::transport::lasting_shell;
+use crate::provider::transport::persistent_shell;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
     Setup, Snapshots, unsupported,
 };
 
-pub const KIND: Kind = Kind { name: "vercel", logins, open };
+pub const KIND: Kind = Kind { name: "vercel", logins, open, fields: create::FIELDS };
 
 /// For the calls that boot a machine or save its disk.
 const SLOW_TIMEOUT: Duration = Duration::from_secs(300);
@@ -85,10 +85,6 @@ impl Provider for Vercel {
         Ok(self.client.look_up(id).await?.into_model(&self.client.project().await?))
     }
 
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
-    }
-
     async fn catalogue(&self) -> Result<Vec<String>> {
         Ok(create::IMAGES.map(String::from).into())
     }
@@ -123,13 +119,13 @@ impl Provider for Vercel {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let (launch, attached) = lasting_shell::prepare(self, sandbox, request).await?;
+        let (launch, attached) = persistent_shell::prepare(self, sandbox, request).await?;
         let session = self.client.running_session(&sandbox.id).await?;
         terminal::open(&self.client, &session, launch, attached, request.size).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        lasting_shell::end(self, sandbox_id, session).await
+        persistent_shell::end(self, sandbox_id, session).await
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {

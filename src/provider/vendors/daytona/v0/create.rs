@@ -8,7 +8,7 @@ use crate::config::variable;
 use crate::model::{CreateField, Error, Field, Network, Result, Spec, parse_duration};
 use crate::provider::support::without_nulls;
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Unique in the organization. Left empty, its id is its name"),
     CreateField::new(Field::Image, "One of Daytona's snapshots, or a registry image such as python:3.12"),
     CreateField::new(Field::Snapshot, "A snapshot's name or id"),

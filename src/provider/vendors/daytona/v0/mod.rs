@@ -17,14 +17,13 @@ use reqwest::Method;
 use serde_json::Value;
 
 use self::client::Client;
+use self::create::FIELDS;
 use super::login::Platform;
 use super::profiles::Profile;
 use super::{CREATE_TIMEOUT, PAGE_SIZE, await_listed, page, toolbox};
 use crate::config::{ConfigError, variable};
-use crate::model::{
-    Consequence, CreateField, Error, Metrics, Network, Result, Sandbox, Spec, State, Verb, clean,
-};
-use crate::net::{Chunks, ride_out};
+use crate::model::{Consequence, Error, Metrics, Network, Result, Sandbox, Spec, State, Verb, clean};
+use crate::net::{Chunks, retry};
 use crate::provider::support::{Api, follow_log};
 use crate::provider::transport::{check_still_usable, spool};
 use crate::provider::{
@@ -32,7 +31,7 @@ use crate::provider::{
     Setup, Snapshots,
 };
 
-pub const KIND: Kind = Kind { name: "daytona", logins: || Platform::V0.logins(), open };
+pub const KIND: Kind = Kind { name: "daytona", logins: || Platform::V0.logins(), open, fields: FIELDS };
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let (base, token) = Platform::V0.resolve(&mut setup)?;
@@ -62,7 +61,7 @@ impl V0 {
     /// An older server drops the fields that it does not know.
     async fn check_honoured(&self, id: &str, spec: &Spec) -> Result<Sandbox> {
         let request = self.client.request(Method::GET, &["sandbox", id]).await?;
-        let created: wire::Sandbox = ride_out(|| self.client.send(&request)).await?.json()?;
+        let created: wire::Sandbox = retry(|| self.client.send(&request)).await?.json()?;
         let blocks_all = created.network_block_all == Some(true);
         let lacks_allow_list = created.domain_allow_list.as_ref().is_none_or(String::is_empty);
         let dropped = [
@@ -89,10 +88,6 @@ impl Provider for V0 {
 
     fn list_lags(&self) -> bool {
         true
-    }
-
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
     }
 
     async fn catalogue(&self) -> Result<Vec<String>> {

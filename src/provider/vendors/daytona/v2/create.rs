@@ -11,7 +11,7 @@ use crate::provider::support::without_nulls;
 const DEFAULT_TTL: SignedDuration = SignedDuration::from_hours(1);
 const SHORTEST_IDLE_SECONDS: i64 = 60;
 
-pub const CREATE_FIELDS: &[CreateField] = &[
+pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Left empty, one is made up"),
     CreateField::new(Field::Image, "The name of an image that is registered with Daytona"),
     CreateField::new(Field::Snapshot, "A snapshot's name or id. It brings its own image, size and variables"),

@@ -15,7 +15,7 @@ use super::client::{Toolbox, error_code};
 use super::wire::{Frame, Process};
 use crate::config::json_text;
 use crate::model::{Error, Result, abridge};
-use crate::net::{Outage, PING_INTERVAL, Request, SILENCE_LIMIT, ride_out};
+use crate::net::{Outage, PING_INTERVAL, Request, SILENCE_LIMIT, retry};
 use crate::provider::support::without_nulls;
 use crate::provider::transport::spool::gather;
 use crate::provider::{Command, ExecOutput, Execution};
@@ -86,7 +86,7 @@ impl Running {
         let read = || async {
             self.toolbox.send(&self.toolbox.request(Method::GET, &["processes", &self.id]).await?).await
         };
-        ride_out(read).await?.json::<Process>()?.outcome()
+        retry(read).await?.json::<Process>()?.outcome()
     }
 
     /// Returns whether the log has ended. The stream has no heartbeat, so a silent one is reopened.
@@ -140,7 +140,7 @@ impl Running {
     async fn pass_input(&self, mut stdin: mpsc::Receiver<Bytes>) -> Result<()> {
         loop {
             let piece = gather(&mut stdin, INPUT_PIECE_BYTES).await;
-            let takes_more = ride_out(|| self.write(&piece)).await?;
+            let takes_more = retry(|| self.write(&piece)).await?;
             if piece.is_empty() || !takes_more {
                 return Ok(());
             }

@@ -20,15 +20,16 @@ use self::wire::Listing;
 use super::login::Platform;
 use super::{CREATE_TIMEOUT, await_listed, page, timestamp, toolbox};
 use crate::config::{ConfigError, variable};
-use crate::model::{CreateField, Error, Metrics, Result, Sandbox, Spec, State, Verb, brief_duration, clean};
-use crate::net::{Chunks, ride_out};
+use crate::model::{Error, Metrics, Result, Sandbox, Spec, State, Verb, brief_duration, clean};
+use crate::net::{Chunks, retry};
 use crate::provider::support::{Api, follow_log};
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
     Setup, Snapshots,
 };
 
-pub const KIND: Kind = Kind { name: "daytona-v2", logins: || Platform::V2.logins(), open };
+pub const KIND: Kind =
+    Kind { name: "daytona-v2", logins: || Platform::V2.logins(), open, fields: create::FIELDS };
 
 /// How far a deadline may fall short, by the clocks' difference alone.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(2);
@@ -81,10 +82,6 @@ impl Provider for V2 {
         true
     }
 
-    fn create_fields(&self) -> &'static [CreateField] {
-        create::CREATE_FIELDS
-    }
-
     async fn catalogue(&self) -> Result<Vec<String>> {
         let search = |cursor| self.client.search("images", Some(("anonymous", "false")), cursor);
         let images: Vec<wire::Image> = every_page(search).await?;
@@ -102,14 +99,14 @@ impl Provider for V2 {
             progress("waiting for it to be listed");
             await_listed(&id, || self.sandboxes(Some(("name_prefix", &name)), None)).await;
         }
-        let created = ride_out(|| self.get(&id)).await;
+        let created = retry(|| self.get(&id)).await;
         created.map_err(|error| Error::Failed(format!("it was created as {}, but: {error}", clean(&id))))
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {
         match verb {
             // The platform answers 503 or 429 while it finds room.
-            Verb::Start | Verb::Resume => ride_out(|| self.wake(&sandbox.id)).await,
+            Verb::Start | Verb::Resume => retry(|| self.wake(&sandbox.id)).await,
             Verb::Delete => {
                 let request = self.client.request(Method::DELETE, &["sandboxes", &sandbox.id]).await?;
                 self.client.send_about_sandbox(&request).await.map(drop)

@@ -1,4 +1,4 @@
-//! envd tells of a signal in Go's words for it, and gives no number.
+//! Servers written in Go tell of a signal in Go's words for it, and give no number.
 
 /// In the order of Linux's numbers, from 1.
 const NAMES: [&str; 31] = [
@@ -35,11 +35,11 @@ const NAMES: [&str; 31] = [
     "bad system call",
 ];
 
-/// Reads a status such as `signal: bus error (core dumped)`, or `signal: signal 34` for one without a name.
-pub fn number(status: &str) -> Option<i32> {
-    let name = status.strip_prefix("signal: ")?.trim_end_matches(" (core dumped)");
+/// The status that a shell reports for `signal: bus error (core dumped)`, or for `signal: signal 34`.
+pub fn go_signal_status(cause: &str) -> Option<i32> {
+    let name = cause.strip_prefix("signal: ")?.trim_end().trim_end_matches(" (core dumped)");
     if let Some(number) = name.strip_prefix("signal ") {
-        return number.parse::<u8>().ok().map(i32::from);
+        return number.parse::<u8>().ok().map(|number| 128 + i32::from(number));
     }
-    NAMES.iter().position(|known| known.eq_ignore_ascii_case(name)).map(|index| index as i32 + 1)
+    NAMES.iter().position(|known| known.eq_ignore_ascii_case(name)).map(|index| 129 + index as i32)
 }
