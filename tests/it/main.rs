@@ -8,6 +8,7 @@ mod command_line;
 mod dashboard;
 mod egress;
 mod files;
+mod formats;
 mod forward;
 mod isolation;
 mod mount;

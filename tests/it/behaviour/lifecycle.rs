@@ -113,7 +113,7 @@ pub fn every_page_is_listed_and_names_stay_text<B: Backend>(rig: Rig<B>) {
         return skip("sandboxes that other tools made cannot be listed or seeded here");
     }
     let listed = rig.home.list();
-    let ids = std::collections::listed.iter().map(|it| it["id"].as_str().unwrap()).collect::<HashSet<_>>();
+    let ids = listed.iter().map(|it| it["id"].as_str().unwrap()).collect::<std::collections::HashSet<_>>();
     assert_eq!((listed.len(), ids.len()), (250, 250));
     assert!(!rig.home.ok(&["ls"]).contains(['\x1b', '\x07', '\u{9b}']));
     let terminal = rig.home.terminal(&[]);

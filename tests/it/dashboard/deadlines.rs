@@ -48,7 +48,7 @@ fn only_a_working_agent_is_extended_and_only_up_to_the_cap() {
     let home = Home::new();
     home.configure("[agents]\nextend_while_working = '3m'");
     for name in ["agent", "server"].iter() {
-        let _ = home.ok(&["create", &format!("local/{name}"), "--ttl", "4m"]);
+        home.ok(&["create", &format!("local/{name}"), "--ttl", "4m"]);
     }
     let before = [deadline(&home, "agent"), deadline(&home, "server")];
     let terminal = home.terminal(&["open", "server", "agent"]);

@@ -3,7 +3,9 @@
 mod agents;
 mod deadlines;
 mod journey;
+mod keys;
 mod list;
+mod log;
 mod pane;
 mod tabs;
 mod workspace;
@@ -14,7 +16,7 @@ use crate::support::{Home, Terminal};
 pub fn home_with(names: &[&str]) -> Home {
     let home = Home::new();
     for name in names.iter() {
-        let _ = home.ok(&["create", &format!("local/{name}")]);
+        home.ok(&["create", &format!("local/{name}")]);
     }
     home
 }

@@ -12,7 +12,7 @@ use crate::support::{Home, wait_until};
 fn kill_daemon(home: &Home) {
     let status = home.ok(&["daemon", "status"]);
     let pid = status.split_once("pid ").map(|(_, rest)| rest.split(',').next().unwrap().parse().unwrap());
-    for pid in pid {
+    if let Some(pid) = pid {
         kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
     }
 }

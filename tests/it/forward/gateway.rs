@@ -88,7 +88,7 @@ fn a_browser_reaches_an_endpoint_that_needs_a_header() {
     let body: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20).collect();
     assert!(forward.exchange("POST /", &headers, &body).ends_with(&body));
     assert_eq!(rig.last_headers()["origin"], rig.gateway.url);
-    assert_eq!(rig.last_headers().get_all("e2b-sandbox-port").collect::<Vec<_>>(), ["3000"]);
+    assert_eq!(rig.last_headers().get_all("e2b-sandbox-port").into_iter().collect::<Vec<_>>(), ["3000"]);
     assert!(!terminal.written().contains(SECRET));
 }
 

@@ -166,6 +166,15 @@ fn create_says_in_one_line_what_git_will_trust() {
 }
 
 #[test]
+fn the_form_warns_of_a_folder_that_it_cannot_protect() {
+    let home = Home::new();
+    home.write("notes/file", "");
+    let terminal = home.terminal(&[]);
+    terminal.sees("No sandboxes yet").keys("n").sees("New sandbox").keys("box\tnotes\r");
+    terminal.sees("not the top of a repository");
+}
+
+#[test]
 fn the_form_protects_a_mount_unless_told_not_to() {
     let home = Home::new();
     home.make_repository();

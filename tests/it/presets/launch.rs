@@ -52,3 +52,20 @@ fn one_in_the_first_format_runs_and_a_damaged_one_is_reported() {
     terminal.prefixed("c").sees("launched-42");
     wait_until("it is used up", || !file.exists());
 }
+
+#[test]
+fn a_read_only_dashboard_leaves_it_waiting() {
+    let home = home_with_preset("");
+    home.ok(&CREATE);
+    let terminal = home.terminal(&["open", "box"]);
+    terminal.sees_prompt();
+    terminal.quit();
+    home.configure("[presets.mine]\nlaunch = 'echo launched-$((6 * 7))'");
+    for command in [&["stop", "box"][..], &["start", "box"], &["setup", "box", "--preset", "mine"]] {
+        home.ok(command);
+    }
+    let terminal = home.terminal(&["--read-only"]);
+    terminal.sees("this is a new one").sees_prompt();
+    terminal.quit();
+    home.terminal(&[]).sees_prompt().prefixed("c").sees_active_tab(2).sees("launched-42");
+}

@@ -151,3 +151,20 @@ fn ctrl_c_before_the_provider_has_answered_leaves_the_set_up_to_be_run() {
     rig.home.ok(&["setup", "work/box"]);
     rig.home.ok(&["exec", "work/box", "--", "test", "-e", "ready"]);
 }
+
+#[test]
+fn wait_limits_the_set_up_too() {
+    let home = home_with_preset(WAITING);
+    let outcome =
+        home.fails(&[&CREATE[..], &["--wait", "10s"]].concat(), "`sandbar setup local/box` runs it again");
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (124, ""), "{outcome:?}");
+}
+
+#[test]
+fn a_stopped_sandbox_is_not_set_up() {
+    let home = home_with_preset("setup = 'false'");
+    home.fails(&CREATE, "runs it again");
+    home.ok(&["stop", "box"]);
+    let outcome = home.fails(&["setup", "box"], "cannot set up local/box: it is stopped");
+    assert!(!outcome.stderr.contains("again"), "{outcome:?}");
+}

@@ -1,8 +1,8 @@
 //! For each provider: its double, the behaviour suite run against that, and its own traps.
 
-mod cloudflare;
+pub mod cloudflare;
 mod daytona;
-mod deno;
+pub mod deno;
 pub mod docker;
 mod e2b;
 pub mod local;
@@ -10,7 +10,7 @@ mod opensandbox;
 mod over_tls;
 pub mod pocketenv;
 mod running;
-mod sealos;
+pub mod sealos;
 pub mod sprites;
 mod together;
 mod vercel;

@@ -43,7 +43,7 @@ fn one_table_and_a_live_shell_on_each() {
     let count = accounts.creates.iter().map(create).collect::<Vec<_>>().len();
     let listed = home.list();
     let providers =
-        std::collections::listed.iter().map(|it| it["provider"].as_str().unwrap()).collect::<BTreeSet<_>>();
+        listed.iter().map(|it| it["provider"].as_str().unwrap()).collect::<std::collections::BTreeSet<_>>();
     home.configure("[accounts.x]\nprovider = '?'");
     let known = home.fails(&["ls"], "expected one of: ").stderr;
     assert_eq!(providers, known.trim().rsplit(": ").next().unwrap().split(", ").collect());

@@ -171,7 +171,7 @@ impl Shell {
     /// All output so far, and what follows it, which ends with the exit even if that is past.
     pub fn attach(&self) -> (Vec<u8>, mpsc::UnboundedReceiver<ShellEvent>) {
         let (mut state, (listener, events)) = (self.state.lock(), mpsc::unbounded_channel());
-        for status in state.status {
+        if let Some(status) = state.status {
             let _ = listener.send(ShellEvent::Exit(status));
         }
         state.listeners.push(listener);

@@ -72,7 +72,7 @@ fn the_older_platforms_traffic_fits_the_vendors_schemas() {
     let commands = "cp blob work/busy:, cp work/busy:blob back, logs busy, extend busy 5m, endpoints busy 80, \
         endpoints vm 80, pause vm, resume vm, stop vm, start vm, rm vm --yes";
     for command in commands.split(", ") {
-        let _ = rig.home.ok(&words(command));
+        rig.home.ok(&words(command));
     }
 
     let exchanges = rig.backend.server.exchanges();

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::io::{Seek, Write};
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -87,7 +86,7 @@ fn use_every_method(rig: &Rig) {
         &(backends.map(|backend| format!("backends.{backend}.token = 'key'\n")).concat() + ids),
     );
     for backend in backends.iter() {
-        let _ = rig.create(backend, &["--option", &format!("backend={backend}")]);
+        rig.create(backend, &["--option", &format!("backend={backend}")]);
     }
     rig.home.fails(&["create", "work", "--image", "nonesuch"], "unknown template");
     rig.create("cloudflare", &["--repo", "github:me/project", "--port", "8080"]);
@@ -121,7 +120,7 @@ fn use_every_method(rig: &Rig) {
         &["rm", SANDBOX, "--yes"],
     ];
     for command in commands.iter() {
-        let _ = rig.home.ok(command);
+        rig.home.ok(command);
     }
 }
 

@@ -19,7 +19,7 @@ type Rig = crate::behaviour::Rig<Pocketenv>;
 fn rig_with(backends: &[&str]) -> Rig {
     let rig = Rig::new();
     for backend in backends.iter() {
-        let _ = rig.backend.world().add(backend, backend);
+        rig.backend.world().add(backend, backend);
     }
     rig
 }

@@ -164,7 +164,7 @@ impl Record {
             started_at: now(),
             machine: OnceLock::new(),
         };
-        for disk in disk {
+        if let Some(disk) = disk {
             copy(disk, &record.machine().home());
         }
         record
@@ -184,7 +184,7 @@ impl Record {
 
     pub fn halt(&mut self) {
         self.status = "stopped";
-        for machine in self.machine.get() {
+        if let Some(machine) = self.machine.get() {
             machine.signal(Signal::KILL);
         }
     }

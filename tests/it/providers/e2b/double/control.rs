@@ -173,7 +173,7 @@ async fn create(State(cloud): State<Shared>, uri: Uri, Json(mut spec): Json<Valu
     check_run(&cloud, spec["timeout"].as_i64().unwrap_or(0))?;
     cloud.wakeups += 1;
     let (domain, sandbox) = (cloud.domain.clone(), cloud.add(spec));
-    for files in files {
+    if let Some(files) = files {
         copy_files(&files, &sandbox.machine());
     }
     Ok((StatusCode::CREATED, Json(sandbox.handle(domain))).into_response())
@@ -296,7 +296,8 @@ async fn take_snapshot(
     for process in sandbox.processes.values() {
         process.break_streams();
     }
-    let names: Vec<_> = body["name"].as_str().map(|name| format!("team/{name}:default")).collect();
+    let names: Vec<_> =
+        body["name"].as_str().map(|name| format!("team/{name}:default")).into_iter().collect();
     let unnamed = format!("t{}:default", fastrand::u64(..));
     let snapshot = Snapshot { source: id, id: names.first().cloned().unwrap_or(unnamed), names, files };
     let listed = snapshot.listed();

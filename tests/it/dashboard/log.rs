@@ -1,0 +1,31 @@
+//! The dashboard's log has enough for a bug report, and no secret.
+
+use super::{home_with, one_pane};
+
+#[test]
+fn it_names_operations_and_connections_but_nothing_that_was_typed() {
+    let (home, terminal) = one_pane();
+    terminal.ask("echo typed-in-a-pane");
+    terminal.prefixed("0").sees("NAME").keys("!").keys("echo typed-as-a-command\r").sees("1 succeeded");
+    terminal.keys("q").keys("p").sees_row(&["box", "paused"]);
+    terminal.quit();
+    let log = std::fs::read_to_string(home.data().join("logs/dashboard.log")).unwrap();
+    let id = home.find("local/box").unwrap()["id"].as_str().unwrap().to_owned();
+    for expected in [env!("CARGO_PKG_VERSION"), "link=Live", r#"kind="Exec""#, r#"kind="Apply""#, &id] {
+        assert!(log.contains(expected), "{expected}: {log}");
+    }
+    assert!(!log.contains("typed-"), "{log}");
+}
+
+#[test]
+fn it_is_rotated_while_the_dashboard_runs() {
+    let home = home_with(&["box"]);
+    let terminal = home.terminal(&[]);
+    terminal.sees_row(&["box", "running"]);
+    let log = home.data().join("logs/dashboard.log");
+    std::fs::File::options().write(true).open(&log).unwrap().set_len(64 << 20).unwrap();
+    terminal.keys("p").sees_row(&["box", "paused"]);
+    terminal.quit();
+    assert!(log.with_extension("log.old").metadata().unwrap().len() >= 64 << 20);
+    assert!(log.metadata().unwrap().len() < 1 << 20);
+}
