@@ -91,7 +91,7 @@ impl Devbox {
     pub fn pause(&mut self) {
         if std::mem::replace(&mut self.spec, "Paused") == "Running" {
             self.coming = [self.phase, "Pausing", "Paused"].into();
-            for machine in self.machine.iter() {
+            if let Some(machine) = &self.machine {
                 machine.signal(Signal::KILL);
             }
         }
@@ -185,9 +185,15 @@ impl Backend for Double {
 
 impl Drop for Double {
     fn drop(&mut self) {
-        let cluster = self.cluster.lock();
-        for it in cluster.devboxes.values().flat_map(|it| &it.machine) {
-            it.signal(Signal::KILL);
+        self.cluster.lock().devboxes.clear();
+    }
+}
+
+/// An SSH session can hold on to the machine, which would then never end its processes.
+impl Drop for Devbox {
+    fn drop(&mut self) {
+        if let Some(machine) = &self.machine {
+            machine.signal(Signal::KILL);
         }
     }
 }
@@ -294,7 +300,9 @@ async fn create(State(cluster): State<Shared>, body: Bytes) -> Answer {
     require(!cluster.devboxes.contains_key(&name), 409, "devbox already exists")?;
     let is_broken = order["image"] == "broken";
     let mut devbox = Devbox::new(order, Some(Arc::new(Machine::new())));
-    devbox.coming = if is_broken { ["", "Pending", "Error"].into() } else { devbox.coming };
+    if is_broken {
+        devbox.coming = ["", "Pending", "Error"].into();
+    }
     cluster.devboxes.insert(name.clone(), devbox);
     cluster.wakeups += 1;
     answer(201, json!({ "name": name, "namespace": "ns-test", "state": "Running" }))

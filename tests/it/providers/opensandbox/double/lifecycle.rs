@@ -29,6 +29,13 @@ pub struct Sandbox {
     daemon: Option<Arc<Daemon>>,
 }
 
+/// A running command holds on to the machine, which would then never end it.
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
+
 impl Sandbox {
     pub fn new(spec: Value) -> Self {
         let (id, created) = (uuid::Uuid::new_v4().to_string(), Timestamp::now());
@@ -56,7 +63,7 @@ impl Sandbox {
     }
 
     pub fn signal(&self, signal: Signal) {
-        for daemon in self.daemon.iter() {
+        if let Some(daemon) = &self.daemon {
             daemon.machine.signal(signal);
         }
     }
@@ -180,7 +187,9 @@ pub(super) async fn create(State(cluster): State<Shared>, Json(spec): Json<Value
         return Err(Refusal::new(404, "SNAPSHOT::NOT_FOUND", "Snapshot not found"));
     }
     let state = if cluster.is_kubernetes { "Pending" } else { "Running" };
-    let mut sandbox = Sandbox { state, is_booting: true, ..Sandbox::new(spec) };
+    let mut sandbox = Sandbox::new(spec);
+    sandbox.state = state;
+    sandbox.is_booting = true;
     if let Some(layer) = sandbox.spec["snapshotId"].as_str().and_then(|id| cluster.layers.get(id)) {
         layer.lay_on(&sandbox.daemon().machine);
     }

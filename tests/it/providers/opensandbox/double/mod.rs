@@ -15,7 +15,6 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use parking_lot::Mutex;
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use self::execd::{Daemon, Proxied};
@@ -223,8 +222,6 @@ impl<const IS_KUBERNETES: bool> Backend for Double<IS_KUBERNETES> {
 
 impl<const IS_KUBERNETES: bool> Drop for Double<IS_KUBERNETES> {
     fn drop(&mut self) {
-        for sandbox in self.cluster.lock().sandboxes.drain(..) {
-            sandbox.signal(Signal::KILL);
-        }
+        self.cluster.lock().sandboxes.clear();
     }
 }
