@@ -110,7 +110,8 @@ impl View {
                 table.clear_marks();
             }
             Tile => {
-                if workspace.open_tab(&targets_with_shells(table, shared), shared).is_some() {
+                let opened = workspace.open_tab(&targets_with_shells(table, shared), shared);
+                if opened.is_some() {
                     table.clear_marks();
                 }
             }

@@ -15,7 +15,6 @@ use crate::ops::{Access, Op, Outcome, Runner, SandboxOp, Target, Update};
 
 pub struct Cli {
     pub config: Config,
-    pub folders: Folders,
     pub fleet: Arc<Fleet>,
     pub is_read_only: bool,
 }
@@ -25,7 +24,7 @@ impl Cli {
         let folders = Folders::locate()?;
         let config = Config::load(&folders.config_file)?;
         let fleet = Arc::new(Fleet::open(&config, &folders, wait_limit));
-        Ok(Self { config, folders, fleet, is_read_only })
+        Ok(Self { config, fleet, is_read_only })
     }
 
     /// `access` is that of what comes next, so that a refusal comes before any question.
@@ -80,7 +79,7 @@ impl Cli {
         cancel: &CancellationToken,
         mut show: impl AsyncFnMut(Update) -> io::Result<()>,
     ) -> io::Result<model::Result<Outcome>> {
-        let mut runner = Runner::new(self.fleet.clone(), self.folders.clone(), self.is_read_only, cancel);
+        let mut runner = Runner::new(self.fleet.clone(), self.is_read_only, cancel);
         runner.start(0, op);
         loop {
             let shown = match runner.next().await.1 {

@@ -11,13 +11,13 @@ use crate::config::Preset;
 use crate::local::health;
 use crate::model::clean;
 
-pub async fn run(Cli { config, folders, fleet, .. }: &Cli) -> Result<ExitCode> {
-    let file = &folders.config_file;
+pub async fn run(Cli { config, fleet, .. }: &Cli) -> Result<ExitCode> {
+    let file = &fleet.folders.config_file;
     let accounts = fleet.accounts();
     let note = if file.exists() { "" } else { " (not there, and not needed)" };
     print_line(format_args!("config: {}{note}\n", file.display()))?;
     let checks = join_all(accounts.iter().map(|account| account.provider.check()));
-    let (checks, warnings) = tokio::join!(checks, health::warnings(folders));
+    let (checks, warnings) = tokio::join!(checks, health::warnings(&fleet.folders));
     let mut warnings: Vec<_> = warnings.into_iter().map(String::from).collect();
     warnings.extend(config.presets.iter().flat_map(Preset::unknown_providers));
     let rows = accounts.iter().zip(&checks).map(|(account, check)| {

@@ -96,7 +96,7 @@ pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
             }
             cancel.run_until_cancelled(display.show(to_show)).await.unwrap_or(Ok(()))
         };
-        let op = SandboxOp::Exec { job: job.clone(), input, is_paced: false };
+        let op = SandboxOp::Exec(job.clone(), input);
         let running = run_one(cli, Target::from(found.clone()).op(op), printer, &cancel);
         let (outcome, dropped, shown) =
             tokio::join!(running, pass_tail(arguments.max_output, printed, onward), showing);
@@ -131,6 +131,10 @@ async fn run_one(cli: &Cli, op: Op, printer: Printer, cancel: &CancellationToken
         Update::Output(channel, bytes) => {
             let is_printed = printer.send((channel, bytes)).await.is_ok();
             if is_printed || cancel.is_cancelled() { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+        }
+        Update::Warning(message) => {
+            show_error(message);
+            Ok(())
         }
         _ => Ok(()),
     };

@@ -83,6 +83,8 @@ fn add_up(of_one_account: &[Resolved]) -> [String; 2] {
 fn listed(Resolved { account, sandbox }: &Resolved) -> Listed<'_> {
     // Whole seconds, which every parser of RFC 3339 takes.
     let time = |time: Timestamp| format!("{time:.0}");
+    let verbs = [Verb::Stop, Verb::Pause, Verb::Resume, Verb::Recover, Verb::Delete];
+    let is_lossy = |verb: &Verb| verb.consequence(sandbox).is_some_and(Consequence::may_lose_files);
     Listed {
         account: &account.name,
         provider: account.kind,
@@ -100,10 +102,7 @@ fn listed(Resolved { account, sandbox }: &Resolved) -> Listed<'_> {
         resources: sandbox.resources,
         estimated_cost_per_hour: account.rates.per_hour(sandbox),
         can: sandbox.capabilities.names(),
-        lossy: [Verb::Stop, Verb::Pause, Verb::Resume, Verb::Recover, Verb::Delete]
-            .into_iter()
-            .filter(|verb| verb.consequence(sandbox).is_some_and(Consequence::may_lose_files))
-            .collect(),
+        lossy: verbs.into_iter().filter(is_lossy).collect(),
     }
 }
 

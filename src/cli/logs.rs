@@ -17,7 +17,7 @@ pub struct Arguments {
 }
 
 pub async fn run(cli: &Cli, Arguments { reference, follow }: Arguments) -> Result<()> {
-    let op = SandboxOp::Logs { follow, is_paced: false };
+    let op = SandboxOp::Logs { follow };
     let target = cli.find(&reference, op.access()).await?;
     let show =
         async |update| if let Update::Lines(lines) = update { print_line(lines.join("\n")) } else { Ok(()) };

@@ -98,9 +98,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Login(arguments) => login::run(arguments).await?,
         Command::Logout { account } => login::log_out(account.trim())?,
         Command::Doctor => return doctor::run(&cli()?).await,
-        Command::Create(arguments) => {
-            return create::run(&Cli::open(read_only, arguments.wait)?, *arguments).await;
-        }
+        Command::Create(new) => return create::run(&Cli::open(read_only, new.wait)?, *new).await,
         Command::Setup(arguments) => return setup::run(&cli()?, arguments).await,
         Command::Start(targets) => return change(Verb::Start, targets).await,
         Command::Stop(targets) => return change(Verb::Stop, targets).await,
@@ -111,9 +109,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Rm(targets) => return change(Verb::Delete, targets).await,
         Command::Extend { reference, duration } => lifecycle::extend(&cli()?, &reference, duration).await?,
         Command::Snapshot(action) => snapshot::run(&cli()?, action).await?,
-        Command::Shell { reference } => {
-            return shell::run(cli()?.resolve(&[reference], Access::Changes).await?.remove(0)).await;
-        }
+        Command::Shell { reference } => return shell::run(&cli()?, reference).await,
         Command::Exec(arguments) => return exec::run(&cli()?, arguments).await,
         Command::Cp(arguments) => return cp::run(&cli()?, arguments).await,
         Command::Fs(action) => return fs::run(&cli()?, action).await,
@@ -144,10 +140,10 @@ async fn dashboard(references: &[String], read_only: bool) -> Result<ExitCode> {
     let opened = cli.resolve(references, if read_only { Access::Looks } else { Access::Changes }).await?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     ensure!(has_terminal, "the dashboard needs a terminal; `sandbar ls` lists sandboxes without one");
-    logging::start(&cli.folders, "dashboard")?;
+    logging::start(&cli.fleet.folders, "dashboard")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), read_only, "started");
     let opened = opened.into_iter().map(Target::from).collect();
-    runtime::catch_panic(runtime::run(cli.config, &cli.folders, cli.fleet, opened, read_only)).await??;
+    runtime::catch_panic(runtime::run(cli.config, cli.fleet, opened, read_only)).await??;
     Ok(ExitCode::SUCCESS)
 }
 

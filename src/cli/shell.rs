@@ -8,9 +8,10 @@ use bytes::Bytes;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+use super::Cli;
 use super::output::show_error;
 use super::stdio::{pass_to_stdout, read_stdin};
-use crate::fleet::Resolved;
+use crate::fleet::{Access, Resolved};
 use crate::model::clean;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 use crate::runtime::tty::{self, ExitSignals, RESET_MODES, RawMode};
@@ -18,7 +19,8 @@ use crate::runtime::tty::{self, ExitSignals, RESET_MODES, RawMode};
 /// A terminal has no end of input, so piped input is followed by the command that ends a shell.
 const AFTER_PIPED_INPUT: &[u8] = b"exit\n";
 
-pub async fn run(found: Resolved) -> Result<ExitCode> {
+pub async fn run(cli: &Cli, reference: String) -> Result<ExitCode> {
+    let found = cli.resolve(&[reference], Access::Changes).await?.remove(0);
     let Resolved { account, sandbox } = &found;
     let reference = found.reference();
     let request = SessionRequest {

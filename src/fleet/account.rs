@@ -116,9 +116,6 @@ fn read_rates(settings: &mut Table) -> Result<Rates, ConfigError> {
 }
 
 fn sum_up(first: String, count: usize) -> String {
-    if count == 1 {
-        first
-    } else {
-        format!("{first} (and {})", plural(count - 1, "other problem", "other problems"))
-    }
+    let others = plural(count - 1, "other problem", "other problems");
+    if count == 1 { first } else { format!("{first} (and {others})") }
 }

@@ -23,6 +23,7 @@ use crate::provider::registry::KINDS;
 use crate::provider::{Kind, Setup};
 
 pub struct Fleet {
+    pub folders: Folders,
     accounts: RwLock<Vec<Arc<Account>>>,
     /// Each provider that has no account, and where its login was looked for.
     pub missing_logins: Vec<(&'static str, Vec<String>)>,
@@ -69,7 +70,7 @@ impl Fleet {
                 _ => {}
             }
         }
-        Self { accounts: accounts.into(), missing_logins }
+        Self { folders: folders.clone(), accounts: accounts.into(), missing_logins }
     }
 
     pub fn accounts(&self) -> Vec<Arc<Account>> {

@@ -61,8 +61,8 @@ impl Fleet {
         for (account, (mut sandboxes, problems)) in chosen.into_iter().zip(listings) {
             sandboxes.sort_by(|a, b| a.name.cmp(&b.name));
             all.extend(sandboxes.into_iter().map(|sandbox| Resolved { account: account.clone(), sandbox }));
-            all_problems
-                .extend(problems.into_iter().map(|reason| Problem { account: account.name.clone(), reason }));
+            let problem = |reason| Problem { account: account.name.clone(), reason };
+            all_problems.extend(problems.into_iter().map(problem));
         }
         (all, all_problems)
     }

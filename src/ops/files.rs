@@ -20,6 +20,7 @@ const SELECTION_SETTLES: Duration = Duration::from_millis(120);
 const PREVIEW_BYTES: u64 = 64 << 10;
 
 /// What is done at a path.
+#[derive(strum::IntoStaticStr)]
 pub enum FileOp {
     List,
     Stat,
@@ -152,7 +153,7 @@ async fn replace_text(remote: &Remote, path: &str, old: &str, new: &str) -> Resu
     for start in memchr::memmem::find_iter(&content, old) {
         replaced.extend(content[copied..start].iter().chain(new.as_bytes()));
         copied = start + old.len();
-        count = count + 1;
+        count += 1;
     }
     if count == 0 {
         return Err(Error::Invalid("that text does not occur in it".into()));

@@ -49,10 +49,8 @@ fn parse(text: &str) -> Vec<Listener> {
     };
     let mut by_port = BTreeMap::<u16, Listener>::new();
     for listener in text.lines().filter_map(listener).filter(|listener| !is_plumbing(listener.address)) {
-        if by_port
-            .get(&listener.port)
-            .is_none_or(|first| first.address.is_loopback() && !listener.address.is_loopback())
-        {
+        let is_wider = |first: &Listener| first.address.is_loopback() && !listener.address.is_loopback();
+        if by_port.get(&listener.port).is_none_or(is_wider) {
             by_port.insert(listener.port, listener);
         }
     }

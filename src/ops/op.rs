@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use super::runner::Context;
 use super::{
     Access, FileOp, InspectOp, Job, Location, Mapping, Outcome, PortAction, SettingsOp, SnapshotOp,
-    Variables, Wanted, reach, streams, transfer,
+    Variables, Wanted, streams, transfer,
 };
 use crate::config::Preset;
 use crate::fleet::{Login, Resolved};
@@ -42,16 +42,10 @@ pub enum SandboxOp {
     Extend(SignedDuration),
     /// With the user's own variables.
     SetUp(Preset, Variables),
-    /// If `is_paced`, output comes a few times a second, and a flood loses all but its end.
-    Exec {
-        job: Job,
-        input: Option<Chunks>,
-        is_paced: bool,
-    },
-    /// If `is_paced`, a flood is slowed to a few batches of lines a second.
+    /// With its input.
+    Exec(Job, Option<Chunks>),
     Logs {
         follow: bool,
-        is_paced: bool,
     },
     Files(String, FileOp),
     Inspect(InspectOp),
@@ -108,18 +102,26 @@ impl Op {
         }
     }
 
-    /// The sandboxes that it is about.
-    pub fn keys(&self) -> Vec<SandboxKey> {
+    pub fn targets(&self) -> Vec<&Target> {
         match self {
-            Self::Copy(from, to) => [from, to].into_iter().filter_map(Location::key).collect(),
-            Self::Download(items, _) => items.iter().map(|(target, _)| target.key()).collect(),
-            Self::On(target, _) => vec![target.key()],
+            Self::Copy(from, to) => [from, to].into_iter().filter_map(Location::target).collect(),
+            Self::Download(items, _) => items.iter().map(|(target, _)| target).collect(),
+            Self::On(target, _) => vec![target],
             _ => Vec::new(),
         }
     }
 
-    pub(super) fn kind(&self) -> &'static str {
-        if let Self::On(_, op) = self { op.into() } else { self.into() }
+    /// Its kind and its subject, for the log.
+    pub(super) fn describe(&self) -> String {
+        let kind = match self {
+            Self::Create(new) => format!("Create in {}", new.account),
+            Self::On(_, SandboxOp::Apply(verb)) => format!("Apply {verb}"),
+            Self::On(_, SandboxOp::Files(_, op)) => format!("Files {}", <&str>::from(op)),
+            Self::On(_, op) => <&str>::from(op).to_owned(),
+            other => <&str>::from(other).to_owned(),
+        };
+        let targets = self.targets().into_iter().map(|it| format!(" {} ({})", it.reference(), it.sandbox.id));
+        clean(&(kind + &targets.collect::<String>()))
     }
 
     pub(super) async fn run(self, context: &Context) -> Result<Outcome> {
@@ -135,7 +137,7 @@ impl Op {
                 Ok(Outcome::Lines(images.iter().map(|image| clean(image)).collect()))
             }
             Self::AddAccount(NewAccount { name, provider, url, token }) => {
-                let login = Login::begin(&context.folders, &name, Some(provider), url.as_deref())?;
+                let login = Login::begin(&fleet.folders, &name, Some(provider), url.as_deref())?;
                 let account = unless_cancelled(cancel, login.finish(token)).await?;
                 fleet.add(account.clone());
                 Ok(Outcome::Account(account))
@@ -161,7 +163,7 @@ impl SandboxOp {
 
     /// Whether it heeds a cancel itself, so as to leave nothing half done.
     fn cleans_up(&self) -> bool {
-        matches!(self, Self::SetUp(..) | Self::Exec { .. } | Self::Files(..))
+        matches!(self, Self::SetUp(..) | Self::Exec(..) | Self::Files(..))
     }
 
     async fn run(self, found: Resolved, context: &Context) -> Result<Outcome> {
@@ -169,19 +171,14 @@ impl SandboxOp {
         Ok(match self {
             Self::Apply(verb) => account.change(sandbox, verb).await?.into(),
             Self::Extend(by) => Outcome::Extended(account.extend(&sandbox.id, by).await?),
-            Self::SetUp(preset, variables) => {
-                let outcome = found.set_up(&preset, &variables, context).await;
-                outcome.map_or_else(Outcome::SetupFailed, Outcome::from)
-            }
-            Self::Exec { job, input, is_paced } => {
-                streams::exec(&found, &job, input, is_paced, context).await
-            }
-            Self::Logs { follow, is_paced } => streams::log(&found, follow, is_paced, context).await?.into(),
+            Self::SetUp(preset, variables) => found.set_up(&preset, &variables, context).await,
+            Self::Exec(job, input) => streams::exec(&found, &job, input, context).await,
+            Self::Logs { follow } => streams::log(&found, follow, context).await?.into(),
             Self::Files(path, op) => {
                 found.with_files(&context.cancel, |remote| op.run(&path, remote, context)).await?
             }
             Self::Inspect(op) => op.run(&found, context).await?,
-            Self::Port(action, mapping) => reach::run(&found, action, mapping, context).await?,
+            Self::Port(action, mapping) => action.run(&found, mapping, context).await?,
             Self::ExposeAs(service, name) => account.expose_as(sandbox, service, &name).await?.into(),
             Self::Settings(op) => op.run(&found).await?,
             Self::Snapshot(op) => op.run(&found).await?,

@@ -30,37 +30,32 @@ impl PortAction {
             Self::Unexpose => "unexpose",
         }
     }
-}
 
-/// Gives the port's endpoint, or nothing if it has none until it is exposed. Does not return if it opens a forward.
-pub async fn run(
-    found: &Resolved,
-    action: PortAction,
-    mapping: Mapping,
-    context: &Context,
-) -> Result<Outcome> {
-    let Resolved { account, sandbox } = found;
-    let service = mapping.service;
-    let offers_to_expose = sandbox.check_usable(can_expose(sandbox, service)).is_ok()
-        && (mapping == Mapping::CODE_SERVER || !sandbox.capabilities.tunnel);
-    match action {
-        PortAction::Expose => return account.expose(sandbox, service).await.map(Outcome::Endpoint),
-        PortAction::Unexpose => return account.unexpose(sandbox, service).await.map(Outcome::from),
-        PortAction::Forward => {}
-        _ => match account.find_endpoint(sandbox, service).await? {
-            Some(endpoint) if action == PortAction::CopyPassword => return Ok(endpoint.into()),
-            Some(endpoint) if endpoint.url.is_some() && endpoint.headers.is_empty() => {
-                return Ok(endpoint.into());
-            }
-            None if action == PortAction::CopyPassword => {
-                return Err(Error::Invalid("it is not started".into()));
-            }
-            None if offers_to_expose => return Ok(Outcome::Nothing),
-            _ => {}
-        },
+    /// Gives the port's endpoint, or nothing if it has none until it is exposed. Does not return if it opens a forward.
+    pub async fn run(self, found: &Resolved, mapping: Mapping, context: &Context) -> Result<Outcome> {
+        let Resolved { account, sandbox } = found;
+        let service = mapping.service;
+        let offers_to_expose = sandbox.check_usable(can_expose(sandbox, service)).is_ok()
+            && (mapping == Mapping::CODE_SERVER || !sandbox.capabilities.tunnel);
+        match self {
+            Self::Expose => return account.expose(sandbox, service).await.map(Outcome::Endpoint),
+            Self::Unexpose => return account.unexpose(sandbox, service).await.map(Outcome::from),
+            Self::Forward => {}
+            _ => match account.find_endpoint(sandbox, service).await? {
+                Some(endpoint) if self == Self::CopyPassword => return Ok(endpoint.into()),
+                Some(endpoint) if endpoint.url.is_some() && endpoint.headers.is_empty() => {
+                    return Ok(endpoint.into());
+                }
+                None if self == Self::CopyPassword => {
+                    return Err(Error::Invalid("it is not started".into()));
+                }
+                None if offers_to_expose => return Ok(Outcome::Nothing),
+                _ => {}
+            },
+        }
+        let forward = Forward::open(account.clone(), sandbox.clone(), mapping).await?;
+        context.send(Update::Forwarding(forward.served.clone())).await;
+        let context = context.clone();
+        match forward.serve(move |error: Error| context.warn(error.to_string())).await {}
     }
-    let forward = Forward::open(account.clone(), sandbox.clone(), mapping).await?;
-    context.send(Update::Forwarding(forward.served.clone())).await;
-    let context = context.clone();
-    match forward.serve(move |error: Error| context.warn(error.to_string())).await {}
 }

@@ -8,8 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Op, Target, Update};
-use crate::config::Folders;
+use super::{Access, Op, Outcome, Target, Update};
 use crate::fleet::{Fleet, Resolved};
 use crate::model::{Result, clean};
 
@@ -32,8 +31,9 @@ pub struct Runner {
 #[derive(Clone)]
 pub struct Context {
     pub fleet: Arc<Fleet>,
-    pub folders: Folders,
     pub is_read_only: bool,
+    /// Whether output comes in a few batches a second, for a screen. A command's flood then loses all but its end.
+    pub is_paced: bool,
     pub cancel: CancellationToken,
     id: OpId,
     updates: mpsc::Sender<(OpId, Update)>,
@@ -41,11 +41,16 @@ pub struct Context {
 
 impl Runner {
     /// `cancel` cancels every operation.
-    pub fn new(fleet: Arc<Fleet>, folders: Folders, is_read_only: bool, cancel: &CancellationToken) -> Self {
+    pub fn new(fleet: Arc<Fleet>, is_read_only: bool, cancel: &CancellationToken) -> Self {
         let (sender, updates) = mpsc::channel(MAX_WAITING_UPDATES);
-        let template =
-            Context { fleet, folders, is_read_only, cancel: cancel.child_token(), id: 0, updates: sender };
+        let cancel = cancel.child_token();
+        let template = Context { fleet, is_read_only, is_paced: false, cancel, id: 0, updates: sender };
         Self { template, updates, running: HashMap::new(), tasks: JoinSet::new() }
+    }
+
+    pub fn paced(mut self) -> Self {
+        self.template.is_paced = true;
+        self
     }
 
     /// It ends with exactly one `Done`.
@@ -53,14 +58,24 @@ impl Runner {
         let context = Context { id, cancel: self.template.cancel.child_token(), ..self.template.clone() };
         self.running.insert(id, context.cancel.clone());
         self.tasks.spawn(async move {
-            let kind = op.kind();
-            tracing::info!(id, kind, sandboxes = ?op.keys(), "operation started");
-            let result = match op.access().permit(context.is_read_only) {
+            let access = op.access();
+            let name = op.describe();
+            // Looking happens at every move of the selection, so only its failures are logged.
+            if access != Access::Looks {
+                tracing::info!(id, "started: {name}");
+            }
+            let result = match access.permit(context.is_read_only) {
                 Ok(()) => op.run(&context).await,
                 Err(refusal) => Err(refusal),
             };
-            let error = result.as_ref().err().map(tracing::field::display);
-            tracing::info!(id, kind, error, "operation ended");
+            match &result {
+                Err(error) if !context.cancel.is_cancelled() => tracing::warn!(id, %error, "failed: {name}"),
+                _ if access == Access::Looks => {}
+                _ if context.cancel.is_cancelled() => tracing::info!(id, "cancelled: {name}"),
+                Ok(Outcome::SetupFailed(it)) => tracing::warn!(id, error = it.message, "failed: {name}"),
+                Ok(Outcome::Ran(outcome)) => tracing::info!(id, %outcome, "ended: {name}"),
+                _ => tracing::info!(id, "ended: {name}"),
+            }
             context.send(Update::Done(result)).await;
         });
     }

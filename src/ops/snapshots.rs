@@ -38,9 +38,8 @@ impl SnapshotVerb {
             }
             Self::Delete => ("what it holds is lost", true),
             Self::Restore if !snapshots.restores => {
-                return Err(Error::Invalid(
-                    "it cannot be restored in place; `sandbar create --snapshot ID` makes a new one".into(),
-                ));
+                let remedy = "`sandbar create --snapshot ID` makes a new one";
+                return Err(Error::Invalid(format!("it cannot be restored in place; {remedy}")));
             }
             Self::Restore if sandbox.state.is_transitional() => {
                 return Err(Unavailable::WrongState(sandbox.state.clone()).into());

@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout_at};
 
 use super::runner::Context;
-use super::{Job, Outcome, Update};
+use super::{CommandOutcome, Job, Outcome, Update};
 use crate::fleet::Resolved;
 use crate::model::Result;
 use crate::net::Chunks;
@@ -18,23 +18,24 @@ const OUTPUT_INTERVAL: Duration = Duration::from_millis(150);
 const LOG_BATCH_TIME: Duration = Duration::from_millis(40);
 const LOG_BATCH_LINES: usize = 2000;
 
-pub(super) async fn exec(
-    found: &Resolved,
-    job: &Job,
-    input: Option<Chunks>,
-    is_paced: bool,
-    context: &Context,
-) -> Outcome {
+pub async fn exec(found: &Resolved, job: &Job, input: Option<Chunks>, context: &Context) -> Outcome {
     let (printer, mut printed) = mpsc::channel(2);
     let reporting = async {
-        if is_paced {
+        if context.is_paced {
             return report_at_a_steady_pace(printed, context).await;
         }
         while let Some((channel, bytes)) = printed.recv().await {
             context.send(Update::Output(channel, bytes)).await;
         }
     };
-    Outcome::Ran(tokio::join!(found.run(job, input, printer, &context.cancel), reporting).0)
+    let (outcome, ()) = tokio::join!(found.run(job, input, printer, &context.cancel), reporting);
+    // A container that is stopped kills its commands, which looks like any other SIGKILL.
+    if outcome == CommandOutcome::Exited(128 + libc::SIGKILL)
+        && let Some(fate) = found.fate().await
+    {
+        context.warn(format!("{}: {fate}", found.reference()));
+    }
+    Outcome::Ran(outcome)
 }
 
 /// The command never waits for the screen.
@@ -59,12 +60,12 @@ async fn report_at_a_steady_pace(mut printed: Printed, context: &Context) {
     context.send(Update::Output(Channel::Stdout, tail.into())).await;
 }
 
-pub(super) async fn log(found: &Resolved, follow: bool, is_paced: bool, context: &Context) -> Result<()> {
+pub async fn log(found: &Resolved, follow: bool, context: &Context) -> Result<()> {
     let mut log = found.account.log(&found.sandbox, follow).await?;
     while let Some(mut batch) = log.next().await? {
         let due = Instant::now() + LOG_BATCH_TIME;
         let mut outcome = Ok(());
-        while is_paced && batch.len() < LOG_BATCH_LINES && outcome.is_ok() {
+        while context.is_paced && batch.len() < LOG_BATCH_LINES && outcome.is_ok() {
             match timeout_at(due, log.next()).await {
                 Ok(Ok(Some(lines))) => batch.extend(lines),
                 Ok(Err(error)) => outcome = Err(error),
@@ -73,7 +74,7 @@ pub(super) async fn log(found: &Resolved, follow: bool, is_paced: bool, context:
         }
         context.send(Update::Lines(batch)).await;
         outcome?;
-        if is_paced {
+        if context.is_paced {
             sleep_until(due).await;
         }
     }

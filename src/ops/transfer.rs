@@ -8,7 +8,7 @@ use super::copy::{Meter, copy};
 use super::runner::Context;
 use super::{Outcome, Target, Update};
 use crate::config::expand_home;
-use crate::model::{Error, Result, SandboxKey, clean};
+use crate::model::{Error, Result, clean};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(125);
 
@@ -30,8 +30,8 @@ pub enum Wanted {
 }
 
 impl Location {
-    pub(super) fn key(&self) -> Option<SandboxKey> {
-        if let Self::Remote(target, _) = self { Some(target.key()) } else { None }
+    pub(super) fn target(&self) -> Option<&Target> {
+        if let Self::Remote(target, _) = self { Some(target) } else { None }
     }
 }
 

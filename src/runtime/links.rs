@@ -39,9 +39,10 @@ impl Links {
     pub fn connect(&mut self, pane: PaneId, plan: SessionPlan) {
         let SessionPlan { key, session: id, resumes, awake_at, screen } = plan;
         let events = self.events.clone();
+        let sandbox = format!("{}/{}", key.account, key.id);
         let report = move |report| {
             if let Report::Link(link) = &report {
-                tracing::info!(pane, ?link, "link changed");
+                tracing::info!(pane, sandbox, ?link, "connection changed");
             }
             let _ = events.send(Event::Session(pane, report));
         };

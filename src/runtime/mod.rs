@@ -34,7 +34,7 @@ use self::tty::{ASK_COLORS, ExitSignals, Tty};
 use crate::app::effect::PaneId;
 use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
-use crate::config::{Alert, Config, Folders, expand_home};
+use crate::config::{Alert, Config, expand_home};
 use crate::fleet::Fleet;
 use crate::net::until;
 use crate::ops::{Draft, Runner, Target};
@@ -57,13 +57,12 @@ type Events = mpsc::UnboundedSender<Event>;
 /// Runs until the user quits or a signal ends it, and leaves the terminal as it was found.
 pub async fn run(
     config: Config,
-    folders: &Folders,
     fleet: Arc<Fleet>,
     opened: Vec<Target>,
     is_read_only: bool,
 ) -> io::Result<()> {
     let (events, incoming) = mpsc::unbounded_channel();
-    let (slot, saved) = Slot::claim(folders, |problem| _ = events.send(Event::Problem(problem)))?;
+    let (slot, saved) = Slot::claim(&fleet.folders, |problem| _ = events.send(Event::Problem(problem)))?;
     let accounts = fleet.accounts().iter().map(|account| AccountStatus::of(account)).collect();
     let mut app = App::new(config, accounts, area(), Timestamp::now());
     app.shared.is_read_only = is_read_only;
@@ -77,7 +76,7 @@ pub async fn run(
         painter: Painter::default(),
         pacer: Pacer::new(now),
         links: Links::new(fleet.clone(), events.clone(), is_read_only),
-        runner: Runner::new(fleet.clone(), folders.clone(), is_read_only, &CancellationToken::new()),
+        runner: Runner::new(fleet.clone(), is_read_only, &CancellationToken::new()).paced(),
         pollers: Pollers::new(fleet, events.clone()),
         draft: None,
         clipboard: watch::Sender::default(),

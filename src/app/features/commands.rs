@@ -77,7 +77,7 @@ impl Commands {
             lines: Vec::new(),
             outcome: None,
             output: Vec::new(),
-            op: shared.start(target.op(SandboxOp::Exec { job: job.clone(), input: None, is_paced: true })),
+            op: shared.start(target.op(SandboxOp::Exec(job.clone(), None))),
         };
         let results = targets.into_iter().map(start).collect();
         self.last.clone_from(&line);

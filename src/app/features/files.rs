@@ -140,7 +140,7 @@ impl Files {
     }
 
     pub fn start(&mut self, op: Op, title: &str, after: AfterTransfer, view: &mut View, shared: &mut Shared) {
-        let keys = op.keys();
+        let keys = op.targets().into_iter().map(Target::key).collect();
         let op = shared.start(op);
         let title = clean(title);
         self.transfers.push(Transfer { op, title, done: 0, total: None, is_cancelled: false, keys, after });

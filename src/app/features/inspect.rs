@@ -54,7 +54,7 @@ impl Inspector {
                 shared.show_info(format!("probing {}", target.sandbox.name));
             }
             InspectAction::Log => {
-                let op = shared.start(target.op(SandboxOp::Logs { follow: true, is_paced: true }));
+                let op = shared.start(target.op(SandboxOp::Logs { follow: true }));
                 view.dialogs.push(Dialog::Log(LogView::new(op, target.reference())));
             }
         }

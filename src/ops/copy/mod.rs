@@ -165,7 +165,9 @@ async fn upload(from: &End<'_>, remote: &Remote, path: &str, meter: &Arc<Meter>)
 impl<'a> End<'a> {
     fn open(location: &'a Location, context: &Context) -> Result<Self> {
         match location {
-            Location::Local(path) => Ok(Self::Local(Journal::new(&context.folders.state(), None), path)),
+            Location::Local(path) => {
+                Ok(Self::Local(Journal::new(&context.fleet.folders.state(), None), path))
+            }
             Location::Remote(target, path) => match context.find(target)?.remote(&context.cancel) {
                 Ok(remote) => Ok(Self::Remote(remote, path)),
                 Err(error) => Err(Error::Invalid(format!("{}: {error}", target.reference()))),

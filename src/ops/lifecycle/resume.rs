@@ -54,9 +54,8 @@ impl Account {
         if sandbox.state.is_transitional() {
             return Err(self.gave_up(format!("it exists, but is {}", sandbox.state)));
         }
-        if sandbox.state == State::Running
-            || (verb.check(&sandbox).is_err() && sandbox.check_usable(true).is_ok())
-        {
+        let wakes_by_itself = verb.check(&sandbox).is_err() && sandbox.check_usable(true).is_ok();
+        if sandbox.state == State::Running || wakes_by_itself {
             return Ok(Some(sandbox));
         }
         let Ok(consequence) = verb.check(&sandbox) else {
@@ -78,9 +77,7 @@ impl Account {
         match (named.len(), problems.first()) {
             (0, Some(problem)) => Err(Error::Failed(format!("it is unknown whether it exists: {problem}"))),
             (0 | 1, _) => Ok(named.pop()),
-            (count, _) => {
-                Err(Error::Invalid(format!("{count} sandboxes have that name; start one by its id")))
-            }
+            (many, _) => Err(Error::Invalid(format!("{many} sandboxes have that name; start one by its id"))),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::config::Preset;
 use crate::fleet::Resolved;
 use crate::model::{Error, Result, Sandbox, shorten};
 use crate::ops::runner::Context;
-use crate::ops::{CommandOutcome, Job, Log};
+use crate::ops::{CommandOutcome, Job, Log, Outcome};
 use crate::provider::Command;
 use crate::provider::support::files::{Fidelity, unless_cancelled};
 
@@ -49,15 +49,10 @@ impl fmt::Display for SetupError {
 
 impl Resolved {
     /// Runs the preset's set-up and saves its launch, unless that has been done. `given` are the user's own variables.
-    pub async fn set_up(
-        &self,
-        preset: &Preset,
-        given: &Variables,
-        context: &Context,
-    ) -> Result<(), SetupError> {
+    pub async fn set_up(&self, preset: &Preset, given: &Variables, context: &Context) -> Outcome {
         let mut last_lines = VecDeque::new();
         let Err(error) = self.try_set_up(preset, given, context, &mut last_lines).await else {
-            return Ok(());
+            return Outcome::Nothing;
         };
         let reference = self.reference();
         let ending = ending(&error, &context.cancel);
@@ -66,7 +61,7 @@ impl Resolved {
         if !last_lines.is_empty() {
             message += &format!(", and `sandbar logs {reference}` has its output");
         }
-        Err(SetupError { message, last_lines: last_lines.into() })
+        SetupError { message, last_lines: last_lines.into() }.into()
     }
 
     async fn try_set_up(

@@ -43,9 +43,8 @@ pub fn gateway_out_of_reach(passed: &Variables, spec: &Spec) -> Option<String> {
     if spec.unconfined || spec.network == Some(Network::Host) {
         return None;
     }
-    let (name, _) = passed
-        .iter()
-        .find(|(name, value)| name.ends_with(ADDRESS_SUFFIX) && web_url(value).is_some_and(is_loopback))?;
+    let is_local = |url: &str| web_url(url).is_some_and(is_loopback);
+    let (name, _) = passed.iter().find(|(name, url)| name.ends_with(ADDRESS_SUFFIX) && is_local(url))?;
     Some(format!("{name} is a loopback address, which in the sandbox means the sandbox, not this machine"))
 }
 

@@ -18,7 +18,7 @@ pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
     let terminal = rig.open(&sandbox);
     let (shell, replays) = (terminal.ask("echo $$"), rig.can(&sandbox, "replay"));
     if !rig.can(&sandbox, "reattach") && terminal.ask("echo ${TMUX:+yes}") != "yes" {
-        for relay in relays.iter() {
+        for relay in &relays {
             relay.cut();
         }
         terminal.sees("this is a new one").sees(&format!("<{shell}>"));

@@ -15,7 +15,7 @@ use crate::support::{Home, Terminal};
 /// A user with running local sandboxes.
 pub fn home_with(names: &[&str]) -> Home {
     let home = Home::new();
-    for name in names.iter() {
+    for name in names {
         home.ok(&["create", &format!("local/{name}")]);
     }
     home

@@ -82,14 +82,14 @@ fn damaged_and_newer_state_is_reported_and_left_alone() {
             home.data().join(format!("sandboxes/{id}/sandbox.json")),
         ];
         std::fs::create_dir_all(home.data().join("state")).unwrap();
-        for file in files.iter() {
+        for file in &files {
             std::fs::write(file, content).unwrap();
         }
         assert!(home.fails(&["ls"], words).stdout.contains("sound"));
         let terminal = home.terminal(&[]);
         terminal.sees("workspace.json").sees_row(&["sound", "running"]).keys("\r").sees_prompt();
         terminal.quit();
-        for file in files.iter() {
+        for file in &files {
             assert_eq!(std::fs::read_to_string(file).unwrap(), content);
         }
     }

@@ -42,6 +42,10 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The status is recorded a little after the output ends.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
 const STATUS_POLL: Duration = Duration::from_millis(25);
+/// The status of every process in a container that stops.
+pub const KILLED: i32 = 137;
+/// A container shows as stopped a little after its processes have ended.
+const STOP_LAG: Duration = Duration::from_secs(1);
 const POLL_AFTER_CUT: Duration = Duration::from_secs(1);
 const CUT_NOTICE: &str =
     "sandbar: the link broke, and the engine keeps no output; waiting for the command to end\n";
@@ -157,6 +161,9 @@ impl Process {
         match self.client.check_status(response) {
             Ok(response) => {
                 let Inspected { running, exit_code } = response.json()?;
+                if exit_code == Some(KILLED) {
+                    sleep(STOP_LAG).await;
+                }
                 Ok(exit_code.filter(|_| !running))
             }
             Err(error) if error.is_temporary() => Err(error),

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::client::Client;
-use super::exec::{Process, Streams};
+use super::exec::{KILLED, Process, Streams};
 use crate::model::{Result, Size};
 use crate::provider::{Attached, Command, Connection, End, Input, Output};
 
@@ -18,10 +18,6 @@ const READ_BYTES: usize = 32 * 1024;
 /// Podman refuses a size until it has noted that the process runs.
 const FIRST_SIZE_ATTEMPTS: usize = 10;
 const FIRST_SIZE_PAUSE: Duration = Duration::from_millis(100);
-/// The status of every process in a container that stops.
-const KILLED: i32 = 137;
-/// A container shows as stopped a little after its processes have ended.
-const STOP_LAG: Duration = Duration::from_secs(1);
 
 pub async fn open(
     client: &Arc<Client>,
@@ -77,7 +73,6 @@ async fn read(mut reader: impl AsyncRead + Unpin, process: &Process, output: &mp
     }
     match process.status().await {
         Ok(Some(KILLED)) => {
-            sleep(STOP_LAG).await;
             process.end_of_sandbox().await.map_or(End::Exited(Some(KILLED)), |end| End::Lost(end.into()))
         }
         Ok(Some(status)) => End::Exited(Some(status)),

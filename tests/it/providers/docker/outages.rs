@@ -65,3 +65,16 @@ fn a_followed_log_goes_on_after_an_outage_with_each_line_once() {
     server.recover();
     assert_eq!(terminal.sees("two").text().trim(), "one\ntwo");
 }
+
+#[test]
+fn a_command_that_is_killed_with_its_container_says_so() {
+    let rig = Rig::<Double>::new();
+    let sandbox = rig.create("halted", &[]);
+    let mut terminal = start_command(&rig, &sandbox);
+    rig.home.ok(&["stop", &sandbox]);
+    assert_eq!(terminal.exit().code(), Some(137));
+    terminal.sees("the sandbox is stopped");
+    rig.home.ok(&["start", &sandbox]);
+    let killed = rig.home.run(&["exec", &sandbox, "--", "sh", "-c", "kill -KILL $$"]);
+    assert_eq!((killed.status, killed.stderr.as_str()), (137, ""));
+}

@@ -74,7 +74,7 @@ impl Sprite {
     }
 
     pub fn go_cold(&mut self) {
-        for machine in self.machine.iter() {
+        if let Some(machine) = &self.machine {
             machine.signal(Signal::KILL);
         }
         (self.status, self.sessions) = ("cold", Vec::new());

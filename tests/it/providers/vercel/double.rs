@@ -68,7 +68,7 @@ impl Backend for Vercel {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        for name in names.iter() {
+        for name in names {
             self.add(json!({ "name": name }));
         }
         true

@@ -89,7 +89,7 @@ impl Backend for Double {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        for name in names.iter() {
+        for name in names {
             self.add(name, json!({}));
         }
         true

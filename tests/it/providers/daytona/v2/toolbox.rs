@@ -140,7 +140,7 @@ impl Process {
         if !log.frames.is_empty() {
             record["lastCursor"] = format!("c{}", log.frames.len()).into();
         }
-        for exit in log.exit.iter() {
+        if let Some(exit) = &log.exit {
             merge(&mut record, exit);
         }
         record

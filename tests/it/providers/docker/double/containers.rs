@@ -37,7 +37,7 @@ impl Container {
     }
 
     pub fn signal(&self, signal: Signal) {
-        for machine in self.machine.iter() {
+        if let Some(machine) = &self.machine {
             machine.signal(signal);
         }
     }

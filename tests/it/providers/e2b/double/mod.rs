@@ -134,7 +134,7 @@ impl Sandbox {
         for process in self.processes.values() {
             process.break_streams();
         }
-        for machine in self.machine.iter() {
+        if let Some(machine) = &self.machine {
             machine.signal(Signal::STOP);
         }
     }
@@ -142,7 +142,7 @@ impl Sandbox {
     fn resume(&mut self, seconds: i64) {
         (self.state, self.started_at) = ("running".into(), Timestamp::now());
         self.end_at = self.started_at + SignedDuration::from_secs(seconds);
-        for machine in self.machine.iter() {
+        if let Some(machine) = &self.machine {
             machine.signal(Signal::CONT);
         }
     }
@@ -187,7 +187,7 @@ impl Drop for Sandbox {
         for process in self.processes.values() {
             process.break_streams();
         }
-        for machine in self.machine.iter() {
+        if let Some(machine) = &self.machine {
             machine.signal(Signal::KILL);
         }
     }
@@ -234,7 +234,7 @@ impl Backend for E2b {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        for name in names.iter() {
+        for name in names {
             self.add(name, json!({}));
         }
         true

@@ -156,7 +156,7 @@ impl Record {
         self.service_processes.clear();
         std::mem::take(&mut self.power).cancel();
         self.shells.clear();
-        for machine in self.machine.iter() {
+        if let Some(machine) = &self.machine {
             machine.signal(rustix::process::Signal::KILL);
         }
     }
@@ -238,7 +238,7 @@ impl<const BACKEND: usize> Backend for Double<BACKEND> {
     }
 
     fn seed(&self, names: &[String]) -> bool {
-        for name in names.iter() {
+        for name in names {
             let _ = self.world().add(name, SUITE_BACKENDS[BACKEND]);
         }
         true
