@@ -32,7 +32,7 @@ fn assert_dialog(terminal: &Terminal, name: &str, title: &str, last_hint: &str) 
         let right = left + rows[top][left..].iter().position(|&it| it == '╮')?;
         let bottom = top + rows[top..].iter().position(|row| row.get(left) == Some(&'╰'))?;
         let lines =
-            rows[top..=bottom].iter().map(|row| Some(row.get(left..=right)?.into_iter().collect::<String>()));
+            rows[top..=bottom].iter().map(|row| Some(row.get(left..=right)?.iter().collect::<String>()));
         let lines = lines.collect::<Option<Vec<_>>>()?;
         lines.last()?.contains(last_hint).then(|| lines.join("\n"))
     });
