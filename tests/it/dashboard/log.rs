@@ -37,7 +37,7 @@ fn it_has_the_cause_of_a_failed_set_up() {
     let home = home_with(&[]);
     home.configure("[presets.mine]\nsetup = 'exit 3'");
     let terminal = home.terminal(&[]);
-    terminal.sees("No sandboxes yet").keys("n").sees("New sandbox").keys("\x1b[C").sees("● mine");
+    terminal.sees("No sandboxes yet").keys("n").sees("New sandbox").keys("\x1b[C").sees("‹ mine ›");
     terminal.keys("\r").sees("status 3");
     let log = home.logs_and_state();
     assert!(log.lines().any(|line| line.contains("failed: SetUp") && line.contains("status 3")), "{log}");
