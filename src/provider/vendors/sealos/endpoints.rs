@@ -4,18 +4,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::Method;
-use tokio::time::{sleep, timeout};
 
 use super::Sealos;
 use super::wire::{Devbox, Gateway};
 use crate::model::{Endpoint, Error, Result, Sandbox, Service, web_url};
 use crate::net::{Http, Request, join_path};
 use crate::provider::Endpoints;
+use crate::provider::support::wait_until;
 
 const APP_PORT: u16 = 1317;
 const CODE_SERVER_PORT: u16 = 1318;
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(60);
-const HEALTH_POLL: Duration = Duration::from_millis(500);
 
 #[async_trait]
 impl Endpoints for Sealos {
@@ -96,12 +95,8 @@ fn through_httpgate(devbox: &Devbox, port: u16, domain: Option<&str>) -> Result<
 async fn await_health(http: &Http, endpoint: &Endpoint) -> Result<()> {
     let Some(url) = &endpoint.url else { return Ok(()) };
     let request = Request::new(Method::GET, join_path(url, &["healthz"])).timeout(Duration::from_secs(3));
-    let waiting = async {
-        while !http.send(&request).await.is_ok_and(|response| response.status.as_u16() < 400) {
-            sleep(HEALTH_POLL).await;
-        }
-    };
-    timeout(HEALTH_TIMEOUT, waiting).await.map_err(|_| {
+    let probe = || async { Ok(http.send(&request).await.ok().filter(|it| it.status.as_u16() < 400)) };
+    wait_until(HEALTH_TIMEOUT, probe).await?.map(drop).ok_or_else(|| {
         Error::Failed(format!("it did not answer in {}s; does the image run it?", HEALTH_TIMEOUT.as_secs()))
     })
 }
