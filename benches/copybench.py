@@ -129,6 +129,10 @@ class Bench:
             self.check("tar", is_needed_again)
             cp = (self.binary, "cp")
             runs["in"].append(self.timed(*cp, f"source/{what}", "bench:copy"))
+            self.check("inside/copy", is_needed_again=shape == "merge")
+            if shape != "merge":
+                # Links free the cache for the next copy. A virtual machine is slow to use memory for the first time.
+                subprocess.run(["cp", "-rl", "source", "inside/copy"], cwd=self.work, check=True)
             runs["out"].append(self.timed(*cp, f"bench:copy/{what}", "back"))
             self.check("inside/copy", is_needed_again)
             self.check("back", is_needed_again)

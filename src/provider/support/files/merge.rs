@@ -11,7 +11,7 @@
 
 use super::script::PRELUDE;
 
-/// Runs the script `$2` in a session of its own, which neither a lost link nor `Remote::tidy` ends.
+/// Runs the script `$2` in a session of its own, which neither a lost link nor `Remote::clean_up` ends.
 pub const DETACH: &str = r#"
 script=$2; shift 2; unset SANDBAR_RUN; export LC_ALL=C
 if command -v setsid >/dev/null; then setsid=setsid; else setsid=; fi
@@ -76,13 +76,15 @@ undo_file() {
 }
 "#;
 
+/// Freeing a file can mean waiting for the disk, so several `rm` share the old ones.
 const FINISH: &str = r#"
 stuck() { fail "cannot put the old files back; they are in $p/old"; }
 finish() {
   if [ -f "$p/merging" ] && [ ! -L "$p/old" ] && [ ! -L "$target" ]; then
     if [ -d "$p/old" ]; then undo_folder; else undo_file; fi && rm -f "$p/merging" || stuck
   fi
-  cd /; rm -rf "$p"
+  cd /; [ ! -d "$p/old" ] || for _ in 1 2 3 4 5 6; do rm -rf "$p/old" 2>/dev/null & done
+  wait; rm -rf "$p"
 }
 "#;
 
@@ -93,6 +95,7 @@ trap finish EXIT
 
 /// The old files are kept as hard links, so that each name is there at every moment and nothing is copied.
 /// Where a file system or an owner allows no link, they are copied.
+/// ext4 writes a file out as it replaces another, which for thousands is far slower than one `sync`.
 const MERGE_FOLDER: &str = r#"
 is_old() {
   [ -w "$target$folder/" ] || fail "permission denied in $target$folder"
@@ -109,6 +112,7 @@ keep() {
   cd "$p/tree$folder"
 }
 if is_folder "$target"; then
+  [ -z "$(find "$p/tree" 2>/dev/null | sed -n '5000{p;q;}')" ] || sync -f "$p" 2>/dev/null
   mkdir "$p/old" && (cd "$p/tree" && find . -type d -print0) | (cd "$p/old" && xargs -0 mkdir -p) &&
     walk is_old keep "$p/tree" "" && begin && walk true move "$p/tree" "" && rm "$p/merging"
 elif exists "$target"; then fail "a file of that name is in the way"

@@ -100,7 +100,7 @@ impl Part {
                 Self { folder: beside.join(foreign).into(), target: OsString::new() }.settle(shell).await?;
             }
         }
-        // The mark comes last, or `Remote::tidy` would remove the folder from under a merge.
+        // The mark comes last, or `Remote::clean_up` would remove the folder from under a merge.
         let name = format!("{TEMPORARY_PREFIX}{:08x}-{}", fastrand::u32(..), journal.mark());
         let part = Self { folder: beside.join(name).into(), target };
         journal.add(&part);
