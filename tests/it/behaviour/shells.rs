@@ -20,10 +20,11 @@ pub fn a_pane_is_a_working_terminal<B: Backend>(rig: Rig<B>) {
     assert_eq!(terminal.ask("echo $?"), "130");
 
     let lines: String = (1..=3000).map(|number| format!("{number}\n")).collect();
+    // BusyBox asks where the cursor is at each prompt, and `read` takes an answer that comes late.
     terminal
-        .keys("stty -echo; echo $((6*7))go; head -n 3000 >pasted; stty echo; echo $((6*7))got\r")
+        .keys("stty -echo; echo $((6*7))go; read -r _; head -n 3000 >pasted; stty echo; echo $((6*7))got\r")
         .sees("42go");
-    terminal.paste(&lines).sees("42got").sees_prompt();
+    terminal.keys("\r").paste(&lines).sees("42got").sees_prompt();
     assert_eq!(terminal.ask("seq 3000 | cmp - pasted && echo same"), "same");
 
     terminal.keys("exit\r").sees("the shell exited");

@@ -62,6 +62,15 @@ pub struct Deno {
     pub cloud: Shared,
 }
 
+/// A socket's task can hold on to a machine, which would then never end its processes.
+impl Drop for Deno {
+    fn drop(&mut self) {
+        for machine in self.cloud.lock().sandboxes.iter().filter_map(|it| LazyLock::get(&it.machine)) {
+            machine.signal(Signal::KILL);
+        }
+    }
+}
+
 impl Backend for Deno {
     fn start() -> Self {
         let cloud = Shared::default();

@@ -47,6 +47,15 @@ pub struct Vercel {
     pub cloud: Shared,
 }
 
+/// A socket's task can hold on to a machine, which would then never end its processes.
+impl Drop for Vercel {
+    fn drop(&mut self) {
+        for sandbox in self.cloud.lock().sandboxes.values_mut() {
+            sandbox.halt();
+        }
+    }
+}
+
 impl Backend for Vercel {
     fn start() -> Self {
         let cloud = Shared::default();
