@@ -208,7 +208,9 @@ pub fn the_default_detach_keys_reach_a_pane_and_a_command<B: Backend>(rig: Rig<B
     let input = b"a\x10\x11z\x1e";
     assert_eq!(rig.home.run_with_input(&["exec", &sandbox, "--", "cat"], input).stdout_bytes, input);
     let terminal = rig.open(&sandbox);
-    terminal.keys("stty raw -echo; echo $((6*7))go; echo key$(dd bs=1 count=1 2>/dev/null | od -An -tx1)\r");
+    // BusyBox asks where the cursor is at each prompt, and `read` takes an answer that comes late.
+    terminal.keys("echo $((6*7))set; read -r _; stty raw -echo; echo $((6*7))go; ");
+    terminal.keys("echo key$(dd bs=1 count=1 2>/dev/null | od -An -tx1)\r").sees("42set").keys("\r");
     terminal.sees("42go").keys("\x10").sees("key 10");
 }
 
