@@ -10,6 +10,8 @@ ZELLIJ_BIN ?= $(shell command -v zellij)
 # The vendors' API schemas are not part of this repository.
 export SANDBAR_SPECS ?= ../shared/specs
 WITHOUT_SCHEMAS := $(if $(wildcard $(SANDBAR_SPECS)),,--skip the_vendors_schema)
+# A shallow clone lacks the release that the upgrade test builds.
+WITHOUT_RELEASE = $(shell git cat-file -e 'f44fc27^{commit}' 2>/dev/null || echo --skip the_first_releases_running)
 
 .PHONY: run test test-interop lint bench release needs test-needs
 
@@ -21,8 +23,9 @@ test: test-needs
 
 test-interop: test-needs
 	for install in tests/interop/*/install; do $$install || exit; done
-	tests/reap.py cargo test --locked --test it -- --ignored --test-threads=4 $(WITHOUT_SCHEMAS)
+	tests/reap.py cargo test --locked --test it -- --ignored --test-threads=4 $(WITHOUT_SCHEMAS) $(WITHOUT_RELEASE)
 	@[ -z "$(WITHOUT_SCHEMAS)" ] || echo "SKIPPED: every check against a vendor's schema, as $(SANDBAR_SPECS) is missing"
+	@[ -z "$(WITHOUT_RELEASE)" ] || echo "SKIPPED: the upgrade from f44fc27, which needs git fetch --unshallow"
 
 lint:
 	scripts/lint

@@ -4,6 +4,7 @@
 A test ends what it starts. This catches one that was killed or has a leak, so that a run never leaves a daemon running.
 """
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -14,7 +15,12 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 def children() -> list[int]:
-    return [int(pid) for pid in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()]
+    found = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"\nPPid:\t{os.getpid()}\n" in status.read_text(errors="replace"):
+                found.append(int(status.parent.name))
+    return found
 
 
 def main(command: list[str]) -> int:
