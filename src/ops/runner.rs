@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::{Access, Op, Outcome, Target, Update};
@@ -20,7 +20,7 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 pub type OpId = u64;
 
 pub struct Runner {
-    /// What each operation's own is made from.
+    /// Each operation gets a copy of this, with an id and a cancellation token of its own.
     template: Context,
     updates: mpsc::Receiver<(OpId, Update)>,
     running: HashMap<OpId, CancellationToken>,
@@ -48,6 +48,7 @@ impl Runner {
         Self { template, updates, running: HashMap::new(), tasks: JoinSet::new() }
     }
 
+    /// Sets [`Context::is_paced`] for every operation.
     pub fn paced(mut self) -> Self {
         self.template.is_paced = true;
         self
@@ -97,11 +98,7 @@ impl Runner {
                     }
                     return (id, update);
                 }
-                Some(ended) = self.tasks.join_next() => {
-                    if let Err(Ok(panic)) = ended.map_err(|error| error.try_into_panic()) {
-                        std::panic::resume_unwind(panic);
-                    }
-                }
+                Some(ended) = self.tasks.join_next() => resume_panic(ended),
             }
         }
     }
@@ -138,7 +135,15 @@ impl Context {
         }
     }
 
+    /// For code that cannot wait. The warning is lost if the caller is far behind.
     pub fn warn(&self, message: impl Into<String>) {
         self.try_send(Update::Warning(message.into()));
+    }
+}
+
+/// A task that died would otherwise leave an operation, a pane or an account frozen without a word.
+pub fn resume_panic(ended: Result<(), JoinError>) {
+    if let Err(Ok(panic)) = ended.map_err(JoinError::try_into_panic) {
+        std::panic::resume_unwind(panic);
     }
 }

@@ -33,7 +33,7 @@ pub async fn exec(found: &Resolved, job: &Job, input: Option<Chunks>, context: &
     if outcome == CommandOutcome::Exited(128 + libc::SIGKILL)
         && let Some(fate) = found.fate().await
     {
-        context.warn(format!("{}: {fate}", found.reference()));
+        context.send(Update::Warning(format!("{}: {fate}", found.reference()))).await;
     }
     Outcome::Ran(outcome)
 }

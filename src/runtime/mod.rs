@@ -37,7 +37,7 @@ use crate::app::{App, Effect, Event};
 use crate::config::{Alert, Config, expand_home};
 use crate::fleet::Fleet;
 use crate::net::until;
-use crate::ops::{Draft, Runner, Target};
+use crate::ops::{Draft, Runner, Target, resume_panic};
 use crate::provider;
 use crate::terminal::emulator::OuterColors;
 use crate::terminal::input::{Decoder, Input};
@@ -164,8 +164,8 @@ impl Runtime {
                     event => self.update(event)?,
                 },
                 (id, update) = self.runner.next() => self.update(Event::Op(id, update))?,
-                Some(ended) = self.links.tasks.join_next() => panics::pass_on(ended),
-                Some(ended) = self.pollers.tasks.join_next() => panics::pass_on(ended),
+                Some(ended) = self.links.tasks.join_next() => resume_panic(ended),
+                Some(ended) = self.pollers.tasks.join_next() => resume_panic(ended),
             }
             self.edit_if_asked(&mut exits).await?;
         }

@@ -1,12 +1,11 @@
 //! A panic's message would be lost on the alternate screen, so it is kept until the terminal is restored.
 
 use std::io;
-use std::panic::{AssertUnwindSafe, resume_unwind, set_hook, take_hook};
+use std::panic::{AssertUnwindSafe, set_hook, take_hook};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::task::JoinError;
 
 /// Whatever `work` owns is dropped before the message is returned.
 pub async fn catch_panic<T>(work: impl Future<Output = T>) -> io::Result<T> {
@@ -23,13 +22,6 @@ pub async fn catch_panic<T>(work: impl Future<Output = T>) -> io::Result<T> {
     })
 }
 
-/// A task that died would otherwise leave a pane or an account frozen without a word.
-pub fn pass_on(ended: Result<(), JoinError>) {
-    if let Err(Ok(panic)) = ended.map_err(JoinError::try_into_panic) {
-        resume_unwind(panic);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::Read;
@@ -38,6 +30,7 @@ mod tests {
     use rustix::termios::{LocalModes, tcgetattr};
 
     use super::*;
+    use crate::ops::resume_panic;
     use crate::runtime::tty::Tty;
 
     const IS_CHILD: &str = "SANDBAR_TEST_PANIC";
@@ -48,7 +41,7 @@ mod tests {
         if std::env::var_os(IS_CHILD).is_some() {
             let work = async {
                 let _tty = Tty::take_over().unwrap();
-                pass_on(tokio::spawn(async { panic!("on purpose") }).await);
+                resume_panic(tokio::spawn(async { panic!("on purpose") }).await);
             };
             return println!("{}", catch_panic(work).await.unwrap_err());
         }
