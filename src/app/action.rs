@@ -406,7 +406,7 @@ mod tests {
 
     #[test]
     fn the_key_map_and_the_table_name_the_same_actions() {
-        let keymap = Config::parse("", "", false).unwrap().keymap;
+        let keymap = Config::parse("", "", &Default::default()).unwrap().keymap;
         let bound: BTreeSet<_> = Context::iter().flat_map(|context| keymap.actions(context)).collect();
         assert_eq!(bound, ENTRIES.iter().map(|entry| entry.name).collect());
     }

@@ -8,10 +8,10 @@ use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
 use super::output::{show_error, spinner};
-use crate::config::{Config, Folders};
+use crate::config::{Config, Environment, Folders};
 use crate::fleet::{Fleet, Resolved};
 use crate::model;
-use crate::ops::{Access, Op, Outcome, Runner, SandboxOp, Target, Update};
+use crate::ops::{Access, Caller, Op, Outcome, Runner, SandboxOp, Target, Update};
 
 pub struct Cli {
     pub config: Config,
@@ -22,8 +22,9 @@ pub struct Cli {
 impl Cli {
     pub fn open(is_read_only: bool, wait_limit: Option<SignedDuration>) -> Result<Self> {
         let folders = Folders::locate()?;
-        let config = Config::load(&folders.config_file)?;
-        let fleet = Arc::new(Fleet::open(&config, &folders, wait_limit));
+        let environment = Arc::new(Environment::of_this_process());
+        let config = Config::load(&folders.config_file, &environment)?;
+        let fleet = Arc::new(Fleet::open(&config, &folders, &environment, wait_limit));
         Ok(Self { config, fleet, is_read_only })
     }
 
@@ -79,8 +80,9 @@ impl Cli {
         cancel: &CancellationToken,
         mut show: impl AsyncFnMut(Update) -> io::Result<()>,
     ) -> io::Result<model::Result<Outcome>> {
-        let mut runner = Runner::new(self.fleet.clone(), self.is_read_only, cancel);
-        runner.start(0, op);
+        let caller = Caller { environment: self.fleet.environment.clone(), is_read_only: self.is_read_only };
+        let mut runner = Runner::new(cancel);
+        runner.start(0, op, &self.fleet, &caller);
         loop {
             let shown = match runner.next().await.1 {
                 Update::Done(result) => return Ok(result),

@@ -70,6 +70,11 @@ pub fn split(argument: &Path) -> Option<(&str, &str)> {
     })
 }
 
+/// A `~` that the shell has left is a name, which the operation must not take for the home folder.
+fn local(path: &Path) -> Location {
+    Location::Local(if path.starts_with("~") { Path::new(".").join(path) } else { path.into() })
+}
+
 /// Looks each sandbox up once.
 struct Locator<'a> {
     cli: &'a Cli,
@@ -78,7 +83,7 @@ struct Locator<'a> {
 
 impl<'a> Locator<'a> {
     async fn locate(&mut self, argument: &'a Path, access: Access) -> Result<Location> {
-        let Some((reference, path)) = split(argument) else { return Ok(Location::Local(argument.into())) };
+        let Some((reference, path)) = split(argument) else { return Ok(local(argument)) };
         if !self.known.contains_key(reference) {
             self.known.insert(reference, self.cli.find(reference, access).await?);
         }

@@ -14,7 +14,7 @@ use super::output::{print_line, show_error};
 use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
 use super::{Cli, Usage};
-use crate::config::EnvFile;
+use crate::config::{EnvFile, Environment};
 use crate::model::{Error, Fact, Field, Spec, parse_duration};
 use crate::ops::{NewSandbox, Op, Target};
 
@@ -98,10 +98,10 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    fn spec(&self, name: Option<&str>) -> Result<Spec> {
+    fn spec(&self, name: Option<&str>, environment: &Environment) -> Result<Spec> {
         let mut spec = Spec { unconfined: self.unconfined, protect_git: self.protect_git, ..Spec::default() };
         for file in &self.env_file {
-            read_env_file(file, &mut spec).with_context(|| file.display().to_string())?;
+            read_env_file(file, &mut spec, environment).with_context(|| file.display().to_string())?;
         }
         let name = name.map(String::from);
         let env = self.env.iter().map(|text| assignment(text)).collect::<Result<Vec<_>, _>>()?;
@@ -142,7 +142,7 @@ pub async fn run(cli: &Cli, arguments: Arguments) -> Result<ExitCode> {
     let wanted = arguments.target.trim();
     let (account, name) =
         wanted.split_once('/').map_or((wanted, None), |(account, name)| (account, Some(name)));
-    let spec = arguments.spec(name)?;
+    let spec = arguments.spec(name, &cli.fleet.environment)?;
     let or_resume = arguments.or_resume;
     if or_resume && name.is_none() {
         return Err(Usage("--or-resume needs a name, as in ACCOUNT/NAME".into()).into());
@@ -194,8 +194,8 @@ pub fn assignment(text: &str) -> Result<String, Usage> {
     Ok(format!("{text}={value}"))
 }
 
-fn read_env_file(path: &Path, spec: &mut Spec) -> Result<()> {
-    let file = EnvFile::load(path, &spec.env)?;
+fn read_env_file(path: &Path, spec: &mut Spec, environment: &Environment) -> Result<()> {
+    let file = EnvFile::load(path, &spec.env, environment)?;
     for warning in &file.warnings {
         show_error(format_args!("{}: {warning}", path.display()));
     }

@@ -1,15 +1,17 @@
 //! `sandbar daemon`, and the daemon's own entry.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::arguments::DaemonAction;
 use super::output::{print_line, show_info};
-use crate::config::Folders;
+use crate::config::{Environment, Folders};
 use crate::local::Client;
 use crate::model::plural;
 
 pub async fn run(action: DaemonAction) -> Result<()> {
-    let client = Client::new(&Folders::locate()?);
+    let client = Client::new(&Folders::locate()?, &Arc::new(Environment::of_this_process()));
     match action {
         DaemonAction::Stop if client.stop_daemon().await? => {
             show_info("stopped the daemon and its sandboxes; their files are kept");

@@ -17,7 +17,7 @@ pub async fn run(Cli { config, fleet, .. }: &Cli) -> Result<ExitCode> {
     let note = if file.exists() { "" } else { " (not there, and not needed)" };
     print_line(format_args!("config: {}{note}\n", file.display()))?;
     let checks = join_all(accounts.iter().map(|account| account.provider.check()));
-    let (checks, warnings) = tokio::join!(checks, health::warnings(&fleet.folders));
+    let (checks, warnings) = tokio::join!(checks, health::warnings(&fleet.folders, &fleet.environment));
     let mut warnings: Vec<_> = warnings.into_iter().map(String::from).collect();
     warnings.extend(config.presets.iter().flat_map(Preset::unknown_providers));
     let rows = accounts.iter().zip(&checks).map(|(account, check)| {

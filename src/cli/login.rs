@@ -1,13 +1,14 @@
 //! `sandbar login` and `logout`.
 
 use std::io::{self, IsTerminal};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::output::show_info;
-use crate::config::{Folders, variable};
+use crate::config::{Environment, Folders};
 use crate::fleet::{self, Login};
 use crate::model;
 use crate::provider::LoginPrompt;
@@ -29,10 +30,13 @@ pub struct Arguments {
 
 pub async fn run(Arguments { account, provider, url, no_browser }: Arguments) -> Result<()> {
     let folders = Folders::locate()?;
-    let login = Login::begin(&folders, &account, provider.as_deref(), url.as_deref())?;
+    let environment = Arc::new(Environment::of_this_process());
+    let login = Login::begin(&folders, &environment, &account, provider.as_deref(), url.as_deref())?;
     let has_display = cfg!(target_os = "macos")
-        || ["BROWSER", "DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|name| variable(name).is_some());
-    let user = User { has_browser: has_display && !no_browser };
+        || ["BROWSER", "DISPLAY", "WAYLAND_DISPLAY"]
+            .into_iter()
+            .any(|name| environment.variable(name).is_some());
+    let user = User { has_browser: has_display && !no_browser, environment };
     let signed_in = if io::stdin().is_terminal() || no_browser {
         login.account()?.provider.sign_in(&user).await?
     } else {
@@ -47,7 +51,8 @@ pub async fn run(Arguments { account, provider, url, no_browser }: Arguments) ->
 
 pub fn log_out(account: &str) -> Result<()> {
     let folders = Folders::locate()?;
-    let is_kept = fleet::log_out(&folders, account)?;
+    let environment = Arc::new(Environment::of_this_process());
+    let is_kept = fleet::log_out(&folders, &environment, account)?;
     let file = folders.config_file.display();
     if is_kept {
         show_info(format_args!("removed the key of {account} from {file}, and kept its other settings"));
@@ -60,6 +65,7 @@ pub fn log_out(account: &str) -> Result<()> {
 
 struct User {
     has_browser: bool,
+    environment: Arc<Environment>,
 }
 
 impl LoginPrompt for User {
@@ -91,7 +97,7 @@ impl LoginPrompt for User {
     fn browse(&self, url: &Url) {
         show_info(format_args!("Open {url}"));
         if self.has_browser {
-            let _ = crate::runtime::browse(url);
+            let _ = crate::runtime::browse(url, &self.environment);
         }
     }
 }

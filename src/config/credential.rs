@@ -1,23 +1,12 @@
 //! Where an account's token comes from. Vendors' own files are only ever read.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{ConfigError, Table};
+use super::{ConfigError, Environment, Table};
 use crate::model::{Error, Result};
-
-/// Long enough to unlock a password manager.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// An environment variable, with an empty one counting as unset.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
 
 /// The text at a JSON pointer, such as `/auth/token`.
 pub fn json_text(json: &str, pointer: &str) -> Option<String> {
@@ -38,7 +27,7 @@ pub enum Credential {
     ForServer {
         path: PathBuf,
         server: Url,
-        find: fn(&str, &Url) -> Option<String>,
+        find: fn(&str, &Url, &Environment) -> Option<String>,
     },
     /// A sign of a server that needs no key, such as its socket.
     Keyless {
@@ -49,13 +38,13 @@ pub enum Credential {
 
 impl Credential {
     /// A file below the user's home folder.
-    pub fn in_home(path: &str, find: fn(&str) -> Option<String>) -> Option<Self> {
-        Some(Self::File { path: std::env::home_dir()?.join(path), find })
+    pub fn in_home(path: &str, find: fn(&str) -> Option<String>, environment: &Environment) -> Option<Self> {
+        Some(Self::File { path: environment.home()?.join(path), find })
     }
 
     /// A vendor's file, without the byte order mark that some editors add.
-    pub fn read_file(path: &Path) -> Result<String, String> {
-        let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
+    pub fn read_file(path: &Path, environment: &Environment) -> Result<String, String> {
+        let text = environment.read_to_string(path).map_err(|error| error.to_string())?;
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     }
 
@@ -87,27 +76,32 @@ impl Credential {
         }
     }
 
-    pub fn is_present(&self) -> bool {
+    pub fn is_present(&self, environment: &Environment) -> bool {
         match self {
-            Self::Variable(name) => variable(name).is_some(),
-            Self::File { path, .. } | Self::ForServer { path, .. } => path.exists(),
+            Self::Variable(name) => environment.variable(name).is_some(),
+            Self::File { path, .. } | Self::ForServer { path, .. } => {
+                environment.absolute(path).is_ok_and(|path| path.exists())
+            }
             Self::Keyless { is_present, .. } => *is_present,
             Self::Written(_) | Self::Command(_) => true,
         }
     }
 
-    pub async fn token(&self) -> Result<SecretString> {
-        self.read_token().await.map_err(|problem| Error::Auth(format!("no token from {self}: {problem}")))
+    pub async fn token(&self, environment: &Environment) -> Result<SecretString> {
+        let explain = |problem| format!("no token from {}: {problem}", self.describe(environment));
+        self.read_token(environment).await.map_err(|problem| Error::Auth(explain(problem)))
     }
 
-    async fn read_token(&self) -> Result<SecretString, String> {
+    async fn read_token(&self, environment: &Environment) -> Result<SecretString, String> {
         let token = match self {
             Self::Written(token) => token.expose_secret().to_owned(),
-            Self::Variable(name) => variable(name).ok_or("it is not set")?,
-            Self::Command(words) => run(words).await?,
-            Self::File { path, find } => find(&Self::read_file(path)?).ok_or("it holds none")?,
-            Self::ForServer { path, server, find } => find(&Self::read_file(path)?, server)
-                .ok_or(format!("it holds none for {}", server.origin().ascii_serialization()))?,
+            Self::Variable(name) => environment.variable(name).ok_or("it is not set")?,
+            Self::Command(words) => environment.token_from_command(words).await?,
+            Self::File { path, find } => find(&Self::read_file(path, environment)?).ok_or("it holds none")?,
+            Self::ForServer { path, server, find } => {
+                find(&Self::read_file(path, environment)?, server, environment)
+                    .ok_or(format!("it holds none for {}", server.origin().ascii_serialization()))?
+            }
             Self::Keyless { .. } => return Err("it holds none".to_owned()),
         };
         match token.trim() {
@@ -116,32 +110,18 @@ impl Credential {
             _ => Err("it has spaces or other characters that no token has".to_owned()),
         }
     }
-}
 
-/// Takes the first line, as password managers keep notes below it.
-async fn run(words: &[String]) -> Result<String, String> {
-    let mut command = tokio::process::Command::new(&words[0]);
-    command.args(&words[1..]).stdin(Stdio::null()).kill_on_drop(true);
-    let finished = tokio::time::timeout(COMMAND_TIMEOUT, command.output()).await;
-    let output = finished.map_err(|_| "it did not finish in time")?.map_err(|error| error.to_string())?;
-    if !output.status.success() {
-        return Err(format!("it ended with {}", output.status));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned())
-}
-
-/// Names the source, never the token.
-impl fmt::Display for Credential {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Names the source, never the token.
+    pub fn describe(&self, environment: &Environment) -> String {
         match self {
-            Self::Written(_) => formatter.write_str("config.toml"),
-            Self::Variable(name) => formatter.write_str(name),
-            Self::Command(words) => write!(formatter, "the command `{}`", words[0]),
-            Self::Keyless { place, .. } => formatter.write_str(place),
+            Self::Written(_) => "config.toml".to_owned(),
+            Self::Variable(name) => name.clone(),
+            Self::Command(words) => format!("the command `{}`", words[0]),
+            Self::Keyless { place, .. } => place.clone(),
             Self::File { path, .. } | Self::ForServer { path, .. } => {
-                match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
-                    Some(inside_home) => write!(formatter, "~/{}", inside_home.display()),
-                    None => write!(formatter, "{}", path.display()),
+                match environment.home().and_then(|home| path.strip_prefix(home).ok()) {
+                    Some(inside_home) => format!("~/{}", inside_home.display()),
+                    None => path.display().to_string(),
                 }
             }
         }

@@ -69,9 +69,3 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let private = created.and_then(|()| std::fs::set_permissions(path, Permissions::from_mode(0o700)));
     private.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
 }
-
-/// For a path that no shell has seen, such as one in the config or a form.
-pub fn expand_home(path: &Path) -> PathBuf {
-    let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
-    in_home.map_or(path.to_owned(), |(rest, home)| home.join(rest))
-}

@@ -3,6 +3,7 @@
 mod agents;
 mod credential;
 mod env_file;
+mod environment;
 mod folders;
 mod keymap;
 mod presets;
@@ -18,9 +19,12 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub use agents::{Agents, Alert, Rule, RuleInput, RuleState};
-pub use credential::{Credential, json_text, variable};
+pub use credential::{Credential, json_text};
 pub use env_file::EnvFile;
-pub use folders::{Folders, create_private_folder, expand_home};
+pub use environment::Environment;
+#[expect(unused_imports, reason = "nothing receives these yet")]
+pub use environment::TokenRequest;
+pub use folders::{Folders, create_private_folder};
 pub use keymap::{Context, Keymap};
 pub use presets::Preset;
 pub use save::Draft;
@@ -56,20 +60,22 @@ pub struct TerminalConfig {
 }
 
 impl Config {
-    pub fn load(file: &Path) -> Result<Self, ConfigError> {
-        Self::parse(&file.display().to_string(), &read_text(file)?, variable("NO_COLOR").is_some())
+    pub fn load(file: &Path, environment: &Environment) -> Result<Self, ConfigError> {
+        Self::parse(&file.display().to_string(), &read_text(file)?, environment)
     }
 
-    pub fn parse(file: &str, text: &str, no_color: bool) -> Result<Self, ConfigError> {
+    pub fn parse(file: &str, text: &str, environment: &Environment) -> Result<Self, ConfigError> {
         // TOML leaves line ends in a string of several lines as they are, and a shell would take the CR for text.
         let mut root = Table::parse(file, &text.replace("\r\n", "\n"))?;
+        // One that cannot be made absolute fails only the requests that need it.
+        let locate = |path: String| environment.resolve(path.as_ref()).unwrap_or(path.into());
         let config = Self {
             discover: root.boolean("discover")?.unwrap_or(true),
-            ca_file: root.text("ca_file")?.map(|path| expand_home(path.as_ref())),
+            ca_file: root.text("ca_file")?.map(locate),
             accounts: read_accounts(root.table("accounts")?)?,
             terminal: read_terminal(root.table("terminal")?)?,
             keymap: Keymap::read(root.table("keys")?)?,
-            theme: Theme::read(root.table("theme")?, no_color)?,
+            theme: Theme::read(root.table("theme")?, environment.variable("NO_COLOR").is_some())?,
             agents: Agents::read(root.table("agents")?)?,
             presets: Preset::read_all(root.table("presets")?)?,
         };

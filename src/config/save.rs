@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use secrecy::{ExposeSecret, SecretString};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::{Config, ConfigError};
+use super::{Config, ConfigError, Environment};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -65,8 +65,8 @@ impl Draft {
         self.edits.push(Edit::RemoveAccount);
     }
 
-    pub fn config(&self) -> Result<Config, ConfigError> {
-        Config::parse(&self.file.display().to_string(), &self.edited(&self.original)?, false)
+    pub fn config(&self, environment: &Environment) -> Result<Config, ConfigError> {
+        Config::parse(&self.file.display().to_string(), &self.edited(&self.original)?, environment)
     }
 
     /// Whole or not at all, readable by its owner alone, and through a link if the file is one.
@@ -96,7 +96,7 @@ impl Draft {
 
     fn parse(&self, text: &str) -> Result<DocumentMut, ConfigError> {
         // This parser's errors quote the line, which may hold a token, so the config parser runs first.
-        Config::parse(&self.file.display().to_string(), text, false)?;
+        Config::parse(&self.file.display().to_string(), text, &Environment::default())?;
         text.parse().map_err(|_| ConfigError(format!("{} cannot be edited", self.file.display())))
     }
 

@@ -3,11 +3,11 @@ use ratatui::style::{Color, Style};
 use super::*;
 
 fn parse(text: &str) -> Config {
-    Config::parse("config.toml", text, false).unwrap()
+    Config::parse("config.toml", text, &Environment::default()).unwrap()
 }
 
 fn error(text: &str) -> String {
-    Config::parse("config.toml", text, false).err().unwrap().0
+    Config::parse("config.toml", text, &Environment::default()).err().unwrap().0
 }
 
 #[test]
@@ -81,5 +81,6 @@ fn a_theme_is_a_base_with_changes_unless_colour_is_off() {
     let theme = parse(text).theme;
     assert_eq!(theme.accent, Style::new().bold().fg(Color::Rgb(255, 136, 0)).bg(Color::Black));
     assert_eq!(theme.good, Style::new());
-    assert_eq!(Config::parse("", text, true).unwrap().theme.accent, Style::new().bold());
+    let no_color = serde_json::from_str(r#"{"variables": {"NO_COLOR": "1"}}"#).unwrap();
+    assert_eq!(Config::parse("", text, &no_color).unwrap().theme.accent, Style::new().bold());
 }

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use tokio::sync::Semaphore;
 
 use super::misconfigured::Misconfigured;
-use crate::config::{ConfigError, Credential, Table};
+use crate::config::{ConfigError, Table};
 use crate::model::{CreateField, Error, Rates, Result, Sandbox, plural};
 use crate::net::Http;
 use crate::provider::registry::KINDS;
@@ -40,12 +40,19 @@ pub struct Account {
 impl Account {
     /// A mistake in its settings, or in a vendor's variable, fails this account and no other.
     pub(super) fn open(kind: Result<&Kind, ConfigError>, setup: Setup<'_>) -> Arc<Self> {
-        let Setup { account: name, settings, credential, folders, http, wait_limit } = setup;
-        let source = credential.as_ref().map(Credential::to_string);
+        let Setup { account: name, settings, credential, folders, environment, http, wait_limit } = setup;
+        let source = credential.as_ref().map(|credential| credential.describe(environment));
         let opened = kind.clone().and_then(|kind| {
             let rates = read_rates(settings)?;
-            let provider =
-                (kind.open)(Setup { account: name, settings, credential, folders, http, wait_limit })?;
+            let provider = (kind.open)(Setup {
+                account: name,
+                settings,
+                credential,
+                folders,
+                environment,
+                http,
+                wait_limit,
+            })?;
             settings.finish()?;
             Ok((provider, rates))
         });

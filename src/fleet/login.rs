@@ -5,7 +5,7 @@ use std::sync::Arc;
 use secrecy::SecretString;
 
 use super::{Account, Fleet};
-use crate::config::{Config, Draft, Folders};
+use crate::config::{Config, Draft, Environment, Folders};
 use crate::model::{Error, Result, check_name, did_you_mean};
 use crate::provider::registry::KINDS;
 
@@ -13,6 +13,7 @@ pub struct Login {
     name: String,
     draft: Draft,
     folders: Folders,
+    environment: Arc<Environment>,
 }
 
 /// The providers that can have more accounts.
@@ -22,7 +23,13 @@ pub fn providers() -> impl Iterator<Item = &'static str> {
 
 impl Login {
     /// Without a provider, the account has one already or is named after one.
-    pub fn begin(folders: &Folders, name: &str, provider: Option<&str>, url: Option<&str>) -> Result<Self> {
+    pub fn begin(
+        folders: &Folders,
+        environment: &Arc<Environment>,
+        name: &str,
+        provider: Option<&str>,
+        url: Option<&str>,
+    ) -> Result<Self> {
         let name = check_name(name.trim()).map_err(Error::Invalid)?;
         if name == KINDS[0].name {
             return Err(Error::Invalid(format!("`{name}` needs no login")));
@@ -45,13 +52,13 @@ impl Login {
         if let Some(url) = url {
             draft.set("url", url.trim());
         }
-        Ok(Self { name: name.to_owned(), draft, folders: folders.clone() })
+        Ok(Self { name: name.to_owned(), draft, folders: folders.clone(), environment: environment.clone() })
     }
 
     /// The account as it would be.
     pub fn account(&self) -> Result<Arc<Account>> {
-        let config = Config { discover: false, ..self.draft.config()? };
-        let account = Fleet::open(&config, &self.folders, None).account(&self.name)?;
+        let config = Config { discover: false, ..self.draft.config(&self.environment)? };
+        let account = Fleet::open(&config, &self.folders, &self.environment, None).account(&self.name)?;
         account.mistake.clone().map_or(Ok(account), Err)
     }
 
@@ -72,8 +79,9 @@ impl Login {
 
 /// Removes what a login saved: the key, and the account too if the user has added nothing to it.
 /// Returns whether the account is still in the config.
-pub fn log_out(folders: &Folders, name: &str) -> Result<bool> {
-    let account = Fleet::open(&Config::load(&folders.config_file)?, folders, None).account(name.trim())?;
+pub fn log_out(folders: &Folders, environment: &Arc<Environment>, name: &str) -> Result<bool> {
+    let config = Config::load(&folders.config_file, environment)?;
+    let account = Fleet::open(&config, folders, environment, None).account(name.trim())?;
     let mut draft = Draft::open(&folders.config_file, &account.name)?;
     let is_kept = draft.has_more_than(&["provider", "url", "token"])?;
     let is_saved_by_login = draft.get("token")?.is_some()

@@ -16,7 +16,7 @@ use parking_lot::RwLock;
 pub use poll::{Listing, Poller, Ticket};
 pub use reference::{Access, Problem, Resolved};
 
-use crate::config::{Config, ConfigError, Credential, Folders, Table, variable};
+use crate::config::{Config, ConfigError, Credential, Environment, Folders, Table};
 use crate::model::{Error, Result, did_you_mean};
 use crate::net::Http;
 use crate::provider::registry::KINDS;
@@ -24,6 +24,8 @@ use crate::provider::{Kind, Setup};
 
 pub struct Fleet {
     pub folders: Folders,
+    /// What its accounts were opened with, and go on using.
+    pub environment: Arc<Environment>,
     accounts: RwLock<Vec<Arc<Account>>>,
     /// Each provider that has no account, and where its login was looked for.
     pub missing_logins: Vec<(&'static str, Vec<String>)>,
@@ -31,10 +33,16 @@ pub struct Fleet {
 
 impl Fleet {
     /// Touches no network. `wait_limit` is how long a create or a verb may take.
-    pub fn open(config: &Config, folders: &Folders, wait_limit: Option<SignedDuration>) -> Self {
-        let http = Arc::new(Http::new(config.ca_file.clone()));
+    pub fn open(
+        config: &Config,
+        folders: &Folders,
+        environment: &Arc<Environment>,
+        wait_limit: Option<SignedDuration>,
+    ) -> Self {
+        let http = Arc::new(Http::new(config.ca_file.clone(), environment));
         let open = |name: &str, kind, settings: &mut Table, credential| {
-            let setup = Setup { account: name, settings, credential, folders, http: &http, wait_limit };
+            let setup =
+                Setup { account: name, settings, credential, folders, environment, http: &http, wait_limit };
             Account::open(kind, setup)
         };
         let built_in = &KINDS[0];
@@ -43,7 +51,7 @@ impl Fleet {
             let mut kind = kind_of(&name, &mut settings);
             let mut credential = None;
             if let Ok(known) = kind {
-                match credential_of(known, &mut settings) {
+                match credential_of(known, &mut settings, environment) {
                     Ok(resolved) => credential = resolved,
                     Err(mistake) => kind = Err(mistake),
                 }
@@ -55,12 +63,12 @@ impl Fleet {
         let claimed: Vec<_> = accounts.iter().filter_map(|account| account.source.clone()).collect();
         let mut missing_logins = Vec::new();
         for kind in KINDS.iter().filter(|_| config.discover) {
-            let logins = (kind.logins)();
-            let places: Vec<_> = logins.iter().map(Credential::to_string).collect();
-            match logins.into_iter().find(Credential::is_present) {
+            let logins = (kind.logins)(environment);
+            let places: Vec<_> = logins.iter().map(|login| login.describe(environment)).collect();
+            match logins.into_iter().find(|login| login.is_present(environment)) {
                 Some(login)
                     if accounts.iter().all(|it| it.name != kind.name)
-                        && !claimed.contains(&login.to_string()) =>
+                        && !claimed.contains(&login.describe(environment)) =>
                 {
                     accounts.push(open(kind.name, Ok(kind), &mut Table::default(), Some(login)));
                 }
@@ -70,7 +78,12 @@ impl Fleet {
                 _ => {}
             }
         }
-        Self { folders: folders.clone(), accounts: accounts.into(), missing_logins }
+        Self {
+            folders: folders.clone(),
+            environment: environment.clone(),
+            accounts: accounts.into(),
+            missing_logins,
+        }
     }
 
     pub fn accounts(&self) -> Vec<Arc<Account>> {
@@ -105,20 +118,26 @@ fn kind_of(account: &str, settings: &mut Table) -> Result<&'static Kind, ConfigE
 }
 
 /// The account's own, or else one of its vendor's logins.
-fn credential_of(kind: &Kind, settings: &mut Table) -> Result<Option<Credential>, ConfigError> {
+fn credential_of(
+    kind: &Kind,
+    settings: &mut Table,
+    environment: &Environment,
+) -> Result<Option<Credential>, ConfigError> {
     if kind.name == KINDS[0].name {
         return Ok(None);
     }
     let own = Credential::read(settings)?;
-    let mut logins = (kind.logins)();
+    let mut logins = (kind.logins)(environment);
     // A server that was found is this account's only if its `url` names no other.
     if let Ok(Some(url)) = settings.clone().text("url") {
         logins.retain(|login| match login {
-            Credential::Keyless { place, .. } => url.contains(variable(place).as_ref().unwrap_or(place)),
+            Credential::Keyless { place, .. } => {
+                url.contains(environment.variable(place).as_ref().unwrap_or(place))
+            }
             _ => true,
         });
     }
     // With no login present, the first one's absence becomes the account's error.
-    logins.sort_by_key(|login| !login.is_present());
+    logins.sort_by_key(|login| !login.is_present(environment));
     Ok(own.or(logins.into_iter().next()))
 }

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -13,7 +14,7 @@ use tokio::time::timeout;
 
 use super::DAEMON_COMMAND;
 use super::protocol::{CONTROL_TARGET, Control, LISTENING, Socket, SocketPath, Status};
-use crate::config::Folders;
+use crate::config::{Environment, Folders};
 use crate::model::{Error, Result};
 use crate::net::websocket::{self, Message, send_json};
 
@@ -22,11 +23,12 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Client {
     folders: Folders,
+    environment: Arc<Environment>,
 }
 
 impl Client {
-    pub fn new(folders: &Folders) -> Self {
-        Self { folders: folders.clone() }
+    pub fn new(folders: &Folders, environment: &Arc<Environment>) -> Self {
+        Self { folders: folders.clone(), environment: environment.clone() }
     }
 
     /// `None` if no daemon is running.
@@ -92,10 +94,12 @@ impl Client {
     /// The daemon gets none of the user's environment but what it needs to find its files and bubblewrap.
     async fn start_daemon(&self) -> Result<()> {
         let passed = Folders::VARIABLES.into_iter().chain(["PATH"]);
-        let mut daemon = tokio::process::Command::new(std::env::current_exe()?)
+        let mut daemon = self
+            .environment
+            .command(self.environment.program()?)
             .arg(DAEMON_COMMAND)
             .env_clear()
-            .envs(passed.filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .envs(passed.filter_map(|name| Some((name, self.environment.os_variable(name)?))))
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(self.folders.open_log("daemon")?)

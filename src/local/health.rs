@@ -1,12 +1,13 @@
 //! What on this machine would keep local sandboxes, or the agents in them, from working.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use rustix::fs::{Access, access, statvfs};
 
 use super::Client;
 use super::daemon::is_installed_inside;
-use crate::config::Folders;
+use crate::config::{Environment, Folders};
 use crate::model::{Error, Result};
 use crate::mount::Identity;
 
@@ -37,7 +38,7 @@ pub fn check_storage(folders: &Folders) -> Result<()> {
 }
 
 /// What does not keep a sandbox from starting. Each names its remedy.
-pub async fn warnings(folders: &Folders) -> Vec<&'static str> {
+pub async fn warnings(folders: &Folders, environment: &Arc<Environment>) -> Vec<&'static str> {
     let mut warnings = Vec::new();
     if rustix::process::geteuid().is_root() {
         warnings.push(
@@ -47,7 +48,7 @@ pub async fn warnings(folders: &Folders) -> Vec<&'static str> {
     }
     if !is_installed_inside("git") {
         warnings.push("local sandboxes have no git; install it for the whole system, below /usr");
-    } else if Identity::of(Path::new(".")).await.is_none() {
+    } else if Identity::of(Path::new("."), environment).await.is_none() {
         warnings.push(
             "git has no identity, so an agent cannot commit; set user.name and user.email with \
              `git config --global`",
@@ -59,7 +60,7 @@ pub async fn warnings(folders: &Folders) -> Vec<&'static str> {
              below /usr",
         );
     }
-    if let Ok(Some(status)) = Client::new(folders).status(None).await
+    if let Ok(Some(status)) = Client::new(folders, environment).status(None).await
         && status.features.is_empty()
     {
         warnings.push(

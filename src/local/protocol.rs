@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 
-use crate::config::{Folders, variable};
+use crate::config::{Environment, Folders};
 use crate::model::{Size, Spec, Verb};
 use crate::mount::Identity;
 
@@ -74,8 +74,9 @@ pub struct UserProxy {
 }
 
 impl UserProxy {
-    pub fn from_environment() -> Self {
-        let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+    pub fn from_environment(environment: &Environment) -> Self {
+        let either_case =
+            |name: &str| environment.variable(name).or_else(|| environment.variable(&name.to_lowercase()));
         let proxy = |name| either_case(name).or_else(|| either_case("ALL_PROXY")).unwrap_or_default();
         Self {
             http: proxy("HTTP_PROXY"),

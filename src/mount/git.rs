@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::process::Command;
 use tokio::time::timeout;
 
+use crate::config::Environment;
 use crate::model::{Error, Result, clean};
 
 /// A config that is a named pipe would keep git waiting for ever.
@@ -21,8 +21,8 @@ const LOCATION_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_CONFIG"];
 
 /// Only for commands that read the config or the index. Others run filters, hooks and diff drivers.
-pub async fn read(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
-    let mut command = Command::new("git");
+pub async fn read(folder: &Path, arguments: &[&str], environment: &Environment) -> Result<Vec<u8>> {
+    let mut command = environment.command("git");
     // Reading the index runs the file monitor, and fetches what a partial clone lacks.
     command.args(["--no-pager", "-c", "core.fsmonitor="]).env("GIT_ALLOW_PROTOCOL", "");
     command.arg("-C").arg(folder).args(arguments).stdin(Stdio::null()).kill_on_drop(true);

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub use self::housekeeping::worktree_records;
 pub use self::settings::{Identity, Settings};
 pub use self::worktree::LinkedWorktree;
+use crate::config::Environment;
 use crate::model::{Error, Result};
 
 pub const WORKSPACE: &str = "/workspace";
@@ -28,10 +29,15 @@ pub struct Bind {
 }
 
 /// What to bind for `folder`, which is a real path. Parents come before their children.
-pub async fn binds(folder: &Path, worktree: Option<&LinkedWorktree>, protect_git: bool) -> Result<Vec<Bind>> {
+pub async fn binds(
+    folder: &Path,
+    worktree: Option<&LinkedWorktree>,
+    protect_git: bool,
+    environment: &Environment,
+) -> Result<Vec<Bind>> {
     let mut shared = Guards::new(folder);
     if protect_git {
-        protect::guard_repositories(&mut shared).await?;
+        protect::guard_repositories(&mut shared, environment).await?;
     } else {
         housekeeping::guard_repositories(&mut shared)?;
     }

@@ -10,7 +10,7 @@ use rustix::fs::{Access, access};
 use rustix::process::geteuid;
 
 use super::{Guards, git, subfolders};
-use crate::config::expand_home;
+use crate::config::Environment;
 use crate::model::{Error, Result};
 
 const MAX_REPOSITORIES: usize = 200;
@@ -27,7 +27,7 @@ enum Expected {
     File,
 }
 
-pub(super) async fn guard_repositories(guards: &mut Guards) -> Result<()> {
+pub(super) async fn guard_repositories(guards: &mut Guards, environment: &Environment) -> Result<()> {
     let root = guards.root.clone();
     if git::is_repository(&root) && !root.join(".git").exists() {
         return Err(cannot_protect(&root, "it holds nothing but git's own data"));
@@ -41,7 +41,7 @@ pub(super) async fn guard_repositories(guards: &mut Guards) -> Result<()> {
             return Err(cannot_protect(&guards.root, reason));
         }
         // The search misses a submodule below a folder that a sandbox has made unlistable.
-        for submodule in guard_repository(guards, &top).await? {
+        for submodule in guard_repository(guards, &top, environment).await? {
             if !tops.contains(&submodule) {
                 tops.push(submodule);
             }
@@ -78,7 +78,11 @@ fn is_hidden_by_owner(folder: &Path) -> bool {
 }
 
 /// Returns its submodules that are checked out in the mount.
-async fn guard_repository(guards: &mut Guards, top: &Path) -> Result<Vec<PathBuf>> {
+async fn guard_repository(
+    guards: &mut Guards,
+    top: &Path,
+    environment: &Environment,
+) -> Result<Vec<PathBuf>> {
     let mut data = top.join(".git");
     guard(guards, &data, Expected::Folder)?;
     if let Some(pointer) = git::read_pointer(&data, "gitdir: ") {
@@ -94,9 +98,9 @@ async fn guard_repository(guards: &mut Guards, top: &Path) -> Result<Vec<PathBuf
         guard(guards, &data, Expected::Folder)?;
     }
     guard_hooks(guards, &data.join("hooks"))?;
-    guard_config(guards, top).await?;
+    guard_config(guards, top, environment).await?;
     let mut checked_out = Vec::new();
-    for submodule in submodules(top).await? {
+    for submodule in submodules(top, environment).await? {
         if submodule.join(".git").exists() {
             checked_out.push(submodule);
         } else {
@@ -118,8 +122,9 @@ fn guard_hooks(guards: &mut Guards, hooks: &Path) -> Result<()> {
 }
 
 /// Guards each file that the config is read from or could include, and the hooks that it names.
-async fn guard_config(guards: &mut Guards, top: &Path) -> Result<()> {
-    let listing = git::read(top, &[THIS_REPOSITORY, "config", "--list", "--show-origin", "--null"]).await;
+async fn guard_config(guards: &mut Guards, top: &Path, environment: &Environment) -> Result<()> {
+    let listing =
+        git::read(top, &[THIS_REPOSITORY, "config", "--list", "--show-origin", "--null"], environment).await;
     let listing = listing.map_err(|error| cannot_protect(top, error))?;
     let mut fields = listing.split(|&byte| byte == 0);
     while let (Some(origin), Some(setting)) = (fields.next(), fields.next()) {
@@ -128,7 +133,7 @@ async fn guard_config(guards: &mut Guards, top: &Path) -> Result<()> {
         guard(guards, &file, Expected::File)?;
         let mut parts = setting.splitn(2, |&byte| byte == b'\n');
         let (Some(key), Some(value @ [_, ..])) = (parts.next(), parts.next()) else { continue };
-        let path = expand_home(git::path(value));
+        let path = environment.expand_home(git::path(value));
         if key == b"core.hookspath" {
             let hooks = top.join(path);
             // Husky's hooks only pass on to the scripts in the folder above them.
@@ -144,8 +149,8 @@ async fn guard_config(guards: &mut Guards, top: &Path) -> Result<()> {
 }
 
 /// By the index, since a nested repository that was added is a submodule without a line in `.gitmodules`.
-async fn submodules(top: &Path) -> Result<Vec<PathBuf>> {
-    let index = git::read(top, &[THIS_REPOSITORY, "ls-files", "--stage", "-z"]).await;
+async fn submodules(top: &Path, environment: &Environment) -> Result<Vec<PathBuf>> {
+    let index = git::read(top, &[THIS_REPOSITORY, "ls-files", "--stage", "-z"], environment).await;
     let index = index.map_err(|error| cannot_protect(top, error))?;
     let entries = index.split(|&byte| byte == 0).filter(|entry| entry.starts_with(SUBMODULE_MODE));
     let names = entries.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));

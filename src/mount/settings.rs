@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::git;
+use crate::config::Environment;
 
 const MAX_IDENTITY_BYTES: usize = 1024;
 /// Other worktrees' records are read-only inside, and `git gc` would fail on trying to tidy them.
@@ -18,8 +19,8 @@ pub struct Identity {
 
 impl Identity {
     /// Who a commit in this folder would be by. `None` if git would refuse to commit, or is missing.
-    pub async fn of(folder: &Path) -> Option<Self> {
-        let answer = git::read(folder, &["var", "GIT_AUTHOR_IDENT"]).await.ok()?;
+    pub async fn of(folder: &Path, environment: &Environment) -> Option<Self> {
+        let answer = git::read(folder, &["var", "GIT_AUTHOR_IDENT"], environment).await.ok()?;
         let answer = String::from_utf8_lossy(&answer);
         let (name, email) = answer.rsplit_once('>')?.0.split_once(" <")?;
         let is_plain = |text: &str| text.len() <= MAX_IDENTITY_BYTES && !text.contains(char::is_control);

@@ -3,20 +3,19 @@
 use std::error::Error as Cause;
 use std::io;
 
-use hyper_util::client::proxy::matcher::Matcher;
 use rustls::CertificateError;
 use url::{Host, Url};
 
-use super::Request;
+use super::{Http, Request};
 use crate::model::{Error, clean};
 
 impl Request {
     /// Leaves out the URL, whose query may be a secret.
-    pub(super) fn failure(&self, error: &reqwest::Error) -> Error {
+    pub(super) fn failure(&self, error: &reqwest::Error, http: &Http) -> Error {
         if error.is_connect() {
-            Error::Unreachable(self.explain_connect(error))
+            Error::Unreachable(self.explain_connect(error, http))
         } else if error.is_timeout() {
-            self.timed_out()
+            self.timed_out(http)
         } else if self.repeatable {
             Error::Unreachable(format!("the answer from {} broke off: {}", self.host(), root_cause(error)))
         } else {
@@ -24,22 +23,22 @@ impl Request {
         }
     }
 
-    pub(super) fn timed_out(&self) -> Error {
+    pub(super) fn timed_out(&self, http: &Http) -> Error {
         if !self.repeatable {
             return Error::OutcomeUnknown;
         }
         let route =
-            proxy_for(&self.url).map(|proxy| format!(", through the proxy {proxy}")).unwrap_or_default();
+            http.proxy_for(&self.url).map(|proxy| format!(", through the proxy {proxy}")).unwrap_or_default();
         Error::Unreachable(format!("{} did not answer in {}s{route}", self.host(), self.timeout.as_secs()))
     }
 
-    fn explain_connect(&self, error: &reqwest::Error) -> String {
+    fn explain_connect(&self, error: &reqwest::Error, http: &Http) -> String {
         let host = self.host();
         if let Some(problem) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
             return format!("cannot connect securely to {host}: {}", explain_tls(problem));
         }
         let cause = root_cause(error);
-        let Some(proxy) = proxy_for(&self.url) else { return format!("cannot reach {host}: {cause}") };
+        let Some(proxy) = http.proxy_for(&self.url) else { return format!("cannot reach {host}: {cause}") };
         // With a proxy, the only connection that is made from here is the one to it.
         let is_refused = |cause: &io::Error| cause.kind() == io::ErrorKind::ConnectionRefused;
         // The SOCKS client drops the cause, and only these words are left of it.
@@ -60,15 +59,6 @@ pub(super) fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
         None => false,
     }
-}
-
-/// Its host and port, without its password.
-fn proxy_for(url: &Url) -> Option<String> {
-    if is_loopback(url) {
-        return None;
-    }
-    let proxy = Matcher::from_system().intercept(&url.origin().ascii_serialization().parse().ok()?)?;
-    Some(proxy.uri().authority()?.to_string())
 }
 
 fn explain_tls(error: &rustls::Error) -> String {

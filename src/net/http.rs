@@ -1,14 +1,18 @@
 //! The client behind every request: roots, proxies, redirects and retries.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::{Certificate, Client, StatusCode, redirect};
+use reqwest::{Client, StatusCode, redirect};
 use tokio::sync::OnceCell;
+use url::Url;
 
 use super::failure::is_loopback;
 use super::outage::with_jitter;
-use super::{PING_INTERVAL, Request, Response, SILENCE_LIMIT};
+use super::proxies::Proxies;
+use super::{PING_INTERVAL, Request, Response, SILENCE_LIMIT, roots};
+use crate::config::Environment;
 use crate::model::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,6 +39,7 @@ struct Clients {
 
 #[derive(Clone, Default)]
 struct Route {
+    environment: Arc<Environment>,
     /// Roots to trust besides the system's, in PEM.
     ca_file: Option<PathBuf>,
     socket: Option<PathBuf>,
@@ -47,6 +52,8 @@ impl Route {
         #[expect(deprecated, reason = "the alternative, aws-lc, needs cmake to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = Client::builder()
+            // Otherwise it would take the proxies in this process's variables.
+            .no_proxy()
             .user_agent(concat!("sandbar/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             // Otherwise a connection that died in silence would be reused for ever.
@@ -62,28 +69,24 @@ impl Route {
         if self.leaves_redirects {
             builder = builder.redirect(redirect::Policy::none());
         }
-        if self.skips_proxies {
-            builder = builder.no_proxy();
+        if !self.skips_proxies {
+            builder = Proxies::of(&self.environment).add_to(builder)?;
         }
-        if let Some(file) = self.ca_file {
-            let problem = |what: String| Error::Failed(format!("ca_file {}: {what}", file.display()));
-            let pem = std::fs::read(&file).map_err(|error| problem(error.to_string()))?;
-            let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
-            let roots = roots.ok_or_else(|| problem("it has no PEM certificate".into()))?;
-            builder = builder.tls_certs_merge(roots);
-        }
-        if let Some(socket) = self.socket {
-            builder = builder.unix_socket(socket).tls_certs_only([]);
-        }
+        builder = match self.socket {
+            Some(socket) => builder.unix_socket(socket).tls_certs_only([]),
+            None => roots::trust(builder, self.ca_file.as_deref(), &self.environment)?,
+        };
         let built = if for_upgrade { builder.http1_only() } else { builder }.build();
-        let message = "cannot set up TLS; are the system's CA certificates installed?";
-        built.map_err(|_| Error::Failed(message.into()))
+        built.map_err(|_| roots::no_roots())
     }
 }
 
 impl Http {
-    pub fn new(ca_file: Option<PathBuf>) -> Self {
-        Self { route: Route { ca_file, ..Route::default() }, ..Self::default() }
+    pub fn new(ca_file: Option<PathBuf>, environment: &Arc<Environment>) -> Self {
+        Self {
+            route: Route { ca_file, environment: environment.clone(), ..Route::default() },
+            ..Self::default()
+        }
     }
 
     /// Sends every request to this Unix socket, whatever host its URL names.
@@ -94,6 +97,11 @@ impl Http {
     /// For requests made on a browser's behalf, which follows redirects itself.
     pub fn without_redirects(&self) -> Self {
         Self { route: Route { leaves_redirects: true, ..self.route.clone() }, ..Self::default() }
+    }
+
+    /// Its host and port, without its password.
+    pub(super) fn proxy_for(&self, url: &Url) -> Option<String> {
+        if is_loopback(url) { None } else { Proxies::of(&self.route.environment).address_for(url) }
     }
 
     pub(super) async fn client(&self, request: &Request, for_upgrade: bool) -> Result<&Client> {
@@ -132,7 +140,7 @@ impl Http {
 
     async fn send_once(&self, request: &Request) -> Result<Response> {
         let sent = request.build(self.client(request, false).await?).timeout(request.timeout).send().await;
-        Response::read(sent.map_err(|error| request.failure(&error))?, request).await
+        Response::read(sent.map_err(|error| request.failure(&error, self))?, request, self).await
     }
 }
 

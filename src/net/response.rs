@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde::de::DeserializeOwned;
 
-use super::Request;
+use super::{Http, Request};
 use crate::model::{Error, Result, abridge};
 
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
@@ -22,9 +22,13 @@ pub struct Response {
 }
 
 impl Response {
-    pub(super) async fn read(mut response: reqwest::Response, request: &Request) -> Result<Self> {
+    pub(super) async fn read(
+        mut response: reqwest::Response,
+        request: &Request,
+        http: &Http,
+    ) -> Result<Self> {
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| request.failure(&error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| request.failure(&error, http))? {
             if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
                 let mebibytes = MAX_RESPONSE_BYTES >> 20;
                 return Err(Error::Failed(format!("the answer is larger than {mebibytes} MiB")));

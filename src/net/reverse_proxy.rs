@@ -57,7 +57,7 @@ impl Http {
 
         let builder = outgoing.build_without_body(self.client(&outgoing, true).await?);
         let builder = if body.is_end_stream() { builder } else { builder.body(Body::wrap(body)) };
-        let response = builder.send().await.map_err(|error| outgoing.failure(&error))?;
+        let response = builder.send().await.map_err(|error| outgoing.failure(&error, self))?;
         let mut response = hyper::Response::from(response);
         rewrite(response.headers_mut(), header::LOCATION, |location| {
             let location = unprefixed(location, endpoint.redirect_prefix.as_deref());
@@ -79,7 +79,7 @@ impl Http {
     async fn status_for(&self, method: Method, endpoint: &Endpoint) -> Result<StatusCode> {
         let request = Request { repeatable: true, ..request_to(endpoint, method)? }.timeout(PROBE_TIMEOUT);
         let sent = request.build(self.client(&request, true).await?).timeout(request.timeout).send().await;
-        Ok(sent.map_err(|error| request.failure(&error))?.status())
+        Ok(sent.map_err(|error| request.failure(&error, self))?.status())
     }
 }
 

@@ -28,12 +28,12 @@ impl Http {
     ) -> Result<(HeaderMap, Chunks)> {
         let opening = async {
             let sent = request.build(self.client(request, false).await?).send().await;
-            match sent.map_err(|error| request.failure(&error))? {
+            match sent.map_err(|error| request.failure(&error, self))? {
                 response if response.status().is_success() => Ok(response),
-                response => Err(parse_error(Response::read(response, request).await?)),
+                response => Err(parse_error(Response::read(response, request, self).await?)),
             }
         };
-        let response = timeout(request.timeout, opening).await.map_err(|_| request.timed_out())??;
+        let response = timeout(request.timeout, opening).await.map_err(|_| request.timed_out(self))??;
         let headers = response.headers().clone();
         let host = request.host();
         let cut = move |_| Error::Unreachable(format!("the answer from {host} broke off"));
@@ -47,7 +47,7 @@ impl Http {
         attach: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
         let sent = attach(request.build_without_body(self.client(request, false).await?)).send().await;
-        Response::read(sent.map_err(|error| request.failure(&error))?, request).await
+        Response::read(sent.map_err(|error| request.failure(&error, self))?, request, self).await
     }
 
     pub async fn upgrade(
@@ -59,14 +59,14 @@ impl Http {
         let handshake = async {
             let builder = request.build(self.client(request, true).await?);
             let sent = builder.header(CONNECTION, "Upgrade").header(UPGRADE, protocol).send().await;
-            let response = sent.map_err(|error| request.failure(&error))?;
+            let response = sent.map_err(|error| request.failure(&error, self))?;
             if response.status() != StatusCode::SWITCHING_PROTOCOLS {
                 // Here a success is a refusal too, and may be quoted.
-                return Err(parse_error(Response::read(response, request).await?.redacted(request)));
+                return Err(parse_error(Response::read(response, request, self).await?.redacted(request)));
             }
             let headers = response.headers().clone();
-            Ok((headers, response.upgrade().await.map_err(|error| request.failure(&error))?))
+            Ok((headers, response.upgrade().await.map_err(|error| request.failure(&error, self))?))
         };
-        timeout(request.timeout, handshake).await.map_err(|_| request.timed_out())?
+        timeout(request.timeout, handshake).await.map_err(|_| request.timed_out(self))?
     }
 }

@@ -137,7 +137,9 @@ impl Op {
                 Ok(Outcome::Lines(images.iter().map(|image| clean(image)).collect()))
             }
             Self::AddAccount(NewAccount { name, provider, url, token }) => {
-                let login = Login::begin(&fleet.folders, &name, Some(provider), url.as_deref())?;
+                // It joins the fleet, so it is opened as the others were.
+                let login =
+                    Login::begin(&fleet.folders, &fleet.environment, &name, Some(provider), url.as_deref())?;
                 let account = unless_cancelled(cancel, login.finish(token)).await?;
                 fleet.add(account.clone());
                 Ok(Outcome::Account(account))

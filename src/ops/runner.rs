@@ -9,6 +9,7 @@ use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::{Access, Op, Outcome, Target, Update};
+use crate::config::Environment;
 use crate::fleet::{Fleet, Resolved};
 use crate::model::{Result, clean};
 
@@ -20,17 +21,27 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 pub type OpId = u64;
 
 pub struct Runner {
-    /// Each operation gets a copy of this, with an id and a cancellation token of its own.
-    template: Context,
+    is_paced: bool,
+    cancel: CancellationToken,
+    sender: mpsc::Sender<(OpId, Update)>,
     updates: mpsc::Receiver<(OpId, Update)>,
     running: HashMap<OpId, CancellationToken>,
     tasks: JoinSet<()>,
+}
+
+/// Whom an operation is done for. One runner can serve several.
+#[derive(Clone)]
+pub struct Caller {
+    pub environment: Arc<Environment>,
+    pub is_read_only: bool,
 }
 
 /// What an operation works with.
 #[derive(Clone)]
 pub struct Context {
     pub fleet: Arc<Fleet>,
+    /// The caller's, for local paths and a preset's variables. The fleet's may be another caller's.
+    pub environment: Arc<Environment>,
     pub is_read_only: bool,
     /// Whether output comes in a few batches a second, for a screen. A command's flood then loses all but its end.
     pub is_paced: bool,
@@ -41,22 +52,29 @@ pub struct Context {
 
 impl Runner {
     /// `cancel` cancels every operation.
-    pub fn new(fleet: Arc<Fleet>, is_read_only: bool, cancel: &CancellationToken) -> Self {
+    pub fn new(cancel: &CancellationToken) -> Self {
         let (sender, updates) = mpsc::channel(MAX_WAITING_UPDATES);
         let cancel = cancel.child_token();
-        let template = Context { fleet, is_read_only, is_paced: false, cancel, id: 0, updates: sender };
-        Self { template, updates, running: HashMap::new(), tasks: JoinSet::new() }
+        Self { is_paced: false, cancel, sender, updates, running: HashMap::new(), tasks: JoinSet::new() }
     }
 
     /// Sets [`Context::is_paced`] for every operation.
     pub fn paced(mut self) -> Self {
-        self.template.is_paced = true;
+        self.is_paced = true;
         self
     }
 
     /// It ends with exactly one `Done`.
-    pub fn start(&mut self, id: OpId, op: Op) {
-        let context = Context { id, cancel: self.template.cancel.child_token(), ..self.template.clone() };
+    pub fn start(&mut self, id: OpId, op: Op, fleet: &Arc<Fleet>, caller: &Caller) {
+        let context = Context {
+            fleet: fleet.clone(),
+            environment: caller.environment.clone(),
+            is_read_only: caller.is_read_only,
+            is_paced: self.is_paced,
+            cancel: self.cancel.child_token(),
+            id,
+            updates: self.sender.clone(),
+        };
         self.running.insert(id, context.cancel.clone());
         self.tasks.spawn(async move {
             let access = op.access();
@@ -105,7 +123,7 @@ impl Runner {
 
     /// Cancels every operation, and gives each a moment to remove what it has half done.
     pub async fn shut_down(mut self) {
-        self.template.cancel.cancel();
+        self.cancel.cancel();
         self.updates.close();
         let ending = async { while self.tasks.join_next().await.is_some() {} };
         let _ = tokio::time::timeout(CLEANUP_TIMEOUT, ending).await;

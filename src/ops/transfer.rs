@@ -7,13 +7,13 @@ use std::time::Duration;
 use super::copy::{Meter, copy};
 use super::runner::Context;
 use super::{Outcome, Target, Update};
-use crate::config::expand_home;
 use crate::model::{Error, Result, clean};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(125);
 
 #[derive(Clone)]
 pub enum Location {
+    /// A leading `~` is the caller's home folder, and a relative path starts in their current one.
     Local(PathBuf),
     Remote(Box<Target>, String),
 }
@@ -48,7 +48,7 @@ pub(super) async fn copy_one(from: &Location, to: &Location, context: &Context) 
 
 /// One that fails does not keep the others from being saved.
 pub(super) async fn download(items: &[(Target, Wanted)], into: &Path, context: &Context) -> Result<Outcome> {
-    let folder = std::path::absolute(expand_home(into))?;
+    let folder: PathBuf = context.environment.resolve(into)?.components().collect();
     let created = tokio::fs::create_dir_all(&folder).await;
     created.map_err(|error| Error::Failed(format!("{}: {error}", folder.display())))?;
     let mut copies = Copies { context, paths: Vec::new(), remarks: Vec::new() };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use url::Url;
 
-use crate::config::{ConfigError, Credential, Folders, Table, Token, variable};
+use crate::config::{ConfigError, Credential, Environment, Folders, Table, Token};
 use crate::model::{CreateField, web_url};
 use crate::net::Http;
 use crate::provider::Provider;
@@ -13,7 +13,7 @@ use crate::provider::Provider;
 pub struct Kind {
     pub name: &'static str,
     /// Where the vendor's own tools keep a login, the strongest first. Empty if there is none to find.
-    pub logins: fn() -> Vec<Credential>,
+    pub logins: fn(&Environment) -> Vec<Credential>,
     /// Touches no network.
     pub open: fn(Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>,
     /// What a create takes. Any other field is refused by name.
@@ -27,6 +27,8 @@ pub struct Setup<'a> {
     /// The account's own, or else the first login that is present, or else the first one.
     pub credential: Option<Credential>,
     pub folders: &'a Folders,
+    /// The only source of variables, the home folder and the current folder.
+    pub environment: &'a Arc<Environment>,
     pub http: &'a Arc<Http>,
     /// How long the user lets a create or a verb take, if they have said.
     pub wait_limit: Option<SignedDuration>,
@@ -34,8 +36,8 @@ pub struct Setup<'a> {
 
 impl Setup<'_> {
     pub fn token(&self) -> Result<Token, ConfigError> {
-        let credential = self.credential.clone();
-        credential.map(Token::new).ok_or_else(|| self.settings.error("token", "this key is required"))
+        let token = self.credential.clone().map(|credential| Token::new(credential, self.environment));
+        token.ok_or_else(|| self.settings.error("token", "this key is required"))
     }
 
     /// Whether the account names its token, rather than relying on a login that was found.
@@ -45,7 +47,8 @@ impl Setup<'_> {
 
     /// From the account's `key`, or else the vendor's variable, or else `default`.
     pub fn url(&mut self, key: &str, vendor_variable: &str, default: &str) -> Result<Url, ConfigError> {
-        let unconfigured = || web_url(variable(vendor_variable).as_deref().unwrap_or(default));
+        let unconfigured =
+            || web_url(self.environment.variable(vendor_variable).as_deref().unwrap_or(default));
         let url = self.settings.url(key)?.or_else(unconfigured);
         url.ok_or_else(|| ConfigError(format!("{vendor_variable} must start with https:// or http://")))
     }

@@ -1,13 +1,14 @@
 //! The system's clipboard, for terminals that ignore OSC 52.
 
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::watch;
 
-use crate::config::variable;
+use crate::config::Environment;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -22,10 +23,10 @@ const COPIERS: [(&str, &[&str]); 5] = [
 ];
 
 /// Takes only the newest text, so that a pane that copies in a loop cannot pile up processes.
-pub async fn serve(mut texts: watch::Receiver<String>) {
+pub async fn serve(mut texts: watch::Receiver<String>, environment: Arc<Environment>) {
     while texts.changed().await.is_ok() {
         let text = texts.borrow_and_update().clone();
-        for (_, words) in COPIERS.iter().filter(|(sign, _)| variable(sign).is_some()) {
+        for (_, words) in COPIERS.iter().filter(|(sign, _)| environment.variable(sign).is_some()) {
             if let Ok(Some(())) = tokio::time::timeout(TIMEOUT, copy_with(words, &text)).await {
                 break;
             }

@@ -5,11 +5,11 @@ use std::process::Stdio;
 
 use url::Url;
 
-use crate::config::variable;
+use crate::config::Environment;
 
 /// `$BROWSER` wins, as it does for other terminal programs.
-pub fn browse(url: &Url) -> io::Result<()> {
-    match variable("BROWSER") {
+pub fn browse(url: &Url, environment: &Environment) -> io::Result<()> {
+    match environment.variable("BROWSER") {
         Some(browser) => open::with_detached(url.as_str(), browser),
         None => open::that_detached(url.as_str()),
     }

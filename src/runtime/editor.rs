@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::tty::ExitSignals;
 use super::{Runtime, area};
 use crate::app::Event;
-use crate::config::variable;
+use crate::config::Environment;
 use crate::model::{Error, Result};
 use crate::ops::{Draft, Edited, local_name};
 
@@ -21,7 +21,7 @@ impl Runtime {
     pub(super) async fn edit_if_asked(&mut self, exit_signals: &mut ExitSignals) -> io::Result<()> {
         let Some(draft) = self.draft.take() else { return Ok(()) };
         let mut termination = signal(SignalKind::terminate())?;
-        let edited = self.tty.lend(edit(&draft)).await?;
+        let edited = self.tty.lend(edit(&draft, &self.fleet.environment)).await?;
         // Ctrl-C in the editor has reached us too, and was not meant for us. It may not be delivered yet.
         tokio::time::sleep(SIGNALS_SETTLE).await;
         *exit_signals = ExitSignals::catch()?;
@@ -32,10 +32,16 @@ impl Runtime {
     }
 }
 
-async fn edit(draft: &Draft) -> Result<Option<Edited>> {
-    let editor = variable("VISUAL").or_else(|| variable("EDITOR")).unwrap_or_else(|| "vi".into());
+async fn edit(draft: &Draft, environment: &Environment) -> Result<Option<Edited>> {
+    let editor = environment
+        .variable("VISUAL")
+        .or_else(|| environment.variable("EDITOR"))
+        .unwrap_or_else(|| "vi".into());
     let private = std::fs::Permissions::from_mode(0o700);
-    let mut folder = tempfile::Builder::new().prefix("sandbar-edit-").permissions(private).tempdir()?;
+    let mut folder = tempfile::Builder::new()
+        .prefix("sandbar-edit-")
+        .permissions(private)
+        .tempdir_in(environment.temp_dir())?;
     let file = folder.path().join(local_name(draft.path.rsplit('/').next().unwrap_or_default()));
     tokio::fs::write(&file, &draft.original).await?;
     // The variable may hold options, as in `code --wait`.

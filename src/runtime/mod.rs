@@ -34,10 +34,10 @@ use self::tty::{ASK_COLORS, ExitSignals, Tty};
 use crate::app::effect::PaneId;
 use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
-use crate::config::{Alert, Config, expand_home};
+use crate::config::{Alert, Config};
 use crate::fleet::Fleet;
 use crate::net::until;
-use crate::ops::{Draft, Runner, Target, resume_panic};
+use crate::ops::{Caller, Draft, Runner, Target, resume_panic};
 use crate::provider;
 use crate::terminal::emulator::OuterColors;
 use crate::terminal::input::{Decoder, Input};
@@ -76,7 +76,9 @@ pub async fn run(
         painter: Painter::default(),
         pacer: Pacer::new(now),
         links: Links::new(fleet.clone(), events.clone(), is_read_only),
-        runner: Runner::new(fleet.clone(), is_read_only, &CancellationToken::new()).paced(),
+        runner: Runner::new(&CancellationToken::new()).paced(),
+        caller: Caller { environment: fleet.environment.clone(), is_read_only },
+        fleet: fleet.clone(),
         pollers: Pollers::new(fleet, events.clone()),
         draft: None,
         clipboard: watch::Sender::default(),
@@ -91,7 +93,10 @@ pub async fn run(
         needs_whole_frame: true,
         is_quitting: false,
     };
-    runtime.pollers.tasks.spawn(clipboard::serve(runtime.clipboard.subscribe()));
+    runtime
+        .pollers
+        .tasks
+        .spawn(clipboard::serve(runtime.clipboard.subscribe(), runtime.fleet.environment.clone()));
     let writing = runtime.slot.keep_writing();
     runtime.pollers.tasks.spawn(async move {
         _ = events.send(Event::Problem(format!("cannot save the tabs: {}", writing.await)))
@@ -117,6 +122,8 @@ struct Runtime {
     pacer: Pacer,
     links: Links,
     runner: Runner,
+    caller: Caller,
+    fleet: Arc<Fleet>,
     pollers: Pollers,
     /// Waits for the event loop to give the terminal up to an editor.
     draft: Option<Box<Draft>>,
@@ -245,7 +252,7 @@ impl Runtime {
 
     fn perform(&mut self, effect: Effect) -> io::Result<()> {
         match effect {
-            Effect::Start(id, op) => self.runner.start(id, *op),
+            Effect::Start(id, op) => self.runner.start(id, *op, &self.fleet, &self.caller),
             Effect::Cancel(id) => self.runner.cancel(id),
             Effect::Poll(account) => self.pollers.poll(&account),
             Effect::Refresh(account, ticket) => self.pollers.refresh(&account, ticket),
@@ -254,8 +261,14 @@ impl Runtime {
             Effect::Alert(alert, text) => self.alert(alert, &text)?,
             Effect::Edit(draft) => self.draft = Some(draft),
             Effect::LookForImage(pasted) => {
-                let size =
-                    expand_home(&pasted.file).metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
+                let size = self
+                    .fleet
+                    .environment
+                    .expand_home(&pasted.file)
+                    .metadata()
+                    .ok()
+                    .filter(|it| it.is_file())
+                    .map(|it| it.len());
                 self.update(Event::LookedForImage(pasted, size))?;
             }
             Effect::Connect(pane, plan) => self.links.connect(pane, plan),
@@ -267,7 +280,7 @@ impl Runtime {
                 self.clipboard.send_replace(text);
             }
             Effect::Browse(url) => {
-                if browse(&url).is_err() {
+                if browse(&url, &self.fleet.environment).is_err() {
                     self.update(Event::Problem(format!("no browser was found for {url}")))?;
                 }
             }

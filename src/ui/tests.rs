@@ -59,8 +59,12 @@ impl Scene {
     fn configured(config: &str) -> Self {
         let statuses =
             ["home", "work", "far"].map(|account| AccountStatus::new(account, "cloud", CREATE_FIELDS)).into();
-        let app =
-            App::new(Config::parse("", config, false).unwrap(), statuses, Rect::new(0, 0, 80, 24), now());
+        let app = App::new(
+            Config::parse("", config, &Default::default()).unwrap(),
+            statuses,
+            Rect::new(0, 0, 80, 24),
+            now(),
+        );
         let mut scene = Self { app, effects: Vec::new() };
         scene.app.shared.inventory.missing_logins =
             vec![("other", vec!["OTHER_KEY".into(), "~/.other/key".into()])];

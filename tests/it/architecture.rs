@@ -31,6 +31,10 @@ const APP_PARTS: &[&str] = &[
 /// The same, inside `provider`.
 const PROVIDER_PARTS: &[&str] = &["support", "transport", "vendors", "registry"];
 
+/// The rest may work for a user in another process, and takes what it needs from their `Environment`.
+const MAY_READ_THE_PROCESS: &[&str] =
+    &["config/environment.rs", "config/folders.rs", "cli", "local/daemon", "local/init", "runtime"];
+
 fn source_files(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in std::fs::read_dir(folder).unwrap() {
@@ -44,11 +48,15 @@ fn source_files(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
+fn without_tests(source: &str) -> &str {
+    source.split("#[cfg(test)]\nmod tests {").next().unwrap()
+}
+
 /// Every path that `source` names by way of `crate` or `super`, from the root of the crate.
 fn paths_named(module: &[&str], source: &str) -> Vec<Vec<String>> {
     let pattern = Regex::new(r"\b(crate::|(?:super::)+)((?:\w+::)*)(\w+|\{[^;]*\})").unwrap();
     // In an inline module, `super` is the file itself.
-    let source = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let source = without_tests(source);
     let mut paths = Vec::new();
     for found in pattern.captures_iter(source) {
         let steps_up = found[1].matches("super").count();
@@ -119,4 +127,42 @@ fn an_import_against_the_order_is_found_however_it_is_written() {
     assert_eq!(found("use crate::app::view::View;"), ["app::tabs::panes imports app::view::View"]);
     assert_eq!(found("use super::super::{action, App};"), ["app::tabs::panes imports app::App"]);
     assert_eq!(found("fn f(_: &mut crate::app::App) {}"), ["app::tabs::panes imports app::App"]);
+}
+
+/// What in `source` uses the process's own variables or folder, or passes them on to a child.
+fn reads_of_the_process(source: &str) -> Vec<&str> {
+    let patterns = [
+        r"\benv::(\{[^}]*)?\b(vars?|vars?_os|current_dir|home_dir|temp_dir|current_exe)\b",
+        r"\bpath::(\{[^}]*)?\babsolute\b",
+        r"\bCommand::new\(",
+        // These crates read them too.
+        r"\bdirectories::|\bwhich::which\(|\btemp(dir|file)\(\)|\b(NamedTempFile|TempDir)::new\(\)",
+    ];
+    let pattern = Regex::new(&patterns.join("|")).unwrap();
+    pattern.find_iter(without_tests(source)).map(|found| found.as_str()).collect()
+}
+
+#[test]
+fn only_a_few_places_read_the_environment_of_the_process() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut reads = Vec::new();
+    for file in source_files(&root) {
+        let relative = file.strip_prefix(&root).unwrap();
+        let is_test = relative.iter().any(|part| part == "tests" || part == "tests.rs");
+        if !is_test && !MAY_READ_THE_PROCESS.iter().any(|place| relative.starts_with(place)) {
+            for read in reads_of_the_process(&std::fs::read_to_string(&file).unwrap()) {
+                reads.push(format!("{} uses {read}", relative.display()));
+            }
+        }
+    }
+    assert_eq!(reads, [""; 0]);
+}
+
+#[test]
+fn a_read_of_the_process_is_found_however_it_is_written() {
+    for source in ["std::env::var(a)", "use std::env::{self, vars};", "path::absolute(a)", "Command::new(a)"]
+    {
+        assert_eq!(reads_of_the_process(source).len(), 1, "{source}");
+    }
+    assert_eq!(reads_of_the_process("std::env::split_paths(a); environment.absolute(b)"), [""; 0]);
 }

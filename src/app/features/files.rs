@@ -11,7 +11,6 @@ use crate::app::effect::{Effect, PaneId};
 use crate::app::inventory::Row;
 use crate::app::shared::{Shared, require};
 use crate::app::view::View;
-use crate::config::expand_home;
 use crate::model::{Result, Sandbox, SandboxKey, clean};
 use crate::ops::{Draft, Edited, FileOp, Location, Op, OpId, Outcome, SandboxOp, Target, Update, Wanted};
 
@@ -48,7 +47,7 @@ pub fn unquoted(text: &str) -> String {
 
 /// The operation, and its title.
 pub fn upload(from: &str, target: Target, to: String) -> (Op, String) {
-    let op = Op::Copy(Location::Local(expand_home(from.as_ref())), Location::Remote(target.into(), to));
+    let op = Op::Copy(Location::Local(from.into()), Location::Remote(target.into(), to));
     (op, format!("Uploading {from}"))
 }
 

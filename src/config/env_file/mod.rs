@@ -24,6 +24,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use self::expansion::{Escapes, Scope};
+use super::Environment;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const QUOTES: [char; 2] = ['\'', '"'];
@@ -47,16 +48,20 @@ pub struct Diagnostic {
 type Result<T, E = &'static str> = std::result::Result<T, E>;
 
 impl EnvFile {
-    /// A reference looks in the file first, then in `earlier`, and last in this process's environment.
-    pub fn load(path: &Path, earlier: &BTreeMap<String, String>) -> io::Result<Self> {
+    /// A reference looks in the file first, then in `earlier`, and last in the environment.
+    pub fn load(
+        path: &Path,
+        earlier: &BTreeMap<String, String>,
+        environment: &Environment,
+    ) -> io::Result<Self> {
         let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        File::open(environment.absolute(path)?)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         if bytes.len() > MAX_FILE_BYTES {
             return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
         }
         let text =
             String::from_utf8(bytes).map_err(|_| io::Error::other("it is not in UTF-8; save it as that"))?;
-        let outside = |name: &str| earlier.get(name).cloned().or_else(|| std::env::var(name).ok());
+        let outside = |name: &str| earlier.get(name).cloned().or_else(|| environment.untrimmed(name));
         Self::parse(&text, &outside).map_err(io::Error::other)
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
 use super::mount;
-use crate::config::Folders;
+use crate::config::{Environment, Folders};
 use crate::local::{INIT_COMMAND, Record, Store};
 use crate::model::{Error, Network, Result};
 use crate::mount::{Bind, Settings, WORKSPACE};
@@ -56,8 +56,9 @@ pub async fn command(
     init_program: &Path,
     shared: &[Bind],
     git: Option<&Settings>,
+    environment: &Environment,
 ) -> Result<Command> {
-    let program = locate()?;
+    let program = locate(environment)?;
     let help = Command::new(&program).arg("--help").output().await?.stdout;
     // Versions before 0.8 lack these two, and isolate in every other way.
     let has = |flag: &str| String::from_utf8_lossy(&help).contains(flag);
@@ -96,8 +97,8 @@ pub async fn command(
 }
 
 /// Makes the namespaces and mounts that a sandbox needs, and runs nothing of note in them.
-pub async fn try_bubblewrap() -> Result<()> {
-    let mut command = Command::new(locate()?);
+pub async fn try_bubblewrap(environment: &Environment) -> Result<()> {
+    let mut command = environment.command(locate(environment)?);
     command.args(["--unshare-all", "--unshare-user", "--ro-bind", "/", "/"]);
     command.args(["--proc", "/proc", "--dev", "/dev", "true"]);
     let output = command.output().await?;
@@ -196,13 +197,15 @@ impl BwrapArgs {
     }
 }
 
-fn locate() -> Result<PathBuf> {
+fn locate(environment: &Environment) -> Result<PathBuf> {
     if !cfg!(target_os = "linux") {
         let reason = "local sandboxes are isolated by bubblewrap, which needs Linux.";
         return Err(Error::Invalid(format!("{reason} {UNCONFINED_HINT}")));
     }
     let missing = "bubblewrap is not installed: install the `bubblewrap` package.";
-    which::which("bwrap").map_err(|_| Error::Invalid(format!("{missing} {UNCONFINED_HINT}")))
+    let folder = environment.directory().unwrap_or(Path::new("/"));
+    let found = which::which_in("bwrap", environment.os_variable("PATH"), folder);
+    found.map_err(|_| Error::Invalid(format!("{missing} {UNCONFINED_HINT}")))
 }
 
 /// Turns what bubblewrap printed into what to do about it.

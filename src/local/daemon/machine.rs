@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 use super::bubblewrap::{self, SYSTEM_PATH};
 use super::mount;
-use crate::config::{Folders, variable};
+use crate::config::{Environment, Folders};
 use crate::local::channel::Channel;
 use crate::local::orders::{Order, PROXY_ADDRESS, Report, Ticket};
 use crate::local::protocol::Usage;
@@ -84,13 +84,14 @@ impl Machine {
         init_program: &Path,
         identity: Option<&Identity>,
     ) -> Result<(Self, Option<TcpListener>)> {
+        let own = Environment::of_this_process();
         let home = Store::new(folders).home(&record.id);
         let git = record.mount.as_ref().map(|_| Settings::new(identity));
-        let shared = if record.unconfined { Vec::new() } else { mount::binds(record, folders).await? };
+        let shared = if record.unconfined { Vec::new() } else { mount::binds(record, folders, &own).await? };
         let (mut command, env) = if record.unconfined {
             let mut command = Command::new(init_program);
             command.arg(INIT_COMMAND).current_dir(record.mount.as_ref().unwrap_or(&home));
-            let path = variable("PATH").unwrap_or(SYSTEM_PATH.into());
+            let path = own.variable("PATH").unwrap_or(SYSTEM_PATH.into());
             let mut env = environment(record, &home.to_string_lossy(), &path);
             if let Some((name, value)) = git.as_ref().map(Settings::variable) {
                 env.entry(name).or_insert(value);
@@ -103,7 +104,7 @@ impl Machine {
             if git.is_some() {
                 env.entry("GIT_CONFIG_SYSTEM".into()).or_insert("/etc/gitconfig".into());
             }
-            (bubblewrap::command(record, folders, init_program, &shared, git.as_ref()).await?, env)
+            (bubblewrap::command(record, folders, init_program, &shared, git.as_ref(), &own).await?, env)
         };
         let (mounted, _held_open): (Vec<_>, Vec<_>) =
             shared.iter().map(mount::identify).collect::<Result<_>>()?;

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::bubblewrap::HOME;
-use crate::config::Folders;
+use crate::config::{Environment, Folders};
 use crate::local::Record;
 use crate::local::orders::Mounted;
 use crate::model::{Error, Result};
@@ -50,7 +50,7 @@ pub fn linked_worktree(folder: &Path, folders: &Folders) -> Option<LinkedWorktre
 }
 
 /// Worked out anew at each start, so that what the user has added since is guarded too.
-pub async fn binds(record: &Record, folders: &Folders) -> Result<Vec<Bind>> {
+pub async fn binds(record: &Record, folders: &Folders, environment: &Environment) -> Result<Vec<Bind>> {
     let Some(folder) = &record.mount else { return Ok(Vec::new()) };
     // Another sandbox that shares a parent folder could have put a link in its place.
     if check(folder, folders)? != *folder {
@@ -58,7 +58,7 @@ pub async fn binds(record: &Record, folders: &Folders) -> Result<Vec<Bind>> {
     }
     let worktree = linked_worktree(folder, folders)
         .filter(|worktree| record.repository.as_ref() == Some(&worktree.repository));
-    let mut binds = crate::mount::binds(folder, worktree.as_ref(), record.protect_git).await?;
+    let mut binds = crate::mount::binds(folder, worktree.as_ref(), record.protect_git, environment).await?;
     if !record.protect_git {
         let repository = worktree.map_or(folder.join(".git"), |worktree| worktree.repository);
         if let Some(shared) = binds.iter().find(|bind| bind.source == repository && bind.writable) {

@@ -13,7 +13,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -76,7 +76,7 @@ impl Meter {
 }
 
 enum End<'a> {
-    Local(Journal, &'a Path),
+    Local(Host<'a>, Journal, PathBuf),
     Remote(Remote, &'a str),
 }
 
@@ -94,7 +94,9 @@ pub async fn copy(from: &Location, to: &Location, meter: &Arc<Meter>, context: &
         from.begin(!context.is_read_only, meter, &context.cancel).await?;
         to.begin(true, meter, &context.cancel).await?;
         match &to {
-            End::Local(journal, path) => download(&from, journal, path, meter, &context.cancel).await,
+            End::Local(host, journal, path) => {
+                download(&from, host, journal, path, meter, &context.cancel).await
+            }
             End::Remote(remote, path) => upload(&from, remote, path, meter).await,
         }
     };
@@ -105,6 +107,7 @@ pub async fn copy(from: &Location, to: &Location, meter: &Arc<Meter>, context: &
 
 async fn download(
     from: &End<'_>,
+    host: &Host<'_>,
     journal: &Journal,
     path: &Path,
     meter: &Arc<Meter>,
@@ -113,9 +116,7 @@ async fn download(
     let (content, chunks) = from.load(meter).await?;
     let chunks = meter.count(chunks);
     let shape = if matches!(content, Content::Folder) { Shape::Folder } else { Shape::File };
-    // The scripts would take a leading `~` for the home folder.
-    let path = if path.starts_with("~") { &Path::new(".").join(path) } else { path };
-    let part = Part::place(&Host, journal, path.as_os_str(), from.name().unwrap_or_default(), shape).await?;
+    let part = Part::place(host, journal, path.as_os_str(), from.name().unwrap_or_default(), shape).await?;
     let filled = part.clone();
     let meter = meter.clone();
     let storing = bridge::consume(chunks, cancel, move |reader| match content {
@@ -125,8 +126,8 @@ async fn download(
     storing.await?;
     match content {
         _ if cancel.is_cancelled() => return Err(cancelled()),
-        Content::File { mode, .. } => part.commit_file(&Host, None, &Attributes::of_mode(mode)).await?,
-        Content::Folder => part.commit_folder(&Host).await?,
+        Content::File { mode, .. } => part.commit_file(host, None, &Attributes::of_mode(mode)).await?,
+        Content::Folder => part.commit_folder(host).await?,
     }
     journal.forget(&part);
     Ok(part.target())
@@ -163,10 +164,11 @@ async fn upload(from: &End<'_>, remote: &Remote, path: &str, meter: &Arc<Meter>)
 }
 
 impl<'a> End<'a> {
-    fn open(location: &'a Location, context: &Context) -> Result<Self> {
+    fn open(location: &'a Location, context: &'a Context) -> Result<Self> {
         match location {
             Location::Local(path) => {
-                Ok(Self::Local(Journal::new(&context.fleet.folders.state(), None), path))
+                let journal = Journal::new(&context.fleet.folders.state(), None);
+                Ok(Self::Local(Host(&context.environment), journal, context.environment.resolve(path)?))
             }
             Location::Remote(target, path) => match context.find(target)?.remote(&context.cancel) {
                 Ok(remote) => Ok(Self::Remote(remote, path)),
@@ -180,10 +182,10 @@ impl<'a> End<'a> {
         let recovering = async {
             match self {
                 Self::Remote(remote, _) => Ok(remote.begin_copy(may_change_files).await),
-                Self::Local(journal, _) => {
+                Self::Local(host, journal, _) => {
                     let mut failures = Vec::new();
                     for killed in journal.abandoned() {
-                        failures.extend(killed.close(&Host).await.err());
+                        failures.extend(killed.close(host).await.err());
                     }
                     Ok(failures)
                 }
@@ -197,7 +199,7 @@ impl<'a> End<'a> {
 
     async fn finish(&self) {
         match self {
-            Self::Local(journal, _) => _ = journal.close(&Host).await,
+            Self::Local(host, journal, _) => _ = journal.close(host).await,
             Self::Remote(remote, _) => remote.finish().await,
         }
     }
@@ -205,7 +207,7 @@ impl<'a> End<'a> {
     /// The sizes of the sparse files among the bytes that [`Self::load`] gives, in which holes are mere zeros.
     async fn sparse_sizes(&self) -> Result<HashSet<u64>> {
         match self {
-            Self::Local(_, path) => {
+            Self::Local(_, _, path) => {
                 let metadata = tokio::fs::metadata(path).await?;
                 Ok(holes::is_sparse(&metadata).then_some(metadata.len()).into_iter().collect())
             }
@@ -216,7 +218,7 @@ impl<'a> End<'a> {
     /// Taken from what the user wrote, never from what a sandbox says. `folder/.` has none.
     fn name(&self) -> Option<&OsStr> {
         let path = match self {
-            Self::Local(_, path) => path.as_os_str().as_bytes(),
+            Self::Local(_, _, path) => path.as_os_str().as_bytes(),
             Self::Remote(_, "~" | "~/") => return None,
             Self::Remote(_, path) => path.as_bytes(),
         };
@@ -229,9 +231,9 @@ impl<'a> End<'a> {
         let meter = meter.clone();
         let special = || Error::Invalid("it is neither a file nor a folder".into());
         match self {
-            Self::Local(_, path) => {
+            Self::Local(_, _, path) => {
                 let metadata = tokio::fs::metadata(path).await?;
-                let path = path.to_path_buf();
+                let path = path.clone();
                 if metadata.is_dir() {
                     let pack = move |writer: &mut bridge::Writer| {
                         meter.total.store(disk::archive_size(&path), Ordering::Relaxed);

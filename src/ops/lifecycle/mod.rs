@@ -8,7 +8,6 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use crate::config::expand_home;
 use crate::fleet::Account;
 use crate::model::{
     Consequence, Deadline, Error, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration,
@@ -25,7 +24,7 @@ const MAY_EXIST: &str = "it may have been created all the same, which `sandbar l
 impl Account {
     /// Returns once the sandbox is usable. With a preset, it then counts as unfinished until it is set up.
     async fn create(&self, new: &NewSandbox, context: &Context) -> Result<Sandbox> {
-        let spec = self.fit(&self.with_preset(new, context)?)?;
+        let spec = self.fit(&self.with_preset(new, context)?, context)?;
         let mark = self.mark_creation(&spec, new.preset.as_ref())?;
         let began = Instant::now();
         let report = |line: &str| context.progress(line);
@@ -40,7 +39,7 @@ impl Account {
             Err(_) => Err(self.gave_up(format!("it is not ready; {MAY_EXIST}"))),
         }?;
         if let Some(folder) = new.spec.mount.as_ref().filter(|_| spec.protect_git && !spec.unconfined)
-            && !expand_home(folder).join(".git").exists()
+            && spec.mount.as_ref().is_some_and(|absolute| !absolute.join(".git").exists())
         {
             let risk = "git will trust one that the sandbox makes there";
             context.warn(format!("`{}` is not the top of a repository, so {risk}", folder.display()));
@@ -58,12 +57,14 @@ impl Account {
     }
 
     /// Refuses what this account cannot honour.
-    fn fit(&self, spec: &Spec) -> Result<Spec> {
+    fn fit(&self, spec: &Spec, context: &Context) -> Result<Spec> {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.clone());
         }
         let mut spec = spec.fitted_to(self.kind, self.create_fields).map_err(Error::Invalid)?;
-        spec.mount = spec.mount.map(|mount| std::path::absolute(expand_home(&mount))).transpose()?;
+        if let Some(mount) = &mut spec.mount {
+            *mount = context.environment.resolve(mount)?.components().collect();
+        }
         Ok(spec)
     }
 

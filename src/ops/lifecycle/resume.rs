@@ -15,7 +15,7 @@ impl Account {
             return self.create(new, context).await;
         }
         let spec = &new.spec;
-        let name = self.fit(spec)?.name.unwrap_or_default();
+        let name = self.fit(spec, context)?.name.unwrap_or_default();
         let _lock = self.lock_name(&name).await?;
         let Some(sandbox) = self.resume_named(&name, spec, context).await? else {
             return self.create(new, context).await;

@@ -39,7 +39,7 @@ impl Account {
         if spec.image.is_none() && spec.snapshot.is_none() {
             spec.image = preset.images.get(self.kind).cloned();
         }
-        let passed = variables::passed_on(preset, &spec.env);
+        let passed = variables::passed_on(preset, &spec.env, &context.environment);
         if let Some(problem) = variables::gateway_out_of_reach(&passed, &spec) {
             context.warn(problem);
         }

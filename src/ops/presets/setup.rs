@@ -80,7 +80,7 @@ impl Resolved {
             return Ok(());
         }
         context.progress(&format!("setting up {}", preset.name));
-        let mut variables = variables::passed_on(preset, given);
+        let mut variables = variables::passed_on(preset, given, &context.environment);
         let prelude = self.deliver(&variables, context).await?;
         if let Some(script) = &preset.setup {
             variables.extend(given.clone().into_iter().filter(|(name, _)| preset.env.contains(name)));

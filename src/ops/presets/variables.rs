@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::{StreamExt, stream};
 use url::{Host, Url};
 
-use crate::config::Preset;
+use crate::config::{Environment, Preset};
 use crate::fleet::Resolved;
 use crate::model::{Error, Network, Result, Spec, web_url};
 use crate::ops::runner::Context;
@@ -17,18 +17,18 @@ const KEY_SUFFIXES: [&str; 2] = ["_API_KEY", "_AUTH_TOKEN"];
 const ADDRESS_SUFFIX: &str = "_BASE_URL";
 const FILE: &str = "~/.sandbar-env";
 
-/// Those that are set here and not `given` already. A gateway's key brings its address, lest it go to the vendor.
-pub fn passed_on(preset: &Preset, given: &Variables) -> Variables {
+/// Those that are set and not `given` already. A gateway's key brings its address, lest it go to the vendor.
+pub fn passed_on(preset: &Preset, given: &Variables, environment: &Environment) -> Variables {
     let mut passed = Variables::new();
     for name in &preset.env {
-        let Ok(value) = std::env::var(name) else { continue };
+        let Some(value) = environment.untrimmed(name) else { continue };
         // Another key than ours does not belong to our gateway.
         if given.get(name).is_some_and(|other| *other != value) {
             continue;
         }
         let service = KEY_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix));
         if let Some(address) = service.map(|service| format!("{service}{ADDRESS_SUFFIX}"))
-            && let Ok(url) = std::env::var(&address)
+            && let Some(url) = environment.untrimmed(&address)
             && !value.is_empty()
         {
             passed.insert(address, url);

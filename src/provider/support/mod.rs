@@ -12,6 +12,6 @@ mod waiting;
 pub use api::Api;
 pub use json::{claims, without_nulls};
 pub use log::follow_log;
-pub use logins::{is_same_server, names_other_server};
+pub use logins::{is_same_server, names_other_server, user_config_folder, user_data_folder};
 pub use paging::every_page;
 pub use waiting::wait_until;

@@ -20,7 +20,7 @@ struct Dashboard {
 
 impl Dashboard {
     fn new(width: u16, height: u16) -> Self {
-        let config = Config::parse("", "discover = false", false).unwrap();
+        let config = Config::parse("", "discover = false", &Default::default()).unwrap();
         let statuses = vec![AccountStatus::new("work", "cloud", &[])];
         let area = Rect::new(0, 0, width, height);
         let now = Timestamp::UNIX_EPOCH;

@@ -8,14 +8,15 @@ use async_trait::async_trait;
 
 use super::script::{PRELUDE, collect};
 use super::{Channel, Shell};
+use crate::config::Environment;
 use crate::model::Result;
 
-pub struct Host;
+pub struct Host<'a>(pub &'a Environment);
 
 #[async_trait]
-impl Shell for Host {
+impl Shell for Host<'_> {
     async fn run_script(&self, script: &str, arguments: &[&OsStr]) -> Result<Vec<u8>> {
-        let mut shell = tokio::process::Command::new("/bin/sh");
+        let mut shell = self.0.command("/bin/sh");
         shell.args(["-c", &[PRELUDE, script].concat(), "sh"]).args(arguments);
         // In a group of its own, it does not get the terminal's Ctrl-C.
         let output = shell.env_remove("CDPATH").stdin(Stdio::null()).process_group(0).output().await?;

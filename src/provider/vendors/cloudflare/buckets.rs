@@ -3,6 +3,7 @@
 //! A volume names one of the account's `buckets`, or else an R2 binding of the Worker.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use reqwest::Method;
 use secrecy::ExposeSecret;
@@ -10,11 +11,13 @@ use serde_json::json;
 use url::Url;
 
 use super::client::Client;
-use crate::config::{ConfigError, Credential, Table};
+use crate::config::{ConfigError, Credential, Environment, Table};
 use crate::model::{Error, Result, Volume};
 
-/// By name.
-pub struct Buckets(BTreeMap<String, Bucket>);
+pub struct Buckets {
+    by_name: BTreeMap<String, Bucket>,
+    environment: Arc<Environment>,
+}
 
 /// On any server that speaks S3.
 struct Bucket {
@@ -26,7 +29,7 @@ struct Bucket {
 }
 
 impl Buckets {
-    pub fn read(settings: &mut Table) -> Result<Self, ConfigError> {
+    pub fn read(settings: &mut Table, environment: &Arc<Environment>) -> Result<Self, ConfigError> {
         let mut tables = settings.table("buckets")?;
         let mut buckets = BTreeMap::new();
         for name in tables.keys() {
@@ -43,7 +46,7 @@ impl Buckets {
             }
             buckets.insert(name, Bucket { endpoint, key: key_id.zip(secret), proxies_key });
         }
-        Ok(Self(buckets))
+        Ok(Self { by_name: buckets, environment: environment.clone() })
     }
 
     /// One that is mounted already stays as it is.
@@ -53,13 +56,13 @@ impl Buckets {
             body["options"]["prefix"] = format!("/{}/", folder.trim_matches('/')).into();
         }
         let mut secret = None;
-        if let Some(bucket) = self.0.get(&volume.name) {
+        if let Some(bucket) = self.by_name.get(&volume.name) {
             body["bucket"] = volume.name.as_str().into();
             let options = &mut body["options"];
             options["endpoint"] = bucket.endpoint.as_str().trim_end_matches('/').into();
             options["credentialProxy"] = bucket.proxies_key.into();
             if let Some((key_id, credential)) = &bucket.key {
-                let secret = secret.insert(credential.token().await?).expose_secret();
+                let secret = secret.insert(credential.token(&self.environment).await?).expose_secret();
                 options["credentials"] = json!({ "accessKeyId": key_id, "secretAccessKey": secret });
             }
         } else {

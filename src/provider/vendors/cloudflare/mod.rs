@@ -24,7 +24,7 @@ use serde::Deserialize;
 use self::buckets::Buckets;
 use self::client::Client;
 use self::store::{Record, Store};
-use crate::config::{ConfigError, Credential, Token, variable};
+use crate::config::{ConfigError, Credential, Environment, Token};
 use crate::model::{
     CreateField, Error, Field, Result, Sandbox, Spec, State, Verb, VolumeFeature, parse_duration,
 };
@@ -54,16 +54,17 @@ const ID_OPTION: &str = "id";
 const MAX_ID_LENGTH: usize = 128;
 
 /// A key is of no use without the Worker's URL, and a Worker need not ask for one.
-fn logins() -> Vec<Credential> {
-    vec![match (variable(URL_VARIABLE), variable(KEY_VARIABLE)) {
+fn logins(environment: &Environment) -> Vec<Credential> {
+    vec![match (environment.variable(URL_VARIABLE), environment.variable(KEY_VARIABLE)) {
         (Some(_), Some(_)) => Credential::Variable(KEY_VARIABLE.into()),
         (url, _) => Credential::Keyless { place: URL_VARIABLE.into(), is_present: url.is_some() },
     }]
 }
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let environment = setup.environment;
     let missing = setup.settings.error("url", "this key is required: the address of your bridge Worker");
-    let worker = match variable(URL_VARIABLE) {
+    let worker = match environment.variable(URL_VARIABLE) {
         Some(url) => setup.url("url", URL_VARIABLE, &url)?,
         None => setup.settings.url("url")?.ok_or(missing)?,
     };
@@ -73,10 +74,11 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let sleep_after = setup.settings.text("sleep_after")?.map(|text| parse_duration(&text)).transpose();
     let sleep_after = sleep_after.map_err(|problem| setup.settings.error("sleep_after", problem))?;
     let store = Store::new(setup.folders, &base, sleep_after.unwrap_or(DEFAULT_SLEEP_AFTER));
-    let token = setup.credential.filter(|it| !matches!(it, Credential::Keyless { .. })).map(Token::new);
+    let credential = setup.credential.filter(|it| !matches!(it, Credential::Keyless { .. }));
+    let token = credential.map(|credential| Token::new(credential, environment));
     let api = Api { http: setup.http.clone(), base, token, key_header: None };
     let client = Arc::new(Client { api, store, answered_at: Default::default() });
-    Ok(Arc::new(Cloudflare { client, buckets: Buckets::read(setup.settings)? }))
+    Ok(Arc::new(Cloudflare { client, buckets: Buckets::read(setup.settings, environment)? }))
 }
 
 struct Cloudflare {

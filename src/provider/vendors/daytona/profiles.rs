@@ -7,7 +7,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::login::is_key_for;
-use crate::config::{Credential, variable};
+use crate::config::{Credential, Environment};
+use crate::provider::support::user_config_folder;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,9 +39,9 @@ struct BrowserLogin {
     expires_at: Option<String>,
 }
 
-pub fn path() -> Option<PathBuf> {
-    let usual = || Some(directories::BaseDirs::new()?.config_dir().join("daytona"));
-    Some(variable("DAYTONA_CONFIG_DIR").map(PathBuf::from).or_else(usual)?.join("config.json"))
+pub fn path(environment: &Environment) -> Option<PathBuf> {
+    let usual = || Some(user_config_folder(environment)?.join("daytona"));
+    Some(environment.variable("DAYTONA_CONFIG_DIR").map(PathBuf::from).or_else(usual)?.join("config.json"))
 }
 
 /// The active one comes first. A file of another shape, such as a newer CLI's, has none.
@@ -50,17 +51,18 @@ fn parse(json: &str) -> Vec<Profile> {
     profiles
 }
 
-pub fn all() -> Vec<Profile> {
-    path().and_then(|path| Credential::read_file(&path).ok()).map_or(Vec::new(), |json| parse(&json))
+pub fn all(environment: &Environment) -> Vec<Profile> {
+    let json = path(environment).and_then(|path| Credential::read_file(&path, environment).ok());
+    json.map_or(Vec::new(), |json| parse(&json))
 }
 
 /// A key, or else a browser login, which only the older platform takes.
-pub fn v0_token(json: &str, server: &Url) -> Option<String> {
+pub fn v0_token(json: &str, server: &Url, _: &Environment) -> Option<String> {
     let profile = Profile::of(json, server)?;
     profile.key().map(String::from).or(profile.api.token.map(|login| login.access_token))
 }
 
-pub fn v2_token(json: &str, server: &Url) -> Option<String> {
+pub fn v2_token(json: &str, server: &Url, _: &Environment) -> Option<String> {
     Profile::of(json, server)?.key().map(String::from)
 }
 
@@ -70,9 +72,9 @@ impl Profile {
     }
 
     /// The profile that `credential` comes from, if it comes from one.
-    pub fn for_credential(credential: &Credential) -> Option<Self> {
+    pub fn for_credential(credential: &Credential, environment: &Environment) -> Option<Self> {
         let Credential::ForServer { path, server, .. } = credential else { return None };
-        Self::of(&Credential::read_file(path).ok()?, server)
+        Self::of(&Credential::read_file(path, environment).ok()?, server)
     }
 
     pub fn key(&self) -> Option<&str> {

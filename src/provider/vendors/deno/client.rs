@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::config::{ConfigError, Token, variable};
+use crate::config::{ConfigError, Token};
 use crate::model::{Error, Result, clean, web_url};
 use crate::net::{Http, Request, Response, join_path};
 use crate::provider::Setup;
@@ -35,12 +35,13 @@ impl Client {
         let console = setup.url("url", "DENO_DEPLOY_ENDPOINT", CONSOLE)?;
         let single = setup.url("sandbox_url", "DENO_SANDBOX_ENDPOINT", console.as_str())?;
         // A token for some other console must not reach Deno's own regions.
-        let regions = match variable("DENO_SANDBOX_BASE_DOMAIN") {
+        let regions = match setup.environment.variable("DENO_SANDBOX_BASE_DOMAIN") {
             Some(domain) if single == console => Regions::Subdomains(domain),
             None if single.as_str() == CONSOLE => Regions::Subdomains(REGIONAL_DOMAIN.into()),
             _ => Regions::SingleUrl(single),
         };
-        let organization = setup.settings.text("org")?.or_else(|| variable("DENO_DEPLOY_ORG"));
+        let organization =
+            setup.settings.text("org")?.or_else(|| setup.environment.variable("DENO_DEPLOY_ORG"));
         Ok(Self { http: setup.http.clone(), token: setup.token()?, organization, console, regions })
     }
 
@@ -52,7 +53,7 @@ impl Client {
             Some(organization) => request.header("x-deno-org", organization),
             None if is_personal => Err(Error::Auth(format!(
                 "the token from {} is not an organization's, so it needs `org` or DENO_DEPLOY_ORG",
-                self.token.source
+                self.token.describe_source()
             ))),
             None => Ok(request),
         }

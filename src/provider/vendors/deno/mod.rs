@@ -22,7 +22,7 @@ use self::client::{Client, not_routed};
 use self::records::Records;
 use self::rpc::Rpc;
 use self::wire::Row;
-use crate::config::{ConfigError, Credential};
+use crate::config::{ConfigError, Credential, Environment};
 use crate::model::{Error, Result, Sandbox, Spec, Verb, brief_duration};
 use crate::net::{Request, Response, retry};
 use crate::provider::support::every_page;
@@ -41,7 +41,7 @@ const LISTING_LAG: SignedDuration = SignedDuration::from_mins(1);
 const DEADLINE_TOLERANCE: SignedDuration = SignedDuration::from_secs(5);
 
 /// Deno's CLI keeps its own login in the system's keyring, and in no file.
-fn logins() -> Vec<Credential> {
+fn logins(_: &Environment) -> Vec<Credential> {
     vec![Credential::Variable("DENO_DEPLOY_TOKEN".into())]
 }
 

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
 use super::login::{self, Address};
-use crate::config::{ConfigError, Credential, Token};
+use crate::config::{ConfigError, Credential, Environment, Token};
 use crate::model::{Error, Result};
 use crate::net::{Chunks, Http, Request, Response};
 use crate::provider::Setup;
@@ -21,17 +21,22 @@ pub struct Client {
     socket: Option<PathBuf>,
     /// A command's input ends by closing half of its connection, which a proxy takes for closing all of it.
     pub ends_input: bool,
+    pub environment: Arc<Environment>,
 }
 
 impl Client {
     pub fn open(setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
-        let address = match setup.settings.text("url")? {
-            Some(url) => Ok(Address::parse(&url).map_err(|problem| setup.settings.error("url", problem))?),
-            None => login::discover(),
-        };
+        let environment = setup.environment;
+        let address =
+            match setup.settings.text("url")? {
+                Some(url) => Ok(Address::parse(&url, environment)
+                    .map_err(|problem| setup.settings.error("url", problem))?),
+                None => login::discover(environment),
+            };
         // An engine takes no key, but a proxy in front of one may.
         let credential = setup.credential.take().filter(|it| !matches!(it, Credential::Keyless { .. }));
-        let api = |http, base| Api { http, base, token: credential.map(Token::new), key_header: None };
+        let token = credential.map(|credential| Token::new(credential, environment));
+        let api = |http, base| Api { http, base, token, key_header: None };
         let ends_input = !matches!(address, Ok(Address::Web(_)));
         let (api, socket) = match address {
             Ok(Address::Socket(socket)) => {
@@ -41,7 +46,7 @@ impl Client {
             Ok(Address::Tcp(base) | Address::Web(base)) => (Ok(api(setup.http.clone(), base)), None),
             Err(problem) => (Err(Error::Failed(problem)), None),
         };
-        Ok(Self { api, socket, ends_input })
+        Ok(Self { api, socket, ends_input, environment: environment.clone() })
     }
 
     pub fn api(&self) -> Result<&Api> {

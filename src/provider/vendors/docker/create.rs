@@ -56,7 +56,7 @@ pub async fn create(client: &Client, spec: &Spec, progress: Progress<'_>) -> Res
     let request = client.request(Method::POST, &["containers", "create"]).await?.timeout(VERB_TIMEOUT);
     let request = request.optional_query("name", spec.name.as_ref());
     let mut body = body(spec, &reference, &image);
-    mount::add(spec, &mut body).await?;
+    mount::add(spec, &mut body, &client.environment).await?;
     progress("starting the container");
     let Created { id } = client.send(&request.json(body)).await?.json()?;
     let start = client.request(Method::POST, &["containers", &id, "start"]).await?.timeout(VERB_TIMEOUT);

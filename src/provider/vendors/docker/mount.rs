@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::Client;
+use crate::config::Environment;
 use crate::model::{Error, Result, Sandbox, Spec};
 use crate::mount::{self, Bind, Identity, LinkedWorktree, Settings};
 
@@ -19,10 +20,11 @@ pub fn protects_git(labels: &BTreeMap<String, String>) -> bool {
 }
 
 /// Adds the folder, and git's settings, to the body of a create.
-pub async fn add(spec: &Spec, body: &mut Value) -> Result<()> {
+pub async fn add(spec: &Spec, body: &mut Value, environment: &Environment) -> Result<()> {
     let Some(folder) = &spec.mount else { return Ok(()) };
     let folder = folder.canonicalize()?;
-    let binds = mount::binds(&folder, LinkedWorktree::find(&folder).as_ref(), spec.protect_git).await?;
+    let worktree = LinkedWorktree::find(&folder);
+    let binds = mount::binds(&folder, worktree.as_ref(), spec.protect_git, environment).await?;
     body["Labels"][LABEL] = if spec.protect_git { PROTECTED } else { "writable" }.into();
     for Bind { source, target, writable } in binds {
         let (Some(source), Some(target)) = (source.to_str(), target.to_str()) else {
@@ -31,7 +33,7 @@ pub async fn add(spec: &Spec, body: &mut Value) -> Result<()> {
         let bind = json!({ "Type": "bind", "Source": source, "Target": target, "ReadOnly": !writable });
         push(&mut body["HostConfig"]["Mounts"], bind);
     }
-    let mut settings = Settings::new(Identity::of(&folder).await.as_ref());
+    let mut settings = Settings::new(Identity::of(&folder, environment).await.as_ref());
     // The container's user is seldom the folder's owner, and git refuses another user's repository.
     settings.add("safe.directory", "*");
     let (name, value) = settings.variable();

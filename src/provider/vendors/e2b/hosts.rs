@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::wire::Detail;
-use crate::config::{ConfigError, variable};
+use crate::config::ConfigError;
 use crate::model::{Error, Result, web_url};
 use crate::provider::Setup;
 
@@ -28,7 +28,7 @@ pub struct Route {
 impl Hosts {
     /// Also returns the control API's URL.
     pub fn read(setup: &mut Setup<'_>) -> Result<(Url, Self), ConfigError> {
-        let domain = setup.settings.text("domain")?.or_else(|| variable("E2B_DOMAIN"));
+        let domain = setup.settings.text("domain")?.or_else(|| setup.environment.variable("E2B_DOMAIN"));
         let named = domain.as_deref().unwrap_or(DEFAULT_DOMAIN);
         if subdomain_url("api", named).is_none() {
             let problem = format!("expected a domain, such as {DEFAULT_DOMAIN}");
@@ -38,7 +38,7 @@ impl Hosts {
             });
         }
         let api = setup.url("url", "E2B_API_URL", &format!("https://api.{named}"))?;
-        let gateway = match variable("E2B_SANDBOX_URL") {
+        let gateway = match setup.environment.variable("E2B_SANDBOX_URL") {
             Some(url) => Some(setup.url("sandbox_url", "E2B_SANDBOX_URL", &url)?),
             None => setup.settings.url("sandbox_url")?,
         };

@@ -27,7 +27,7 @@ use serde_json::json;
 use self::client::Client;
 use self::envd::Envd;
 use self::hosts::Hosts;
-use crate::config::{ConfigError, Credential, json_text};
+use crate::config::{ConfigError, Credential, Environment, json_text};
 use crate::model::{Error, Metrics, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration, clean};
 use crate::net::{Chunks, retry};
 use crate::provider::support::Api;
@@ -48,9 +48,9 @@ const DEADLINE_TOLERANCE: SignedDuration = SignedDuration::from_secs(30);
 const LOOKUPS_AT_ONCE: usize = 16;
 const MAX_KNOWN_POLICIES: usize = 20_000;
 
-fn logins() -> Vec<Credential> {
+fn logins(environment: &Environment) -> Vec<Credential> {
     let find = |json: &str| json_text(json, "/projectApiKey").or_else(|| json_text(json, "/teamApiKey"));
-    let file = Credential::in_home(".e2b/config.json", find);
+    let file = Credential::in_home(".e2b/config.json", find, environment);
     [Credential::Variable("E2B_API_KEY".into())].into_iter().chain(file).collect()
 }
 

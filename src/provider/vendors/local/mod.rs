@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 
 use self::metrics::Meter;
-use crate::config::{ConfigError, Folders, variable};
+use crate::config::{ConfigError, Environment, Folders};
 use crate::local::protocol::{
     Control, Live, PROTECT_GIT, Status, TUNNEL_TARGET, TerminalQuery, TunnelRequest, UserProxy,
 };
@@ -30,7 +30,7 @@ use crate::provider::{
     Command, Connection, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
 };
 
-pub const KIND: Kind = Kind { name: "local", logins: Vec::new, open, fields: FIELDS };
+pub const KIND: Kind = Kind { name: "local", logins: |_| Vec::new(), open, fields: FIELDS };
 
 const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Left empty, one is made up"),
@@ -56,10 +56,11 @@ const FIELDS: &[CreateField] = &[
 /// How soon a daemon that another sandbar starts is noticed.
 const DAEMON_POLL: Duration = Duration::from_secs(1);
 
-fn open(Setup { folders, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+fn open(Setup { folders, environment, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     Ok(Arc::new(Local {
         folders: folders.clone(),
-        client: Client::new(folders),
+        environment: environment.clone(),
+        client: Client::new(folders, environment),
         store: Store::new(folders),
         listed: Mutex::new(None),
         meter: Meter::default(),
@@ -68,6 +69,7 @@ fn open(Setup { folders, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigErr
 
 struct Local {
     folders: Folders,
+    environment: Arc<Environment>,
     client: Client,
     store: Store,
     /// The daemon's generation at the last listing.
@@ -116,13 +118,13 @@ impl Provider for Local {
     async fn check(&self) -> Result<()> {
         health::check_storage(&self.folders)?;
         self.list(None).await?;
-        crate::local::daemon::try_bubblewrap().await
+        crate::local::daemon::try_bubblewrap(&self.environment).await
     }
 
     async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
         let identity = self.prepare_mount(spec.mount.as_deref(), spec.protect_git).await?;
-        let request =
-            Control::Create { spec: spec.clone().into(), proxy: UserProxy::from_environment(), identity };
+        let proxy = UserProxy::from_environment(&self.environment);
+        let request = Control::Create { spec: spec.clone().into(), proxy, identity };
         let id: String = self.client.ask(&request).await?;
         self.get(&id).await
     }
@@ -133,7 +135,7 @@ impl Provider for Local {
             let record = self.store.get(&sandbox.id)?;
             identity = self.prepare_mount(record.mount.as_deref(), record.protect_git).await?;
         }
-        let proxy = UserProxy::from_environment();
+        let proxy = UserProxy::from_environment(&self.environment);
         self.client.ask(&Control::Apply { id: sandbox.id.clone(), verb, proxy, identity }).await
     }
 
@@ -146,7 +148,7 @@ impl Provider for Local {
             sandbox: sandbox.id.clone(),
             session: request.id.clone(),
             size: request.size,
-            shell: variable("SHELL"),
+            shell: self.environment.variable("SHELL"),
         };
         let socket = self.client.open(&query.target()).await?.ok_or_else(daemon_gone)?;
         binary_pty::attach(socket, request.size, Liveness::Certain).await
@@ -202,7 +204,7 @@ impl Local {
                 ));
             }
         }
-        Ok(Identity::of(folder).await)
+        Ok(Identity::of(folder, &self.environment).await)
     }
 
     fn describe_unreadable(&self, id: &str, status: Option<&Status>) -> Sandbox {

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::client::{Client, Routing};
-use crate::config::{ConfigError, Credential, Token, variable};
+use crate::config::{ConfigError, Credential, Environment, Token};
 use crate::model::web_url;
 use crate::net::join_path;
 use crate::provider::Setup;
@@ -15,12 +15,12 @@ const VENDOR_FILE: &str = ".opensandbox/config.toml";
 const DEFAULT_DOMAIN: &str = "localhost:8080";
 
 /// A server may run without a key, so an address alone is a login too.
-pub fn logins() -> Vec<Credential> {
+pub fn logins(environment: &Environment) -> Vec<Credential> {
     let key = Credential::Variable(KEY_VARIABLE.into());
-    let is_present = variable(DOMAIN_VARIABLE).is_some();
+    let is_present = environment.variable(DOMAIN_VARIABLE).is_some();
     let domain = Credential::Keyless { place: DOMAIN_VARIABLE.into(), is_present };
-    let file = vendor_file();
-    match Credential::in_home(VENDOR_FILE, key_in) {
+    let file = vendor_file(environment);
+    match Credential::in_home(VENDOR_FILE, key_in, environment) {
         Some(with_key) if key_in(&file).is_some() => vec![key, with_key, domain],
         _ => {
             let is_present = text_in(&file, "connection", "domain").is_some();
@@ -30,8 +30,10 @@ pub fn logins() -> Vec<Credential> {
 }
 
 pub fn read_account(setup: &mut Setup<'_>) -> Result<Client, ConfigError> {
-    let file = vendor_file();
-    let vendor = |name: &str, key: &str| variable(name).or_else(|| text_in(&file, "connection", key));
+    let environment = setup.environment;
+    let file = vendor_file(environment);
+    let vendor =
+        |name: &str, key: &str| environment.variable(name).or_else(|| text_in(&file, "connection", key));
     let protocol = vendor("OPEN_SANDBOX_PROTOCOL", "protocol").unwrap_or("http".into());
     let to_url = |domain: &str| {
         if domain.contains("://") { web_url(domain) } else { web_url(&format!("{protocol}://{domain}")) }
@@ -49,7 +51,7 @@ pub fn read_account(setup: &mut Setup<'_>) -> Result<Client, ConfigError> {
     let credential = setup.credential.take().filter(|credential| match credential {
         Credential::Keyless { .. } => false,
         Credential::Written(_) | Credential::Command(_) => true,
-        found => names_its_key || (found.is_present() && !is_another_server),
+        found => names_its_key || (found.is_present(environment) && !is_another_server),
     });
     let vendor_proxy =
         vendor("OPEN_SANDBOX_USE_SERVER_PROXY", "use_server_proxy").filter(|_| !is_another_server);
@@ -60,7 +62,7 @@ pub fn read_account(setup: &mut Setup<'_>) -> Result<Client, ConfigError> {
         Some(false) => Routing::Direct,
         Some(true) => Routing::Proxy,
     };
-    let token = credential.map(Token::new);
+    let token = credential.map(|credential| Token::new(credential, environment));
     let key_header = Some("open-sandbox-api-key");
     let api = Api { http: setup.http.clone(), base: versioned(&url), token, key_header };
     Ok(Client { api, routing, default_image: text_in(&file, "defaults", "image") })
@@ -70,8 +72,8 @@ fn versioned(url: &Url) -> Url {
     if url.path().trim_end_matches('/').ends_with("/v1") { url.clone() } else { join_path(url, &["v1"]) }
 }
 
-fn vendor_file() -> String {
-    let Some(home) = std::env::home_dir() else { return String::new() };
+fn vendor_file(environment: &Environment) -> String {
+    let Some(home) = environment.home() else { return String::new() };
     std::fs::read_to_string(home.join(VENDOR_FILE)).unwrap_or_default()
 }
 

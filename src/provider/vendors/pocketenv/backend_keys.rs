@@ -1,11 +1,12 @@
 //! The user's own keys to the backends that do not run on Pocketenv's account.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::sealing::{HINT, Sealer};
-use crate::config::{ConfigError, Credential, Table, variable};
+use crate::config::{ConfigError, Credential, Environment, Table};
 use crate::model::{Error, Result};
 
 struct Requirements {
@@ -49,12 +50,13 @@ pub struct BackendKeys {
     keys: BTreeMap<&'static str, Credential>,
     /// By their field.
     ids: BTreeMap<&'static str, String>,
+    environment: Arc<Environment>,
 }
 
 impl BackendKeys {
-    pub fn read(settings: &mut Table) -> Result<Self, ConfigError> {
+    pub fn read(settings: &mut Table, environment: &Arc<Environment>) -> Result<Self, ConfigError> {
         let mut backends = settings.table("backends")?;
-        let mut found = Self::default();
+        let mut found = Self { environment: environment.clone(), ..Self::default() };
         for needs in REQUIREMENTS {
             let mut table = backends.table(needs.backend)?;
             found.keys.extend(Credential::read(&mut table)?.map(|key| (needs.backend, key)));
@@ -78,7 +80,7 @@ impl BackendKeys {
                 "{backend} needs {variable}, or `{key}` in the account's `backends.{backend}`"
             ))
         };
-        let set_variable = needs.variables.iter().find(|name| variable(name).is_some());
+        let set_variable = needs.variables.iter().find(|name| self.environment.variable(name).is_some());
         let key = match (self.keys.get(backend), set_variable) {
             (Some(key), _) => key.clone(),
             (None, Some(name)) if agrees => Credential::Variable((*name).into()),
@@ -89,9 +91,9 @@ impl BackendKeys {
             }
             (None, None) => return Err(missing(needs.variables[0], "token_env")),
         };
-        let mut secrets = vec![(needs.field, key.token().await?)];
+        let mut secrets = vec![(needs.field, key.token(&self.environment).await?)];
         for id in needs.ids {
-            let value = self.ids.get(id.field).cloned().or_else(|| variable(id.variable));
+            let value = self.ids.get(id.field).cloned().or_else(|| self.environment.variable(id.variable));
             match value.ok_or_else(|| missing(id.variable, id.config_key))? {
                 value if id.is_sealed => secrets.push((id.field, value.into())),
                 value => _ = fields.insert(id.field.into(), value.into()),

@@ -34,7 +34,7 @@ use self::client::{Client, PAGE_SIZE};
 use self::keep_alive::KeepAlive;
 use self::sealing::Sealer;
 use self::wire::Lookup;
-use crate::config::{ConfigError, Credential, Table, json_text};
+use crate::config::{ConfigError, Credential, Environment, Table, json_text};
 use crate::model::{Error, Result, Sandbox, Spec, Unavailable, Verb, parse_duration};
 use crate::provider::support::Api;
 use crate::provider::{
@@ -44,8 +44,8 @@ use crate::provider::{
 
 pub const KIND: Kind = Kind { name: "pocketenv", logins, open, fields: create::FIELDS };
 
-fn logins() -> Vec<Credential> {
-    let file = Credential::in_home(".pocketenv/token.json", |json| json_text(json, "/token"));
+fn logins(environment: &Environment) -> Vec<Credential> {
+    let file = Credential::in_home(".pocketenv/token.json", |json| json_text(json, "/token"), environment);
     [Credential::Variable("POCKETENV_TOKEN".into())].into_iter().chain(file).collect()
 }
 
@@ -66,8 +66,8 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
         client: Arc::new(Client::new(api)),
         limits,
         worker_pattern: setup.url("worker_url", "POCKETENV_CF_URL", "https://sbx.pocketenv.io")?,
-        sealer: Sealer::read(setup.settings)?,
-        backend_keys: BackendKeys::read(setup.settings)?,
+        sealer: Sealer::read(setup.settings, setup.environment)?,
+        backend_keys: BackendKeys::read(setup.settings, setup.environment)?,
         keep_alive,
         login_port: login_port.and_then(|port| port.try_into().ok()).unwrap_or(login::WEB_APP_PORT),
     }))

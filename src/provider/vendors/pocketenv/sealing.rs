@@ -5,7 +5,7 @@ use crypto_box::PublicKey;
 use crypto_box::aead::OsRng;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::config::{ConfigError, Table, variable};
+use crate::config::{ConfigError, Environment, Table};
 use crate::model::{Error, Result};
 
 const PUBLIC_KEY: &str = "2bf96e12d109e6948046a7803ef1696e12c11f04f20a6ce64dbd4bcd93db9341";
@@ -16,12 +16,14 @@ pub const HINT: &str = "********";
 pub struct Sealer(PublicKey);
 
 impl Sealer {
-    pub fn read(settings: &mut Table) -> Result<Self, ConfigError> {
+    pub fn read(settings: &mut Table, environment: &Environment) -> Result<Self, ConfigError> {
         const EXPECTED: &str = "expected 64 hexadecimal digits";
         match settings.text("public_key")? {
             Some(hex) => Self::from_hex(&hex).ok_or_else(|| settings.error("public_key", EXPECTED)),
-            None => Self::from_hex(variable(PUBLIC_KEY_VARIABLE).as_deref().unwrap_or(PUBLIC_KEY))
-                .ok_or_else(|| ConfigError(format!("{PUBLIC_KEY_VARIABLE}: {EXPECTED}"))),
+            None => {
+                Self::from_hex(environment.variable(PUBLIC_KEY_VARIABLE).as_deref().unwrap_or(PUBLIC_KEY))
+                    .ok_or_else(|| ConfigError(format!("{PUBLIC_KEY_VARIABLE}: {EXPECTED}")))
+            }
         }
     }
 

@@ -24,7 +24,7 @@ use self::gateway::{Access, Gateway};
 use self::store::Deadlines;
 use self::variables::Variables;
 use self::wire::Devbox;
-use crate::config::{ConfigError, Credential, variable};
+use crate::config::{ConfigError, Credential, Environment};
 use crate::model::{Error, Result, Sandbox, Spec, State, Verb, abridge};
 use crate::net::{Duplex, SILENCE_LIMIT, retry};
 use crate::provider::support::{Api, names_other_server, wait_until};
@@ -46,23 +46,23 @@ const STATE_LAG: Duration = Duration::from_secs(30);
 /// SSH cannot pick a command up again, so its link gets long enough for TCP to recover from an outage.
 const COMMAND_SILENCE_LIMIT: Duration = Duration::from_secs(90);
 
-fn logins() -> Vec<Credential> {
+fn logins(environment: &Environment) -> Vec<Credential> {
     // There is no default server, so a token alone is no login.
-    if variable(URL_VARIABLE).is_some() {
+    if environment.variable(URL_VARIABLE).is_some() {
         return vec![Credential::Variable(TOKEN_VARIABLE.into())];
     }
     vec![Credential::Keyless { place: format!("{TOKEN_VARIABLE} with {URL_VARIABLE}"), is_present: false }]
 }
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    if variable(URL_VARIABLE).is_none() {
+    if setup.environment.variable(URL_VARIABLE).is_none() {
         setup.settings.required_text("url")?;
     }
     if matches!(setup.credential, Some(Credential::Keyless { .. })) {
         setup.credential = Some(Credential::Variable(TOKEN_VARIABLE.into()));
     }
     let base = setup.url("url", URL_VARIABLE, "")?;
-    if !setup.has_own_token() && names_other_server(URL_VARIABLE, &base) {
+    if !setup.has_own_token() && names_other_server(URL_VARIABLE, &base, setup.environment) {
         let place = format!("{TOKEN_VARIABLE}, which is for the server in {URL_VARIABLE}");
         setup.credential = Some(Credential::Keyless { place, is_present: false });
     }

@@ -23,8 +23,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(api: Api, configured: Scope) -> Self {
-        Self { api, configured, ambient: Scope::from_environment(), default_team: OnceCell::new() }
+    pub fn new(api: Api, configured: Scope, ambient: Scope) -> Self {
+        Self { api, configured, ambient, default_team: OnceCell::new() }
     }
 
     async fn scope(&self) -> Result<Scope> {

@@ -2,29 +2,29 @@
 
 use std::path::PathBuf;
 
-use directories::BaseDirs;
 use secrecy::SecretString;
 use serde_json::Value;
 
-use crate::config::{ConfigError, Credential, Table, json_text, variable};
-use crate::provider::support::claims;
+use crate::config::{ConfigError, Credential, Environment, Table, json_text};
+use crate::provider::support::{claims, user_data_folder};
 
-pub fn logins() -> Vec<Credential> {
+pub fn logins(environment: &Environment) -> Vec<Credential> {
     let variables = ["VERCEL_AUTH_TOKEN", "VERCEL_TOKEN", "VERCEL_OIDC_TOKEN"];
     let find = |json: &str| json_text(json, "/token");
     // Logging out leaves the file behind, without a token.
     let is_logged_out =
-        |path: &PathBuf| std::fs::read_to_string(path).is_ok_and(|json| find(&json).is_none());
-    let file = cli_folder().map(|folder| folder.join("auth.json")).filter(|path| !is_logged_out(path));
+        |path: &PathBuf| environment.read_to_string(path).is_ok_and(|json| find(&json).is_none());
+    let file =
+        cli_folder(environment).map(|folder| folder.join("auth.json")).filter(|path| !is_logged_out(path));
     let variables = variables.into_iter().map(|name| Credential::Variable(name.into()));
     variables.chain(file.map(|path| Credential::File { path, find })).collect()
 }
 
-fn cli_folder() -> Option<PathBuf> {
-    variable("VERCEL_AUTH_CONFIG_DIR").map(PathBuf::from).or_else(|| {
-        let base = BaseDirs::new()?;
-        let current = base.data_dir().join("com.vercel.cli");
-        let candidates = [current.clone(), base.home_dir().join(".now"), base.data_dir().join("now")];
+fn cli_folder(environment: &Environment) -> Option<PathBuf> {
+    environment.variable("VERCEL_AUTH_CONFIG_DIR").map(PathBuf::from).or_else(|| {
+        let data = user_data_folder(environment)?;
+        let current = data.join("com.vercel.cli");
+        let candidates = [current.clone(), environment.home()?.join(".now"), data.join("now")];
         candidates.into_iter().find(|folder| folder.is_dir()).or(Some(current))
     })
 }
@@ -47,12 +47,11 @@ impl Scope {
     }
 
     /// The variables, and then the project that the current folder is linked to.
-    pub fn from_environment() -> Self {
-        let team = variable("VERCEL_TEAM_ID").or_else(|| variable("VERCEL_ORG_ID"));
-        let link = std::fs::read(".vercel/project.json").unwrap_or_default();
-        let linked =
-            Self::from_json(&serde_json::from_slice(&link).unwrap_or_default(), "orgId", "projectId");
-        Self { team, project: variable("VERCEL_PROJECT_ID") }.or(linked)
+    pub fn from_environment(environment: &Environment) -> Self {
+        let team = environment.variable("VERCEL_TEAM_ID").or_else(|| environment.variable("VERCEL_ORG_ID"));
+        let link = environment.read_to_string(".vercel/project.json".as_ref()).unwrap_or_default();
+        let linked = Self::from_json(&serde_json::from_str(&link).unwrap_or_default(), "orgId", "projectId");
+        Self { team, project: environment.variable("VERCEL_PROJECT_ID") }.or(linked)
     }
 
     /// A project belongs to its team, so a scope in another team adds nothing.

@@ -41,7 +41,8 @@ fn open(setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let base = setup.settings.url("url")?.or_else(|| web_url("https://api.vercel.com"));
     let base = base.ok_or_else(|| setup.settings.error("url", "this key is required"))?;
     let api = Api { http: setup.http.clone(), base, token: Some(setup.token()?), key_header: None };
-    let client = Arc::new(Client::new(api, Scope::configured(setup.settings)?));
+    let ambient = Scope::from_environment(setup.environment);
+    let client = Arc::new(Client::new(api, Scope::configured(setup.settings)?, ambient));
     let deletes_snapshots = setup.settings.boolean("delete_snapshots")?.unwrap_or(false);
     Ok(Arc::new(Vercel { client, deletes_snapshots }))
 }

@@ -4,7 +4,6 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::wire::GIB;
-use crate::config::variable;
 use crate::model::{CreateField, Error, Field, Network, Result, Spec, parse_duration};
 use crate::provider::support::without_nulls;
 
@@ -41,7 +40,7 @@ pub const FIELDS: &[CreateField] = &[
 ];
 
 /// `is_snapshot` says whether the spec's image names one of Daytona's snapshots.
-pub fn body(spec: &Spec, is_snapshot: bool) -> Result<Value> {
+pub fn body(spec: &Spec, is_snapshot: bool, default_region: Option<&str>) -> Result<Value> {
     let (snapshot, reference) = match (&spec.image, &spec.snapshot) {
         (Some(_), Some(_)) => return Err(Error::Invalid("give --image or --snapshot, not both".into())),
         (Some(image), None) if !is_snapshot => (None, Some(image)),
@@ -72,7 +71,7 @@ pub fn body(spec: &Spec, is_snapshot: bool) -> Result<Value> {
         "volumes": volumes.collect::<Vec<_>>(),
         "networkBlockAll": (spec.network == Some(Network::None)).then_some(true),
         "domainAllowList": (!spec.allowed_hosts.is_empty()).then(|| spec.allowed_hosts.join(",")),
-        "target": spec.option("region").map(String::from).or_else(|| variable("DAYTONA_TARGET")),
+        "target": spec.option("region").or(default_region),
         "user": spec.option("user"),
         "public": spec.option("public").map(|choice| choice == "yes"),
     })))

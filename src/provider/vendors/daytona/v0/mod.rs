@@ -21,7 +21,7 @@ use self::create::FIELDS;
 use super::login::Platform;
 use super::profiles::Profile;
 use super::{CREATE_TIMEOUT, PAGE_SIZE, await_listed, page, toolbox};
-use crate::config::{ConfigError, variable};
+use crate::config::ConfigError;
 use crate::model::{Consequence, Error, Metrics, Network, Result, Sandbox, Spec, State, Verb, clean};
 use crate::net::{Chunks, retry};
 use crate::provider::support::{Api, follow_log};
@@ -31,20 +31,23 @@ use crate::provider::{
     Setup, Snapshots,
 };
 
-pub const KIND: Kind = Kind { name: "daytona", logins: || Platform::V0.logins(), open, fields: FIELDS };
+pub const KIND: Kind =
+    Kind { name: "daytona", logins: |environment| Platform::V0.logins(environment), open, fields: FIELDS };
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let (base, token) = Platform::V0.resolve(&mut setup)?;
-    let profile = Profile::for_credential(&token.source);
+    let profile = Profile::for_credential(&token.source, setup.environment);
     let organization = (setup.settings.text("organization")?)
         .or(profile.and_then(|profile| profile.active_organization_id))
-        .or_else(|| variable("DAYTONA_ORGANIZATION_ID"));
+        .or_else(|| setup.environment.variable("DAYTONA_ORGANIZATION_ID"));
     let api = Api { http: setup.http.clone(), base, token: Some(token), key_header: None };
-    Ok(Arc::new(V0 { client: Arc::new(Client { api, organization }) }))
+    let default_region = setup.environment.variable("DAYTONA_TARGET");
+    Ok(Arc::new(V0 { client: Arc::new(Client { api, organization }), default_region }))
 }
 
 struct V0 {
     client: Arc<Client>,
+    default_region: Option<String>,
 }
 
 impl V0 {
@@ -100,7 +103,7 @@ impl Provider for V0 {
             Some(image) => self.find_snapshot(image).await?.is_some(),
             None => false,
         };
-        let body = create::body(spec, is_snapshot)?;
+        let body = create::body(spec, is_snapshot, self.default_region.as_deref())?;
         let request = self.client.request(Method::POST, &["sandbox"]).await?;
         let request = request.json(body).timeout(CREATE_TIMEOUT);
         let wire::Sandbox { id, .. } = self.client.send(&request).await?.json()?;

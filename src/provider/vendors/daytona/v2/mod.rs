@@ -19,7 +19,7 @@ use self::client::{Client, Toolbox, every_page};
 use self::wire::Listing;
 use super::login::Platform;
 use super::{CREATE_TIMEOUT, await_listed, page, timestamp, toolbox};
-use crate::config::{ConfigError, variable};
+use crate::config::ConfigError;
 use crate::model::{Error, Metrics, Result, Sandbox, Spec, State, Verb, brief_duration, clean};
 use crate::net::{Chunks, retry};
 use crate::provider::support::{Api, follow_log};
@@ -28,15 +28,20 @@ use crate::provider::{
     Setup, Snapshots,
 };
 
-pub const KIND: Kind =
-    Kind { name: "daytona-v2", logins: || Platform::V2.logins(), open, fields: create::FIELDS };
+pub const KIND: Kind = Kind {
+    name: "daytona-v2",
+    logins: |environment| Platform::V2.logins(environment),
+    open,
+    fields: create::FIELDS,
+};
 
 /// How far a deadline may fall short, by the clocks' difference alone.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(2);
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let (base, token) = Platform::V2.resolve(&mut setup)?;
-    let project = setup.settings.text("project")?.or_else(|| variable("DAYTONA_PROJECT_ID"));
+    let project =
+        setup.settings.text("project")?.or_else(|| setup.environment.variable("DAYTONA_PROJECT_ID"));
     let api = Api { http: setup.http.clone(), base, token: Some(token), key_header: None };
     Ok(Arc::new(V2 { client: Arc::new(Client::new(api, project)) }))
 }
