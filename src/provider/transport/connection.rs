@@ -31,6 +31,8 @@ pub struct Connection {
     pub renamed: Option<String>,
     /// How far into the shell's output `output` begins, where the transport counts.
     pub offset: u64,
+    /// False for a shell that no later connection could reach.
+    pub can_reattach: bool,
     pub input: mpsc::Sender<Input>,
     pub output: Outputs,
 }
@@ -86,7 +88,7 @@ impl Connection {
         let (input, from_user) = mpsc::channel(4);
         let (to_user, output) = mpsc::channel(2);
         let output = Outputs { first: Bytes::new(), rest: output };
-        (Self { attached, renamed: None, offset: 0, input, output }, from_user, to_user)
+        (Self { attached, renamed: None, offset: 0, can_reattach: true, input, output }, from_user, to_user)
     }
 
     /// Passes everything on, both ways, between this and the transport's ends of another connection.

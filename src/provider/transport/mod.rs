@@ -9,6 +9,7 @@ pub mod persistent_shell;
 mod size_probe;
 pub mod socket_pty;
 pub mod spool;
+mod tmux;
 
 pub use command::{Command, ExecOutput, Execution};
 pub use connection::{Attached, Connection, End, Input, Output, SessionRequest};

@@ -17,7 +17,8 @@ pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
     }
     let terminal = rig.open(&sandbox);
     let (shell, replays) = (terminal.ask("echo $$"), rig.can(&sandbox, "replay"));
-    if !rig.can(&sandbox, "reattach") && terminal.ask("echo ${TMUX:+yes}") != "yes" {
+    let in_tmux = terminal.ask("echo $SANDBAR_TMUX") == "yes";
+    if !rig.can(&sandbox, "reattach") && !in_tmux {
         for relay in &relays {
             relay.cut();
         }
@@ -57,13 +58,15 @@ pub fn output_survives_a_bad_network<B: Backend>(rig: Rig<B>) {
         terminal.prefixed("?").sees("Keys").escape().sees_no("Keys");
     }
     await_counting(&terminal, 2);
-    assert!(replays || terminal.text().contains("missing") || history(&terminal).contains("missing"));
+    let is_marked =
+        !replays && (terminal.text().contains("missing") || history(&terminal).contains("missing"));
+    assert!(replays || in_tmux || is_marked);
     terminal.keys("stop\r").sees("got-stop-");
 
     let history = history(&terminal);
     let numbers: Vec<_> = history.lines().filter_map(number).collect();
     assert!(numbers.is_sorted_by(|a, b| a < b), "a line is doubled: {history}");
-    assert!(!replays || numbers.iter().copied().eq(1..=numbers.len() as u32), "a line is lost: {history}");
+    assert!(is_marked || numbers.iter().copied().eq(1..=numbers.len() as u32), "a line is lost: {history}");
     terminal.keys("exit\r");
     assert_eq!(terminal.sees("exit").sees_prompt().ask("echo $$"), shell);
 }

@@ -26,7 +26,7 @@ use crate::config::{ConfigError, Credential, Environment};
 use crate::model::{Error, Result, Sandbox, Spec, Verb, brief_duration};
 use crate::net::{Request, Response, retry};
 use crate::provider::support::every_page;
-use crate::provider::transport::persistent_shell;
+use crate::provider::transport::persistent_shell::PersistentShells;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
     unsupported,
@@ -47,12 +47,13 @@ fn logins(_: &Environment) -> Vec<Credential> {
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let records = Records { folder: setup.folders.state().join(KIND.name) };
-    Ok(Arc::new(Deno { client: Client::open(&mut setup)?, records }))
+    Ok(Arc::new(Deno { client: Client::open(&mut setup)?, records, shells: PersistentShells::in_tmux(true) }))
 }
 
 struct Deno {
     client: Client,
     records: Records,
+    shells: PersistentShells,
 }
 
 impl Deno {
@@ -160,12 +161,13 @@ impl Provider for Deno {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let (launch, attached) = persistent_shell::prepare(self, sandbox, request).await?;
-        terminal::open(self.open_rpc(&sandbox.id).await?, launch, attached, request.size).await
+        let launch = self.shells.launch(request);
+        let terminal = terminal::open(self.open_rpc(&sandbox.id).await?, launch, request.size).await?;
+        self.shells.attach(terminal, request).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        persistent_shell::end(self, sandbox_id, session).await
+        self.shells.end(self, sandbox_id, session).await
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {

@@ -31,7 +31,7 @@ const RESIZE: &str =
 
 const MAX_DEVICE_LINE_BYTES: usize = 4096;
 
-pub async fn open(mut rpc: Rpc, launch: Command, attached: Attached, size: Size) -> Result<Connection> {
+pub async fn open(mut rpc: Rpc, launch: Command, size: Size) -> Result<Connection> {
     let mut announce = Command::script(ANNOUNCE, &[&size.rows().to_string(), &size.columns().to_string()]);
     announce.argv.extend(launch.argv);
     let argv = ["bash", "-c", OPEN_TERMINAL, "bash", &announce.whole_line()].map(String::from).into();
@@ -40,7 +40,7 @@ pub async fn open(mut rpc: Rpc, launch: Command, attached: Attached, size: Size)
     let device = read_device(&mut rpc, &mut watch).await?;
     let (_, sizes) = spawn(&mut rpc, Command::script(RESIZE, &[&device]), "null").await?;
     rpc.send(keys.data(b"\n")).await?;
-    Ok(socket_pty::relay(rpc.socket, attached, size, Script { keys, sizes, watch: Mutex::new(watch) }))
+    Ok(socket_pty::relay(rpc.socket, Attached::New, size, Script { keys, sizes, watch: Mutex::new(watch) }))
 }
 
 async fn read_device(rpc: &mut Rpc, watch: &mut Watch) -> Result<String> {

@@ -30,7 +30,7 @@ use self::exec::{OnDisconnect, Streams};
 use crate::config::ConfigError;
 use crate::model::{Consequence, Endpoint, Error, Metrics, Result, Sandbox, Spec, State, Verb};
 use crate::net::{Chunks, Duplex};
-use crate::provider::transport::persistent_shell;
+use crate::provider::transport::persistent_shell::PersistentShells;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
     Setup, Snapshots, unsupported,
@@ -43,13 +43,17 @@ const VERB_TIMEOUT: Duration = Duration::from_secs(180);
 
 fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let client = Arc::new(Client::open(&mut setup)?);
-    Ok(Arc::new(Docker { client, containers: Containers::default(), events: Events::default() }))
+    // A link within this machine does not break, so tmux would only be in the way.
+    let wants_tmux = setup.settings.boolean("tmux")?.unwrap_or(client.remote_host().is_some());
+    let shells = PersistentShells::in_tmux(wants_tmux);
+    Ok(Arc::new(Docker { client, shells, containers: Containers::default(), events: Events::default() }))
 }
 
 struct Docker {
     client: Arc<Client>,
     containers: Containers,
     events: Events,
+    shells: PersistentShells,
 }
 
 #[async_trait]
@@ -104,13 +108,14 @@ impl Provider for Docker {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let (command, attached) = persistent_shell::prepare(self, sandbox, request).await?;
-        terminal::open(&self.client, &sandbox.id, command, request.size, attached).await
+        let command = self.shells.launch(request);
+        let terminal = terminal::open(&self.client, &sandbox.id, command, request.size).await?;
+        self.shells.attach(terminal, request).await
     }
 
     /// The engine leaves a shell running when its client hangs up, and has no call that ends one.
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        persistent_shell::end(self, sandbox_id, session).await
+        self.shells.end(self, sandbox_id, session).await
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {

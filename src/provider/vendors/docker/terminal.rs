@@ -24,10 +24,9 @@ pub async fn open(
     container: &str,
     command: Command,
     mut size: Size,
-    attached: Attached,
 ) -> Result<Connection> {
     let (process, link) = Process::start(client, container, &command, Streams::Terminal(size)).await?;
-    let (connection, mut input, output) = Connection::pair(attached);
+    let (connection, mut input, output) = Connection::pair(Attached::New);
     tokio::spawn(async move {
         let (reader, mut writer) = tokio::io::split(link);
         let writing = async {

@@ -28,7 +28,8 @@ use crate::config::{ConfigError, Credential, Environment};
 use crate::model::{Error, Result, Sandbox, Spec, State, Verb, abridge};
 use crate::net::{Duplex, SILENCE_LIMIT, retry};
 use crate::provider::support::{Api, names_other_server, wait_until};
-use crate::provider::transport::{check_still_usable, persistent_shell};
+use crate::provider::transport::check_still_usable;
+use crate::provider::transport::persistent_shell::PersistentShells;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
     unsupported,
@@ -80,6 +81,7 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
         gateway: Gateway::new(setup.folders),
         // The user's own limit is enforced by the caller.
         pod_timeout: if setup.wait_limit.is_some() { Duration::MAX } else { POD_TIMEOUT },
+        shells: PersistentShells::in_tmux(true),
     }))
 }
 
@@ -90,6 +92,7 @@ struct Sealos {
     uses_ssh: bool,
     pod_timeout: Duration,
     httpgate_domain: Option<String>,
+    shells: PersistentShells,
 }
 
 #[async_trait]
@@ -162,12 +165,13 @@ impl Provider for Sealos {
         let id = &sandbox.id;
         let logging_in = async { self.gateway.log_in(&self.client, id, SILENCE_LIMIT).await?.open() };
         let ((_, channel), pod) = tokio::try_join!(logging_in, self.variables(id))?;
-        let (launch, attached) = persistent_shell::prepare(self, sandbox, request).await?;
-        terminal::open(channel, &variables::line(&launch, &pod), request.size, attached).await
+        let launch = self.shells.launch(request);
+        let terminal = terminal::open(channel, &variables::line(&launch, &pod), request.size).await?;
+        self.shells.attach(terminal, request).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        persistent_shell::end(self, sandbox_id, session).await
+        self.shells.end(self, sandbox_id, session).await
     }
 
     /// By SSH where that gets through, because the API's own route has no streams and is slow to poll.

@@ -8,9 +8,9 @@ use crate::net::PING_INTERVAL;
 use crate::net::ssh::{self, Channel};
 use crate::provider::{Attached, Connection, Input, Output};
 
-pub async fn open(channel: Channel, line: &str, size: Size, attached: Attached) -> Result<Connection> {
+pub async fn open(channel: Channel, line: &str, size: Size) -> Result<Connection> {
     ssh::start(&channel, line, Some(size)).await?;
-    let (connection, mut input, output) = Connection::pair(attached);
+    let (connection, mut input, output) = Connection::pair(Attached::New);
     let (mut reader, writer) = channel.split();
     tokio::spawn(async move {
         let writing = async {

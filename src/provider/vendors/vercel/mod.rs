@@ -25,7 +25,7 @@ use crate::config::ConfigError;
 use crate::model::{Error, Result, Sandbox, Spec, Unavailable, Verb, web_url};
 use crate::net::Request;
 use crate::provider::support::Api;
-use crate::provider::transport::persistent_shell;
+use crate::provider::transport::persistent_shell::PersistentShells;
 use crate::provider::{
     Command, Connection, Endpoints, Execution, FileTransfer, Kind, Page, Progress, Provider, SessionRequest,
     Setup, Snapshots, unsupported,
@@ -44,13 +44,14 @@ fn open(setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let ambient = Scope::from_environment(setup.environment);
     let client = Arc::new(Client::new(api, Scope::configured(setup.settings)?, ambient));
     let deletes_snapshots = setup.settings.boolean("delete_snapshots")?.unwrap_or(false);
-    Ok(Arc::new(Vercel { client, deletes_snapshots }))
+    Ok(Arc::new(Vercel { client, deletes_snapshots, shells: PersistentShells::in_tmux(true) }))
 }
 
 struct Vercel {
     client: Arc<Client>,
     /// Whether a sandbox's snapshots go with it. Otherwise they are billed until they expire.
     deletes_snapshots: bool,
+    shells: PersistentShells,
 }
 
 impl Vercel {
@@ -120,13 +121,14 @@ impl Provider for Vercel {
     }
 
     async fn connect(&self, sandbox: &Sandbox, request: &SessionRequest) -> Result<Connection> {
-        let (launch, attached) = persistent_shell::prepare(self, sandbox, request).await?;
+        let launch = self.shells.launch(request);
         let session = self.client.running_session(&sandbox.id).await?;
-        terminal::open(&self.client, &session, launch, attached, request.size).await
+        let terminal = terminal::open(&self.client, &session, launch, request.size).await?;
+        self.shells.attach(terminal, request).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {
-        persistent_shell::end(self, sandbox_id, session).await
+        self.shells.end(self, sandbox_id, session).await
     }
 
     async fn exec(&self, sandbox: &Sandbox, command: Command) -> Result<Execution> {

@@ -24,13 +24,7 @@ struct Ticket {
     token: String,
 }
 
-pub async fn open(
-    client: &Client,
-    session: &Session,
-    launch: Command,
-    attached: Attached,
-    size: Size,
-) -> Result<Connection> {
+pub async fn open(client: &Client, session: &Session, launch: Command, size: Size) -> Result<Connection> {
     let request = client.session_request(Method::POST, &session.id, &["interactive"]).await?.json(json!({}));
     let Ticket { url, token } = client.send(&Request { repeatable: true, ..request }).await?.json()?;
     let url = upgrade_url(url, &client.api.base)?;
@@ -48,7 +42,7 @@ pub async fn open(
     });
     let sent = send_json(&mut socket, &start).await;
     sent.map_err(|_| Error::Unreachable("the terminal closed at once".into()))?;
-    Ok(socket_pty::relay(socket, attached, size, Interactive))
+    Ok(socket_pty::relay(socket, Attached::New, size, Interactive))
 }
 
 /// The terminal's token travels in the clear only where the account's own does.

@@ -79,7 +79,7 @@ fn a_reconnect_never_creates_and_the_end_of_input_never_reaches_the_shell() {
     let rig = Rig::<Deno>::new();
     let terminal = rig.open(&rig.create("steady", &[]));
     let shell = terminal.ask("echo $$");
-    assert_eq!(terminal.ask("echo ${TMUX:+yes}"), "yes", "this test needs tmux");
+    assert_eq!(terminal.ask("echo $SANDBAR_TMUX"), "yes", "this test needs tmux");
     rig.backend.server.relay.go_down();
     terminal.sees("reconnecting");
     rig.backend.server.relay.heal();

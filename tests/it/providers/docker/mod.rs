@@ -7,6 +7,7 @@ pub mod interop;
 pub mod journey;
 pub mod layer;
 mod outages;
+mod tmux;
 
 use std::io::{Read, Write};
 
@@ -140,8 +141,7 @@ fn a_server_on_the_ipv6_loopback_alone_is_reached() {
 #[test]
 fn without_tmux_a_program_outlives_a_cut_link_and_ends_with_its_pane() {
     let rig = Rig::<Double>::new();
-    // tmux cannot start where it has no place for its socket.
-    let terminal = rig.open(&rig.create("plain", &["-e", "TMUX_TMPDIR=/nonesuch"]));
+    let terminal = rig.open(&rig.create("plain", &[]));
     let pid_file = format!("{}/pid", terminal.ask("pwd"));
     terminal.keys("sh -c 'echo $$ >pid; echo $((6*7))go; exec sleep 600'\r").sees("42go");
     let status_file = format!("/proc/{}/status", std::fs::read_to_string(pid_file).unwrap().trim());
@@ -193,21 +193,6 @@ fn a_cut_stream_of_events_is_opened_again() {
     wait_until("it follows them again", || server.count(Method::GET, "/events") == 2);
     rig.create("later", &[]);
     terminal.sees_row(&["later", "running"]);
-}
-
-#[test]
-fn a_cut_link_comes_back_to_the_shell_in_tmux_and_else_leaves_no_orphan() {
-    let rig = Rig::<Double>::new();
-    let sandbox = rig.create("cut", &[]);
-    let terminal = rig.open(&sandbox);
-    let (shell, has_tmux) = (terminal.ask("echo $$"), terminal.ask("echo ${TMUX:+yes}") == "yes");
-    rig.backend.server.relay.go_down();
-    terminal.sees("reconnecting");
-    rig.backend.server.relay.heal();
-    let is_alive = format!("grep -s '^State' /proc/{shell}/status | grep -vc zombie");
-    terminal.sees_no("reconnecting").sees_prompt();
-    assert_eq!(terminal.ask("echo $$") == shell, has_tmux);
-    assert_eq!(terminal.ask(&is_alive) == "1", has_tmux);
 }
 
 #[test]
