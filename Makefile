@@ -30,11 +30,12 @@ test-interop: test-needs
 lint:
 	scripts/lint
 
-bench: release
+bench: release test-needs
 	@scripts/need python3 python3 tmux tmux
 	python3 benches/panebench.py --sandbar $(SANDBAR) --tmux "$(or $(TMUX_BIN),$$(command -v tmux))" $(if $(ZELLIJ_BIN),--zellij "$(ZELLIJ_BIN)")
 	python3 benches/copybench.py --sandbar $(SANDBAR)
 	python3 benches/fleetbench.py --sandbar $(SANDBAR)
+	SANDBAR_FAULTS=1000 tests/reap.py cargo test --locked --test it seeded_faults
 
 release: needs
 	cargo build --locked --release

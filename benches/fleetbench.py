@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Time the dashboard at scale, from the outside, on a 200x50 PTY.
 
-    fleetbench --sandbar BIN [--only fleet,panes,soak] [--minutes N]
+    fleetbench --sandbar BIN [--only fleet,panes,attach,soak] [--minutes N]
 
 fleet   1,000 and 10,000 sandboxes over 10 Pocketenv doubles with 200 ms of latency, beside one that hangs
 panes   200 local shells in tabs
+attach  the first frame of 200 full panes at a new width, and the CPU time with no dashboard
 soak    floods, cut links and churn, with the use of memory, descriptors, threads and tasks every minute
 """
 
@@ -26,10 +27,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 
-from panebench import Pane, write_floods
+from panebench import SCROLLBACK, Pane, write_floods
 
 ACCOUNTS, LATENCY = 10, 0.2
 PREFIX, FOCUS_OUT = b"\x02", b"\x1b[O"
+PANES = 200
+SERVICES = "server", "daemon"
 
 
 class Double(ThreadingHTTPServer):
@@ -123,16 +126,23 @@ class Dashboard(Pane):
             times.append((time.perf_counter() - began) * 1000)
         return statistics.quantiles(times, n=20)[-1]
 
+    def quit(self) -> None:
+        os.write(self.fd, PREFIX + b"d")
+        with contextlib.suppress(OSError):  # Reading fails once the terminal has no other end.
+            while self.child.poll() is None:
+                self.watch(None, 0.01)
+        self.child.wait()
+        os.close(self.fd)
+
     def count(self, entries: str) -> int:
         return sum(len(list(process.glob(f"{entries}/*"))) for process in self.processes())
 
     def tasks(self) -> int:
-        """Those of the dashboard and the daemon, which each log their count when asked."""
-        daemon = re.findall(rb"pid (\d+)", self.run("daemon", "status").stdout)[0]
-        for pid in self.child.pid, int(daemon):
-            os.kill(pid, signal.SIGURG)
+        """Those of the server and the daemon, which each log their count when asked."""
+        for name in SERVICES:
+            os.kill(int(re.findall(rb"pid (\d+)", self.run(name, "status").stdout)[0]), signal.SIGURG)
         self.watch(None, 0.5)
-        logs = [Path(self.folder.name, "logs", f"{name}.log").read_text() for name in ("dashboard", "daemon")]
+        logs = [Path(self.folder.name, "logs", f"{name}.log").read_text() for name in SERVICES]
         return sum(int(re.findall(r"(\d+) tasks", log)[-1]) for log in logs)
 
 
@@ -193,10 +203,37 @@ def panes(binary: str, work: Path, _minutes: int) -> None:
     with Dashboard(binary, work, with_sandbox("", work)) as dashboard:
         dashboard.await_shell()
         began = time.perf_counter()
-        for _ in range(199):
+        for _ in range(PANES - 1):
             dashboard.command(":", before=PREFIX + b"c")
-        print(f"200 panes: opened in {time.perf_counter() - began:.1f} s, ", end="")
+        print(f"{PANES} panes: opened in {time.perf_counter() - began:.1f} s, ", end="")
         print(f"echo {statistics.median(dashboard.echo_times(40)):.2f} ms, {dashboard.memory_mb():.0f} MB")
+
+
+def attach(binary: str, work: Path, _minutes: int) -> None:
+    write_floods(work)
+    with Dashboard(binary, work, with_sandbox("", work)) as dashboard:
+        dashboard.await_shell()
+        for number in range(PANES):
+            dashboard.command(f"head -n {SCROLLBACK} color.txt", before=PREFIX + b"c" if number else b"")
+        letter, line = dashboard.marked(":")
+        os.write(dashboard.fd, line)
+        times = []
+        for columns in 120, 200, 90, 160, 200:
+            dashboard.watch(None, 2)
+            dashboard.quit()
+            dashboard.launch([binary], work, columns)
+            times.append(dashboard.until(letter.encode()))
+        dashboard.watch(None, 2)
+        dashboard.quit()
+        time.sleep(5)
+        before = dashboard.cpu_seconds()
+        time.sleep(20)
+        idle = (dashboard.cpu_seconds() - before) * 1000
+        print(f"{PANES} full panes: drawn at a new width in {statistics.median(times):.0f} ms, ", end="")
+        print(f"at worst {max(times):.0f} ms; {idle:.2f} ms of CPU in 20 s with no dashboard")
+        dashboard.launch([binary], work, 200)
+        if max(times) >= 100 or idle >= 1:
+            raise SystemExit("attaching must take under 100 ms, and an idle server no CPU")
 
 
 @contextlib.contextmanager
@@ -264,7 +301,7 @@ def soak(binary: str, work: Path, minutes: int) -> None:
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (fleet, panes, soak)}
+    suites = {suite.__name__: suite for suite in (fleet, panes, attach, soak)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sandbar", metavar="BIN", type=os.path.abspath, required=True)
     parser.add_argument("--only", default=",".join(suites), help="any of: " + ", ".join(suites))

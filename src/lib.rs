@@ -7,15 +7,18 @@
 
 mod app;
 mod cli;
+mod client;
 mod config;
 mod fleet;
+mod ipc;
 mod local;
 mod model;
 mod mount;
 mod net;
 mod ops;
 mod provider;
-mod runtime;
+mod server;
+mod session;
 mod terminal;
 mod ui;
 

@@ -36,6 +36,7 @@ pub enum Action {
     Palette,
     Help,
     Quit,
+    Suspend,
 
     New,
     AddAccount,
@@ -179,6 +180,7 @@ static ENTRIES: &[Entry] = {
         entry(Clear,                                 "clear",           "clear, or go back"),
         entry(Palette,                               "palette",         "command palette"),
         entry(Help,                                  "help",            "help"),
+        entry(Suspend,                               "suspend",         "go back to your shell, until `fg`"),
         entry(Quit,                                  "quit",            "quit; shells run on"),
 
         entry(Tab(Shell),                            "shell",           "open its shell"),
@@ -293,6 +295,7 @@ impl Action {
             || matches!(self, Port(PortAction::Expose | PortAction::Unexpose))
             || matches!(self, Dialog(DialogAction::Upload | DialogAction::Edit))
             || matches!(self, Tab(Tile | NewTab | Split(_) | SplitWith | ClosePane | Broadcast))
+            || matches!(self, Tab(RenameTab | Resize(_)))
     }
 
     pub fn of_key(keymap: &Keymap, context: Context, key: Key) -> Option<Self> {

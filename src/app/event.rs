@@ -1,32 +1,35 @@
-//! What happens to the app.
+//! What happens to a dashboard.
+
+use std::rc::Rc;
 
 use ratatui::layout::Rect;
 
-use super::effect::{PaneId, PastedPath};
-use super::tabs::saved::SavedWorkspace;
-use crate::fleet::{Listing, Ticket};
-use crate::model::Result;
-use crate::ops::{Draft, Edited, OpId, Target, Update};
+use super::effect::PastedPath;
+use crate::model::{NamedSandbox, Result};
+use crate::ops::{Draft, Edited, OpId, Update};
+use crate::session::inventory::Row;
+use crate::session::{Notice, PaneId};
 use crate::terminal::input::Input;
-use crate::terminal::session::Report;
 
 pub enum Event {
+    /// The first, with the sandboxes in which the command line asked for shells.
+    Attached(Vec<NamedSandbox>),
+    /// Its terminal is gone for good. Its copies, creates and other changes go on.
+    Detached,
+    /// Whether its user cannot see it: it is suspended, an editor is open, or the terminal has stalled.
+    Away(bool),
     Input(Input),
     Resized(Rect),
+    /// Time has passed, or the sessions have changed.
     Tick,
-    /// Some panes have printed, or some time has passed since.
-    Examine,
-    Restored(SavedWorkspace),
-    /// The command line asked for shells in these.
-    Opened(Vec<Target>),
-    /// News of the account with this name.
-    Listed(String, Ticket, Listing),
     Op(OpId, Update),
-    Session(PaneId, Report),
+    Notice(Notice),
+    Expiring(Rc<Row>),
+    Bell(PaneId),
+    /// A pane's program has copied this.
+    Clipboard(PaneId, String),
     /// The editor has closed. `None` if nothing was changed.
     Edited(Box<Draft>, Result<Option<Edited>>),
     /// With the file's size, if there is such a file.
     LookedForImage(PastedPath, Option<u64>),
-    /// Something went wrong that the user should hear of, and that changes nothing.
-    Problem(String),
 }

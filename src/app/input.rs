@@ -132,13 +132,16 @@ impl App {
     /// Does what a pane's banner offers for Enter, and returns whether it offered anything.
     fn reconnect_focused_pane(&mut self) -> bool {
         let Self { view, shared, .. } = self;
-        let Some(pane) = view.workspace.focused() else { return false };
-        if pane.banner(shared).is_none_or(|banner| banner.remedy.is_none()) {
+        let Some(pane) = view.workspace.focused(shared) else { return false };
+        if shared.banner(pane).is_none_or(|banner| banner.remedy.is_none()) {
             return false;
         }
-        match pane.needed_verb(shared).zip(shared.inventory.get(&pane.key).cloned()) {
+        match pane
+            .needed_verb(&shared.sessions.inventory)
+            .zip(shared.sessions.inventory.get(&pane.key).cloned())
+        {
             Some((verb, row)) => verbs::propose(verb, &[row], view, shared),
-            None => view.workspace.connect(pane.id, true, shared),
+            None => shared.sessions.connect(pane.id, true),
         }
         shared.needs_drawing = true;
         shared.notice = None;
@@ -200,7 +203,7 @@ impl App {
     }
 
     fn click_tab_bar(&mut self, x: u16) {
-        let labels = self.view.workspace.tab_labels(self.expiry.expiring().len(), &self.shared);
+        let labels = self.view.workspace.tab_labels(&self.shared);
         let Some(label) = labels.iter().find(|it| (it.x..it.x + it.width()).contains(&x)) else { return };
         match label.number {
             Some(number) => self.view.workspace.select(number),

@@ -1,4 +1,4 @@
-//! The dashboard's state, and how events change it. No I/O happens here and no clock is read:
+//! One dashboard's state, and how events change it. No I/O happens here and no clock is read:
 //! [`App::update`] takes the time, and returns what has to be done as plain data.
 //!
 //! `App` only routes. Each part owns its state and its methods, and gets [`Shared`] and perhaps the [`View`].
@@ -9,15 +9,16 @@ pub mod effect;
 mod event;
 pub mod features;
 mod field;
+mod handover;
 mod input;
-pub mod inventory;
 mod routing;
 pub mod shared;
 pub mod table;
 pub mod tabs;
 mod view;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::{Position, Rect};
@@ -26,17 +27,15 @@ pub use self::effect::Effect;
 pub use self::event::Event;
 use self::features::commands::Commands;
 use self::features::create::Creations;
-use self::features::expiry::Expiry;
 use self::features::files::Files;
-use self::features::image;
 use self::features::inspect::Inspector;
 use self::features::ports::Ports;
+use self::features::{expiry, image};
 pub use self::input::Prefix;
-use self::inventory::{AccountStatus, Inventory};
 use self::shared::Shared;
 use self::view::View;
 use crate::config::{Config, Theme};
-use crate::fleet::Listing;
+use crate::session::{ClientId, Sessions};
 use crate::terminal::input::Input;
 
 pub struct App {
@@ -45,33 +44,32 @@ pub struct App {
     pub view: View,
     pub prefix: Prefix,
     pub commands: Commands,
-    pub expiry: Expiry,
     pub files: Files,
     pub inspector: Inspector,
     pub ports: Ports,
     creations: Creations,
     last_click: Option<(Position, Timestamp)>,
-    /// Quitting was refused once, because something was still under way.
-    has_warned_of_quitting: bool,
+    is_attached: bool,
 }
 
 impl App {
-    pub fn new(config: Config, accounts: Vec<AccountStatus>, area: Rect, now: Timestamp) -> Self {
-        let Config { keymap, theme, terminal: settings, agents, presets, .. } = config;
+    pub fn new(client: ClientId, config: Config, area: Rect, is_read_only: bool) -> Self {
+        let Config { keymap, theme, terminal: settings, presets, .. } = config;
         let shared = Shared {
-            now,
+            client,
+            sessions: Sessions::default(),
+            now: Timestamp::default(),
             area,
             keymap,
             settings,
-            agents,
-            is_read_only: false,
+            is_read_only,
             has_focus: true,
-            inventory: Inventory::new(accounts),
+            is_away: false,
             notice: None,
+            notice_until: Timestamp::default(),
             needs_drawing: true,
             effects: Vec::new(),
-            last_op: 0,
-            in_flight: HashSet::new(),
+            ops: HashMap::new(),
         };
         Self {
             theme,
@@ -79,51 +77,64 @@ impl App {
             view: View::default(),
             prefix: Prefix::Off,
             commands: Commands::default(),
-            expiry: Expiry::default(),
             files: Files::default(),
             inspector: Inspector::default(),
             ports: Ports::default(),
             creations: Creations::new(presets),
             last_click: None,
-            has_warned_of_quitting: false,
+            is_attached: false,
         }
+    }
+
+    /// All dashboards share the sessions, and each has them in turn while it updates or draws.
+    /// They are given back even if `work` panics, which makes the result `None`.
+    pub fn with_sessions<T>(
+        &mut self,
+        sessions: &mut Sessions,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> Option<T> {
+        std::mem::swap(&mut self.shared.sessions, sessions);
+        let result = catch_unwind(AssertUnwindSafe(|| work(self)));
+        std::mem::swap(&mut self.shared.sessions, sessions);
+        result.ok()
     }
 
     pub fn update(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
         let Self { view, shared, .. } = self;
         shared.now = now;
-        shared.needs_drawing |= shared.notice.take_if(|notice| notice.until <= now).is_some();
+        shared.sessions.now = now;
+        view.workspace.follow_tabs(&shared.sessions);
+        shared.needs_drawing |= shared.notice.take_if(|_| shared.notice_until <= now).is_some();
         // Input for a pane changes nothing until it is echoed, and drawing first would delay that.
-        shared.needs_drawing |= !matches!(event, Event::Input(_) | Event::Examine);
+        shared.needs_drawing |= !matches!(event, Event::Input(_) | Event::Bell(_));
         let is_key = matches!(event, Event::Input(Input::Key(_)));
         match event {
+            Event::Attached(opened) => {
+                self.is_attached = true;
+                view.workspace.go_to_last_viewed(&shared.sessions);
+                view.workspace.open_shells(opened, shared);
+                handover::mention_changes(shared);
+                expiry::repeat_warning(shared);
+            }
+            Event::Detached => self.detach(),
+            Event::Away(is_away) => shared.is_away = is_away,
             Event::Input(input) => self.on_input(input),
             Event::Resized(area) => shared.area = area,
             Event::Tick => {}
-            Event::Examine => view.workspace.examine_panes(shared),
-            Event::Restored(saved) => view.workspace.restore(saved, shared),
-            Event::Opened(targets) => {
-                let keys: Vec<_> =
-                    targets.into_iter().map(|it| shared.inventory.put(&it.account, it.sandbox)).collect();
-                view.workspace.open_shells(&keys, shared);
-            }
-            Event::Listed(account, ticket, listing) => {
-                let has_ended = matches!(listing, Listing::Ended(Ok(_)));
-                shared.inventory.on_listed(&account, ticket, listing);
-                if has_ended {
-                    view.workspace.follow_sandboxes(shared);
-                }
-            }
             Event::Op(op, update) => self.on_update(op, update),
-            Event::Session(pane, report) => view.workspace.on_session(pane, report, shared),
+            Event::Notice(notice) => shared.show(notice),
+            Event::Expiring(row) => expiry::warn_of(&row, shared),
+            Event::Bell(pane) => view.workspace.ring(pane, shared),
+            Event::Clipboard(pane, text) => view.workspace.copy_from(pane, &text, shared),
             Event::Edited(draft, Ok(Some(edited))) => self.files.save_edit(*draft, edited, view, shared),
             Event::Edited(_, Ok(None)) => shared.show_info("nothing changed"),
             Event::Edited(_, Err(error)) => shared.show_error(format!("cannot save it: {error}")),
             Event::LookedForImage(pasted, size) => image::on_looked_for(pasted, size, view, shared),
-            Event::Problem(text) => shared.show_error(text),
         }
-        // Typing costs the same however many panes and rows there are.
-        if !is_key || self.shared.needs_drawing {
+        if !self.is_attached {
+            self.pass_notice_on();
+        } else if !is_key || self.shared.needs_drawing {
+            // Typing skips this, and so costs the same however many panes and rows there are.
             self.follow_changes();
         }
         std::mem::take(&mut self.shared.effects)
@@ -131,14 +142,13 @@ impl App {
 
     fn follow_changes(&mut self) {
         let Self { view, shared, .. } = self;
-        let has_list_changed = shared.inventory.take_has_changed();
-        view.table.arrange(has_list_changed, shared);
-        view.workspace.update_activity(shared);
-        self.expiry.watch(has_list_changed, view, shared);
+        view.workspace.follow_tabs(&shared.sessions);
+        view.table.arrange(shared);
         self.inspector.follow_selection(view, shared);
         self.ports.follow_sandboxes(shared);
         view.workspace.fit_panes(shared);
-        view.workspace.report_focus(!view.dialogs.is_empty(), shared);
+        view.workspace.share_changed_view(shared);
+        shared.sessions.update_viewer(shared.client, view.viewer(shared));
     }
 
     /// Whether anything on screen has changed since this was last asked.
@@ -146,19 +156,19 @@ impl App {
         std::mem::take(&mut self.shared.needs_drawing)
     }
 
-    /// How long until the mere passing of time changes the screen.
-    pub fn next_tick(&self) -> Option<SignedDuration> {
+    /// When the mere passing of time next changes the screen.
+    pub fn next_tick(&self) -> Option<Timestamp> {
         let Self { view, shared, .. } = self;
         let shows_times = view.workspace.current().is_none() && !view.table.shown().is_empty();
         let counts_down = view.current_row(shared).is_some_and(|row| row.sandbox.deadline.is_some());
-        let has_clock = shows_times || counts_down || !self.expiry.expiring().is_empty();
-        let clock = has_clock.then_some(SignedDuration::from_secs(1));
-        let moments = shared.notice.iter().map(|notice| notice.until).chain(self.expiry.next);
-        moments.map(|moment| moment.duration_since(shared.now)).chain(clock).min()
+        let has_clock = shows_times || counts_down || !shared.sessions.expiry.expiring().is_empty();
+        let clock = (has_clock && !shared.is_away).then_some(shared.now + SignedDuration::from_secs(1));
+        clock.into_iter().chain(shared.notice.as_ref().map(|_| shared.notice_until)).min()
     }
 
     /// Whether anybody can see the list.
     pub fn is_list_watched(&self) -> bool {
-        self.shared.has_focus && self.view.workspace.current().is_none()
+        let Self { view, shared, .. } = self;
+        self.is_attached && shared.has_focus && !shared.is_away && view.workspace.current().is_none()
     }
 }

@@ -7,31 +7,35 @@ use super::dialogs::picker::{Item, Pick, Picker};
 use super::dialogs::prompt::Question;
 use super::dialogs::{Choice, Dialog};
 use super::effect::Effect;
-use super::features::{accounts, image, inspect, ports, snapshots, verbs};
+use super::features::{accounts, expiry, image, inspect, ports, snapshots, verbs};
 use super::shared::{READ_ONLY, require};
 use crate::config::Context;
-use crate::model::{Sandbox, plural};
+use crate::model::Sandbox;
 use crate::ops::{Mapping, OpId, Update};
 
 impl App {
     /// The error says why the action is not possible now.
     pub fn check(&self, action: Action) -> Result<(), String> {
         let Self { view, shared, .. } = self;
-        let scroll = view.workspace.focused().and_then(|pane| pane.scroll.as_ref());
+        let scroll = view.workspace.focused_scroll();
         match action {
             _ if shared.is_read_only && action.changes_things() => Err(READ_ONLY.into()),
             Action::Apply(verb) => verbs::check(verb, view, shared),
-            Action::Extend => view.table.check_targets(&shared.inventory, "extend", Sandbox::check_extend),
-            Action::ExtendExpiring => self.expiry.check_next(view, shared),
+            Action::Extend => {
+                view.table.check_targets(&shared.sessions.inventory, "extend", Sandbox::check_extend)
+            }
+            Action::ExtendExpiring => expiry::check_next(view, shared),
             Action::Snapshots => snapshots::check(view),
             Action::RunCommand => self.commands.check(view, shared),
             Action::Inspect(action) => inspect::check(action, view),
             Action::Port(action) => self.ports.check(action, view),
             Action::CodeServer(_) => ports::check_code_server(view),
-            Action::Files(action) => self.files.check(action, &self.expiry, view, shared),
+            Action::Files(action) => self.files.check(action, view, shared),
             Action::Tab(action) => view.check(action, shared),
             Action::List(ListAction::Refresh) => Ok(()),
-            Action::List(ListAction::Filter) => require(!shared.inventory.is_empty(), "the list is empty"),
+            Action::List(ListAction::Filter) => {
+                require(!shared.sessions.inventory.is_empty(), "the list is empty")
+            }
             Action::List(_) => require(view.table.selected().is_some(), "the list is empty"),
             Action::Clear => require(scroll.is_some() || view.table.has_anything_to_clear(), ""),
             Action::NextMatch | Action::PreviousMatch => {
@@ -52,7 +56,6 @@ impl App {
 
     pub(super) fn perform(&mut self, action: Action) {
         self.shared.needs_drawing = true;
-        let is_confirmed = std::mem::take(&mut self.has_warned_of_quitting);
         match self.check(action) {
             Err(reason) if reason.is_empty() => return self.shared.notice = None,
             Err(reason) => return self.shared.show_info(reason),
@@ -61,7 +64,8 @@ impl App {
         let Self { view, shared, .. } = self;
         match action {
             Action::Palette => self.open_palette(),
-            Action::Quit => self.quit(is_confirmed),
+            Action::Quit => shared.effects.push(Effect::Quit),
+            Action::Suspend => shared.effects.push(Effect::Suspend),
             Action::Help => {
                 let first = view.context().unwrap_or(Context::Prefixed);
                 view.dialogs.push(Dialog::Help(Help { first, scrolled: 0 }));
@@ -69,9 +73,9 @@ impl App {
             Action::New => self.creations.open_form(view, shared),
             Action::AddAccount => view.dialogs.push(Dialog::Account(Box::default())),
             Action::Apply(verb) => verbs::propose(verb, &view.targets(shared), view, shared),
-            Action::Extend => self.expiry.extend(view.targets(shared), shared),
-            Action::ExtendExpiring if let Some(row) = self.expiry.next_to_expire(view, shared).cloned() => {
-                self.expiry.extend(vec![row], shared)
+            Action::Extend => expiry::extend(view.targets(shared), view, shared),
+            Action::ExtendExpiring if let Some(row) = expiry::next_to_expire(view, shared).cloned() => {
+                expiry::extend(vec![row], view, shared)
             }
             Action::Snapshots => snapshots::list(view, shared),
             Action::RunCommand => self.commands.open(view, shared),
@@ -80,7 +84,7 @@ impl App {
             Action::CodeServer(action) if let Some(row) = view.table.selected() => {
                 self.ports.reach(&row.key, action, Mapping::CODE_SERVER, shared)
             }
-            Action::Files(action) => self.files.perform(action, &self.expiry, view, shared),
+            Action::Files(action) => self.files.perform(action, view, shared),
             Action::Tab(action) => view.perform(action, shared),
             Action::List(action) => view.table.perform(action, shared),
             _ if view.context() == Some(Context::Scroll) => view.workspace.perform_in_scroll(action, shared),
@@ -96,11 +100,15 @@ impl App {
             Choice::Picked(Pick::Action(action)) => self.perform(action),
             Choice::Picked(Pick::Dashboard) => view.workspace.select(0),
             Choice::Picked(Pick::Pane(pane)) => view.workspace.reveal(pane),
-            Choice::Picked(Pick::SplitWith(key)) => view.workspace.split(None, Some(key), shared),
+            Choice::Picked(Pick::SplitWith(key)) => {
+                if let Some(sandbox) = shared.sessions.inventory.get(&key).map(|row| row.named()) {
+                    view.workspace.split(None, sandbox, shared);
+                }
+            }
             Choice::Picked(Pick::Snapshot(request)) => snapshots::propose(request, view, shared),
             Choice::Picked(Pick::Browse(url)) => shared.browse(url),
             Choice::Picked(Pick::Copy(url)) => shared.copy(url.into()),
-            Choice::Rename(pane, name) => view.workspace.rename(pane, &name),
+            Choice::Rename(pane, name) => shared.sessions.rename_tab(pane, &name),
             Choice::Apply(confirmation) => verbs::apply(confirmation, view, shared),
             Choice::Snapshot(request) => snapshots::start(*request, view, shared),
             Choice::UploadImage(offer) => image::upload(*offer, &mut self.files, view, shared),
@@ -124,7 +132,7 @@ impl App {
     pub(super) fn on_update(&mut self, op: OpId, update: Update) {
         let Self { view, shared, .. } = self;
         if let Update::Done(_) = update {
-            shared.in_flight.remove(&op);
+            shared.ops.remove(&op);
         }
         match update {
             Update::Done(result) if let Some(callback) = view.callbacks.remove(&op) => {
@@ -133,23 +141,11 @@ impl App {
             _ if view.dialogs.owns(op) => view.dialogs.on_update(op, update, shared),
             _ if self.commands.owns(op) => self.commands.on_update(op, update, view, shared),
             _ if self.creations.owns(op) => self.creations.on_update(op, update, view, shared),
-            _ if self.expiry.owns(op) => self.expiry.on_update(op, update, shared),
             _ if self.files.owns(op) => self.files.on_update(op, update, view, shared),
             _ if self.inspector.owns(op) => self.inspector.on_update(op, update),
             _ if self.ports.owns(op) => self.ports.on_update(op, update, &mut self.inspector, view, shared),
             _ => {}
         }
-    }
-
-    /// A request that has not left yet would be lost, so the user gets to say that twice.
-    fn quit(&mut self, is_confirmed: bool) {
-        let in_flight = self.shared.in_flight.len();
-        if in_flight == 0 || is_confirmed {
-            return self.shared.effects.push(Effect::Quit);
-        }
-        self.has_warned_of_quitting = true;
-        let changes = plural(in_flight, "change is", "changes are");
-        self.shared.show_error(format!("{changes} still under way; quit again to leave now"));
     }
 
     fn open_palette(&mut self) {

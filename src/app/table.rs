@@ -9,9 +9,9 @@ use ratatui::layout::{Constraint, Direction, Layout, Margin, Rect};
 use tui_input::Input;
 
 use super::action::{ListAction, Motion};
-use super::inventory::{Inventory, Row};
 use super::shared::Shared;
 use crate::model::{Condition, Sandbox, SandboxKey, Unavailable};
+use crate::session::inventory::{Inventory, Row};
 
 const MAX_PROBLEM_ROWS: usize = 4;
 
@@ -67,6 +67,8 @@ pub struct Table {
     shown: Vec<Rc<Row>>,
     /// The sort and the filter that `sorted` and `shown` were made with.
     arranged_by: (Sort, String),
+    /// Of the inventory, when they were made.
+    revision: u64,
     selected_key: Option<SandboxKey>,
     selected_index: usize,
     first_visible: usize,
@@ -121,8 +123,9 @@ impl Table {
     }
 
     /// Redoes whatever is out of date, and scrolls the selection into view.
-    pub(super) fn arrange(&mut self, has_changed: bool, shared: &Shared) {
-        let inventory = &shared.inventory;
+    pub(super) fn arrange(&mut self, shared: &Shared) {
+        let inventory = &shared.sessions.inventory;
+        let has_changed = std::mem::replace(&mut self.revision, inventory.revision()) != inventory.revision();
         let needs_sorting = has_changed || self.arranged_by.0 != self.sort;
         if needs_sorting {
             let Sort { column, is_reversed } = self.sort;
@@ -241,7 +244,7 @@ impl Regions {
 
     /// Where the table's rows are now.
     pub fn rows_of(shared: &Shared) -> Rect {
-        Self::of(shared.body(), shared.inventory.problems().count()).rows()
+        Self::of(shared.body(), shared.sessions.inventory.problems().count()).rows()
     }
 
     pub fn rows(&self) -> Rect {

@@ -5,14 +5,15 @@ use std::rc::Rc;
 
 use super::action::TabAction;
 use super::dialogs::{Dialog, Dialogs, picker};
-use super::effect::PaneId;
-use super::inventory::Row;
 use super::shared::{READ_ONLY, Shared, require};
 use super::table::Table;
-use super::tabs::{Pane, Workspace};
+use super::tabs::Workspace;
 use crate::config::Context;
-use crate::model::{self, SandboxKey, Unavailable};
+use crate::model::{self, NamedSandbox, Unavailable};
 use crate::ops::{Op, OpId, Outcome};
+use crate::session::PaneId;
+use crate::session::inventory::Row;
+use crate::session::{Pane, Viewer};
 
 #[derive(Default)]
 pub struct View {
@@ -39,9 +40,9 @@ impl View {
 
     /// Where unprefixed keys go, unless they go to a dialog or a shell.
     pub fn context(&self) -> Option<Context> {
-        match self.workspace.focused() {
+        match self.workspace.current() {
             None => Some(Context::Dashboard),
-            Some(pane) => pane.scroll.as_ref().map(|_| Context::Scroll),
+            Some(_) => self.workspace.focused_scroll().map(|_| Context::Scroll),
         }
     }
 
@@ -51,27 +52,42 @@ impl View {
     }
 
     /// The focused pane, or that of the selected sandbox.
-    pub fn current_pane(&self) -> Option<&Pane> {
-        self.workspace.focused().or_else(|| self.workspace.most_urgent_pane(&self.table.selected()?.key))
+    pub fn current_pane<'a>(&self, shared: &'a Shared) -> Option<&'a Pane> {
+        self.workspace
+            .focused(shared)
+            .or_else(|| shared.sessions.most_urgent_pane(&self.table.selected()?.key))
     }
 
     /// That of the focused pane, or else the selected one.
     pub(super) fn current_row<'a>(&'a self, shared: &'a Shared) -> Option<&'a Rc<Row>> {
-        self.workspace.focused().map_or(self.table.selected(), |pane| shared.inventory.get(&pane.key))
+        self.workspace
+            .focused(shared)
+            .map_or(self.table.selected(), |pane| shared.sessions.inventory.get(&pane.key))
     }
 
     pub(super) fn targets(&self, shared: &Shared) -> Vec<Rc<Row>> {
-        self.table.targets(&shared.inventory).cloned().collect()
+        self.table.targets(&shared.sessions.inventory).cloned().collect()
+    }
+
+    /// What the sessions need to know of this dashboard.
+    pub(super) fn viewer(&self, shared: &Shared) -> Viewer {
+        let focused = self.workspace.current().map(|tab| tab.focus);
+        Viewer {
+            is_read_only: shared.is_read_only,
+            shown: if shared.is_away { Vec::new() } else { self.shown_panes(shared) },
+            looked_at: focused.filter(|_| shared.has_focus && !shared.is_away),
+            is_covered: !self.dialogs.is_empty(),
+        }
     }
 
     /// The panes whose output would change the screen.
-    pub fn shown_panes(&self, shared: &Shared) -> Vec<PaneId> {
+    fn shown_panes(&self, shared: &Shared) -> Vec<PaneId> {
         match (self.dialogs.top(), self.workspace.current()) {
             (Some(Dialog::Overview(selected)), _) => {
                 self.workspace.overview_tiles(*selected, shared.body()).iter().map(|it| it.0).collect()
             }
             (_, Some(tab)) => tab.visible_tiles(shared.body()).iter().map(|tile| tile.pane).collect(),
-            (_, None) => self.current_pane().map(|pane| pane.id).into_iter().collect(),
+            (_, None) => self.current_pane(shared).map(|pane| pane.id).into_iter().collect(),
         }
     }
 
@@ -79,14 +95,19 @@ impl View {
         use TabAction::*;
         let tab = self.workspace.current();
         match action {
-            Shell if shared.is_read_only => require(self.current_pane().is_some(), READ_ONLY),
+            Shell if shared.is_read_only => require(self.current_pane(shared).is_some(), READ_ONLY),
             Tile if self.table.marks().len() < 2 => Err("mark two or more sandboxes first".into()),
             NewTab if tab.is_some() => Ok(()),
-            Shell | Tile | NewTab => self.table.check_targets(&shared.inventory, "open a shell in", |it| {
-                it.capabilities.shells.map(drop).ok_or(Unavailable::Unsupported)
-            }),
-            NextWaiter => require(self.workspace.longest_waiter().is_some(), "nobody else is waiting"),
-            Explain => require(self.current_pane().is_some(), "it has no pane, so it is not watched"),
+            Shell | Tile | NewTab => {
+                self.table.check_targets(&shared.sessions.inventory, "open a shell in", |it| {
+                    it.capabilities.shells.map(drop).ok_or(Unavailable::Unsupported)
+                })
+            }
+            NextWaiter => require(
+                shared.sessions.longest_waiter(tab.map(|tab| tab.focus)).is_some(),
+                "nobody else is waiting",
+            ),
+            Explain => require(self.current_pane(shared).is_some(), "it has no pane, so it is not watched"),
             NextTab | PreviousTab | LastTab | PickTab | Overview => {
                 require(!self.workspace.tabs().is_empty(), "no tab is open")
             }
@@ -101,25 +122,27 @@ impl View {
 
     pub(super) fn perform(&mut self, action: TabAction, shared: &mut Shared) {
         use TabAction::*;
-        let current = self.current_pane().map(|pane| pane.id);
+        let current = self.current_pane(shared).map(|pane| pane.id);
         let body = shared.body();
         let Self { table, workspace, dialogs, .. } = self;
+        let focused = workspace.current().map(|tab| tab.focus);
         match action {
             Shell => {
-                workspace.open_shells(&targets_with_shells(table, shared), shared);
+                workspace.open_shells(targets_with_shells(table, shared), shared);
                 table.clear_marks();
             }
             Tile => {
-                let opened = workspace.open_tab(&targets_with_shells(table, shared), shared);
+                let opened = workspace.open_tab(targets_with_shells(table, shared), shared);
                 if opened.is_some() {
                     table.clear_marks();
                 }
             }
             NewTab => {
-                let key = workspace.focused().map(|pane| &pane.key).or(table.selected().map(|row| &row.key));
-                workspace.open_tab(key.cloned().as_slice(), shared);
+                let sandbox =
+                    workspace.focused(shared).map(Pane::sandbox).or(table.selected().map(|row| row.named()));
+                workspace.open_tab(sandbox.into_iter().collect(), shared);
             }
-            NextWaiter if let Some(pane) = workspace.longest_waiter() => workspace.reveal(pane),
+            NextWaiter if let Some(pane) = shared.sessions.longest_waiter(focused) => workspace.reveal(pane),
             Explain if let Some(pane) = current => dialogs.push(Dialog::Explain(pane)),
             Overview if let Some(selected) = current.or(workspace.panes_in_tab_order().first().copied()) => {
                 dialogs.push(Dialog::Overview(selected))
@@ -127,20 +150,25 @@ impl View {
             NextTab => workspace.cycle(1),
             PreviousTab => workspace.cycle(-1),
             LastTab => workspace.go_back(),
-            PickTab => dialogs.push(Dialog::Pick(picker::of_tabs(workspace))),
+            PickTab => dialogs.push(Dialog::Pick(picker::of_tabs(workspace, shared))),
             RenameTab if let Some(tab) = workspace.current() => {
                 dialogs.push(Dialog::Rename(tab.focus, tab.name.clone().unwrap_or_default().into()))
             }
-            Split(direction) => workspace.split(Some(direction), None, shared),
-            SplitWith => dialogs.push(Dialog::Pick(picker::of_sandboxes(&shared.inventory))),
-            ClosePane => workspace.close_focused_pane(shared),
-            Scroll if let Some(pane) = workspace.focused_mut() => _ = pane.start_scrolling(),
-            PickUrl => match workspace.focused().and_then(picker::of_urls) {
+            Split(direction) if let Some(sandbox) = workspace.focused(shared).map(Pane::sandbox) => {
+                workspace.split(Some(direction), sandbox, shared)
+            }
+            SplitWith => dialogs.push(Dialog::Pick(picker::of_sandboxes(&shared.sessions.inventory))),
+            ClosePane if let Some(pane) = focused => shared.sessions.close_pane(pane),
+            Scroll if let Some(pane) = workspace.focused(shared) => _ = workspace.start_scrolling(pane),
+            PickUrl => match workspace.focused(shared).and_then(|pane| picker::of_urls(pane, workspace)) {
                 Some(picker) => dialogs.push(Dialog::Pick(picker)),
                 None => shared.show_info("there is no URL on screen"),
             },
             Focus(direction) if let Some(tab) = workspace.current_mut() => tab.focus_towards(direction, body),
-            Resize(direction) if let Some(tab) = workspace.current_mut() => tab.move_divider(direction, body),
+            Resize(direction) if let Some(tab) = workspace.current_mut() => {
+                tab.move_divider(direction, body);
+                shared.sessions.set_layout(tab.id, tab.layout.clone());
+            }
             NextPane if let Some(tab) = workspace.current_mut() => tab.focus_next(),
             Zoom if let Some(tab) = workspace.current_mut() => tab.is_zoomed = !tab.is_zoomed,
             Broadcast if let Some(tab) = workspace.current_mut() => tab.broadcasts = !tab.broadcasts,
@@ -149,7 +177,8 @@ impl View {
     }
 }
 
-fn targets_with_shells(table: &Table, shared: &Shared) -> Vec<SandboxKey> {
-    let rows = table.targets(&shared.inventory).filter(|row| row.sandbox.capabilities.shells.is_some());
-    rows.map(|row| row.key.clone()).collect()
+fn targets_with_shells(table: &Table, shared: &Shared) -> Vec<NamedSandbox> {
+    let rows =
+        table.targets(&shared.sessions.inventory).filter(|row| row.sandbox.capabilities.shells.is_some());
+    rows.map(|row| row.named()).collect()
 }

@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 
 use crate::local::{DAEMON_COMMAND, INIT_COMMAND};
 use crate::model::{Size, parse_duration};
+use crate::server::protocol::SERVER_COMMAND;
 
 const AFTER_HELP: &str = "With no command, sandbar opens the dashboard.\n\
     REF is ACCOUNT/NAME, ACCOUNT/ID, or a name that only one sandbox has.";
@@ -94,6 +95,9 @@ pub enum Command {
     Logout { account: String },
     /// Show each account, where its key comes from, and whether it works
     Doctor,
+    /// Look at, restart or stop the server that keeps panes connected and watched
+    #[command(subcommand)]
+    Server(ServerAction),
     /// Look at or stop the daemon that runs local sandboxes
     #[command(subcommand)]
     Daemon(DaemonAction),
@@ -114,6 +118,8 @@ pub enum Command {
     Man,
     #[command(name = DAEMON_COMMAND, hide = true)]
     RunDaemon,
+    #[command(name = SERVER_COMMAND, hide = true)]
+    RunServer,
     #[command(name = INIT_COMMAND, hide = true)]
     RunInit,
 }
@@ -143,6 +149,24 @@ pub struct Change {
     /// How long to wait for the outcome, such as 30s or 20m. Then the status is 124
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub wait: Option<SignedDuration>,
+}
+
+#[derive(Subcommand)]
+pub enum ServerAction {
+    /// Say whether it runs, and what it holds
+    Status,
+    /// Replace it with this build, and reconnect its panes
+    Restart {
+        /// Go ahead even if a shell would not come back
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Stop it. Sandboxes and local shells run on
+    Stop {
+        /// Go ahead even if a shell would not come back
+        #[arg(short, long)]
+        yes: bool,
+    },
 }
 
 #[derive(Subcommand)]

@@ -21,8 +21,16 @@ pub struct Cli {
 
 impl Cli {
     pub fn open(is_read_only: bool, wait_limit: Option<SignedDuration>) -> Result<Self> {
+        Self::open_in(Environment::of_this_process(), is_read_only, wait_limit)
+    }
+
+    pub fn open_in(
+        environment: Environment,
+        is_read_only: bool,
+        wait_limit: Option<SignedDuration>,
+    ) -> Result<Self> {
         let folders = Folders::locate()?;
-        let environment = Arc::new(Environment::of_this_process());
+        let environment = Arc::new(environment);
         let config = Config::load(&folders.config_file, &environment)?;
         let fleet = Arc::new(Fleet::open(&config, &folders, &environment, wait_limit));
         Ok(Self { config, fleet, is_read_only })

@@ -97,7 +97,7 @@ impl LoginPrompt for User {
     fn browse(&self, url: &Url) {
         show_info(format_args!("Open {url}"));
         if self.has_browser {
-            let _ = crate::runtime::browse(url, &self.environment);
+            let _ = crate::client::browse(url, &self.environment);
         }
     }
 }

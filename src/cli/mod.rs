@@ -5,6 +5,7 @@ mod context;
 mod cp;
 mod create;
 mod daemon;
+mod dashboard;
 mod doctor;
 mod endpoints;
 mod exec;
@@ -23,24 +24,24 @@ mod ports;
 mod prune;
 mod replay;
 mod selection;
+mod server;
 mod settings;
 mod setup;
 mod shell;
 mod snapshot;
 mod stdio;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Change, Command, DaemonAction};
 use self::context::Cli;
 use self::output::{print_line, show_error};
 use crate::model::{Error, Verb};
-use crate::ops::{Access, Target};
-use crate::runtime;
+use crate::ops::Access;
 
 const WRONG_USAGE: u8 = 2;
 /// As timeout(1) has it.
@@ -72,8 +73,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run_to_the_end(arguments: Arguments) -> Result<ExitCode> {
-    if matches!(arguments.command, Some(Command::RunDaemon)) {
-        crate::local::daemon::detach()?;
+    if matches!(arguments.command, Some(Command::RunDaemon | Command::RunServer)) {
+        crate::ipc::detach()?;
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(run(arguments));
@@ -83,13 +84,15 @@ fn run_to_the_end(arguments: Arguments) -> Result<ExitCode> {
 }
 
 async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
-    let Some(command) = command else { return dashboard(&[], read_only).await };
+    let Some(command) = command else {
+        return dashboard::run(&[], read_only).await.map(|()| ExitCode::SUCCESS);
+    };
     let cli = || Cli::open(read_only, None);
     let change = async |verb, change: Change| {
         lifecycle::apply(&Cli::open(read_only, change.wait)?, verb, change).await
     };
     match command {
-        Command::Open(targets) => return dashboard(&targets.references, read_only).await,
+        Command::Open(targets) => dashboard::run(&targets.references, read_only).await?,
         Command::Ls(arguments) => return list::run(&cli()?.fleet, arguments).await,
         Command::Prune(arguments) => return prune::run(&cli()?, arguments).await,
         Command::Login(_) | Command::Logout { .. } | Command::Daemon(DaemonAction::Stop) if read_only => {
@@ -122,6 +125,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Logs(arguments) => logs::run(&cli()?, arguments).await?,
         Command::Settings(arguments) => settings::run(&cli()?, arguments).await?,
         Command::Daemon(action) => daemon::run(action).await?,
+        Command::Server(action) => server::run(action, read_only).await?,
         Command::Replay { size, json, file } => replay::run(size, json, &file)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -130,20 +134,9 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         }
         Command::Man => manual::run()?,
         Command::RunDaemon => daemon::serve().await?,
+        Command::RunServer => server::serve().await?,
         Command::RunInit => crate::local::init::run().await?,
     }
-    Ok(ExitCode::SUCCESS)
-}
-
-async fn dashboard(references: &[String], read_only: bool) -> Result<ExitCode> {
-    let cli = Cli::open(read_only, None)?;
-    let opened = cli.resolve(references, if read_only { Access::Looks } else { Access::Changes }).await?;
-    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    ensure!(has_terminal, "the dashboard needs a terminal; `sandbar ls` lists sandboxes without one");
-    logging::start(&cli.fleet.folders, "dashboard")?;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), read_only, "started");
-    let opened = opened.into_iter().map(Target::from).collect();
-    runtime::catch_panic(runtime::run(cli.config, cli.fleet, opened, read_only)).await??;
     Ok(ExitCode::SUCCESS)
 }
 

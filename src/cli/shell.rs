@@ -11,10 +11,11 @@ use tokio::sync::mpsc;
 use super::Cli;
 use super::output::show_error;
 use super::stdio::{pass_to_stdout, read_stdin};
+use crate::client::tty::{self, ExitSignals, RawMode};
 use crate::fleet::{Access, Resolved};
 use crate::model::clean;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
-use crate::runtime::tty::{self, ExitSignals, RESET_MODES, RawMode};
+use crate::terminal::outer::RESET_MODES;
 
 /// A terminal has no end of input, so piped input is followed by the command that ends a shell.
 const AFTER_PIPED_INPUT: &[u8] = b"exit\n";
@@ -29,6 +30,7 @@ pub async fn run(cli: &Cli, reference: String) -> Result<ExitCode> {
         resumes: false,
         offset: None,
         lasting: false,
+        bookmark: Default::default(),
     };
     let connect = async {
         sandbox.check_usable(sandbox.capabilities.shells.is_some())?;

@@ -7,10 +7,10 @@ use futures_util::StreamExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
+use crate::client::tty::ExitSignals;
 use crate::model::clean;
 use crate::net::Chunks;
 use crate::provider::support::files::Channel;
-use crate::runtime::tty::ExitSignals;
 
 const READ_BYTES: usize = 64 * 1024;
 pub const INTERRUPTED: u8 = 128 + libc::SIGINT as u8;

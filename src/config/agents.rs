@@ -9,20 +9,28 @@ use crate::model::{did_you_mean, parse_duration};
 const DEFAULTS: &str = include_str!("../../assets/agents.toml");
 const STATES: [(&str, RuleState); 3] =
     [("waiting", RuleState::Waiting), ("working", RuleState::Working), ("idle", RuleState::Idle)];
-const ALERTS: [(&str, Alert); 3] =
-    [("bell", Alert::Bell), ("desktop", Alert::Desktop), ("terminal", Alert::Terminal)];
+const ALERTS: [(&str, AlertMethod); 3] =
+    [("bell", AlertMethod::Bell), ("desktop", AlertMethod::Desktop), ("terminal", AlertMethod::Terminal)];
+const DETACH_AFTER: SignedDuration = SignedDuration::from_mins(5);
+const DETACH_LIMIT: SignedDuration = SignedDuration::from_hours(8);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Agents {
     /// The strongest first.
     pub rules: Vec<Rule>,
-    pub alerts: Vec<Alert>,
+    pub alerts: Vec<AlertMethod>,
+    /// A program and its arguments, which is run for each alert.
+    pub notify_command: Option<Vec<String>>,
+    /// With no dashboard, how long after the last work a link that keeps its sandbox awake is dropped.
+    pub detach_after: SignedDuration,
+    /// How long such a link is held at most, since a rule can be wrong.
+    pub detach_limit: SignedDuration,
     /// How much later a deadline may be moved, in all, while an agent works.
     pub extend_while_working: Option<SignedDuration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Alert {
+pub enum AlertMethod {
     Bell,
     /// Through this machine's notification service.
     Desktop,
@@ -37,6 +45,7 @@ pub enum RuleState {
     Idle,
 }
 
+#[derive(Clone)]
 pub struct Rule {
     pub name: String,
     pub state: RuleState,
@@ -69,6 +78,12 @@ impl RuleInput {
 fn flatten(text: &str) -> String {
     let words = text.split(|character: char| character.is_whitespace() || character == '│');
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.state == other.state && self.conditions() == other.conditions()
+    }
 }
 
 impl Rule {
@@ -109,10 +124,16 @@ impl Agents {
         let rules = user.table("rules")?.over(defaults, Rule::read)?;
         let alerts = user.texts("notify")?.into_iter().flatten().map(|name| look_up(&ALERTS, &name));
         let alerts = alerts.collect::<Result<_, _>>().map_err(|problem| user.error("notify", problem))?;
-        let cap = user.text("extend_while_working")?.map(|text| parse_duration(&text)).transpose();
-        let extend_while_working = cap.map_err(|problem| user.error("extend_while_working", problem))?;
+        let notify_command = user.command("notify_command", r#"["notify-me", "--loudly"]"#)?;
+        let mut duration = |key: &str| {
+            let parsed = user.text(key)?.map(|text| parse_duration(&text)).transpose();
+            parsed.map_err(|problem| user.error(key, problem))
+        };
+        let extend_while_working = duration("extend_while_working")?;
+        let detach_after = duration("detach_after")?.unwrap_or(DETACH_AFTER);
+        let detach_limit = duration("detach_limit")?.unwrap_or(DETACH_LIMIT.max(detach_after));
         user.finish()?;
-        Ok(Self { rules, alerts, extend_while_working })
+        Ok(Self { rules, alerts, notify_command, detach_after, detach_limit, extend_while_working })
     }
 }
 

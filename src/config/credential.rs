@@ -58,13 +58,7 @@ impl Credential {
             let problem = "expected the name of a variable, such as \"WORK_TOKEN\"";
             return Err(settings.error("token_env", problem));
         }
-        let command = settings.texts("token_command")?;
-        if let Some(words) = &command
-            && (words.is_empty() || (words.len() == 1 && words[0].contains(' ')))
-        {
-            let problem = "expected a list of words, such as [\"pass\", \"show\", \"work\"]";
-            return Err(settings.error("token_command", problem));
-        }
+        let command = settings.command("token_command", r#"["pass", "show", "work"]"#)?;
         let from_variable = name.map(|name| ("token_env", Self::Variable(name)));
         let from_command = command.map(|words| ("token_command", Self::Command(words)));
         let mut given = [written, from_variable, from_command].into_iter().flatten();

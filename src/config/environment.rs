@@ -38,17 +38,17 @@ pub struct TokenRequest {
 /// A JSON string cannot hold what is not UTF-8, so that is a list of bytes.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
-enum OsText {
+pub enum OsText {
     Unicode(String),
     Bytes(Vec<u8>),
 }
 
 impl OsText {
-    fn new(text: impl Into<OsString>) -> Self {
+    pub fn new(text: impl Into<OsString>) -> Self {
         text.into().into_string().map_or_else(|text| Self::Bytes(text.into_vec()), Self::Unicode)
     }
 
-    fn as_os_str(&self) -> &OsStr {
+    pub fn as_os_str(&self) -> &OsStr {
         match self {
             Self::Unicode(text) => text.as_ref(),
             Self::Bytes(bytes) => OsStr::from_bytes(bytes),

@@ -21,13 +21,16 @@ impl Folders {
 
     pub fn locate() -> io::Result<Self> {
         if let Some(home) = std::env::var_os("SANDBAR_HOME").filter(|home| !home.is_empty()) {
-            let data = std::path::absolute(home)?;
-            return Ok(Self { config_file: data.join("config.toml"), data });
+            return Ok(Self::inside(std::path::absolute(home)?));
         }
         let project = ProjectDirs::from("", "", "sandbar");
         let project = project.ok_or_else(|| io::Error::other("there is no home folder; set SANDBAR_HOME"))?;
         let config_file = project.config_dir().join("config.toml");
         Ok(Self { config_file, data: project.data_local_dir().to_owned() })
+    }
+
+    pub fn inside(data: PathBuf) -> Self {
+        Self { config_file: data.join("config.toml"), data }
     }
 
     pub fn state(&self) -> PathBuf {

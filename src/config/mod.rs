@@ -18,12 +18,10 @@ mod token;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub use agents::{Agents, Alert, Rule, RuleInput, RuleState};
+pub use agents::{Agents, AlertMethod, Rule, RuleInput, RuleState};
 pub use credential::{Credential, json_text};
 pub use env_file::EnvFile;
-pub use environment::Environment;
-#[expect(unused_imports, reason = "nothing receives these yet")]
-pub use environment::TokenRequest;
+pub use environment::{Environment, OsText, TokenRequest};
 pub use folders::{Folders, create_private_folder};
 pub use keymap::{Context, Keymap};
 pub use presets::Preset;

@@ -84,6 +84,16 @@ impl Table {
         read(entry).map(Some).ok_or_else(|| self.error(key, format!("expected {expected}")))
     }
 
+    /// A program and its arguments. No shell splits them, so one word with a space in it is a mistake.
+    pub fn command(&mut self, key: &str, example: &str) -> Result<Option<Vec<String>>> {
+        match self.texts(key)? {
+            Some(words) if words.is_empty() || (words.len() == 1 && words[0].contains(' ')) => {
+                Err(self.error(key, format!("expected a list of words, such as {example}")))
+            }
+            words => Ok(words),
+        }
+    }
+
     pub fn boolean(&mut self, key: &str) -> Result<Option<bool>> {
         self.get(key, "true or false, without quotes", |entry| match entry.value {
             Value::Boolean(value) => Some(value),

@@ -25,6 +25,8 @@ pub struct Account {
     pub kind: &'static str,
     /// Where its token comes from.
     pub source: Option<String>,
+    /// Whether that source is missing, such as a variable that is not set.
+    pub lacks_credential: bool,
     pub provider: Arc<dyn Provider>,
     pub create_fields: &'static [CreateField],
     pub http: Arc<Http>,
@@ -42,6 +44,8 @@ impl Account {
     pub(super) fn open(kind: Result<&Kind, ConfigError>, setup: Setup<'_>) -> Arc<Self> {
         let Setup { account: name, settings, credential, folders, environment, http, wait_limit } = setup;
         let source = credential.as_ref().map(|credential| credential.describe(environment));
+        let lacks_credential =
+            credential.as_ref().is_some_and(|credential| !credential.is_present(environment));
         let opened = kind.clone().and_then(|kind| {
             let rates = read_rates(settings)?;
             let provider = (kind.open)(Setup {
@@ -65,6 +69,7 @@ impl Account {
             create_fields: kind.as_ref().map_or(&[], |kind| kind.fields),
             kind: kind.map_or("unknown", |kind| kind.name),
             source,
+            lacks_credential,
             provider,
             rates,
             state_folder: folders.state(),

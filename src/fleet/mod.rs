@@ -86,12 +86,27 @@ impl Fleet {
         }
     }
 
+    pub fn empty(folders: &Folders) -> Self {
+        let environment = Arc::default();
+        Self {
+            folders: folders.clone(),
+            environment,
+            accounts: RwLock::default(),
+            missing_logins: Vec::new(),
+        }
+    }
+
     pub fn accounts(&self) -> Vec<Arc<Account>> {
         self.accounts.read().clone()
     }
 
+    /// Replaces any account of the same name.
     pub fn add(&self, account: Arc<Account>) {
-        self.accounts.write().push(account);
+        let mut accounts = self.accounts.write();
+        match accounts.iter_mut().find(|other| other.name == account.name) {
+            Some(other) => *other = account,
+            None => accounts.push(account),
+        }
     }
 
     pub fn account(&self, name: &str) -> Result<Arc<Account>> {

@@ -4,7 +4,6 @@
 //! sandbar ── WebSocket on a private Unix socket ── daemon ── socket pair ── init ── shells
 //! ```
 
-mod channel;
 mod client;
 pub mod daemon;
 pub mod health;
@@ -18,6 +17,14 @@ pub use client::Client;
 pub use log::Log;
 pub use store::{Record, Store, Unreadable};
 
+use crate::ipc::Service;
+
 /// The hidden subcommands under which the binary plays these parts.
 pub const DAEMON_COMMAND: &str = "__daemon";
 pub const INIT_COMMAND: &str = "__init";
+
+pub const DAEMON: Service = Service {
+    name: "daemon",
+    command: DAEMON_COMMAND,
+    killing: "ends it and its shells, keeping their files",
+};

@@ -3,16 +3,13 @@
 //! A client may be newer than the running daemon, so messages can gain optional fields but never change.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::os::fd::AsRawFd;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 
-use crate::config::{Environment, Folders};
-use crate::model::{Size, Spec, Verb};
+use crate::config::Environment;
+use crate::model::{HeldShell, Size, Spec, Verb};
 use crate::mount::Identity;
 
 pub type Socket = tokio_tungstenite::WebSocketStream<tokio::net::UnixStream>;
@@ -22,8 +19,6 @@ pub const EXEC_TARGET: &str = "/exec";
 pub const TUNNEL_TARGET: &str = "/tunnel";
 pub const TERMINAL_PATH: &str = "/ws/pty";
 
-/// The line that a new daemon prints once it is ready. Any other line says why it gave up.
-pub const LISTENING: &str = "listening";
 /// One of [`Status::features`].
 pub const PROTECT_GIT: &str = "protect-git";
 
@@ -110,6 +105,9 @@ pub struct Live {
     pub paused: bool,
     pub expires_at: Option<Timestamp>,
     pub shells: usize,
+    /// The first release's daemon only counts them.
+    #[serde(default)]
+    pub sessions: Option<Vec<HeldShell>>,
 }
 
 /// The size and the shell count only when the session is created.
@@ -172,23 +170,4 @@ pub enum ExecMessage {
 pub struct TunnelRequest {
     pub sandbox: String,
     pub port: u16,
-}
-
-/// A path to the daemon's socket that is good while this value lives.
-pub struct SocketPath {
-    pub path: PathBuf,
-    _folder: std::fs::File,
-}
-
-impl SocketPath {
-    pub fn new(folders: &Folders) -> io::Result<Self> {
-        let folder = std::fs::File::open(folders.run())?;
-        // A socket's address holds only about 100 bytes, which a deep SANDBAR_HOME can exceed.
-        let short: PathBuf = if cfg!(target_os = "linux") {
-            format!("/proc/self/fd/{}", folder.as_raw_fd()).into()
-        } else {
-            folders.run()
-        };
-        Ok(Self { path: short.join("daemon.sock"), _folder: folder })
-    }
 }

@@ -79,8 +79,9 @@ impl Capabilities {
 }
 
 /// What using something leaves behind. Unless that is nothing, it happens only when the user asks.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Touch {
+    #[default]
     Free,
     /// It resets the sandbox's idle clock.
     KeepsAwake,
@@ -93,6 +94,8 @@ pub struct Shells {
     /// Left alone for this long, it may be asleep though listed as running, and connecting would wake it.
     pub sleeps_after: Option<SignedDuration>,
     pub reattach: Reattach,
+    /// What an open link does.
+    pub touch: Touch,
 }
 
 /// What coming back to a shell gives.

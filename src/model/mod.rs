@@ -27,7 +27,7 @@ pub use field::{CreateField, Field};
 pub use filter::Condition;
 pub use key::Key;
 pub use resources::{Metrics, Resources, brief_bytes, parse_bytes, parse_cpus};
-pub use sandbox::{Deadline, Fact, Sandbox, SandboxKey, State};
+pub use sandbox::{Deadline, Fact, HeldShell, NamedSandbox, Sandbox, SandboxKey, State};
 pub use setting::{NewSetting, ServiceAction, SettingKind};
 pub use size::Size;
 pub use socket::ListeningSocket;

@@ -15,6 +15,13 @@ pub struct SandboxKey {
     pub id: String,
 }
 
+/// Enough to open a pane in a sandbox that has not been listed yet. Also a wire format of the server.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NamedSandbox {
+    pub key: SandboxKey,
+    pub name: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sandbox {
     pub id: String,
@@ -37,8 +44,17 @@ pub struct Sandbox {
     /// A way in which it is less isolated than its name suggests. Shown wherever the name is.
     pub caution: Option<&'static str>,
     pub capabilities: Capabilities,
+    /// The shells that sandbar has started in it and that still exist, if its provider can tell.
+    pub held_shells: Option<Vec<HeldShell>>,
     /// What its own provider needs to know again later. Never shown or saved, and never a secret.
     pub memo: BTreeMap<&'static str, String>,
+}
+
+/// Also a wire format of the daemon.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HeldShell {
+    pub session: String,
+    pub is_attached: bool,
 }
 
 impl Sandbox {

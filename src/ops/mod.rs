@@ -34,7 +34,7 @@ pub use metrics::metrics_touch;
 pub use op::{NewAccount, NewSandbox, Op, SandboxOp, Target};
 pub use presets::{SetupError, Variables};
 pub use reach::PortAction;
-pub use runner::{Caller, OpId, Runner, resume_panic};
+pub use runner::{Caller, OpId, Runner, catch_panic};
 pub use settings::SettingsOp;
 pub use snapshots::{SnapshotOp, SnapshotVerb};
 pub use streams::KEPT_OUTPUT_BYTES;

@@ -1,17 +1,19 @@
 //! Runs each operation as a task, and hands over its updates in order.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::mpsc;
-use tokio::task::{JoinError, JoinSet};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{Access, Op, Outcome, Target, Update};
 use crate::config::Environment;
 use crate::fleet::{Fleet, Resolved};
-use crate::model::{Result, clean};
+use crate::model::{Error, Result, clean};
 
 /// Beyond this, output waits and progress is skipped.
 const MAX_WAITING_UPDATES: usize = 32;
@@ -25,8 +27,14 @@ pub struct Runner {
     cancel: CancellationToken,
     sender: mpsc::Sender<(OpId, Update)>,
     updates: mpsc::Receiver<(OpId, Update)>,
-    running: HashMap<OpId, CancellationToken>,
+    running: BTreeMap<OpId, Running>,
     tasks: JoinSet<()>,
+}
+
+struct Running {
+    name: String,
+    access: Access,
+    cancel: CancellationToken,
 }
 
 /// Whom an operation is done for. One runner can serve several.
@@ -55,7 +63,7 @@ impl Runner {
     pub fn new(cancel: &CancellationToken) -> Self {
         let (sender, updates) = mpsc::channel(MAX_WAITING_UPDATES);
         let cancel = cancel.child_token();
-        Self { is_paced: false, cancel, sender, updates, running: HashMap::new(), tasks: JoinSet::new() }
+        Self { is_paced: false, cancel, sender, updates, running: BTreeMap::new(), tasks: JoinSet::new() }
     }
 
     /// Sets [`Context::is_paced`] for every operation.
@@ -75,16 +83,16 @@ impl Runner {
             id,
             updates: self.sender.clone(),
         };
-        self.running.insert(id, context.cancel.clone());
+        let access = op.access();
+        let name = op.describe();
+        self.running.insert(id, Running { name: name.clone(), access, cancel: context.cancel.clone() });
         self.tasks.spawn(async move {
-            let access = op.access();
-            let name = op.describe();
             // Looking happens at every move of the selection, so only its failures are logged.
             if access != Access::Looks {
                 tracing::info!(id, "started: {name}");
             }
             let result = match access.permit(context.is_read_only) {
-                Ok(()) => op.run(&context).await,
+                Ok(()) => catch_panic(op.run(&context)).await.flatten(),
                 Err(refusal) => Err(refusal),
             };
             match &result {
@@ -101,12 +109,17 @@ impl Runner {
 
     /// It may still clean up, and its `Done` comes after that.
     pub fn cancel(&mut self, id: OpId) {
-        if let Some(cancel) = self.running.get(&id) {
-            cancel.cancel();
+        if let Some(running) = self.running.get(&id) {
+            running.cancel.cancel();
         }
     }
 
-    /// Safe to cancel. An operation's panic is passed on, since its `Done` would never come.
+    /// The names of the operations that shutting down would cut short.
+    pub fn under_way(&self) -> impl Iterator<Item = &str> {
+        self.running.values().filter(|it| it.access != Access::Looks).map(|it| it.name.as_str())
+    }
+
+    /// Safe to cancel.
     pub async fn next(&mut self) -> (OpId, Update) {
         loop {
             tokio::select! {
@@ -116,7 +129,7 @@ impl Runner {
                     }
                     return (id, update);
                 }
-                Some(ended) = self.tasks.join_next() => resume_panic(ended),
+                Some(_) = self.tasks.join_next() => {}
             }
         }
     }
@@ -160,8 +173,7 @@ impl Context {
 }
 
 /// A task that died would otherwise leave an operation, a pane or an account frozen without a word.
-pub fn resume_panic(ended: Result<(), JoinError>) {
-    if let Err(Ok(panic)) = ended.map_err(JoinError::try_into_panic) {
-        std::panic::resume_unwind(panic);
-    }
+/// The panic's own message has been logged or printed by then.
+pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|_| Error::Failed("a bug in sandbar ended it".into()))
 }

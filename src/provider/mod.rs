@@ -15,7 +15,7 @@ use jiff::Timestamp;
 pub use kind::{Kind, Setup};
 use secrecy::SecretString;
 pub use transport::{
-    Attached, Command, Connection, End, ExecOutput, Execution, Input, Output, SessionRequest,
+    Attached, Bookmark, Command, Connection, End, ExecOutput, Execution, Input, Output, SessionRequest,
 };
 use url::Url;
 

@@ -39,6 +39,11 @@ impl History {
         Self { limits, ..Self::default() }
     }
 
+    /// Lower limits take effect with the next line.
+    pub fn set_limits(&mut self, limits: HistoryLimits) {
+        self.limits = limits;
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::provider::Attached;
+use crate::provider::{Attached, Bookmark};
 
 /// Enough to find one place in a replay, unless the program repeats itself.
 const TAIL_BYTES: usize = 1024;
@@ -12,6 +12,7 @@ pub struct ReplayCursor {
     tail: Vec<u8>,
     /// `None` until the pane has been connected.
     pub offset: Option<u64>,
+    pub bookmark: Bookmark,
 }
 
 /// What to do with the pane before live output goes on.

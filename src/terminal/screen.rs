@@ -1,18 +1,22 @@
 //! An emulator shared between the task that feeds it and the interface that shows it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::emulator::Emulator;
 use super::input_queue::Queue;
+use super::replay_cursor::ReplayCursor;
 
 pub struct Screen {
     emulator: Mutex<Emulator>,
     has_unseen_output: AtomicBool,
     is_unexamined: AtomicBool,
+    last_reader: AtomicU64,
     /// What was typed for a shell that could not be started. It outlives the task, for the next attempt.
     pub(super) unsent: Mutex<Queue>,
+    /// Kept between tasks too, so that a later connection adds to the history instead of replacing it.
+    pub(super) replay_cursor: Mutex<ReplayCursor>,
 }
 
 impl Screen {
@@ -21,12 +25,19 @@ impl Screen {
             emulator: Mutex::new(emulator),
             has_unseen_output: false.into(),
             is_unexamined: false.into(),
+            last_reader: 0.into(),
             unsent: Mutex::default(),
+            replay_cursor: Mutex::default(),
         }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Emulator> {
         self.emulator.lock()
+    }
+
+    /// The emulator tells each change once. Returns whether `reader` was also the last to ask, and so missed none.
+    pub fn note_reader(&self, reader: u64) -> bool {
+        self.last_reader.swap(reader, Ordering::Relaxed) == reader
     }
 
     /// Returns whether all earlier output had been seen.

@@ -14,10 +14,12 @@ use super::Screen;
 use super::echo_tracker::EchoTracker;
 use super::emulator::{OuterColors, Signals};
 use super::input_queue::Queue;
+use super::link::{Down, Link, LinkProperties, Report};
 use super::replay_cursor::{CatchUp, ReplayCursor};
+use crate::fleet::{Account, Fleet};
 use crate::model::{Error, Reattach, Sandbox, State, Unavailable};
 use crate::net::{Backoff, until, with_jitter};
-use crate::provider::{Attached, Connection, End, Input, Output, Provider, SessionRequest};
+use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 
 /// Input that a program is not reading waits here, up to two pastes of the largest size.
 const MAX_QUEUED_BYTES: usize = 2 * super::input::MAX_PASTE_BYTES;
@@ -34,51 +36,6 @@ const SILENCE_BEFORE_PACKING: Duration = Duration::from_millis(150);
 const CAUSE_TIMEOUT: Duration = Duration::from_secs(2);
 const AWAKE_CHECK: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Link {
-    /// For the first time. Input waits.
-    Connecting,
-    Live,
-    /// Once there has been a shell, input is dropped: it could answer a prompt that nobody saw.
-    Reconnecting(String),
-    Down(Down),
-}
-
-/// Why a session's task has ended. Each waits for the user.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Down {
-    Exited(Option<i32>),
-    /// With a whole message.
-    Killed(String),
-    TakenOver,
-    NotRunning(State),
-    /// Connecting could wake the sandbox.
-    MayBeAsleep,
-    /// Connecting would type something into the shell.
-    WouldDisturb,
-    Gone,
-    Failed(String),
-}
-
-#[derive(Debug)]
-pub enum Report {
-    Output,
-    /// The user is probably waiting for the output so far.
-    Echoed,
-    Unexamined,
-    Link(Link),
-    /// The shell that was expected no longer exists, and this is another.
-    NewShell,
-    /// The same shell, but some of its output never arrived.
-    Gap,
-    /// The provider chose another id for the session.
-    Renamed(String),
-    /// From the provider, not from the shell.
-    Notice(String),
-    Signals(Signals),
-    InputRefused,
-}
-
 /// What a new shell is to run before anything else.
 pub struct FirstLine {
     pub text: String,
@@ -89,7 +46,11 @@ pub struct FirstLine {
 pub type OnNewShell = Box<dyn Fn(&Sandbox) -> Option<FirstLine> + Send + Sync>;
 
 pub struct Session<R> {
-    pub provider: Arc<dyn Provider>,
+    pub account: Arc<Account>,
+    /// Each attempt takes the account from here, so that a new key is used.
+    pub fleet: watch::Receiver<Arc<Fleet>>,
+    /// Whether a shell that is known to be gone is replaced with a new one.
+    pub replaces_shells: watch::Receiver<bool>,
     pub sandbox_id: String,
     pub id: String,
     /// Whether its shell should exist already.
@@ -115,21 +76,29 @@ enum Stop {
 impl<R: Fn(Report)> Session<R> {
     /// Returns the connection if the pane was closed while it was live.
     pub async fn run(&mut self) -> Option<Connection> {
-        let mut cursor = ReplayCursor::default();
+        let kept = std::mem::take(&mut *self.screen.replay_cursor.lock());
+        let mut cursor = if self.resumes { kept } else { ReplayCursor::default() };
+        let live = self.stay_connected(&mut cursor).await;
+        *self.screen.replay_cursor.lock() = cursor;
+        live
+    }
+
+    async fn stay_connected(&mut self, cursor: &mut ReplayCursor) -> Option<Connection> {
         // Input waits here until the first connection, however many attempts that takes.
         let mut queue = Some(std::mem::take(&mut *self.screen.unsent.lock()));
         let mut backoff = Backoff::new(FIRST_RETRY, SLOWEST_RETRY);
         let mut delay = Duration::ZERO;
         loop {
-            let stop = match self.connect(delay, &mut queue, cursor.offset).await {
+            let stop = match self.connect(delay, &mut queue, cursor).await {
                 Ok((mut connection, sandbox)) => {
                     let began = Instant::now();
                     let is_new = !self.resumes || connection.attached == Attached::New;
                     let first_line = if is_new { (self.on_new_shell)(&sandbox) } else { None };
                     let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
-                    self.catch_up(&mut connection, &mut cursor).await;
+                    (self.report)(Report::Properties(LinkProperties::of(&sandbox, &connection)));
+                    self.catch_up(&mut connection, cursor).await;
                     let keys = queue.take().unwrap_or_default();
-                    let stop = self.relay(&mut connection, first_line, keys, &mut cursor, sleeps_after).await;
+                    let stop = self.relay(&mut connection, first_line, keys, cursor, sleeps_after).await;
                     if matches!(stop, Stop::Closed) {
                         return Some(connection);
                     }
@@ -161,7 +130,7 @@ impl<R: Fn(Report)> Session<R> {
         if !matches!(down, Down::Exited(None | Some(129..)) | Down::Killed(_)) {
             return down;
         }
-        match timeout(CAUSE_TIMEOUT, self.provider.get(&self.sandbox_id)).await {
+        match timeout(CAUSE_TIMEOUT, self.account.provider.get(&self.sandbox_id)).await {
             Ok(Err(Error::NotFound)) => Down::Gone,
             Ok(Ok(found)) if found.check_usable(true).is_err() => Down::NotRunning(found.cleaned().state),
             _ => down,
@@ -173,14 +142,17 @@ impl<R: Fn(Report)> Session<R> {
         &mut self,
         delay: Duration,
         queue: &mut Option<Queue>,
-        offset: Option<u64>,
+        cursor: &ReplayCursor,
     ) -> Result<(Connection, Sandbox), Stop> {
         let connecting = async {
             if !delay.is_zero() {
                 sleep(delay).await;
             }
+            if let Ok(account) = self.fleet.borrow().account(&self.account.name) {
+                self.account = account;
+            }
             // Connecting would boot a sandbox that has stopped, so its state is read first, every time.
-            let sandbox = self.provider.get(&self.sandbox_id).await?.cleaned();
+            let sandbox = self.account.provider.get(&self.sandbox_id).await?.cleaned();
             sandbox.check_usable(sandbox.capabilities.shells.is_some())?;
             let sleeps_after = sandbox.capabilities.shells.and_then(|shells| shells.sleeps_after);
             let may_be_asleep = |at| sandbox.state != State::Running || may_have_slept(at, sleeps_after);
@@ -191,10 +163,22 @@ impl<R: Fn(Report)> Session<R> {
             if disturbs && self.resumes && self.awake_at.is_some() {
                 return Err(Stop::Down(Down::WouldDisturb));
             }
+            let held = sandbox.held_shells.as_ref();
+            let is_gone = held.is_some_and(|shells| shells.iter().all(|shell| shell.session != self.id));
+            if is_gone && self.resumes && !*self.replaces_shells.borrow() {
+                return Err(Stop::Down(Down::ShellGone));
+            }
             let id = self.id.clone();
             let size = self.screen.lock().size();
-            let request = SessionRequest { id, size, resumes: self.resumes, offset, lasting: true };
-            let connection = self.provider.connect(&sandbox, &request).await?;
+            let request = SessionRequest {
+                id,
+                size,
+                resumes: self.resumes,
+                offset: cursor.offset,
+                lasting: true,
+                bookmark: cursor.bookmark.clone(),
+            };
+            let connection = self.account.provider.connect(&sandbox, &request).await?;
             let _ = self.outer_colors.wait_for(Option::is_some).await;
             Ok((connection, sandbox))
         };
@@ -243,6 +227,8 @@ impl<R: Fn(Report)> Session<R> {
                 biased;
                 input = self.input.recv() => match input {
                     None => {
+                        // The cursor has counted it as shown.
+                        self.screen.lock().feed_all(&unread);
                         let _ = timeout(LAST_INPUT_TIMEOUT, queue.flush(&connection.input)).await;
                         return Stop::Closed;
                     }

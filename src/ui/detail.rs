@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, findings, text};
 use crate::app::App;
-use crate::app::inventory::Row;
 use crate::model::{Fact, Verb, clean};
+use crate::session::inventory::Row;
 
 const LABEL_WIDTH: u16 = 11;
 
@@ -63,7 +63,7 @@ fn lines<'a>(app: &App, row: &'a Row, sections: &'a [Vec<Entry>], width: Option<
 
 fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
     let sandbox = &row.sandbox;
-    let provider = app.shared.inventory.accounts()[row.account_index].provider;
+    let provider = app.shared.sessions.inventory.accounts()[row.account_index].provider;
     let host = sandbox.backend.as_ref().map_or(provider.to_owned(), |it| format!("{provider} on {it}"));
     let image = sandbox.image.as_deref().map(Span::from);
     let deadline = sandbox.deadline.map(|it| text::deadline(app, it));
@@ -91,7 +91,7 @@ fn facts(app: &App, row: &Row) -> Vec<Entry> {
     let sandbox = &row.sandbox;
     let mut entries = Vec::new();
     entries.extend(sandbox.state.own_word().map(|word| Entry::new("state", word, Style::new())));
-    let status = &app.shared.inventory.accounts()[row.account_index];
+    let status = &app.shared.sessions.inventory.accounts()[row.account_index];
     let labels: Vec<_> = sandbox.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let general = Fact::known([
         ("size", Some(sandbox.resources.describe())),

@@ -6,9 +6,9 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, text};
 use crate::app::App;
-use crate::app::inventory::{AccountStatus, Row};
 use crate::app::table::{Column, Regions};
 use crate::model::{State, brief_duration, clean, plural};
+use crate::session::inventory::{AccountStatus, Row};
 
 const UNKNOWN: &str = "–";
 const LONGEST_ACCOUNT: usize = 20;
@@ -62,12 +62,12 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
 }
 
 fn is_stale(app: &App, row: &Row) -> bool {
-    row.is_cached || app.shared.inventory.accounts()[row.account_index].failure.is_some()
+    row.is_cached || app.shared.sessions.inventory.accounts()[row.account_index].failure.is_some()
 }
 
 /// Left out where it would only repeat the title.
 fn totals(app: &App) -> Line<'static> {
-    let accounts = app.shared.inventory.accounts();
+    let accounts = app.shared.sessions.inventory.accounts();
     let statuses: Vec<_> = accounts.iter().filter(|it| it.totals.count > 0 || it.caveat.is_some()).collect();
     if statuses.len() < 2 && statuses.iter().all(|it| it.totals.per_hour.is_none() && it.caveat.is_none()) {
         return Line::default();
@@ -83,7 +83,7 @@ fn totals(app: &App) -> Line<'static> {
 fn title(app: &App) -> Vec<Span<'static>> {
     let table = &app.view.table;
     let theme = &app.theme;
-    let accounts = app.shared.inventory.accounts();
+    let accounts = app.shared.sessions.inventory.accounts();
     let running: usize = accounts.iter().map(|status| status.totals.running).sum();
     let loading: Vec<_> = accounts.iter().filter(|it| !it.has_loaded).map(|it| it.account.as_str()).collect();
     let filter = table.filter.value();
@@ -93,7 +93,7 @@ fn title(app: &App) -> Vec<Span<'static>> {
         (!table.marks().is_empty()).then(|| (format!("{} marked", table.marks().len()), theme.marked)),
         (!loading.is_empty()).then(|| (format!("loading {}…", loading.join(", ")), theme.muted)),
     ];
-    let count = plural(app.shared.inventory.rows().len(), "sandbox", "sandboxes");
+    let count = plural(app.shared.sessions.inventory.rows().len(), "sandbox", "sandboxes");
     let mut spans = vec![Span::styled(count, theme.heading)];
     for (note, style) in notes.into_iter().flatten() {
         spans.extend([Span::styled(" · ", theme.muted), Span::styled(note, style)]);
@@ -104,13 +104,14 @@ fn title(app: &App) -> Vec<Span<'static>> {
 fn columns(app: &App, rows: Rect) -> Vec<(Column, Rect)> {
     let area =
         Rect { x: rows.x + GUTTER.min(rows.width), width: rows.width.saturating_sub(GUTTER + 1), ..rows };
-    let account = app.shared.inventory.accounts().iter().map(|status| {
+    let account = app.shared.sessions.inventory.accounts().iter().map(|status| {
         let has_stale_rows = status.failure.is_some() || (!status.has_loaded && status.totals.count > 0);
         status.account.len() + if has_stale_rows { " (stale)".len() } else { 0 }
     });
     let account = account.max().unwrap_or(0).clamp("ACCOUNT ↑".chars().count(), LONGEST_ACCOUNT) as u16;
-    let is_watching = app.view.workspace.panes().next().is_some();
-    let shows_idle = app.shared.inventory.knows_idle_time || app.view.table.sort.column == Column::Idle;
+    let is_watching = app.shared.sessions.panes().next().is_some();
+    let shows_idle =
+        app.shared.sessions.inventory.knows_idle_time || app.view.table.sort.column == Column::Idle;
     let all = [
         Some((Column::Account, account)),
         Some((Column::State, 10)),
@@ -155,7 +156,7 @@ fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
         }
         Column::State => text::state(app, row).into(),
         Column::Expires => sandbox.deadline.map_or_else(unknown, |it| text::deadline(app, it)).into(),
-        Column::Agent => match app.view.workspace.most_urgent_pane(&row.key) {
+        Column::Agent => match app.shared.sessions.most_urgent_pane(&row.key) {
             None if sandbox.state != State::Running => Line::default(),
             pane => text::activity(theme, pane.map(|pane| pane.watch.activity).unwrap_or_default()).into(),
         },

@@ -39,9 +39,9 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
 }
 
 fn draw_dashboard(app: &App, body: Rect, canvas: &mut Canvas) {
-    let problems: Vec<_> = app.shared.inventory.problems().collect();
+    let problems: Vec<_> = app.shared.sessions.inventory.problems().collect();
     let mut regions = Regions::of(body, problems.len());
-    if app.shared.inventory.is_empty() {
+    if app.shared.sessions.inventory.is_empty() {
         welcome::draw(app, regions.list.union(regions.detail), canvas);
     } else {
         preview::draw_live(app, &mut regions, canvas);

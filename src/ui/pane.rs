@@ -5,28 +5,51 @@ use std::ops::Range;
 use ratatui::layout::{Position, Rect};
 
 use super::{Canvas, Cursor};
-use crate::app::tabs::Pane;
+use crate::app::App;
 use crate::app::tabs::scroll::Scroll;
 use crate::config::Theme;
+use crate::session::Pane;
 use crate::terminal::Place;
+use crate::terminal::emulator::Emulator;
 
 /// Returns its cursor, if it shows one. Of the live screen, only `rows` are drawn.
-pub fn draw(pane: &Pane, theme: &Theme, area: Rect, rows: Range<u16>, canvas: &mut Canvas) -> Option<Cursor> {
-    let (at, shape) = match &pane.scroll {
+pub fn draw(app: &App, pane: &Pane, area: Rect, rows: Range<u16>, canvas: &mut Canvas) -> Option<Cursor> {
+    let (at, shape) = match app.view.workspace.scroll(pane.id) {
         Some(scroll) => {
-            draw_scroll(scroll, theme, area, canvas);
+            draw_scroll(scroll, &app.theme, area, canvas);
             (scroll.cursor_position()?, 0)
         }
         None => {
             let mut emulator = pane.screen.lock();
-            emulator.each_glyph_in(rows, |at, glyph| canvas.glyph(area, at, glyph));
+            let hidden = rows_above(&mut emulator, area.height);
+            let shown = rows.start + hidden..emulator.size().rows().min(rows.end + hidden);
+            emulator.each_glyph_in(shown, |at, glyph| {
+                canvas.glyph(area, Position { y: at.y - hidden, ..at }, glyph)
+            });
             let (at, is_visible) = emulator.cursor();
-            is_visible.then_some((at, emulator.modes().cursor_shape))?
+            is_visible
+                .then_some((Position { y: at.y.checked_sub(hidden)?, ..at }, emulator.modes().cursor_shape))?
         }
     };
     // After the last column is written, the cursor waits beyond it.
     let position = Position::new(area.x + at.x.min(area.width.checked_sub(1)?), area.y + at.y);
     area.contains(position).then_some(Cursor { position, shape })
+}
+
+/// How many rows to leave out of a screen that has a taller dashboard's size, so that its end shows.
+fn rows_above(emulator: &mut Emulator, height: u16) -> u16 {
+    if emulator.size().rows() <= height {
+        return 0;
+    }
+    let (cursor, is_visible) = emulator.cursor();
+    let hidden = (last_used_row(emulator).max(cursor.y) + 1).saturating_sub(height);
+    if is_visible { hidden.min(cursor.y) } else { hidden }
+}
+
+pub fn last_used_row(emulator: &mut Emulator) -> u16 {
+    let mut last_row = 0;
+    emulator.each_glyph(|at, glyph| last_row = if glyph.text == " " { last_row } else { at.y });
+    last_row
 }
 
 fn draw_scroll(scroll: &Scroll, theme: &Theme, area: Rect, canvas: &mut Canvas) {

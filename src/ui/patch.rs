@@ -6,8 +6,10 @@ use ratatui::layout::Rect;
 
 use super::{Canvas, pane};
 use crate::app::App;
-use crate::app::tabs::{Pane, Tile};
-use crate::terminal::session::Link;
+use crate::app::tabs::Tile;
+use crate::model::Size;
+use crate::session::Pane;
+use crate::terminal::link::Link;
 
 pub struct Patch<'a> {
     app: &'a App,
@@ -30,18 +32,23 @@ impl<'a> Patch<'a> {
     }
 
     fn take(app: &'a App, Tile { pane, content, .. }: Tile) -> Option<Self> {
-        let pane = app.view.workspace.pane(pane)?;
+        let pane = app.shared.sessions.pane(pane)?;
         let mut emulator = pane.screen.lock();
         let damage = emulator.take_damage();
         let is_retitled = emulator.take_is_retitled();
-        let is_live = pane.scroll.is_none() && pane.link == Link::Live && pane.banner(&app.shared).is_none();
+        let is_live = app.view.workspace.scroll(pane.id).is_none()
+            && pane.link == Link::Live
+            && app.shared.banner(pane).is_none();
+        // Another dashboard may have taken part of the damage, or have given the pane its own size.
+        let is_own = pane.screen.note_reader(app.shared.client)
+            && emulator.size() == Size::new(content.width, content.height);
         // Few terminals can scroll a part of a row.
         let needs_full_redraw = damage.scrolled > 0 && content.width < app.shared.area.width;
         let (scrolled, rows) = match damage.rows {
             rows if !needs_full_redraw && rows.len() < content.height.into() => (damage.scrolled, rows),
             _ => (0, 0..content.height),
         };
-        (is_live && !is_retitled).then_some(Self { app, pane, content, scrolled, rows })
+        (is_live && is_own && !is_retitled).then_some(Self { app, pane, content, scrolled, rows })
     }
 
     /// The cells that [`Self::draw`] replaces.
@@ -51,7 +58,7 @@ impl<'a> Patch<'a> {
 
     pub fn draw(&self, canvas: &mut Canvas) {
         canvas.clear(self.area());
-        let cursor = pane::draw(self.pane, &self.app.theme, self.content, self.rows.clone(), canvas);
+        let cursor = pane::draw(self.app, self.pane, self.content, self.rows.clone(), canvas);
         if self.app.view.workspace.current().is_some_and(|tab| tab.focus == self.pane.id) {
             canvas.cursor = cursor;
         }

@@ -5,13 +5,14 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::dialogs::hints;
+use super::pane::last_used_row;
 use super::{Canvas, text};
 use crate::app::App;
 use crate::app::action::DialogAction::{Cancel, Submit};
-use crate::app::effect::PaneId;
 use crate::app::table::Regions;
-use crate::app::tabs::Pane;
 use crate::config::{Context, Theme};
+use crate::session::Pane;
+use crate::session::PaneId;
 
 /// A live screen lower than this is better off in the detail panel's place.
 const LOWEST_BELOW_LIST: u16 = 10;
@@ -22,8 +23,8 @@ const AROUND_ROWS: usize = 4;
 
 /// Takes its room from below a short list, or else from the detail panel.
 pub fn draw_live(app: &App, regions: &mut Regions, canvas: &mut Canvas) {
-    let Some(pane) = app.view.current_pane() else { return };
-    let needed = u16::try_from(app.shared.inventory.rows().len() + AROUND_ROWS).unwrap_or(u16::MAX);
+    let Some(pane) = app.view.current_pane(&app.shared) else { return };
+    let needed = u16::try_from(app.shared.sessions.inventory.rows().len() + AROUND_ROWS).unwrap_or(u16::MAX);
     let (region, layout) = match regions.detail.height {
         _ if regions.list.height.saturating_sub(needed) >= LOWEST_BELOW_LIST => {
             (&mut regions.list, Layout::vertical([Constraint::Length(needed), Constraint::Fill(1)]))
@@ -45,9 +46,7 @@ fn draw(app: &App, pane: &Pane, title: Vec<Span>, border: Style, area: Rect, can
     canvas.render(text::panel(&theme, title.into_iter().chain(state).collect()), area);
     let inside = area.inner(Margin::new(1, 1)).intersection(app.shared.area);
     let mut emulator = pane.screen.lock();
-    let mut last_row = 0;
-    emulator.each_glyph(|at, glyph| last_row = if glyph.text == " " { last_row } else { at.y });
-    let hidden = (last_row + 1).saturating_sub(inside.height);
+    let hidden = (last_used_row(&mut emulator) + 1).saturating_sub(inside.height);
     emulator.each_glyph(|at, glyph| {
         if let Some(y) = at.y.checked_sub(hidden) {
             canvas.glyph(inside, Position { y, ..at }, glyph);
@@ -61,7 +60,9 @@ pub fn draw_overview(app: &App, selected: PaneId, canvas: &mut Canvas) {
     let body = app.shared.body();
     canvas.clear(body);
     for (id, area) in workspace.overview_tiles(selected, body) {
-        let Some((pane, tab)) = workspace.pane(id).zip(workspace.tab_index_of(id)) else { continue };
+        let Some((pane, tab)) = app.shared.sessions.pane(id).zip(workspace.tab_index_of(id)) else {
+            continue;
+        };
         let (border, style) =
             if id == selected { (theme.accent, theme.active_tab) } else { (theme.border, theme.heading) };
         let name = format!("{} {}", tab + 1, pane.name);

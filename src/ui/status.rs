@@ -7,12 +7,12 @@ use tui_input::Input;
 
 use super::{Canvas, text};
 use crate::app::action::Action;
-use crate::app::shared::{Level, Notice};
-use crate::app::tabs::Pane;
-use crate::app::tabs::attention::Activity;
 use crate::app::{App, Prefix};
 use crate::config::Context;
 use crate::model::clean;
+use crate::session::Pane;
+use crate::session::attention::Activity;
+use crate::session::{Level, Notice};
 
 /// Help is offered only beside at least this much else.
 const ROOM_BESIDE_HELP: u16 = 30;
@@ -26,7 +26,7 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     put(" ", &mut rest, canvas);
     let is_prefixed = app.prefix == Prefix::Pressed;
     let context = if is_prefixed { Some(Context::Prefixed) } else { app.view.context() };
-    match (&app.shared.notice, typed_field(app), app.view.workspace.focused()) {
+    match (&app.shared.notice, typed_field(app), app.view.workspace.focused(&app.shared)) {
         (Some(notice), ..) if !is_prefixed => draw_notice(app, notice, rest, canvas),
         _ if !app.view.dialogs.is_empty() && !is_prefixed => {}
         (_, Some((prompt, input)), _) if !is_prefixed => {
@@ -60,7 +60,7 @@ fn put<'a>(span: impl Into<Span<'a>>, rest: &mut Rect, canvas: &mut Canvas) {
 fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
     let theme = &app.theme;
     let tab = app.view.workspace.current();
-    let scroll = app.view.workspace.focused().and_then(|pane| pane.scroll.as_ref());
+    let scroll = app.view.workspace.focused_scroll();
     let has_failed = scroll.and_then(|scroll| scroll.search.as_ref()).is_some_and(|search| search.has_failed);
     let broadcast_panes = tab.filter(|tab| tab.broadcasts).map(|tab| tab.layout.panes().len());
     let progress = scroll.map(|scroll| scroll.progress());
@@ -92,10 +92,16 @@ fn draw_notice(app: &App, notice: &Notice, area: Rect, canvas: &mut Canvas) {
 }
 
 fn typed_field(app: &App) -> Option<(&'static str, &Input)> {
-    match app.view.workspace.focused() {
+    match app.view.workspace.current() {
         None => app.view.table.is_editing_filter.then_some(("/", &app.view.table.filter)),
-        Some(pane) => {
-            let search = pane.scroll.as_ref().filter(|scroll| scroll.is_typing_search())?.search.as_ref()?;
+        Some(_) => {
+            let search = app
+                .view
+                .workspace
+                .focused_scroll()
+                .filter(|scroll| scroll.is_typing_search())?
+                .search
+                .as_ref()?;
             Some((if search.is_downward { "/" } else { "?" }, &search.query))
         }
     }
@@ -114,7 +120,7 @@ fn help_hints(app: &App, context: Option<Context>) -> Line<'static> {
 
 fn describe(app: &App, pane: &Pane, width: u16) -> Line<'static> {
     let theme = &app.theme;
-    let deadline = app.shared.inventory.get(&pane.key).and_then(|row| row.sandbox.deadline);
+    let deadline = app.shared.sessions.inventory.get(&pane.key).and_then(|row| row.sandbox.deadline);
     let title = pane.screen.lock().title().to_owned();
     let notes = [
         (pane.watch.activity > Activity::Quiet).then(|| text::activity(theme, pane.watch.activity)),

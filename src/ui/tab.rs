@@ -8,17 +8,19 @@ use ratatui::text::{Line, Span};
 use super::{Canvas, pane, text};
 use crate::app::App;
 use crate::app::action::{Action, TabAction};
-use crate::app::tabs::{Pane, Tab, Tile};
+use crate::app::tabs::{Tab, Tile};
 use crate::config::Context;
 use crate::model::clean;
-use crate::terminal::session::Link;
+use crate::session::Pane;
+use crate::terminal::link::Link;
 
 pub fn draw(app: &App, tab: &Tab, canvas: &mut Canvas) {
     let tiles = tab.visible_tiles(app.shared.body());
     for &tile in &tiles {
-        let Some(pane) = app.view.workspace.pane(tile.pane) else { continue };
-        let cursor = pane::draw(pane, &app.theme, tile.content, 0..tile.content.height, canvas);
-        let has_banner = pane.scroll.is_none() && draw_banner(app, pane, tile.content, canvas);
+        let Some(pane) = app.shared.sessions.pane(tile.pane) else { continue };
+        let cursor = pane::draw(app, pane, tile.content, 0..tile.content.height, canvas);
+        let has_banner =
+            app.view.workspace.scroll(pane.id).is_none() && draw_banner(app, pane, tile.content, canvas);
         if pane.id == tab.focus && !has_banner {
             canvas.cursor = cursor;
         }
@@ -81,7 +83,7 @@ fn join_frames(tiles: &[Tile], canvas: &mut Canvas) {
 /// Returns whether there is one. It lies at the bottom, or at the top if it would hide the last output.
 fn draw_banner(app: &App, pane: &Pane, area: Rect, canvas: &mut Canvas) -> bool {
     let theme = &app.theme;
-    let (reason, remedy, style) = match pane.banner(&app.shared) {
+    let (reason, remedy, style) = match app.shared.banner(pane) {
         Some(outage) => (clean(&outage.reason), outage.remedy, theme.warning),
         None if pane.link != Link::Connecting => return false,
         None => (format!("connecting to {}…", pane.reference()), None, theme.muted),

@@ -10,8 +10,7 @@ use crate::app::tabs::tab_bar::{Badge, Indicator};
 
 pub fn draw(app: &App, canvas: &mut Canvas) {
     let theme = &app.theme;
-    let expiring = app.expiry.expiring().len();
-    for label in app.view.workspace.tab_labels(expiring, &app.shared) {
+    for label in app.view.workspace.tab_labels(&app.shared) {
         let broadcasts = app.view.workspace.current().is_some_and(|tab| tab.broadcasts);
         let style = match label.number {
             None => theme.muted,
@@ -35,7 +34,7 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
         Indicator::Done => Span::styled(text, theme.accent),
         Indicator::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
     };
-    let line: Line = app.view.workspace.indicators(expiring, &app.shared).into_iter().map(span).collect();
+    let line: Line = app.view.workspace.indicators(&app.shared).into_iter().map(span).collect();
     let width = app.shared.area.width.min(line.width() as u16);
     let place = Rect::new(app.shared.area.width - width, 0, width, 1);
     canvas.clear(place);

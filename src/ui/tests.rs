@@ -4,7 +4,6 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Rect;
 
 use super::{Canvas, draw};
-use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
 use crate::config::Config;
 use crate::fleet::Listing;
@@ -13,8 +12,10 @@ use crate::model::{
     SnapshotSupport, State, Verb,
 };
 use crate::ops::{Op, OpId, Outcome, SandboxOp, SnapshotOp, Update};
+use crate::session;
+use crate::session::inventory::AccountStatus;
 use crate::terminal::input::Decoder;
-use crate::terminal::session::{Down, Link, Report};
+use crate::terminal::link::{Down, Link, Report};
 
 const CREATE_FIELDS: &[CreateField] = &[
     CreateField::new(Field::Name, "Left empty, one is made up"),
@@ -26,6 +27,7 @@ const QUESTION: &str = "\x1b]0;✳ Rename the client\x07Edit src/client.rs\r\n\r
 pub struct Scene {
     pub app: App,
     pub effects: Vec<Effect>,
+    session_effects: Vec<session::Effect>,
 }
 
 fn now() -> Timestamp {
@@ -57,16 +59,18 @@ impl Scene {
     }
 
     fn configured(config: &str) -> Self {
-        let statuses =
-            ["home", "work", "far"].map(|account| AccountStatus::new(account, "cloud", CREATE_FIELDS)).into();
-        let app = App::new(
-            Config::parse("", config, &Default::default()).unwrap(),
-            statuses,
-            Rect::new(0, 0, 80, 24),
-            now(),
-        );
-        let mut scene = Self { app, effects: Vec::new() };
-        scene.app.shared.inventory.missing_logins =
+        let config = Config::parse("", config, &Default::default()).unwrap();
+        let mut sessions = session::Sessions::default();
+        sessions.configure(&config);
+        sessions.add_viewer(1, false);
+        for account in ["home", "work", "far"] {
+            sessions.inventory.add_account(AccountStatus::new(account, "cloud", CREATE_FIELDS));
+        }
+        let mut app = App::new(1, config, Rect::new(0, 0, 80, 24), false);
+        app.shared.sessions = sessions;
+        let mut scene = Self { app, effects: Vec::new(), session_effects: Vec::new() };
+        scene.send(Event::Attached(Vec::new()));
+        scene.app.shared.sessions.inventory.missing_logins =
             vec![("other", vec!["OTHER_KEY".into(), "~/.other/key".into()])];
         for account in ["home", "work", "far"] {
             scene.list(account, Vec::new());
@@ -90,7 +94,7 @@ impl Scene {
         scene.list("work", vec![docs, sandbox("nightly", State::Stopped, 220)]);
         scene.list("far", vec![sandbox("training", State::Pausing, 30)]);
         let listing = Listing::Ended(Err(Error::Auth("token rejected (from FAR_KEY)".into())));
-        scene.send(Event::Listed("far".into(), 0, listing));
+        scene.update_sessions(session::Event::Listed("far".into(), 0, listing));
         scene
     }
 
@@ -105,25 +109,35 @@ impl Scene {
 
     fn list(&mut self, account: &str, sandboxes: Vec<Sandbox>) {
         for listing in [Listing::Began, Listing::Page(sandboxes), Listing::Ended(Ok(Vec::new()))] {
-            self.send(Event::Listed(account.into(), 0, listing));
+            self.update_sessions(session::Event::Listed(account.into(), 0, listing));
         }
     }
 
     fn open(&mut self, keys: &str, output: &str, link: Link) {
         self.press(keys);
-        let connected = self.effects.drain(..).filter_map(|effect| match effect {
-            Effect::Connect(pane, plan) => Some((pane, plan.screen)),
+        let connected = self.session_effects.drain(..).filter_map(|effect| match effect {
+            session::Effect::Connect(pane, plan) => Some((pane, plan.screen)),
             _ => None,
         });
         let (pane, screen) = connected.collect::<Vec<_>>().pop().unwrap();
         screen.lock().feed_all(output.as_bytes());
         screen.note_unexamined();
-        self.send(Event::Session(pane, Report::Link(link)));
-        self.send(Event::Examine);
+        self.update_sessions(session::Event::Session(pane, Report::Link(link)));
+        self.update_sessions(session::Event::Examine);
     }
 
     pub fn send(&mut self, event: Event) {
         self.effects.extend(self.app.update(event, now()));
+        while self.app.shared.sessions.has_changed() {
+            self.app.shared.sessions.settle(now());
+            self.effects.extend(self.app.update(Event::Tick, now()));
+        }
+        self.session_effects.extend(self.app.shared.sessions.take_effects());
+    }
+
+    fn update_sessions(&mut self, event: session::Event) {
+        self.app.shared.sessions.update(event, now());
+        self.send(Event::Tick);
     }
 
     fn press(&mut self, keys: &str) {
@@ -223,12 +237,13 @@ fn snapshots_that_arrive_late_take_no_keys_from_the_filter() {
 }
 
 #[test]
-fn quitting_warns_of_a_snapshot_that_is_being_restored() {
-    let scene = snapshots("", "restore\ry");
-    assert_eq!(started(&scene.effects, changes_a_snapshot).len(), 1);
-    let mut scene = scene.keys("q");
-    assert!(scene.text(80, 24).contains("1 change is still under way"));
-    assert!(!scene.effects.iter().any(|effect| matches!(effect, Effect::Quit)));
+fn quitting_leaves_a_snapshot_being_restored() {
+    let mut scene = snapshots("", "restore\ry").keys("q");
+    let restoring = started(&scene.effects, changes_a_snapshot)[0];
+    assert!(scene.effects.iter().any(|effect| matches!(effect, Effect::Quit)));
+    scene.send(Event::Detached);
+    assert!(scene.app.owns(restoring) && scene.app.looking_ops().is_empty());
+    assert!(!scene.effects.iter().any(|effect| matches!(effect, Effect::Cancel(op) if *op == restoring)));
 }
 
 #[test]
@@ -237,10 +252,20 @@ fn an_automatic_extension_that_fails_does_not_use_up_the_cap() {
     let deadline = Some(Deadline { at: now() + SignedDuration::from_mins(4), then: Verb::Delete });
     scene.list("home", vec![Sandbox { deadline, ..sandbox("api", State::Running, 2) }]);
     scene.open("\r", "esc to interrupt", Link::Live);
-    let extensions = |effects: &[Effect]| started(effects, |op| matches!(op, SandboxOp::Extend(_)));
-    assert_eq!(extensions(&scene.effects).len(), 1);
+    let extensions = |effects: &[session::Effect]| {
+        let id = |effect: &session::Effect| match effect {
+            session::Effect::Start(id, op) if matches!(**op, Op::On(_, SandboxOp::Extend(_))) => Some(*id),
+            _ => None,
+        };
+        effects.iter().filter_map(id).collect::<Vec<_>>()
+    };
+    let [first] = extensions(&scene.session_effects)[..] else { panic!("not extended exactly once") };
 
     let failure = Update::Done(Err(Error::Unreachable("down".into())));
-    scene.send(Event::Op(extensions(&scene.effects)[0], failure));
-    assert_eq!(extensions(&scene.app.update(Event::Examine, now() + SignedDuration::from_mins(1))).len(), 1);
+    scene.update_sessions(session::Event::Op(first, failure));
+    let sessions = &mut scene.app.shared.sessions;
+    let retry = now() + SignedDuration::from_mins(1);
+    assert_eq!(sessions.next_tick(), Some(retry));
+    sessions.update(session::Event::Tick, retry);
+    assert_eq!(extensions(&sessions.take_effects()).len(), 1);
 }

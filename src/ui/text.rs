@@ -5,11 +5,11 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
 
 use crate::app::App;
-use crate::app::features::expiry::{FIRST_WARNING, LAST_WARNING};
-use crate::app::inventory::Row;
-use crate::app::tabs::attention::Activity;
 use crate::config::Theme;
 use crate::model::{Deadline, State, shorten};
+use crate::session::attention::Activity;
+use crate::session::expiry::{FIRST_WARNING, LAST_WARNING};
+use crate::session::inventory::Row;
 
 pub fn panel<'a>(theme: &Theme, title: Vec<Span<'a>>) -> Block<'a> {
     let padded = [Span::styled("─ ", theme.border)].into_iter().chain(title).chain([" ".into()]);
@@ -63,7 +63,7 @@ pub fn hints<'a>(
 /// The shapes differ too, so that no state depends on colour.
 pub fn state(app: &App, row: &Row) -> Span<'static> {
     let theme = &app.theme;
-    if let Some(verb) = app.shared.inventory.pending(&row.key) {
+    if let Some(verb) = app.shared.sessions.inventory.pending(&row.key) {
         return Span::styled(format!("◐ {}", verb.ongoing()), theme.warning);
     }
     let state = &row.sandbox.state;

@@ -11,7 +11,7 @@ use crate::config::Context;
 pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let theme = &app.theme;
     canvas.render(text::panel(theme, vec![Span::styled("sandbar", theme.heading)]), area);
-    let statuses = app.shared.inventory.accounts();
+    let statuses = app.shared.sessions.inventory.accounts();
     let is_loading = statuses.iter().any(|status| !status.has_loaded);
     let headline = if is_loading { "Looking for sandboxes…" } else { "No sandboxes yet" };
     let mut lines = vec![Line::styled(headline, theme.heading), Line::default()];
@@ -31,7 +31,7 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     lines.push(Line::from(vec![Span::styled("Accounts: ", theme.muted), accounts.join(", ").into()]));
     let inside = area.inner(Margin::new(2, 1));
     let places = |(provider, places): &(&str, Vec<String>)| format!("  {provider:<12} {}", places.join(", "));
-    let logins = &app.shared.inventory.missing_logins;
+    let logins = &app.shared.sessions.inventory.missing_logins;
     let mut missing: Vec<_> = logins.iter().map(places).collect();
     if lines.len() + missing.len() >= usize::from(inside.height) {
         let providers: Vec<_> = logins.iter().map(|(provider, _)| *provider).collect();

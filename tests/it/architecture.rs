@@ -6,26 +6,14 @@ use regex_lite::Regex;
 
 /// Each may import only those before it.
 const LAYERS: &[&str] = &[
-    "model", "config", "net", "mount", "local", "provider", "fleet", "terminal", "ops", "app", "ui",
-    "runtime", "cli",
+    "model", "config", "net", "ipc", "mount", "local", "provider", "fleet", "terminal", "ops", "session",
+    "app", "ui", "server", "client", "cli",
 ];
 
 /// The same, inside `app`. Those from `App` on are the router, which alone may name `App`.
 const APP_PARTS: &[&str] = &[
-    "action",
-    "effect",
-    "field",
-    "inventory",
-    "shared",
-    "table",
-    "tabs",
-    "dialogs",
-    "view",
-    "features",
-    "event",
-    "App",
-    "routing",
-    "input",
+    "action", "effect", "field", "shared", "table", "tabs", "dialogs", "view", "features", "event", "App",
+    "routing", "handover", "input",
 ];
 
 /// The same, inside `provider`.
@@ -33,7 +21,7 @@ const PROVIDER_PARTS: &[&str] = &["support", "transport", "vendors", "registry"]
 
 /// The rest may work for a user in another process, and takes what it needs from their `Environment`.
 const MAY_READ_THE_PROCESS: &[&str] =
-    &["config/environment.rs", "config/folders.rs", "cli", "local/daemon", "local/init", "runtime"];
+    &["config/environment.rs", "config/folders.rs", "cli", "local/daemon", "local/init", "client"];
 
 fn source_files(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();

@@ -16,5 +16,6 @@ mod network;
 mod observe;
 mod presets;
 mod providers;
+mod server;
 mod support;
 mod upgrade;

@@ -17,7 +17,7 @@ fn what_the_first_release_stored_still_opens() {
 }
 
 #[test]
-fn the_daemon_and_its_shells_outlive_the_program_that_started_them() {
+fn the_server_the_daemon_and_their_shells_outlive_the_program_that_started_them() {
     let mut home = Home::new();
     let (newer, older) = (home.binary.clone(), home.path().join("older-sandbar"));
     assert!(std::process::Command::new("cp").args([&newer, &older]).status().unwrap().success());
@@ -29,7 +29,16 @@ fn the_daemon_and_its_shells_outlive_the_program_that_started_them() {
 
     std::fs::remove_file(older).unwrap();
     home.binary = newer;
-    assert_eq!(home.terminal(&[]).sees_prompt().ask("echo $KEPT"), shell);
+    let server = home.server_pid();
+    let terminal = home.terminal(&[]);
+    assert_eq!(
+        terminal.sees("another build; `sandbar server restart`").sees_prompt().ask("echo $KEPT"),
+        shell
+    );
+    home.ok(&["server", "restart"]);
+    home.server_says("1 dashboard, 1 pane, 1 connected");
+    assert!(home.server_pid() != server && home.run(&["server", "status"]).stderr.is_empty());
+    assert_eq!(terminal.ask("echo $KEPT"), shell);
     home.ok(&["create", "local/another"]);
 }
 
@@ -45,11 +54,22 @@ fn the_first_releases_running_shells_tabs_and_files_are_found() {
     let left = terminal.sees_prompt().keys("KEPT=$$\r").ask("echo $$");
     let right = terminal.prefixed("|").sees("┬").ask("echo $$");
     terminal.prefixed(",").keys("my tab\r").sees("1 my tab");
+    let second = home.terminal(&["open", "box"]);
+    let other = second.sees_prompt().ask("echo $$");
     terminal.quit();
     let daemon = home.ok(&["daemon", "status"]);
+    let workspace = std::fs::read(home.data().join("state/workspace.json")).unwrap();
 
+    // The workspace of an old dashboard that is still open is left to it.
     home.binary = current;
+    home.terminal(&[]).sees("1 my tab");
+    home.server_says("2 panes, 2 connected");
+    assert_eq!(second.ask("echo $$"), other);
+    second.quit();
     let terminal = home.terminal(&[]);
+    assert_eq!(terminal.sees("2 box").prefixed("2").sees(&format!("<{other}>")).ask("echo $$"), other);
+    assert_eq!(std::fs::read(home.data().join("state/workspace.json")).unwrap(), workspace);
+    terminal.prefixed("1");
     assert_eq!(terminal.sees("1 my tab").sees(&format!("<{right}>")).ask("echo $$"), right);
     assert_eq!(terminal.prefixed("o").ask("echo $KEPT"), left);
     let files_and_variables = ["exec", "box", "--", "sh", "-c", "cat note; echo $GREETING"];

@@ -64,7 +64,7 @@ impl AccountForm {
             self.typed.each_ref().map(|it| Some(it.value().trim().to_owned()).filter(|it| !it.is_empty()));
         let provider = self.provider();
         let name = name.unwrap_or_else(|| provider.to_owned());
-        if shared.inventory.accounts().iter().any(|status| status.account == name) {
+        if shared.sessions.inventory.accounts().iter().any(|status| status.account == name) {
             self.focus = 1;
             self.error = Some(format!("`{name}` exists; `sandbar login {name}` changes its key"));
             return Response::Stay;

@@ -7,9 +7,9 @@ use super::prompt::Question;
 use super::{Choice, Response};
 use crate::app::action::{DialogAction, Press};
 use crate::app::effect::PastedPath;
-use crate::app::inventory::Row;
 use crate::model::{Consequence, Snapshot, Verb, clean};
 use crate::ops::{SnapshotVerb, Target, Wanted};
+use crate::session::inventory::Row;
 
 #[derive(Clone)]
 pub struct Confirmation {

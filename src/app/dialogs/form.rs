@@ -46,8 +46,13 @@ impl Form {
     const FIRST_FIELD: usize = 2;
 
     pub fn new(account: Option<&str>, presets: &[Preset], shared: &mut Shared) -> Self {
-        let accounts: Vec<_> =
-            shared.inventory.accounts().iter().map(|it| (it.account.clone(), it.create_fields)).collect();
+        let accounts: Vec<_> = shared
+            .sessions
+            .inventory
+            .accounts()
+            .iter()
+            .map(|it| (it.account.clone(), it.create_fields))
+            .collect();
         let account = accounts.iter().position(|(name, _)| Some(name.as_str()) == account).unwrap_or(0);
         let mut form = Self {
             focus: Self::FIRST_FIELD.min(accounts[account].1.len() + 1),

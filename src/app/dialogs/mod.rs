@@ -23,13 +23,13 @@ use self::picker::{Pick, Picker};
 use self::port_prompt::PortPrompt;
 use self::prompt::{Prompt, Question};
 use super::action::{Action, DialogAction, Motion, Press};
-use super::effect::PaneId;
 use super::field;
 use super::shared::Shared;
 use super::tabs::Workspace;
 use crate::config::Context;
 use crate::model::{Key, SandboxKey};
 use crate::ops::{Mapping, NewAccount, NewSandbox, OpId, PortAction, Target, Update};
+use crate::session::PaneId;
 
 pub enum Dialog {
     Help(Help),
@@ -222,7 +222,7 @@ impl Dialog {
 
 fn overview_response(pane: &mut PaneId, press: Press, workspace: &Workspace, body: Rect) -> Response {
     match press.action {
-        _ if workspace.pane(*pane).is_none() => return Response::Pop,
+        _ if workspace.tab_index_of(*pane).is_none() => return Response::Pop,
         Some(Action::Dialog(DialogAction::Submit)) => {
             return Response::Submit(Choice::Picked(Pick::Pane(*pane)));
         }

@@ -8,11 +8,13 @@ use url::Url;
 use super::confirm::SnapshotRequest;
 use super::{Choice, Response, cycle};
 use crate::app::action::{Action, DialogAction, Direction, Motion, Press};
-use crate::app::effect::PaneId;
 use crate::app::field;
-use crate::app::inventory::Inventory;
-use crate::app::tabs::{Pane, Workspace};
+use crate::app::shared::Shared;
+use crate::app::tabs::Workspace;
 use crate::model::{SandboxKey, web_url};
+use crate::session::Pane;
+use crate::session::PaneId;
+use crate::session::inventory::Inventory;
 
 #[derive(Clone, PartialEq)]
 pub enum Pick {
@@ -108,11 +110,11 @@ impl Picker {
     }
 }
 
-pub fn of_tabs(workspace: &Workspace) -> Picker {
+pub fn of_tabs(workspace: &Workspace, shared: &Shared) -> Picker {
     let mut items = vec![Item::new("0 sandboxes", "the dashboard".into(), Pick::Dashboard)];
     for (index, tab) in workspace.tabs().iter().enumerate() {
-        let Some(pane) = workspace.pane(tab.focus) else { continue };
-        let label = format!("{} {}", index + 1, workspace.tab_name(tab));
+        let Some(pane) = shared.sessions.pane(tab.focus) else { continue };
+        let label = format!("{} {}", index + 1, tab.title(&shared.sessions));
         let detail = format!("{} {}", pane.reference(), pane.screen.lock().title());
         items.push(Item::new(label, detail.trim_end().into(), Pick::Pane(pane.id)));
     }
@@ -131,8 +133,8 @@ pub fn of_sandboxes(inventory: &Inventory) -> Picker {
 }
 
 /// `None` if the pane shows no URL.
-pub fn of_urls(pane: &Pane) -> Option<Picker> {
-    let urls = match &pane.scroll {
+pub fn of_urls(pane: &Pane, workspace: &Workspace) -> Option<Picker> {
+    let urls = match workspace.scroll(pane.id) {
         Some(scroll) => scroll.urls(),
         None => {
             let transcript = pane.screen.lock().transcript();

@@ -5,9 +5,9 @@ use tui_input::Input;
 use super::{Choice, Response, cycle};
 use crate::app::action::{Action, DialogAction, Direction, Motion, Press};
 use crate::app::field;
-use crate::app::inventory::Row;
 use crate::model::{SandboxKey, Service};
 use crate::ops::{Mapping, PortAction};
+use crate::session::inventory::Row;
 
 pub struct Suggestion {
     pub service: Service,

@@ -55,7 +55,7 @@ impl Commands {
         if self.run.is_some() {
             return Ok(());
         }
-        view.table.check_targets(&shared.inventory, "run a command in", Sandbox::check_exec)
+        view.table.check_targets(&shared.sessions.inventory, "run a command in", Sandbox::check_exec)
     }
 
     /// Shows the last results, or else asks for a command.
@@ -63,7 +63,7 @@ impl Commands {
         if self.run.is_some() {
             return view.dialogs.push(Dialog::Results);
         }
-        let targets = view.table.targets(&shared.inventory).map(|row| row.target());
+        let targets = view.table.targets(&shared.sessions.inventory).map(|row| row.target());
         let question = Question::Command(targets.collect());
         view.dialogs.push(Dialog::Prompt(Prompt { question, input: self.last.as_str().into() }.into()));
     }

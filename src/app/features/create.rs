@@ -7,7 +7,7 @@ use crate::app::dialogs::form::Form;
 use crate::app::shared::Shared;
 use crate::app::view::View;
 use crate::config::Preset;
-use crate::model::{Error, Result, Sandbox};
+use crate::model::{Error, NamedSandbox, Result, Sandbox};
 use crate::ops::{NewSandbox, Op, OpId, Outcome, SandboxOp, Target, Update};
 
 pub struct Creations {
@@ -52,6 +52,10 @@ impl Creations {
         shared.show_info("stopped waiting; the list shows whether it was created");
     }
 
+    pub fn take_over(&mut self, other: Self) {
+        self.running.extend(other.running);
+    }
+
     pub fn owns(&self, op: OpId) -> bool {
         self.running.contains_key(&op)
     }
@@ -67,7 +71,7 @@ impl Creations {
 
     fn on_done(&mut self, op: OpId, result: Result<Outcome>, view: &mut View, shared: &mut Shared) {
         let Some(mut creation) = self.running.remove(&op) else { return };
-        shared.refresh(&creation.account);
+        shared.sessions.refresh(&creation.account);
         let failure = match result {
             Ok(Outcome::SetupFailed(error)) if creation.is_abandoned => {
                 return shared.show_error(error.message);
@@ -97,13 +101,14 @@ impl Creations {
             // A shell opens only if the user is still waiting, or it would take keys meant for something else.
             (None, Some(sandbox), None, Some(_)) => {
                 view.dialogs.clear(shared);
-                let key = shared.inventory.put(&account, sandbox);
+                let name = sandbox.name.clone();
+                let key = shared.sessions.inventory.put(&account, sandbox);
                 view.table.select_new(key.clone());
-                view.workspace.open_shells(&[key], shared);
+                view.workspace.open_shells(vec![NamedSandbox { key, name }], shared);
             }
             (None, Some(sandbox), None, None) => {
                 shared.show_info(format!("created {account}/{}", sandbox.name));
-                shared.inventory.put(&account, sandbox);
+                shared.sessions.inventory.put(&account, sandbox);
             }
             (None, None, ..) => {}
         }

@@ -2,17 +2,18 @@
 
 use std::rc::Rc;
 
-use super::expiry::Expiry;
+use super::expiry::next_to_expire;
 use crate::app::action::FileAction;
 use crate::app::dialogs::Dialog;
 use crate::app::dialogs::browser::Browser;
 use crate::app::dialogs::prompt::{Prompt, Question, name_all};
-use crate::app::effect::{Effect, PaneId};
-use crate::app::inventory::Row;
+use crate::app::effect::Effect;
 use crate::app::shared::{Shared, require};
 use crate::app::view::View;
 use crate::model::{Result, Sandbox, SandboxKey, clean};
 use crate::ops::{Draft, Edited, FileOp, Location, Op, OpId, Outcome, SandboxOp, Target, Update, Wanted};
+use crate::session::PaneId;
+use crate::session::inventory::Row;
 
 #[derive(Default)]
 pub struct Files {
@@ -56,13 +57,7 @@ impl Files {
         self.transfers.iter().any(|transfer| transfer.keys.contains(key))
     }
 
-    pub fn check(
-        &self,
-        action: FileAction,
-        expiry: &Expiry,
-        view: &View,
-        shared: &Shared,
-    ) -> Result<(), String> {
+    pub fn check(&self, action: FileAction, view: &View, shared: &Shared) -> Result<(), String> {
         let check_files = |doing: &str, row: Option<&Rc<Row>>| {
             let sandbox = &row.ok_or("the list is empty")?.sandbox;
             sandbox.check_exec().map_err(|why| format!("cannot {doing} the files of {}: {why}", sandbox.name))
@@ -70,24 +65,25 @@ impl Files {
         match action {
             FileAction::Browse => check_files("browse", view.current_row(shared)),
             FileAction::Save => {
-                view.table.check_targets(&shared.inventory, "save the files of", Sandbox::check_exec)
+                view.table.check_targets(&shared.sessions.inventory, "save the files of", Sandbox::check_exec)
             }
-            FileAction::SaveExpiring => check_files("save", expiry.next_to_expire(view, shared)),
+            FileAction::SaveExpiring => check_files("save", next_to_expire(view, shared)),
             FileAction::ShowCopy => require(!self.transfers.is_empty(), "nothing is being copied"),
         }
     }
 
-    pub fn perform(&self, action: FileAction, expiry: &Expiry, view: &mut View, shared: &mut Shared) {
+    pub fn perform(&self, action: FileAction, view: &mut View, shared: &mut Shared) {
         match action {
             FileAction::Browse if let Some(target) = view.current_row(shared).map(|row| row.target()) => {
                 view.dialogs.push(Dialog::Browser(Browser::open(target, shared).into()))
             }
             FileAction::Save => {
-                let targets = view.table.targets(&shared.inventory).map(|row| row.target()).collect();
+                let targets =
+                    view.table.targets(&shared.sessions.inventory).map(|row| row.target()).collect();
                 self.ask(Question::Save(targets, Wanted::StartFolder), view);
             }
             FileAction::SaveExpiring => {
-                let expiring = expiry.next_to_expire(view, shared).map(|row| row.target());
+                let expiring = next_to_expire(view, shared).map(|row| row.target());
                 self.ask(Question::Save(expiring.into_iter().collect(), Wanted::OwnFolders), view);
             }
             FileAction::ShowCopy if let Some(newest) = self.transfers.last() => {

@@ -129,7 +129,7 @@ impl Ports {
                 use_forward(action, &self.forwards[index].2, shared)
             }
             _ => {
-                let Some(target) = shared.inventory.get(key).map(|row| row.target()) else { return };
+                let Some(target) = shared.sessions.inventory.get(key).map(|row| row.target()) else { return };
                 shared.show_info(format!("asking for {service}"));
                 let op = shared.start(target.op(SandboxOp::Port(action, mapping)));
                 self.requests.insert(op, Request { key: key.clone(), action, service: Some(service) });
@@ -145,7 +145,7 @@ impl Ports {
 
     /// Stops the forwards of sandboxes that are gone.
     pub fn follow_sandboxes(&mut self, shared: &mut Shared) {
-        let gone = self.forwards.iter().filter(|(_, key, _)| shared.inventory.get(key).is_none());
+        let gone = self.forwards.iter().filter(|(_, key, _)| shared.sessions.inventory.get(key).is_none());
         for op in gone.map(|(op, ..)| *op).collect::<Vec<_>>() {
             self.stop_forwarding(op, shared);
         }
@@ -179,7 +179,7 @@ impl Ports {
                 self.forwards.push((op, key, served));
             }
             (Update::Warning(problem), _) => {
-                let name = shared.inventory.get(&key).map_or(&key.id, |row| &row.sandbox.name);
+                let name = shared.sessions.inventory.get(&key).map_or(&key.id, |row| &row.sandbox.name);
                 shared.show_error(format!("forwarding to {name}: {problem}"));
             }
             (Update::Done(result), Some(service)) => match result {
@@ -205,7 +205,7 @@ fn propose_exposing(key: &SandboxKey, service: Service, view: &mut View, shared:
         return shared.show_info(format!("{service} is not exposed, and {READ_ONLY}"));
     }
     shared.show_info(format!("{service} is not exposed"));
-    if let Some(row) = shared.inventory.get(key).filter(|_| view.is_idle_on_list()) {
+    if let Some(row) = shared.sessions.inventory.get(key).filter(|_| view.is_idle_on_list()) {
         let suggestions = vec![Suggestion { service, detail: String::new() }];
         view.dialogs.push(Dialog::Port(PortPrompt::new(row, PortAction::Expose, suggestions)));
     }

@@ -46,7 +46,7 @@ pub fn start(request: SnapshotRequest, view: &mut View, shared: &mut Shared) {
         SnapshotVerb::Delete => SnapshotOp::Delete { id: snapshot.id },
     };
     view.run::<Outcome>(target.op(SandboxOp::Snapshot(op)), shared, move |result, _, shared| {
-        shared.refresh(&target.account);
+        shared.sessions.refresh(&target.account);
         match result {
             Ok(_) => shared.show_info(format!("{name}: {what}: done")),
             Err(error) => shared.show_error(format!("{name}: cannot {what}: {error}")),

@@ -4,22 +4,22 @@ use std::rc::Rc;
 
 use crate::app::dialogs::Dialog;
 use crate::app::dialogs::confirm::Confirmation;
-use crate::app::inventory::Row;
 use crate::app::shared::Shared;
 use crate::app::view::View;
 use crate::model::{Result, Sandbox, Verb};
 use crate::ops::SandboxOp;
+use crate::session::inventory::Row;
 
 pub fn check(verb: Verb, view: &View, shared: &Shared) -> Result<(), String> {
     let check = |sandbox: &Sandbox| verb.fitted_to(sandbox).check(sandbox).map(drop);
-    view.table.check_targets(&shared.inventory, &verb.to_string(), check)
+    view.table.check_targets(&shared.sessions.inventory, &verb.to_string(), check)
 }
 
 /// Asks first if files could be lost, or if it is for more than one sandbox.
 pub fn propose(verb: Verb, rows: &[Rc<Row>], view: &mut View, shared: &mut Shared) {
     let check = |row: &Rc<Row>| {
         let consequence = verb.fitted_to(&row.sandbox).check(&row.sandbox).ok()?;
-        shared.inventory.pending(&row.key).is_none().then(|| (row.clone(), consequence))
+        shared.sessions.inventory.pending(&row.key).is_none().then(|| (row.clone(), consequence))
     };
     let targets: Vec<_> = rows.iter().filter_map(check).collect();
     // One key starts and resumes, and the question uses the word that fits.
@@ -36,9 +36,9 @@ pub fn propose(verb: Verb, rows: &[Rc<Row>], view: &mut View, shared: &mut Share
 pub fn apply(confirmation: Confirmation, view: &mut View, shared: &mut Shared) {
     for (row, _) in confirmation.targets {
         let verb = confirmation.verb.fitted_to(&row.sandbox);
-        shared.inventory.set_pending(&row.key, Some(verb));
+        shared.sessions.inventory.set_pending(&row.key, Some(verb));
         let op = row.target().op(SandboxOp::Apply(verb));
-        view.run(op, shared, move |result, view, shared| on_applied(verb, &row, result, view, shared));
+        view.run(op, shared, move |result, _, shared| on_applied(verb, &row, result, shared));
     }
     // In a tab, the verb is for its pane and not for the marked rows.
     if view.workspace.current().is_none() {
@@ -47,22 +47,24 @@ pub fn apply(confirmation: Confirmation, view: &mut View, shared: &mut Shared) {
 }
 
 /// `row` is the sandbox as it was before.
-fn on_applied(verb: Verb, row: &Row, result: Result<()>, view: &mut View, shared: &mut Shared) {
+fn on_applied(verb: Verb, row: &Row, result: Result<()>, shared: &mut Shared) {
     let Row { key, sandbox: before, .. } = row;
-    shared.inventory.set_pending(key, None);
-    shared.refresh(&key.account);
+    shared.sessions.inventory.set_pending(key, None);
+    shared.sessions.refresh(&key.account);
     if let Err(error) = result {
         return shared.show_error(format!("cannot {verb} {}: {error}", before.name));
     }
-    let sandbox = shared.inventory.get(key).map(|row| row.sandbox.clone());
+    let sandbox = shared.sessions.inventory.get(key).map(|row| row.sandbox.clone());
     match verb.outcome().zip(sandbox) {
-        Some((state, sandbox)) => _ = shared.inventory.put(&key.account, Sandbox { state, ..sandbox }),
-        None => shared.inventory.remove(key),
+        Some((state, sandbox)) => {
+            _ = shared.sessions.inventory.put(&key.account, Sandbox { state, ..sandbox })
+        }
+        None => shared.sessions.inventory.remove(key),
     }
     if verb == Verb::Delete {
-        view.workspace.close_panes_of(key, shared);
+        shared.sessions.close_panes_of(key);
     }
-    view.workspace.follow_sandboxes(shared);
+    shared.sessions.follow_sandboxes();
     // One failure among many successes must stay readable.
     if !shared.shows_error() {
         shared.show_info(verb.report(&before.name, before));

@@ -1,16 +1,15 @@
-//! Tabs, the panes in them, and what those show. [`Workspace`] owns it all.
+//! One dashboard's view of the shared tabs. [`Workspace`] owns it all.
 
-pub mod attention;
-pub mod layout;
-mod links;
 mod mouse;
 mod overview;
 mod panes;
-pub mod saved;
 pub mod scroll;
 pub mod search;
+mod tab;
 pub mod tab_bar;
+mod typing;
 mod workspace;
 
 pub use mouse::arrow_for;
-pub use workspace::{Pane, Tab, Tile, Workspace};
+pub use tab::{Tab, Tile};
+pub use workspace::Workspace;

@@ -3,11 +3,11 @@
 use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
-use super::layout::Axis;
-use super::workspace::{Tile, Workspace};
-use crate::app::effect::PaneId;
+use super::{Tile, Workspace};
 use crate::app::shared::Shared;
 use crate::model::Key;
+use crate::session::layout::Axis;
+use crate::session::{Pane, PaneId};
 use crate::terminal::MouseTracking;
 use crate::terminal::input::{encode_key, encode_mouse};
 
@@ -23,8 +23,8 @@ pub(super) enum Grab {
 
 impl Workspace {
     /// Whether the focused program wants to hear of the pointer even with no button held.
-    pub fn wants_mouse_motion(&self) -> bool {
-        let tracking = self.focused().map(|pane| pane.screen.lock().modes().mouse_tracking);
+    pub fn wants_mouse_motion(&self, shared: &Shared) -> bool {
+        let tracking = self.focused(shared).map(|pane| pane.screen.lock().modes().mouse_tracking);
         tracking == Some(MouseTracking::AllMotion)
     }
 
@@ -49,16 +49,17 @@ impl Workspace {
         if is_press {
             self.reveal(tile.pane);
         }
-        let Some(pane) = self.pane(tile.pane) else { return };
+        let Some(pane) = shared.sessions.pane(tile.pane) else { return };
         let modes = pane.screen.lock().modes();
-        let was_scrolling = pane.scroll.is_some();
+        let was_scrolling = self.scrolls.contains_key(&pane.id);
         // Shift takes the mouse back from a program, as in any terminal.
         let is_for_program =
-            !was_scrolling && !event.modifiers.contains(KeyModifiers::SHIFT) && pane.banner(shared).is_none();
+            !was_scrolling && !event.modifiers.contains(KeyModifiers::SHIFT) && shared.banner(pane).is_none();
         match event.kind {
             _ if !tile.content.contains(at) => {
                 let axis = if at.x >= tile.content.right() { Axis::SideBySide } else { Axis::Stacked };
-                self.grab = is_press.then_some(Grab::Divider { pane: tile.pane, axis });
+                self.grab =
+                    (is_press && !shared.is_read_only).then_some(Grab::Divider { pane: tile.pane, axis });
             }
             _ if is_for_program && modes.mouse_tracking != MouseTracking::Off => {
                 self.grab = is_press.then_some(Grab::Program(tile)).or(self.grab);
@@ -70,14 +71,12 @@ impl Workspace {
             {
                 self.send(tile.pane, |modes| encode_key(arrow_for(event), modes).repeat(WHEEL_ROWS), shared);
             }
-            MouseEventKind::ScrollUp => self.wheel(tile.pane, -(WHEEL_ROWS as isize)),
-            MouseEventKind::ScrollDown if was_scrolling => self.wheel(tile.pane, WHEEL_ROWS as isize),
+            MouseEventKind::ScrollUp => self.wheel(pane, -(WHEEL_ROWS as isize)),
+            MouseEventKind::ScrollDown if was_scrolling => self.wheel(pane, WHEEL_ROWS as isize),
             MouseEventKind::Down(MouseButton::Left) => {
                 self.grab = Some(Grab::Text { tile, start: at, has_moved: is_double_click, was_scrolling });
-                if (is_double_click || was_scrolling)
-                    && let Some(pane) = self.pane_mut(tile.pane)
-                {
-                    let scroll = pane.start_scrolling();
+                if is_double_click || was_scrolling {
+                    let scroll = self.start_scrolling(pane);
                     scroll.point_at(at.x - tile.content.x, (at.y - tile.content.y) as isize);
                     if is_double_click {
                         scroll.select_word();
@@ -89,13 +88,12 @@ impl Workspace {
     }
 
     /// Scrolling back down to the end returns to the live screen.
-    fn wheel(&mut self, pane: PaneId, rows: isize) {
+    fn wheel(&mut self, pane: &Pane, rows: isize) {
         let is_selecting = self.grab.is_some();
-        let Some(pane) = self.pane_mut(pane) else { return };
-        let scroll = pane.start_scrolling();
+        let scroll = self.start_scrolling(pane);
         scroll.scroll_by(rows);
         if scroll.is_at_bottom() && scroll.selection().is_none() && !is_selecting {
-            pane.scroll = None;
+            self.scrolls.remove(&pane.id);
         }
     }
 
@@ -114,16 +112,19 @@ impl Workspace {
                 };
                 if let Some(tab) = self.current_mut() {
                     tab.layout.move_divider(body, pane, axis, Some(side), &|_| to);
+                    shared.sessions.set_layout(tab.id, tab.layout.clone());
                 }
             }
             Grab::Text { has_moved: false, .. } if is_release => {}
             Grab::Text { tile, start, has_moved, was_scrolling } => {
-                let Some(pane) = self.pane_mut(tile.pane) else { return };
-                let scroll = pane.start_scrolling();
+                let Some(pane) = shared.sessions.pane(tile.pane) else { return };
+                let scroll = self.start_scrolling(pane);
                 let Rect { x, y, .. } = tile.content;
                 if is_release {
                     let text = scroll.take_selected_text();
-                    pane.scroll.take_if(|_| !was_scrolling);
+                    if !was_scrolling {
+                        self.scrolls.remove(&tile.pane);
+                    }
                     if let Some(text) = text {
                         shared.copy(text);
                     }
@@ -143,7 +144,13 @@ impl Workspace {
         let Rect { x, y, width, height } = tile.content;
         let column = event.column.saturating_sub(x).min(width.saturating_sub(1));
         let row = event.row.saturating_sub(y).min(height.saturating_sub(1));
-        self.send(tile.pane, |modes| encode_mouse(MouseEvent { column, row, ..event }, modes), shared);
+        let encode = |modes| encode_mouse(MouseEvent { column, row, ..event }, modes);
+        // A pointer that only passes over a pane must not take its size from another dashboard.
+        if event.kind != MouseEventKind::Moved {
+            self.send(tile.pane, encode, shared);
+        } else if !shared.is_read_only {
+            shared.sessions.send(tile.pane, encode);
+        }
     }
 }
 

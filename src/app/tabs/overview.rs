@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::workspace::Workspace;
 use crate::app::action::Direction;
-use crate::app::effect::PaneId;
+use crate::session::PaneId;
 
 const SMALLEST_TILE: (u16, u16) = (24, 5);
 

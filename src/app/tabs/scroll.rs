@@ -39,6 +39,10 @@ impl Scroll {
         scroll
     }
 
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
     pub fn resize(&mut self, size: Size) {
         self.size = size;
         self.top = self.step(self.top, 0).min(self.lowest_top());
@@ -233,13 +237,13 @@ fn words(line: &Line) -> Vec<Range<usize>> {
 
 impl Workspace {
     pub fn stop_scrolling(&mut self) {
-        if let Some(pane) = self.focused_mut() {
-            pane.scroll = None;
+        if let Some(pane) = self.current().map(|tab| tab.focus) {
+            self.scrolls.remove(&pane);
         }
     }
 
     pub fn perform_in_scroll(&mut self, action: Action, shared: &mut Shared) {
-        let Some(scroll) = self.focused_scroll() else { return };
+        let Some(scroll) = self.focused_scroll_mut() else { return };
         match action {
             Action::Move(motion) => scroll.move_cursor(motion),
             Action::Search(direction) => scroll.start_search(direction == Direction::Down),

@@ -2,11 +2,12 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::attention::Activity;
-use super::workspace::{Tab, Workspace};
+use super::{Tab, Workspace};
 use crate::app::shared::Shared;
 use crate::model::shorten;
-use crate::terminal::session::Link;
+use crate::session::Sessions;
+use crate::session::attention::Activity;
+use crate::terminal::link::Link;
 
 const LONGEST_NAME: usize = 32;
 /// Below this names say nothing, so the bar scrolls instead.
@@ -48,36 +49,23 @@ impl Label {
 }
 
 impl Workspace {
-    /// The user's name for it, or else its sandbox's, and a count of the others in it.
-    pub fn tab_name(&self, tab: &Tab) -> String {
-        let panes: Vec<_> = tab.layout.panes().into_iter().filter_map(|pane| self.pane(pane)).collect();
-        let mut keys: Vec<_> = panes.iter().map(|pane| &pane.key).collect();
-        keys.sort();
-        keys.dedup();
-        match (&tab.name, panes.first()) {
-            (Some(name), _) => name.clone(),
-            (None, Some(first)) if keys.len() > 1 => format!("{}+{}", first.name, keys.len() - 1),
-            (None, first) => first.map(|pane| pane.name.clone()).unwrap_or_default(),
-        }
-    }
-
-    fn badge(&self, tab: &Tab) -> Option<Badge> {
-        let badge = |id| match self.pane(id)? {
+    fn badge(tab: &Tab, sessions: &Sessions) -> Option<Badge> {
+        let badge = |id| match sessions.pane(id)? {
             pane if pane.watch.activity == Activity::Waiting => Some(Badge::Waiting),
             pane if pane.watch.activity == Activity::Done => Some(Badge::Done),
             pane if pane.watch.activity == Activity::Working => Some(Badge::Working),
             pane if matches!(pane.link, Link::Down(_) | Link::Reconnecting(_)) => Some(Badge::Down),
-            pane => pane.screen.has_unseen_output().then_some(Badge::Output),
+            pane => (pane.screen.has_unseen_output() && !sessions.is_shown(id)).then_some(Badge::Output),
         };
         tab.layout.panes().into_iter().filter_map(badge).max()
     }
 
     /// What stays at the right end of the bar, however many tabs there are.
-    pub fn indicators(&self, expiring: usize, shared: &Shared) -> Vec<(Indicator, String)> {
+    pub fn indicators(&self, shared: &Shared) -> Vec<(Indicator, String)> {
         let counts = [
-            (Indicator::Expiring, expiring, "◔", "expiring"),
-            (Indicator::Done, self.count_panes(Activity::Done), "✓", "done"),
-            (Indicator::Waiting, self.count_panes(Activity::Waiting), "◆", "waiting"),
+            (Indicator::Expiring, shared.sessions.expiry.expiring().len(), "◔", "expiring"),
+            (Indicator::Done, shared.sessions.count_panes(Activity::Done), "✓", "done"),
+            (Indicator::Waiting, shared.sessions.count_panes(Activity::Waiting), "◆", "waiting"),
         ];
         let counts = counts.into_iter().filter(|(_, count, ..)| *count > 0);
         let counts = counts.map(|(kind, count, symbol, word)| (kind, format!(" {symbol} {count} {word} ")));
@@ -85,21 +73,26 @@ impl Workspace {
         read_only.into_iter().chain(counts).collect()
     }
 
-    pub fn tab_labels(&self, expiring: usize, shared: &Shared) -> Vec<Label> {
+    pub fn tab_labels(&self, shared: &Shared) -> Vec<Label> {
         let tabs = self.tabs();
         let current = self.current_number();
-        let names: Vec<_> = tabs.iter().map(|tab| self.tab_name(tab)).collect();
+        let names: Vec<_> = tabs.iter().map(|tab| tab.title(&shared.sessions)).collect();
         let label = |index: usize, longest: usize| {
             let tab = &tabs[index];
             let is_current = index + 1 == current;
-            let caution = tab.layout.panes().into_iter().find_map(|pane| self.pane(pane)?.caution);
+            let caution = tab.layout.panes().into_iter().find_map(|pane| shared.sessions.pane(pane)?.caution);
             let name = shorten(&names[index], if is_current { LONGEST_NAME } else { longest });
             let caution = caution.map(|it| format!(" ({it})")).unwrap_or_default();
             let text = format!(" {} {name}{caution}", index + 1);
-            Label { number: Some(index + 1), x: 0, text, badge: self.badge(tab).filter(|_| !is_current) }
+            Label {
+                number: Some(index + 1),
+                x: 0,
+                text,
+                badge: Self::badge(tab, &shared.sessions).filter(|_| !is_current),
+            }
         };
         let dashboard = Label { number: Some(0), x: 0, text: " 0 sandboxes".into(), badge: None };
-        let indicators: usize = self.indicators(expiring, shared).iter().map(|(_, text)| text.width()).sum();
+        let indicators: usize = self.indicators(shared).iter().map(|(_, text)| text.width()).sum();
         let room =
             usize::from(shared.area.width.saturating_sub(dashboard.width())).saturating_sub(indicators);
         let total = |labels: &[Label]| labels.iter().map(|label| usize::from(label.width())).sum::<usize>();

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use super::bubblewrap::{self, SYSTEM_PATH};
 use super::mount;
 use crate::config::{Environment, Folders};
-use crate::local::channel::Channel;
+use crate::ipc::Channel;
 use crate::local::orders::{Order, PROXY_ADDRESS, Report, Ticket};
 use crate::local::protocol::Usage;
 use crate::local::{INIT_COMMAND, Record, Store};

@@ -1,6 +1,6 @@
 //! The lifecycle of local sandboxes. What exists is on disk; what runs is here.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::config::Folders;
 use crate::local::orders::Order;
 use crate::local::protocol::{ExecRequest, Live, PROTECT_GIT, Status, TerminalQuery, Usage, UserProxy};
 use crate::local::{Record, Store};
-use crate::model::{Error, Network, Result, Spec, Verb, check_name};
+use crate::model::{Error, HeldShell, Network, Result, Spec, Verb, check_name};
 use crate::mount::Identity;
 
 const MAX_SHELLS: usize = 256;
@@ -36,7 +36,7 @@ struct Running {
     machine: Arc<Machine>,
     paused: bool,
     expires_at: Option<Timestamp>,
-    sessions: HashMap<String, Session>,
+    sessions: BTreeMap<String, Session>,
 }
 
 pub struct Sandboxes {
@@ -82,10 +82,13 @@ impl Sandboxes {
 
     pub async fn status(&self, after: Option<u64>) -> Status {
         let _ = self.generation.subscribe().wait_for(|generation| Some(*generation) != after).await;
-        let live = |running: &Running| Live {
-            paused: running.paused,
-            expires_at: running.expires_at,
-            shells: running.sessions.values().filter(|session| session.is_alive()).count(),
+        let live = |running: &Running| {
+            let alive = running.sessions.iter().filter(|(_, session)| session.is_alive());
+            let sessions: Vec<_> = alive
+                .map(|(id, session)| HeldShell { session: id.clone(), is_attached: session.is_attached() })
+                .collect();
+            let shells = sessions.len();
+            Live { paused: running.paused, expires_at: running.expires_at, shells, sessions: Some(sessions) }
         };
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
@@ -193,7 +196,7 @@ impl Sandboxes {
         }
         let expires_at = record.ttl.and_then(|ttl| Timestamp::now().checked_add(ttl).ok());
         let running =
-            Running { machine: machine.clone(), paused: false, expires_at, sessions: HashMap::new() };
+            Running { machine: machine.clone(), paused: false, expires_at, sessions: BTreeMap::new() };
         self.running.lock().insert(record.id.clone(), running);
         tokio::spawn(self.clone().supervise(record.id.clone(), machine.clone()));
         // It runs on without its workdir, so that the files can still be reached.
@@ -277,7 +280,9 @@ impl Sandboxes {
             return Err(Error::Invalid(format!("it has {MAX_SHELLS} shells already")));
         }
         let order = Order::Shell { preferred: query.shell.clone(), size: query.size };
-        let session = Session::start(self.awake_machine(&query.sandbox)?.spawn(order).await?)?;
+        let process = self.awake_machine(&query.sandbox)?.spawn(order).await?;
+        let generation = self.generation.clone();
+        let session = Session::start(process, move || generation.send_modify(|generation| *generation += 1))?;
         self.with_running(&query.sandbox, |running| {
             running.sessions.insert(query.session.clone(), session.clone())
         })?;

@@ -21,9 +21,6 @@ use crate::net::pty_messages::FromServer;
 use crate::net::websocket::{self, Message, send_json};
 
 pub async fn serve(stream: UnixStream, sandboxes: Arc<Sandboxes>, shutdown: mpsc::Sender<Socket>) {
-    if !stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw()) {
-        return tracing::warn!("refused a client of another user");
-    }
     let mut target = Uri::default();
     let note_target = |request: &Request, response| {
         target = request.uri().clone();

@@ -1,5 +1,7 @@
 //! One shell, which runs on whether or not a client is attached. A new client takes over from the last.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::stream::SplitStream;
@@ -25,25 +27,40 @@ const REDRAW_PAUSE: Duration = Duration::from_millis(60);
 
 /// The shell ends when the last clone is dropped.
 #[derive(Clone)]
-pub struct Session(mpsc::UnboundedSender<Socket>);
+pub struct Session {
+    clients: mpsc::UnboundedSender<Socket>,
+    is_attached: Arc<AtomicBool>,
+}
 
 impl Session {
-    pub fn start(mut process: Process) -> Result<Self> {
+    /// `on_detach` is called whenever a client leaves the shell running.
+    pub fn start(mut process: Process, on_detach: impl Fn() + Send + 'static) -> Result<Self> {
         let master =
             process.descriptors.pop().ok_or_else(|| Error::Failed("the sandbox sent no terminal".into()))?;
         let pty = Pipe::new(master)?;
         let (sender, clients) = mpsc::unbounded_channel();
         let shell = Shell { process, replay: Replay::default(), has_output: true, exit: None };
-        tokio::spawn(run(pty, shell, clients));
-        Ok(Self(sender))
+        // Its first client is on its way.
+        let is_attached = Arc::new(AtomicBool::new(true));
+        let session = Self { clients: sender, is_attached: is_attached.clone() };
+        tokio::spawn(run(pty, shell, clients, move || {
+            is_attached.store(false, Ordering::Relaxed);
+            on_detach();
+        }));
+        Ok(session)
     }
 
     pub fn attach(self, client: Socket) {
-        let _ = self.0.send(client);
+        self.is_attached.store(true, Ordering::Relaxed);
+        let _ = self.clients.send(client);
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.is_attached.load(Ordering::Relaxed)
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.0.is_closed()
+        !self.clients.is_closed()
     }
 }
 
@@ -101,7 +118,12 @@ impl Shell {
     }
 }
 
-async fn run(pty: Pipe, mut shell: Shell, mut clients: mpsc::UnboundedReceiver<Socket>) {
+async fn run(
+    pty: Pipe,
+    mut shell: Shell,
+    mut clients: mpsc::UnboundedReceiver<Socket>,
+    on_detach: impl Fn(),
+) {
     // Nothing is read before the first client is here, so the shell's first queries are live and get answers.
     let mut next = clients.recv().await;
     let mut is_new = true;
@@ -112,6 +134,9 @@ async fn run(pty: Pipe, mut shell: Shell, mut clients: mpsc::UnboundedReceiver<S
                     return;
                 }
                 drop(client);
+                if clients.is_empty() {
+                    on_detach();
+                }
                 next = tokio::select! {
                     newcomer = clients.recv() => newcomer,
                     never = shell.run_detached(&pty) => never,

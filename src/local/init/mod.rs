@@ -21,8 +21,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
-use super::channel::Channel;
 use super::orders::{Mounted, Order, PROXY_ADDRESS, Report, Ticket};
+use crate::ipc::Channel;
 use crate::mount::is_real;
 use crate::net::until;
 

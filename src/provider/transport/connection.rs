@@ -3,9 +3,10 @@
 use bytes::Bytes;
 use tokio::sync::mpsc;
 
+use super::Bookmark;
 use crate::model::Size;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct SessionRequest {
     /// A UUID, unless a connection has renamed it. The same one reaches the same shell.
     pub id: String,
@@ -16,6 +17,7 @@ pub struct SessionRequest {
     pub offset: Option<u64>,
     /// Whether anybody may want to come back to it.
     pub lasting: bool,
+    pub bookmark: Bookmark,
 }
 
 impl SessionRequest {

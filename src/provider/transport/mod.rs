@@ -16,3 +16,4 @@ pub use connection::{Attached, Connection, End, Input, Output, SessionRequest};
 pub use ending::{check_still_usable, close_reason, signal_status};
 pub use go_signals::go_signal_status;
 pub use size_probe::SizeProbe;
+pub use tmux::Bookmark;

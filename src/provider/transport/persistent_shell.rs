@@ -6,7 +6,7 @@ use bytes::{Bytes, BytesMut};
 use memchr::memmem;
 use tokio::time::timeout;
 
-use super::tmux::{self, Panes, Version};
+use super::tmux::{self, Version};
 use crate::model::{Error, Result};
 use crate::provider::{Attached, Command, Connection, End, Output, Provider, SessionRequest};
 
@@ -79,12 +79,11 @@ const HANG_UP_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct PersistentShells {
     /// Whether a new shell is started in tmux. One that is there already is attached in any case.
     wants_tmux: bool,
-    panes: Panes,
 }
 
 impl PersistentShells {
     pub fn in_tmux(wants_tmux: bool) -> Self {
-        Self { wants_tmux, panes: Panes::default() }
+        Self { wants_tmux }
     }
 
     /// What to run on a terminal, whose connection then goes to [`Self::attach`].
@@ -118,8 +117,7 @@ impl PersistentShells {
                 Some((kind @ ("new" | "kept"), version)) => {
                     terminal.output.begin_with(Bytes::copy_from_slice(rest));
                     let start = if kind == "new" { tmux::Start::New(warnings) } else { tmux::Start::Kept };
-                    return tmux::attach(terminal, start, Version::parse(version), request, &self.panes)
-                        .await;
+                    return tmux::attach(terminal, start, Version::parse(version), request).await;
                 }
                 Some(("terminal", _)) => {
                     terminal.attached = Attached::AfterGap;
@@ -136,7 +134,6 @@ impl PersistentShells {
 
     /// Ends the session's shell, and any that it replaced.
     pub async fn end(&self, provider: &dyn Provider, sandbox_id: &str, session: &str) -> Result<()> {
-        self.panes.lock().remove(session);
         let sandbox = provider.get(sandbox_id).await?;
         if sandbox.check_usable(true).is_ok() {
             let command = Command::script(HANG_UP, &[session]);

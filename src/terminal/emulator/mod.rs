@@ -190,6 +190,10 @@ impl Emulator {
         self.interpreter.titles.take_is_new()
     }
 
+    pub fn set_history_limits(&mut self, limits: HistoryLimits) {
+        self.interpreter.grid.history().set_limits(limits);
+    }
+
     pub fn history_can_be_packed(&mut self) -> bool {
         self.interpreter.grid.history().can_be_packed()
     }

@@ -9,10 +9,10 @@ use super::detail::Entry;
 use crate::app::App;
 use crate::app::action::{Action, InspectAction};
 use crate::app::features::inspect::Findings;
-use crate::app::inventory::Row;
 use crate::config::Context;
 use crate::model::{Endpoint, Metrics, Setting, Touch, brief_bytes, clean};
 use crate::ops::{Listener, metrics_touch};
+use crate::session::inventory::Row;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const ONE_CORE: f64 = 100.0;

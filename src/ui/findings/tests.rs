@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use crate::app::inventory::AccountStatus;
 use crate::app::{App, Effect, Event};
 use crate::config::Config;
 use crate::fleet::Listing;
 use crate::model::{Capabilities, Endpoint, Error, Metrics, Sandbox, Service, Setting, State, Touch};
 use crate::ops::{Finding, InspectOp, Listener, Mapping, Op, OpId, Outcome, PortAction, SandboxOp, Update};
+use crate::session;
+use crate::session::inventory::AccountStatus;
 use crate::terminal::input::Input;
 use crate::ui::{Canvas, draw};
 
@@ -21,10 +22,7 @@ struct Dashboard {
 impl Dashboard {
     fn new(width: u16, height: u16) -> Self {
         let config = Config::parse("", "discover = false", &Default::default()).unwrap();
-        let statuses = vec![AccountStatus::new("work", "cloud", &[])];
-        let area = Rect::new(0, 0, width, height);
-        let now = Timestamp::UNIX_EPOCH;
-        let mut dashboard = Self { app: App::new(config, statuses, area, now), op: 0 };
+        let mut app = App::new(1, config, Rect::new(0, 0, width, height), false);
         let capabilities = Capabilities {
             endpoints: true,
             expose: true,
@@ -37,9 +35,13 @@ impl Dashboard {
         let state = State::Running;
         let sandbox =
             Sandbox { id: "1".into(), name: "web".into(), state, capabilities, ..Sandbox::default() };
+        let sessions = &mut app.shared.sessions;
+        sessions.inventory.add_account(AccountStatus::new("work", "cloud", &[]));
         for listing in [Listing::Page(vec![sandbox]), Listing::Ended(Ok(Vec::new()))] {
-            dashboard.update(Event::Listed("work".into(), 0, listing));
+            sessions.update(session::Event::Listed("work".into(), 0, listing), Timestamp::UNIX_EPOCH);
         }
+        let mut dashboard = Self { app, op: 0 };
+        dashboard.update(Event::Attached(Vec::new()));
         dashboard
     }
 

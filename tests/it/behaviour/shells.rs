@@ -39,10 +39,14 @@ pub fn quitting_ends_nothing_and_closing_ends_the_shell<B: Backend>(rig: Rig<B>)
     }
     let terminal = rig.open(&sandbox);
     let first = terminal.ask("echo $$");
-    let has_tmux = terminal.ask("echo ${TMUX:+yes}") == "yes";
+    let has_tmux = terminal.ask("echo $SANDBAR_TMUX") == "yes";
     terminal.quit();
     assert_eq!(rig.listed(&sandbox)["state"], "running");
+    assert_eq!(rig.home.terminal(&[]).sees(&format!("<{first}>")).ask("echo $$"), first);
 
+    let stopped = rig.home.run(&["server", "stop", "--yes"]);
+    let comes_back = rig.can(&sandbox, "reattach") || has_tmux;
+    assert_eq!(stopped.stderr.contains("would not come back"), !comes_back, "{stopped:?}");
     let terminal = rig.home.terminal(&[]);
     let waits = terminal.wait("the shell or a question", |screen| {
         let text = screen.contents();
@@ -50,7 +54,7 @@ pub fn quitting_ends_nothing_and_closing_ends_the_shell<B: Backend>(rig: Rig<B>)
     });
     waits.then(|| terminal.keys("\r").sees_no("presses Enter"));
     let second = terminal.sees_prompt().ask("echo $$");
-    if rig.can(&sandbox, "reattach") || has_tmux {
+    if comes_back {
         assert_eq!(second, first);
     } else {
         terminal.sees("this is a new one");

@@ -1,4 +1,4 @@
-//! The dashboard's log has enough for a bug report, and no secret.
+//! The server's log has enough for a bug report, and no secret.
 
 use super::{home_with, one_pane};
 
@@ -9,7 +9,7 @@ fn it_names_operations_and_connections_but_nothing_that_was_typed() {
     terminal.prefixed("0").sees("NAME").keys("!").keys("echo typed-as-a-command\r").sees("1 succeeded");
     terminal.keys("q").keys("p").sees_row(&["box", "paused"]);
     terminal.quit();
-    let log = std::fs::read_to_string(home.data().join("logs/dashboard.log")).unwrap();
+    let log = std::fs::read_to_string(home.data().join("logs/server.log")).unwrap();
     let id = home.find("local/box").unwrap()["id"].as_str().unwrap().to_owned();
     for expected in
         [env!("CARGO_PKG_VERSION"), "link=Live", "ended: Exec local/box", "exit 0", "Apply pause", &id]
@@ -20,11 +20,11 @@ fn it_names_operations_and_connections_but_nothing_that_was_typed() {
 }
 
 #[test]
-fn it_is_rotated_while_the_dashboard_runs() {
+fn it_is_rotated_while_the_server_runs() {
     let home = home_with(&["box"]);
     let terminal = home.terminal(&[]);
     terminal.sees_row(&["box", "running"]);
-    let log = home.data().join("logs/dashboard.log");
+    let log = home.data().join("logs/server.log");
     std::fs::File::options().write(true).open(&log).unwrap().set_len(64 << 20).unwrap();
     terminal.keys("p").sees_row(&["box", "paused"]);
     terminal.quit();

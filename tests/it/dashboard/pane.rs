@@ -49,6 +49,7 @@ fn a_hidden_pane_gets_answers_and_a_replay_gets_none() {
         .prefixed("1")
         .sees_prompt();
     terminal.quit();
+    home.stop_server();
     let terminal = home.terminal(&[]);
     assert_eq!(terminal.sees_prompt().ask("echo clean"), "clean");
     assert!(!terminal.text().contains("rgb:"));
@@ -106,9 +107,10 @@ fn a_program_may_write_the_clipboard_if_allowed_and_never_read_it() {
 #[cfg(target_os = "linux")]
 #[test]
 fn hostile_output_stays_in_its_pane_and_reset_heals_it() {
-    let (_home, terminal) = one_pane();
+    let (home, terminal) = one_pane();
+    let server = home.server_pid();
     let peak_mib = || {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", terminal.pid())).unwrap();
+        let status = std::fs::read_to_string(format!("/proc/{server}/status")).unwrap();
         let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
     };
@@ -156,7 +158,7 @@ fn a_screen_patched_line_by_line_equals_one_drawn_afresh() {
 #[test]
 fn tasks_are_counted_on_request() {
     let (home, terminal) = one_pane();
-    terminal.signal(rustix::process::Signal::URG);
+    rustix::process::kill_process(home.server_pid(), rustix::process::Signal::URG).unwrap();
     wait_until("the count is logged", || home.logs_and_state().contains(" tasks\n"));
     terminal.hears("echo alive", "alive");
 }

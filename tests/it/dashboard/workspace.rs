@@ -24,8 +24,10 @@ fn after_a_kill_splits_names_and_a_full_screen_program_return() {
     let shell = terminal.prefixed("|").sees("┬").ask("echo $$");
     terminal.prefixed(",").keys("editing\r");
     wait_until("the name is saved", || home.has_saved("editing"));
+    let server = home.server_pid();
     terminal.signal(Signal::KILL);
     terminal.exit();
+    kill_process(server, Signal::KILL).unwrap();
 
     let terminal = home.terminal(&[]);
     assert_eq!(
@@ -47,27 +49,13 @@ fn restoring_wakes_nothing() {
     let rig = Rig::<Pocketenv>::new();
     let sandbox = rig.create("sleeper", &[]);
     rig.open(&sandbox).quit();
+    rig.home.stop_server();
     rig.home.ok(&["stop", &sandbox, "--yes"]);
     let before = rig.backend.wakeups();
     let terminal = rig.home.terminal(&[]);
     terminal.sees("the sandbox is stopped").sees("enter start it");
     assert_eq!(rig.backend.wakeups(), before);
     terminal.keys("\r").sees("this is a new one").sees_prompt();
-}
-
-#[test]
-fn two_dashboards_keep_their_own_tabs() {
-    let home = home_with(&["one", "two"]);
-    let first = home.terminal(&["open", "one"]);
-    let shell = first.sees_prompt().ask("echo $$");
-    let second = home.terminal(&["open", "two"]);
-    assert!(!second.sees("1 two").sees_prompt().text().contains("one"));
-    assert_eq!(first.ask("echo $$"), shell);
-    first.quit();
-    second.quit();
-    let first = home.terminal(&[]);
-    assert_eq!(first.sees("1 one").sees_prompt().ask("echo $$"), shell);
-    home.terminal(&[]).sees("1 two").sees_prompt();
 }
 
 #[test]
@@ -79,6 +67,7 @@ fn damaged_and_newer_state_is_reported_and_left_alone() {
         let id = home.find("local/unsound").unwrap()["id"].as_str().unwrap().to_owned();
         let files = [
             home.data().join("state/workspace.json"),
+            home.data().join("state/sessions.json"),
             home.data().join(format!("sandboxes/{id}/sandbox.json")),
         ];
         std::fs::create_dir_all(home.data().join("state")).unwrap();
@@ -89,6 +78,8 @@ fn damaged_and_newer_state_is_reported_and_left_alone() {
         let terminal = home.terminal(&[]);
         terminal.sees("workspace.json").sees_row(&["sound", "running"]).keys("\r").sees_prompt();
         terminal.quit();
+        home.stop_server();
+        home.terminal(&[]).sees("1 sound");
         for file in &files {
             assert_eq!(std::fs::read_to_string(file).unwrap(), content);
         }

@@ -90,9 +90,12 @@ fn a_transfer_shows_progress_and_is_cancelled_cleanly() {
     assert!(is_out_empty());
 
     terminal.keys("d\r").sees("1 MiB of 4 MiB").keys("\r").sees("Downloading large: 1 MiB").escape();
-    terminal.keys("q").sees("still under way");
+    terminal.keys("q").sees("1 change goes on in the background");
+    let next = desk.dashboard(&[]);
+    next.sees("1 change is still under way").keys("f").sees("Downloading large: 1 MiB");
     assert!(!is_out_empty());
-    terminal.quit();
+    desk.home.fails(&["server", "stop"], "this would be cancelled: Download local/box");
+    desk.home.stop_server();
     assert!(is_out_empty());
 }
 

@@ -1,6 +1,6 @@
 //! The JSON that sandbar stores and sends to its daemon, pinned. Other releases read both.
 //!
-//! A snapshot here may gain an optional field. Any other change needs a new format version and a migration.
+//! The server's messages are pinned in `server::protocol`. A snapshot here may gain an optional field. Any other change needs a new format version and a migration.
 
 mod daemon;
 mod stored;

@@ -40,12 +40,8 @@ fn the_workspace() {
     terminal.prefixed("|").sees("┬").ask("echo here");
     terminal.prefixed(",").keys("my tab\r").sees("1 my tab");
     terminal.quit();
-    assert_pinned(
-        "workspace",
-        &home,
-        &[&id_of(&home, "local/box")],
-        &stored(&home, &["state/workspace.json"]),
-    );
+    home.stop_server();
+    assert_pinned("sessions", &home, &[&id_of(&home, "local/box")], &stored(&home, &["state/sessions.json"]));
 }
 
 #[test]

@@ -32,7 +32,11 @@ fn of_two_dashboards_at_once_only_one_runs_it() {
     home.ok(&CREATE);
     let terminals = [home.terminal(&["open", "box"]), home.terminal(&["open", "box"])];
     for terminal in &terminals {
-        terminal.sees_prompt().ask("true");
+        terminal.sees_prompt().prefixed("c");
+    }
+    home.server_says("3 connected");
+    for terminal in &terminals {
+        terminal.ask("true");
     }
     assert_eq!(home.ok(&["exec", "box", "--", "cat", "runs"]), "ran");
 }
@@ -65,7 +69,8 @@ fn a_read_only_dashboard_leaves_it_waiting() {
         home.ok(command);
     }
     let terminal = home.terminal(&["--read-only"]);
-    terminal.sees("this is a new one").sees_prompt();
+    terminal.sees("read-only").sees("local/box");
     terminal.quit();
-    home.terminal(&[]).sees_prompt().prefixed("c").sees_active_tab(2).sees("launched-42");
+    assert!(launch_file(&home).exists());
+    home.terminal(&[]).sees("launched-42");
 }

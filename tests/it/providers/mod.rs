@@ -1,10 +1,10 @@
 //! For each provider: its double, the behaviour suite run against that, and its own traps.
 
 pub mod cloudflare;
-mod daytona;
+pub mod daytona;
 pub mod deno;
 pub mod docker;
-mod e2b;
+pub mod e2b;
 pub mod local;
 mod opensandbox;
 mod over_tls;

@@ -178,6 +178,27 @@ impl Home {
         Terminal::start(self, arguments, 100, 30)
     }
 
+    /// The next dashboard then has only what is saved, and what the providers replay.
+    #[track_caller]
+    pub fn stop_server(&self) {
+        self.ok(&["server", "stop", "--yes"]);
+    }
+
+    #[track_caller]
+    pub fn server_pid(&self) -> Pid {
+        let status = self.ok(&["server", "status"]);
+        let pid = status.split_once("pid ").and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
+        Pid::from_raw(pid.unwrap_or_else(|| panic!("{status}"))).unwrap()
+    }
+
+    /// Waits until `server status` says `text`.
+    #[track_caller]
+    pub fn server_says(&self, text: &str) {
+        super::eventually(text, || {
+            Some(self.run(&["server", "status"]).stdout).filter(|it| !it.contains(text)).map_or(Ok(()), Err)
+        });
+    }
+
     /// A file that is still being written has another name, and would not survive a kill.
     pub fn has_saved(&self, text: &str) -> bool {
         let mut grep = Command::new("grep");
@@ -199,6 +220,7 @@ impl Home {
 impl Drop for Home {
     fn drop(&mut self) {
         if self.data().join("run").exists() {
+            let _ = self.command(&["server", "stop", "--yes"]).output();
             let _ = self.command(&["daemon", "stop"]).output();
         }
     }

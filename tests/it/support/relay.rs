@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -24,6 +24,8 @@ enum Flow {
 struct Links {
     open: Vec<watch::Sender<Flow>>,
     is_down: bool,
+    /// Each WebSocket holds a clone until its client closes it.
+    websockets: Arc<()>,
 }
 
 pub struct Relay {
@@ -57,11 +59,15 @@ impl Relay {
                 links.open.retain(|link| !link.is_closed());
                 if !links.is_down {
                     links.open.push(control);
-                    tasks.spawn(pass(client, connect(), flow));
+                    tasks.spawn(pass(client, connect(), flow, links.websockets.clone()));
                 }
             }
         });
         Self { address, links, _accepting: AbortOnDropHandle::new(accepting) }
+    }
+
+    pub fn open_websockets(&self) -> usize {
+        Arc::strong_count(&self.links.lock().websockets) - 1
     }
 
     /// Closes every connection.
@@ -101,10 +107,29 @@ async fn pass<S: AsyncRead + AsyncWrite + Unpin>(
     mut client: TcpStream,
     server: impl Future<Output = std::io::Result<S>>,
     mut flow: watch::Receiver<Flow>,
+    websockets: Arc<()>,
 ) -> Option<()> {
     client.set_nodelay(true).ok()?;
     let mut server = server.await.ok()?;
-    let mut copying = std::pin::pin!(tokio::io::copy_bidirectional(&mut client, &mut server));
+    let mut copying = std::pin::pin!(async {
+        let mut head = [0; 4096];
+        let length = client.peek(&mut head).await?;
+        let is_websocket =
+            String::from_utf8_lossy(&head[..length]).to_lowercase().contains("upgrade: websocket");
+        let counted = is_websocket.then_some(websockets);
+        let (mut from_client, mut to_client) = client.split();
+        let (mut from_server, mut to_server) = tokio::io::split(&mut server);
+        let sending = async {
+            tokio::io::copy(&mut from_client, &mut to_server).await?;
+            drop(counted);
+            to_server.shutdown().await
+        };
+        let receiving = async {
+            tokio::io::copy(&mut from_server, &mut to_client).await?;
+            to_client.shutdown().await
+        };
+        tokio::try_join!(sending, receiving)
+    });
     loop {
         let now = *flow.borrow_and_update();
         if now == Flow::Cut {

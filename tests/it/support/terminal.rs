@@ -2,13 +2,16 @@
 
 use std::io::{Read, Write};
 use std::num::NonZeroU16;
+use std::os::fd::OwnedFd;
 use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use pty_process::blocking::{Command, Pty};
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process};
+use rustix::termios::{Action, tcflow};
 
 use super::{Home, PATIENCE, eventually};
 
@@ -29,6 +32,14 @@ pub struct Terminal {
 struct Shown {
     parser: vt100::Parser,
     bytes: Vec<u8>,
+}
+
+pub struct Stall(OwnedFd);
+
+impl Drop for Stall {
+    fn drop(&mut self) {
+        let _ = tcflow(&self.0, Action::OOn);
+    }
 }
 
 fn cells(count: u16) -> NonZeroU16 {
@@ -146,8 +157,13 @@ impl Terminal {
         tcgetattr(&*self.pty).unwrap().local_modes.contains(LocalModes::ICANON | LocalModes::ECHO)
     }
 
-    pub fn pid(&self) -> u32 {
-        self.child.id()
+    /// Takes no output until the result is dropped, as over a dead SSH link.
+    pub fn stall(&self) -> Stall {
+        let name = rustix::pty::ptsname(&*self.pty, Vec::new()).unwrap();
+        let end =
+            rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        tcflow(&end, Action::OOff).unwrap();
+        Stall(end)
     }
 
     pub fn signal(&self, signal: Signal) {

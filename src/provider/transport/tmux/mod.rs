@@ -7,7 +7,6 @@ mod sequences;
 mod shown;
 mod snapshot;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,8 +36,9 @@ exec sleep 5
 const RELEASE_SHELL: &str = "wait-for -S attached\n";
 const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What each pane had shown when its link broke, by session id.
-pub type Panes = Arc<Mutex<HashMap<String, Shown>>>;
+/// What a pane had shown when its link broke. The pane keeps it, since its account may be opened again meanwhile.
+#[derive(Clone, Default)]
+pub struct Bookmark(Arc<Mutex<Option<Shown>>>);
 
 pub enum Start<'a> {
     /// With what the terminal printed before tmux ran.
@@ -52,7 +52,6 @@ pub async fn attach(
     start: Start<'_>,
     version: Version,
     request: &SessionRequest,
-    panes: &Panes,
 ) -> Result<Connection> {
     let Connection { input: to_tmux, output, .. } = terminal;
     let mut reader = Reader::new(output);
@@ -74,7 +73,7 @@ pub async fn attach(
             let snapshot = Snapshot::read(&mut reader).await?;
             filter.push(&snapshot.unfinished);
             let attached = if request.offset.is_some() {
-                let before = panes.lock().remove(&request.id).filter(|it| Some(it.offset) == request.offset);
+                let before = request.bookmark.0.lock().take().filter(|it| Some(it.offset) == request.offset);
                 let (bytes, has_gap) = snapshot.draw_missed(before.as_ref());
                 notice = has_gap.then(|| "reconnected, and some output may be missing".to_owned());
                 Attached::Missed(bytes)
@@ -89,8 +88,7 @@ pub async fn attach(
 
     let (connection, from_user, to_user) = Connection::pair(attached);
     let mut adapter = Adapter { reader, filter, shown, to_user };
-    let id = request.id.clone();
-    let panes = panes.clone();
+    let bookmark = request.bookmark.clone();
     tokio::spawn(async move {
         if let Some(notice) = notice {
             let _ = adapter.to_user.send(Output::Notice(notice)).await;
@@ -98,7 +96,7 @@ pub async fn attach(
         adapter.show(first).await;
         let end = adapter.relay(from_user, to_tmux, Colors::new(version)).await;
         if matches!(end, End::Lost(_)) && !adapter.to_user.is_closed() {
-            panes.lock().insert(id, adapter.shown);
+            *bookmark.0.lock() = Some(adapter.shown);
         }
         let _ = adapter.to_user.send(Output::End(end)).await;
     });

@@ -190,7 +190,11 @@ impl Store {
             capabilities: Capabilities {
                 stop: Some(loss),
                 delete: Some(loss),
-                shells: Some(Shells { sleeps_after: Some(self.sleep_after), reattach: Reattach::Replays }),
+                shells: Some(Shells {
+                    sleeps_after: Some(self.sleep_after),
+                    reattach: Reattach::Replays,
+                    touch: Touch::KeepsAwake,
+                }),
                 exec: Some(Exec { stdin: false, exact_output: false, touch: Touch::KeepsAwake }),
                 transfer: true,
                 endpoints: true,

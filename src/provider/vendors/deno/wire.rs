@@ -48,7 +48,7 @@ impl Row {
             capabilities: Capabilities {
                 delete: Some(Consequence::LosesFiles),
                 extend: true,
-                shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
+                shells: Some(Shells { reattach: Reattach::ThroughTmux, ..Shells::default() }),
                 // A command uses the sandbox's CPU, which is billed.
                 exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Recorded }),
                 endpoints: true,

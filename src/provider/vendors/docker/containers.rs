@@ -242,7 +242,7 @@ impl Details {
             stop: Some(stop),
             pause: Some(Consequence::KeepsEverything),
             delete: Some(removal),
-            shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
+            shells: Some(Shells { reattach: Reattach::ThroughTmux, ..Shells::default() }),
             exec: Some(Exec { stdin: client.ends_input, exact_output: true, touch: Touch::Free }),
             // An archive's files belong to root, and Docker unpacks them underneath a tmpfs, out of sight.
             transfer: is_root && !has_tmpfs,

@@ -1,5 +1,7 @@
 //! From a spec to a running container.
 
+use std::path::Path;
+
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -49,14 +51,19 @@ pub struct Created {
 }
 
 /// Returns the container's id.
-pub async fn create(client: &Client, spec: &Spec, progress: Progress<'_>) -> Result<String> {
+pub async fn create(
+    client: &Client,
+    spec: &Spec,
+    run_folder: &Path,
+    progress: Progress<'_>,
+) -> Result<String> {
     check(client, spec)?;
     volumes::check(client, &spec.volumes).await?;
     let (reference, image) = obtain_image(client, spec, progress).await?;
     let request = client.request(Method::POST, &["containers", "create"]).await?.timeout(VERB_TIMEOUT);
     let request = request.optional_query("name", spec.name.as_ref());
     let mut body = body(spec, &reference, &image);
-    mount::add(spec, &mut body, &client.environment).await?;
+    mount::add(spec, &mut body, run_folder, &client.environment).await?;
     progress("starting the container");
     let Created { id } = client.send(&request.json(body)).await?.json()?;
     let start = client.request(Method::POST, &["containers", &id, "start"]).await?.timeout(VERB_TIMEOUT);

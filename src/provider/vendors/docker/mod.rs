@@ -17,6 +17,7 @@ mod terminal;
 mod tunnel;
 mod volumes;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,7 +47,13 @@ fn open(mut setup: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     // A link within this machine does not break, so tmux would only be in the way.
     let wants_tmux = setup.settings.boolean("tmux")?.unwrap_or(client.remote_host().is_some());
     let shells = PersistentShells::in_tmux(wants_tmux);
-    Ok(Arc::new(Docker { client, shells, containers: Containers::default(), events: Events::default() }))
+    Ok(Arc::new(Docker {
+        client,
+        shells,
+        run_folder: setup.folders.run(),
+        containers: Containers::default(),
+        events: Events::default(),
+    }))
 }
 
 struct Docker {
@@ -54,6 +61,7 @@ struct Docker {
     containers: Containers,
     events: Events,
     shells: PersistentShells,
+    run_folder: PathBuf,
 }
 
 #[async_trait]
@@ -79,7 +87,7 @@ impl Provider for Docker {
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
-        self.get(&create::create(&self.client, spec, progress).await?).await
+        self.get(&create::create(&self.client, spec, &self.run_folder, progress).await?).await
     }
 
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()> {

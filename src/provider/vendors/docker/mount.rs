@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::Client;
-use crate::config::Environment;
+use crate::config::{Environment, create_private_folder};
 use crate::model::{Error, Result, Sandbox, Spec};
-use crate::mount::{self, Bind, Identity, LinkedWorktree, Settings};
+use crate::mount::{self, Bind, Identity, LinkedWorktree, Settings, WORKSPACE};
 
 /// Marks a container whose binds were laid out here.
 const LABEL: &str = "sandbar.git";
@@ -20,11 +20,12 @@ pub fn protects_git(labels: &BTreeMap<String, String>) -> bool {
 }
 
 /// Adds the folder, and git's settings, to the body of a create.
-pub async fn add(spec: &Spec, body: &mut Value, environment: &Environment) -> Result<()> {
+pub async fn add(spec: &Spec, body: &mut Value, run_folder: &Path, environment: &Environment) -> Result<()> {
     let Some(folder) = &spec.mount else { return Ok(()) };
     let folder = folder.canonicalize()?;
     let worktree = LinkedWorktree::find(&folder);
-    let binds = mount::binds(&folder, worktree.as_ref(), spec.protect_git, environment).await?;
+    let mut binds = mount::binds(&folder, worktree.as_ref(), spec.protect_git, environment).await?;
+    binds.extend(cover_sockets(&folder, run_folder)?);
     body["Labels"][LABEL] = if spec.protect_git { PROTECTED } else { "writable" }.into();
     for Bind { source, target, writable } in binds {
         let (Some(source), Some(target)) = (source.to_str(), target.to_str()) else {
@@ -41,6 +42,15 @@ pub async fn add(spec: &Spec, body: &mut Value, environment: &Environment) -> Re
         push(&mut body["Env"], format!("{name}={value}").into());
     }
     Ok(())
+}
+
+/// The server's and the daemon's sockets lead to every other sandbox, so an empty folder is laid over them.
+fn cover_sockets(folder: &Path, run_folder: &Path) -> Result<Option<Bind>> {
+    let empty = run_folder.join("empty");
+    create_private_folder(&empty)?;
+    let cover =
+        |below: &Path| Bind { source: empty, target: Path::new(WORKSPACE).join(below), writable: false };
+    Ok(run_folder.canonicalize()?.strip_prefix(folder).ok().map(cover))
 }
 
 fn push(list: &mut Value, item: Value) {

@@ -208,7 +208,7 @@ impl Listed {
             resumes_from_disk: self.state() == State::Paused && self.envd_unresponsive_at_pause == Some(true),
             delete: Some(Consequence::LosesFiles),
             extend: self.state() == State::Running,
-            shells: Some(Shells { sleeps_after: None, reattach: Reattach::Continues }),
+            shells: Some(Shells { reattach: Reattach::Continues, ..Shells::default() }),
             // The start and the end of every process are written to the sandbox's log.
             exec: Some(Exec { stdin, exact_output: true, touch: Touch::Recorded }),
             transfer: true,

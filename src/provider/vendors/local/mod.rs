@@ -19,8 +19,8 @@ use crate::local::protocol::{
 };
 use crate::local::{Client, Record, Store, Unreadable, health};
 use crate::model::{
-    Capabilities, Consequence, CreateField, Deadline, Error, Exec, Fact, Field, Metrics, Network, Result,
-    Sandbox, Shells, Spec, State, Touch, Verb, brief_duration,
+    Capabilities, Consequence, CreateField, Deadline, Error, Exec, Fact, Field, HeldShell, Metrics, Network,
+    Result, Sandbox, Shells, Spec, State, Touch, Verb, brief_duration,
 };
 use crate::mount::{Identity, WORKSPACE};
 use crate::net::{Chunks, Duplex};
@@ -192,6 +192,10 @@ fn state_of(live: Option<&Live>) -> State {
     }
 }
 
+fn held_shells(live: &Live) -> Option<Vec<HeldShell>> {
+    live.sessions.clone().or((live.shells == 0).then(Vec::new))
+}
+
 impl Local {
     /// Returns who commits in the folder. That is asked here, as the daemon lacks the user's environment.
     async fn prepare_mount(&self, folder: Option<&Path>, protect_git: bool) -> Result<Option<Identity>> {
@@ -264,6 +268,7 @@ impl Local {
             facts: Fact::known(facts),
             mounts: mount.into_iter().collect(),
             protects_git: record.protect_git,
+            held_shells: live.and_then(held_shells),
             caution,
             capabilities: Capabilities {
                 stop: Some(Consequence::KeepsFiles),

@@ -83,6 +83,11 @@ pub fn capabilities(backend: &str, limits: Limits) -> Capabilities {
             Transport::Worker | Transport::Ssh => Reattach::Replays,
             Transport::Relay(_) => Reattach::Disturbs,
         },
+        touch: if matches!(backend, DEFAULT | "daytona" | "sprites") {
+            Touch::KeepsAwake
+        } else {
+            Touch::Free
+        },
     };
     let backups =
         SnapshotSupport { taking: "saves /workspace for 3 days", interrupts: false, restores: true };

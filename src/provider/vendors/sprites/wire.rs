@@ -75,7 +75,7 @@ impl From<Sprite> for Sandbox {
             capabilities: Capabilities {
                 wakes_on_use: true,
                 delete: Some(Consequence::LosesFiles),
-                shells: Some(Shells::default()),
+                shells: Some(Shells { touch: Touch::KeepsAwake, ..Shells::default() }),
                 exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::KeepsAwake }),
                 endpoints: true,
                 tunnel: true,

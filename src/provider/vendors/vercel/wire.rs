@@ -145,7 +145,7 @@ impl Sandbox {
             }),
             delete: Some(Consequence::LosesFiles),
             extend: true,
-            shells: Some(Shells { sleeps_after: None, reattach: Reattach::ThroughTmux }),
+            shells: Some(Shells { reattach: Reattach::ThroughTmux, ..Shells::default() }),
             // A command's CPU time is billed, and it stays in the session's history.
             exec: Some(Exec { stdin: true, exact_output: false, touch: Touch::Recorded }),
             transfer: true,

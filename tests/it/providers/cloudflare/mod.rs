@@ -213,6 +213,7 @@ fn a_shell_leaves_no_launcher_behind() {
     let terminal = rig.open(&sandbox);
     let shell = terminal.ask("echo $$");
     terminal.quit();
+    rig.home.stop_server();
     assert_eq!(
         rig.home
             .terminal(&[])

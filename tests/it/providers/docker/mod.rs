@@ -210,6 +210,16 @@ fn a_provider_with_plain_volumes_refuses_the_other_forms_by_name() {
 }
 
 #[test]
+fn a_mount_that_holds_sandbars_sockets_has_them_covered() {
+    let rig = Rig::<Double>::new();
+    rig.create("wide", &["--mount", ".."]);
+    let empty = rig.home.data().join("run/empty");
+    let cover =
+        json!({ "Type": "bind", "Source": empty, "Target": "/workspace/sandbar/run", "ReadOnly": true });
+    assert_eq!(last_create(&rig)["HostConfig"]["Mounts"][1], cover);
+}
+
+#[test]
 fn a_protected_mount_asks_for_a_read_only_repository() {
     let rig = Rig::<Double>::new();
     rig.home.make_repository();

@@ -150,6 +150,7 @@ fn a_pane_that_starts_empty_gets_history_title_and_modes() {
     let set_up = r"seq -f n%g 1 3000; printf '\033]2;my%s\a\033[?1h' title";
     terminal.keys(format!("{set_up}; {READ_KEYS}\r")).sees("42go");
     terminal.quit();
+    rig.home.ok(&["server", "stop"]);
     let terminal = rig.home.terminal(&[]);
     terminal.sees("42go").sees("mytitle").keys("\x1b[A,").sees(r"got<$'\EOA'>");
     assert_eq!(numbered(&terminal), (1..=3000).collect::<Vec<_>>());

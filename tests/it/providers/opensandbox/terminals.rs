@@ -62,6 +62,7 @@ fn a_shell_that_is_taken_over_is_not_fought_for() {
     let first = rig.open(&sandbox);
     let shell = first.ask("echo $$");
     first.quit();
+    rig.home.stop_server();
     // A second machine that has the same saved tabs.
     let elsewhere = Home::new();
     let copied =

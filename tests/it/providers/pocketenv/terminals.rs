@@ -67,6 +67,7 @@ fn nothing_is_typed_into_a_shell_that_is_reattached_or_has_job_control() {
     let terminal = rig.open(SANDBOX);
     let shell = terminal.ask("echo $$");
     terminal.quit();
+    rig.home.stop_server();
     assert_eq!(rig.home.terminal(&[]).sees_prompt().ask("echo $$"), shell);
     assert_eq!(rig.typed().matches("exec setsid").count(), 1);
 

@@ -65,6 +65,7 @@ fn a_strangers_session_with_a_reused_id_is_left_alone() {
     let terminal = rig.open(&rig.create("reborn", &[]));
     terminal.ask("echo $$");
     terminal.quit();
+    rig.home.stop_server();
     let stranger = rig.backend.sprite("reborn", |sprite| {
         sprite.go_cold();
         let (shell, created) =

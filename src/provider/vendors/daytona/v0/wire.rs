@@ -135,7 +135,11 @@ impl Sandbox {
             recover: (self.recoverable == Some(true)).then_some(Consequence::MayLoseRecentFiles),
             delete: Some(Consequence::LosesFiles),
             extend: true,
-            shells: Some(Shells { sleeps_after: None, reattach: Reattach::Continues }),
+            shells: Some(Shells {
+                sleeps_after: None,
+                reattach: Reattach::Continues,
+                touch: Touch::KeepsAwake,
+            }),
             exec: has_sh.then_some(Exec { stdin: true, exact_output: true, touch: Touch::KeepsAwake }),
             transfer: true,
             endpoints: true,

@@ -146,7 +146,7 @@ impl Sandbox {
             pause: can_stop.then_some(Consequence::KeepsEverything),
             delete: Some(Consequence::LosesFiles),
             extend: true,
-            shells: Some(Shells::default()),
+            shells: Some(Shells { touch: Touch::KeepsAwake, ..Shells::default() }),
             exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::KeepsAwake }),
             transfer: true,
             endpoints: true,

@@ -11,7 +11,7 @@ use axum::extract::ws::CloseFrame;
 use axum::http::Method;
 use serde_json::json;
 
-use self::double::Double;
+pub use self::double::Double;
 use super::common::{check_commands_and_snapshots, last_posted, words};
 use crate::behaviour::files::random_bytes;
 use crate::behaviour::{Backend, Rig};

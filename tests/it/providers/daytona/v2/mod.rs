@@ -8,7 +8,7 @@ use axum::Router;
 use axum::http::Method;
 use serde_json::json;
 
-use self::double::Double;
+pub use self::double::Double;
 use super::common::{check_commands_and_snapshots, last_posted, words};
 use crate::behaviour::{Backend, Rig};
 use crate::providers::running::{Running, check_outages};
@@ -64,6 +64,7 @@ fn a_shell_comes_back_after_its_token_and_the_start_of_its_log_have_expired() {
     rig.backend.server.relay.cut();
     wait_until("it has attached again", || rig.backend.server.count(Method::GET, "/attach") == 2);
     terminal.quit();
+    rig.home.stop_server();
     assert_eq!(rig.home.terminal(&[]).sees(&format!("<{shell}>")).sees_prompt().ask("echo $$"), shell);
 }
 

@@ -1,0 +1,150 @@
+//! One task for each connected pane.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinSet;
+
+use super::{Event, Events};
+use crate::fleet::{Account, Fleet};
+use crate::model::{Error, Sandbox, SandboxKey};
+use crate::ops::catch_panic;
+use crate::provider::{Connection, Input};
+use crate::session::{Level, PaneId, SessionPlan};
+use crate::terminal::emulator::OuterColors;
+use crate::terminal::link::{Down, Link, Report};
+use crate::terminal::session::{FirstLine, Session};
+
+/// Tells a pane's present task from an earlier one, whose reports may still be queued.
+pub type LinkId = u64;
+
+struct Handle {
+    id: LinkId,
+    input: mpsc::UnboundedSender<Input>,
+    /// Dropping it leaves the shell running.
+    end_shell: oneshot::Sender<()>,
+}
+
+pub struct Links {
+    events: Events,
+    handles: HashMap<PaneId, Handle>,
+    last_id: LinkId,
+    pub tasks: JoinSet<()>,
+    pub fleet: watch::Sender<Arc<Fleet>>,
+    pub outer_colors: watch::Sender<Option<OuterColors>>,
+    pub replaces_shells: watch::Sender<bool>,
+}
+
+impl Links {
+    pub fn new(fleet: Arc<Fleet>, events: Events) -> Self {
+        Self {
+            events,
+            handles: HashMap::new(),
+            last_id: 0,
+            tasks: JoinSet::new(),
+            fleet: watch::Sender::new(fleet),
+            outer_colors: watch::Sender::new(None),
+            replaces_shells: watch::Sender::new(false),
+        }
+    }
+
+    pub fn is_current(&self, pane: PaneId, id: LinkId) -> bool {
+        self.handles.get(&pane).is_some_and(|handle| handle.id == id)
+    }
+
+    pub fn connect(&mut self, pane: PaneId, plan: SessionPlan) {
+        let SessionPlan { key, session: id, resumes, awake_at, screen } = plan;
+        let (sender, input) = mpsc::unbounded_channel();
+        let (end_shell, mut ending) = oneshot::channel();
+        self.last_id += 1;
+        let link_id = self.last_id;
+        self.handles.insert(pane, Handle { id: link_id, input: sender, end_shell });
+        let events = self.events.clone();
+        let sandbox = format!("{}/{}", key.account, key.id);
+        let report = move |report| {
+            if let Report::Link(link) = &report {
+                tracing::info!(pane, sandbox, ?link, "connection changed");
+            }
+            let _ = events.send(Event::Link(pane, link_id, report));
+        };
+        let failure = |error: Error| Report::Link(Link::Down(Down::Failed(error.to_string())));
+        let account = match self.fleet.borrow().account(&key.account) {
+            Ok(account) => account,
+            Err(error) => return report(failure(error)),
+        };
+        let events = self.events.clone();
+        let mut session = Session {
+            account: account.clone(),
+            fleet: self.fleet.subscribe(),
+            replaces_shells: self.replaces_shells.subscribe(),
+            sandbox_id: key.id,
+            id,
+            resumes,
+            awake_at,
+            screen,
+            outer_colors: self.outer_colors.subscribe(),
+            input,
+            on_new_shell: Box::new(move |sandbox| launch(&account, sandbox, &events)),
+            report,
+        };
+        let events = self.events.clone();
+        self.tasks.spawn(async move {
+            let live = catch_panic(session.run()).await.map_err(|error| (session.report)(failure(error)));
+            let live = live.ok().flatten();
+            if ending.try_recv().is_ok() {
+                end_session(&session.account, &session.sandbox_id, &session.id, live, &events).await;
+            } else if let Some(live) = live {
+                live.detach().await;
+            }
+        });
+    }
+
+    pub fn send(&self, pane: PaneId, input: Input) {
+        if let Some(handle) = self.handles.get(&pane) {
+            let _ = handle.input.send(input);
+        }
+    }
+
+    pub fn disconnect(&mut self, pane: PaneId) {
+        self.handles.remove(&pane);
+    }
+
+    /// Through the pane's connection, if it has one.
+    pub fn end_shell(&mut self, pane: PaneId, key: SandboxKey, session: String) {
+        let is_passed_on = self.handles.remove(&pane).is_some_and(|handle| handle.end_shell.send(()).is_ok());
+        if let Some(account) = self.fleet.borrow().account(&key.account).ok().filter(|_| !is_passed_on) {
+            let events = self.events.clone();
+            self.tasks.spawn(async move { end_session(&account, &key.id, &session, None, &events).await });
+        }
+    }
+
+    /// Returns when the last keys have left, and the shells of closed panes have been ended.
+    pub async fn detach_all(&mut self) {
+        self.handles.clear();
+        while self.tasks.join_next().await.is_some() {}
+    }
+}
+
+async fn end_session(
+    account: &Account,
+    sandbox: &str,
+    session: &str,
+    live: Option<Connection>,
+    events: &Events,
+) {
+    let ended = account.provider.end_session(sandbox, session, live).await;
+    if let Some(error) = ended.err().filter(|error| *error != Error::NotFound) {
+        let _ = events.send(Event::Notice(Level::Error, format!("the shell may still be running: {error}")));
+    }
+}
+
+/// What the sandbox's preset has left for a shell to run.
+fn launch(account: &Account, sandbox: &Sandbox, events: &Events) -> Option<FirstLine> {
+    let claimed = match account.setup_warning(sandbox) {
+        Some(warning) => Err(warning),
+        None => account.claim_launch(&sandbox.id),
+    };
+    let launch = claimed.map_err(|problem| events.send(Event::Notice(Level::Error, problem)).ok()).ok()??;
+    Some(FirstLine { text: launch.command.clone(), on_echo: Box::new(|| launch.use_up()) })
+}

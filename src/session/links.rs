@@ -1,0 +1,144 @@
+//! Connecting panes, sending them input, and what their links report.
+
+use super::{Effect, Level, Pane, PaneId, SessionPlan, Sessions};
+use crate::model::{Size, State};
+use crate::provider::SessionRequest;
+use crate::terminal::Modes;
+use crate::terminal::emulator::Signals;
+use crate::terminal::link::{Down, Link, Report};
+
+impl Sessions {
+    /// Only a connection that the user asked for may wake a sandbox.
+    pub fn connect(&mut self, id: PaneId, may_wake: bool) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        if matches!(pane.link, Link::Down(Down::Exited(_) | Down::Killed(_))) {
+            self.closed.insert(std::mem::replace(&mut pane.session, SessionRequest::new_id()));
+            pane.has_been_live = false;
+        }
+        pane.link = Link::Connecting;
+        let plan = SessionPlan {
+            key: pane.key.clone(),
+            session: pane.session.clone(),
+            resumes: pane.has_been_live,
+            awake_at: (!may_wake).then_some(pane.detached_at),
+            screen: pane.screen.clone(),
+        };
+        self.effects.push(Effect::Connect(id, plan));
+        self.has_changed = true;
+    }
+
+    /// For a user who has come back, perhaps with new keys. It wakes nothing, and leaves detached panes alone.
+    pub fn reconnect_all(&mut self) {
+        self.may_connect = true;
+        let is_due =
+            |pane: &&Pane| pane.has_shell() && !pane.has_link() && pane.link != Link::Down(Down::Detached);
+        for pane in self.panes().filter(is_due).map(|pane| pane.id).collect::<Vec<_>>() {
+            self.connect(pane, false);
+        }
+    }
+
+    /// Takes over new names, connects panes whose sandbox has begun to run, and asks after those that left the list.
+    pub fn follow_sandboxes(&mut self) {
+        let mut started = Vec::new();
+        let mut unlisted = Vec::new();
+        for pane in self.panes.values_mut() {
+            let sandbox = self.inventory.get(&pane.key).map(|row| &row.sandbox);
+            if let Some(sandbox) = sandbox {
+                pane.name = sandbox.name.clone();
+                pane.caution = sandbox.caution;
+            }
+            match (&mut pane.link, sandbox) {
+                (Link::Down(Down::NotRunning(_)), Some(sandbox)) if sandbox.state == State::Running => {
+                    started.push(pane.id)
+                }
+                (Link::Down(Down::NotRunning(state)), Some(sandbox)) => *state = sandbox.state.clone(),
+                (Link::Down(Down::NotRunning(_)), None) if self.inventory.is_complete(&pane.key.account) => {
+                    unlisted.push(pane.id)
+                }
+                _ => {}
+            }
+        }
+        self.has_changed = true;
+        for pane in unlisted {
+            self.connect(pane, false);
+        }
+        for pane in started {
+            if self.has_viewer_who_types() {
+                self.connect(pane, true);
+            } else if let Some(pane) = self.panes.get_mut(&pane) {
+                pane.link = Link::Down(Down::NotConnected);
+            }
+        }
+    }
+
+    /// Returns whether the pane takes input.
+    pub fn send(&mut self, id: PaneId, encode: impl Fn(Modes) -> Vec<u8>) -> bool {
+        let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.takes_input(&self.inventory)) else {
+            return false;
+        };
+        let bytes = encode(pane.screen.lock().modes());
+        if !bytes.is_empty() {
+            pane.watch.prompted_at = self.now;
+            self.effects.push(Effect::Send(id, bytes));
+        }
+        true
+    }
+
+    /// Returns whether it had another size.
+    pub fn resize(&mut self, id: PaneId, size: Size) -> bool {
+        let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.screen.lock().size() != size) else {
+            return false;
+        };
+        pane.screen.lock().resize(size);
+        pane.watch.prompted_at = self.now;
+        self.effects.push(Effect::Resize(id, size));
+        self.has_changed = true;
+        true
+    }
+
+    pub(super) fn on_report(&mut self, id: PaneId, report: Report) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let name = pane.name.clone();
+        match report {
+            Report::Output | Report::Echoed | Report::Unexamined => {}
+            Report::Link(link) => self.set_link(id, link),
+            Report::Properties(properties) => pane.properties = properties,
+            Report::NewShell => {
+                self.notify(Level::Info, format!("{name}: the old shell is gone, and this is a new one"))
+            }
+            Report::Gap => {
+                self.notify(Level::Info, format!("{name}: reconnected; output from meanwhile may be missing"))
+            }
+            Report::Notice(text) => self.notify(Level::Warning, format!("{name}: {text}")),
+            Report::Renamed(session) => {
+                pane.session = session;
+                self.has_changed = true;
+            }
+            Report::InputRefused => self
+                .notify(Level::Error, format!("{name} is not reading its input, so more of it was dropped")),
+            Report::Signals(Signals { bell, notice, clipboard }) => {
+                pane.watch.call = notice.or(pane.watch.call.take()).or(bell.then(String::new));
+                self.effects.extend(bell.then_some(Effect::Bell(id)));
+                self.effects.extend(clipboard.map(|text| Effect::Clipboard(id, text)));
+            }
+        }
+    }
+
+    pub(super) fn set_link(&mut self, id: PaneId, link: Link) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        if pane.link == Link::Live {
+            pane.detached_at = self.now;
+        }
+        pane.has_been_live |= link == Link::Live;
+        // The list may not know yet, and the pane's remedy depends on it.
+        let is_list_behind = matches!(link, Link::Down(Down::NotRunning(_) | Down::Gone))
+            && self.inventory.get(&pane.key).is_some_and(|row| row.sandbox.state == State::Running);
+        pane.link = link;
+        pane.watch.prompted_at = self.now;
+        self.has_changed = true;
+        if is_list_behind {
+            let account = pane.key.account.clone();
+            self.refresh(&account);
+        }
+    }
+}
