@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Time the dashboard at scale, from the outside, on a 200x50 PTY.
 
-    fleetbench --sandbar BIN [--only fleet,panes,attach,soak] [--minutes N]
+    fleetbench --sandbar BIN [--only fleet,panes,attach,scripts,soak] [--minutes N]
 
 fleet   1,000 and 10,000 sandboxes over 10 Pocketenv doubles with 200 ms of latency, beside one that hangs
 panes   200 local shells in tabs
 attach  the first frame of 200 full panes at a new width, and the CPU time with no dashboard
+scripts with 200 panes: whole runs of `screen` and `panes`, and the time from a report to `wait` and the list
 soak    floods, cut links and churn, with the use of memory, descriptors, threads and tasks every minute
 """
 
@@ -23,6 +24,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
@@ -236,6 +238,47 @@ def attach(binary: str, work: Path, _minutes: int) -> None:
             raise SystemExit("attaching must take under 100 ms, and an idle server no CPU")
 
 
+def milliseconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return (time.perf_counter() - began) * 1000
+
+
+def scripts(binary: str, work: Path, _minutes: int) -> None:
+    write_floods(work)
+    os.mkfifo(work / "reports")
+    with Dashboard(binary, work, with_sandbox("", work)) as dashboard:
+        dashboard.await_shell()
+        for number in range(PANES):
+            dashboard.command("head -n 1000 color.txt", before=PREFIX + b"c" if number else b"")
+        os.write(dashboard.fd, b"cat reports\r" + PREFIX + b"0")
+        dashboard.watch(None, 4)
+        figures = {
+            "screen": [milliseconds(lambda: dashboard.run("screen", "%100").check_returncode()) for _ in range(60)],
+            "panes": [milliseconds(lambda: dashboard.run("panes", "--json").check_returncode()) for _ in range(60)],
+            "wait": [],
+            "list": [],
+        }
+        with open(work / "reports", "wb", buffering=0) as reports, ThreadPoolExecutor() as pool:
+            for _ in range(40):
+                reports.write(b"\x1b]7501;state=working\x07")
+                dashboard.watch(None, 0.2)
+                waiting = pool.submit(dashboard.run, "wait", f"%{PANES}")
+                dashboard.watch(None, 0.2)
+                began = time.perf_counter()
+                reports.write(b"\x1b]7501;state=blocked\x07")
+                dashboard.until("◆".encode())
+                figures["list"].append((time.perf_counter() - began) * 1000)
+                if waiting.result().stdout != b"%%%d waiting\n" % PANES:
+                    raise SystemExit("wait did not see the report")
+                figures["wait"].append((time.perf_counter() - began) * 1000)
+    slowest = {name: statistics.quantiles(times, n=20)[-1] for name, times in figures.items()}
+    for name, times in figures.items():
+        print(f"{name:8}median {statistics.median(times):5.1f} ms, 95th percentile {slowest[name]:5.1f} ms")
+    if max(slowest["screen"], slowest["panes"]) >= 20 or max(slowest["wait"], slowest["list"]) >= 100:
+        raise SystemExit("reading must take under 20 ms, and a report must arrive within 100 ms")
+
+
 @contextlib.contextmanager
 def cuttable(path: Path) -> Iterator[Callable[[], None]]:
     """Takes the place of a Unix socket, and yields a function that cuts every connection to it."""
@@ -301,7 +344,7 @@ def soak(binary: str, work: Path, minutes: int) -> None:
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (fleet, panes, attach, soak)}
+    suites = {suite.__name__: suite for suite in (fleet, panes, attach, scripts, soak)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sandbar", metavar="BIN", type=os.path.abspath, required=True)
     parser.add_argument("--only", default=",".join(suites), help="any of: " + ", ".join(suites))

@@ -87,11 +87,13 @@ pub enum ListAction {
     Sort,
     ReverseSort,
     Refresh,
+    Details,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TabAction {
     Shell,
+    Answer,
     Tile,
     NextWaiter,
     Overview,
@@ -184,6 +186,8 @@ static ENTRIES: &[Entry] = {
         entry(Quit,                                  "quit",            "quit; shells run on"),
 
         entry(Tab(Shell),                            "shell",           "open its shell"),
+        entry(Tab(Answer),                           "answer",          "type into it from here"),
+        entry(List(Details),                         "details",         "details or live screen"),
         entry(Tab(Tile),                             "tile",            "tile marked in one tab"),
         entry(New,                                   "new",             "new sandbox"),
         entry(Apply(Verb::Start),                    "start",           "start or resume"),
@@ -295,7 +299,7 @@ impl Action {
             || matches!(self, Port(PortAction::Expose | PortAction::Unexpose))
             || matches!(self, Dialog(DialogAction::Upload | DialogAction::Edit))
             || matches!(self, Tab(Tile | NewTab | Split(_) | SplitWith | ClosePane | Broadcast))
-            || matches!(self, Tab(RenameTab | Resize(_)))
+            || matches!(self, Tab(RenameTab | Resize(_) | Answer))
     }
 
     pub fn of_key(keymap: &Keymap, context: Context, key: Key) -> Option<Self> {
@@ -351,6 +355,7 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
     match context {
         Context::Dashboard => &[
             (Tab(Shell), "shell"),
+            (Tab(Answer), "answer here"),
             (Tab(NextWaiter), "waiter"),
             (Tab(Tile), "tile"),
             (New, "new"),
@@ -359,6 +364,7 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
             (Apply(Verb::Pause), "pause"),
             (Apply(Verb::Delete), "delete"),
             (Extend, "extend"),
+            (List(Details), "details"),
             (Port(PortAction::Open), "open"),
             (Files(FileAction::Browse), "files"),
             (List(Filter), "filter"),

@@ -7,11 +7,12 @@ use ratatui::layout::Position;
 use super::action::{Action, DialogAction, Direction, Motion, Press, TabAction};
 use super::dialogs::Dialog;
 use super::features::{image, verbs};
-use super::table::Regions;
+use super::regions::Regions;
 use super::tabs::arrow_for;
 use super::{App, field};
 use crate::config::Context;
 use crate::model::Key;
+use crate::session::PaneId;
 use crate::terminal::input::{Input, MAX_PASTE_BYTES, encode_key, encode_paste};
 
 const REPEAT_TIME: SignedDuration = SignedDuration::from_millis(700);
@@ -52,6 +53,19 @@ impl App {
         };
         if is_prefixed {
             return self.after_prefix(pressed, prefixed);
+        }
+        let is_answer_key = || {
+            Action::of_key(&shared.keymap, Context::Dashboard, key) == Some(Action::Tab(TabAction::Answer))
+        };
+        // The key that began it ends it too, unless that is one which the user needs for typing.
+        if view.answering.is_some()
+            && (key == shared.keymap.prefix || (key.text().is_none() && is_answer_key()))
+        {
+            view.answering = None;
+            shared.needs_drawing = true;
+            if key != shared.keymap.prefix {
+                return;
+            }
         }
         if key != shared.keymap.prefix && view.dialogs.is_empty() && view.context().is_none() {
             return self.type_key(pressed);
@@ -124,15 +138,16 @@ impl App {
     }
 
     fn type_key(&mut self, key: Key) {
-        if key != Key::plain(KeyCode::Enter) || !self.reconnect_focused_pane() {
-            self.view.workspace.type_into_tab(|modes| encode_key(key, modes), &mut self.shared);
+        let Some(pane) = self.view.keyboard_pane() else { return };
+        if key != Key::plain(KeyCode::Enter) || !self.reconnect(pane) {
+            self.view.workspace.type_into(pane, |modes| encode_key(key, modes), &mut self.shared);
         }
     }
 
     /// Does what a pane's banner offers for Enter, and returns whether it offered anything.
-    fn reconnect_focused_pane(&mut self) -> bool {
+    fn reconnect(&mut self, pane: PaneId) -> bool {
         let Self { view, shared, .. } = self;
-        let Some(pane) = view.workspace.focused(shared) else { return false };
+        let Some(pane) = shared.sessions.pane(pane) else { return false };
         if shared.banner(pane).is_none_or(|banner| banner.remedy.is_none()) {
             return false;
         }
@@ -163,8 +178,10 @@ impl App {
             scroll.change_query(|query| field::paste(query, text));
         } else {
             view.workspace.stop_scrolling();
-            if !image::look_for(text, view, shared) {
-                view.workspace.type_into_tab(|modes| encode_paste(text, modes), shared);
+            if let Some(pane) = view.keyboard_pane()
+                && !image::look_for(text, view, shared)
+            {
+                view.workspace.type_into(pane, |modes| encode_paste(text, modes), shared);
             }
         }
     }
@@ -178,6 +195,7 @@ impl App {
             let last = self.last_click.replace((at, shared.now));
             is_double_click = last.is_some_and(|(was, time)| was == at && shared.now < time + DOUBLE_CLICK);
             self.prefix = Prefix::Off;
+            view.answering = None;
         }
         if view.workspace.follow_grab(event, shared) {
             return;
@@ -212,11 +230,12 @@ impl App {
     }
 
     fn on_list_mouse(&mut self, event: MouseEvent, is_double_click: bool) {
-        let rows = Regions::rows_of(&self.shared);
+        let rows = Regions::of(&self.shared).rows();
         let index = self.view.table.first_visible() + usize::from(event.row.saturating_sub(rows.y));
         let at = Position::new(event.column, event.row);
         let is_on_row = rows.contains(at) && index < self.view.table.shown().len();
         match event.kind {
+            _ if self.view.answering.is_some() => {}
             MouseEventKind::ScrollUp => self.perform(Action::Move(Motion::Step(Direction::Up))),
             MouseEventKind::ScrollDown => self.perform(Action::Move(Motion::Step(Direction::Down))),
             MouseEventKind::Down(MouseButton::Left) if is_on_row && is_double_click => {

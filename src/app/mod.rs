@@ -11,6 +11,7 @@ pub mod features;
 mod field;
 mod handover;
 mod input;
+pub mod regions;
 mod routing;
 pub mod shared;
 pub mod table;
@@ -143,6 +144,7 @@ impl App {
     fn follow_changes(&mut self) {
         let Self { view, shared, .. } = self;
         view.workspace.follow_tabs(&shared.sessions);
+        view.answering.take_if(|_| view.workspace.current().is_some());
         view.table.arrange(shared);
         self.inspector.follow_selection(view, shared);
         self.ports.follow_sandboxes(shared);

@@ -36,6 +36,10 @@ impl App {
             Action::List(ListAction::Filter) => {
                 require(!shared.sessions.inventory.is_empty(), "the list is empty")
             }
+            Action::List(ListAction::Details) => require(
+                view.current_pane(shared).is_some(),
+                "it has no pane, so its details are shown already",
+            ),
             Action::List(_) => require(view.table.selected().is_some(), "the list is empty"),
             Action::Clear => require(scroll.is_some() || view.table.has_anything_to_clear(), ""),
             Action::NextMatch | Action::PreviousMatch => {
@@ -109,6 +113,7 @@ impl App {
             Choice::Picked(Pick::Browse(url)) => shared.browse(url),
             Choice::Picked(Pick::Copy(url)) => shared.copy(url.into()),
             Choice::Rename(pane, name) => shared.sessions.rename_tab(pane, &name),
+            Choice::ClosePane(pane) => shared.sessions.close_pane(pane),
             Choice::Apply(confirmation) => verbs::apply(confirmation, view, shared),
             Choice::Snapshot(request) => snapshots::start(*request, view, shared),
             Choice::UploadImage(offer) => image::upload(*offer, &mut self.files, view, shared),

@@ -1,19 +1,22 @@
 //! The dashboard's view of the inventory: order, filter, selection and marks, all tied to ids.
 
-use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use jiff::Timestamp;
-use ratatui::layout::{Constraint, Direction, Layout, Margin, Rect};
 use tui_input::Input;
+use unicode_width::UnicodeWidthStr;
 
 use super::action::{ListAction, Motion};
+use super::regions::Regions;
 use super::shared::Shared;
 use crate::model::{Condition, Sandbox, SandboxKey, Unavailable};
 use crate::session::inventory::{Inventory, Row};
+use crate::session::{Pane, PaneState, Sessions};
 
-const MAX_PROBLEM_ROWS: usize = 4;
+/// Each sandbox's most urgent pane.
+type Agents<'a> = HashMap<&'a SandboxKey, &'a Pane>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "UPPERCASE")]
@@ -29,17 +32,24 @@ pub enum Column {
 }
 
 impl Column {
-    /// The next column to sort by. `Agent` is skipped, so that rows never move because an agent changed its state.
-    fn next(self) -> Self {
-        let sortable = [Self::Name, Self::Account, Self::State, Self::Expires, Self::Age, Self::Idle];
-        sortable.into_iter().skip_while(|column| *column != self).nth(1).unwrap_or(Self::Name)
+    /// The next column to sort by.
+    fn next(self, has_agents: bool) -> Self {
+        let all = [Self::Name, Self::Account, Self::State, Self::Agent, Self::Expires, Self::Age, Self::Idle];
+        let mut later = all.into_iter().skip_while(|column| *column != self).skip(1);
+        later.find(|column| has_agents || *column != Self::Agent).unwrap_or(Self::Name)
     }
 
-    fn compare(self, a: &Row, b: &Row) -> Ordering {
+    fn compare(self, a: &Row, b: &Row, agents: &Agents<'_>) -> Ordering {
+        // The most urgent first, and of those the one that has been so longest.
+        let urgency = |row: &Row| {
+            let watch = agents.get(&row.key).map(|pane| &pane.watch);
+            (Reverse(watch.map(|it| it.activity)), watch.map(|it| it.since))
+        };
         let expiry = |row: &Row| row.sandbox.deadline.map_or(Timestamp::MAX, |deadline| deadline.at);
         let activity = |row: &Row| row.sandbox.active_at.unwrap_or(Timestamp::MAX);
         let first = match self {
-            Self::Name | Self::Agent => Ordering::Equal,
+            Self::Name => Ordering::Equal,
+            Self::Agent => urgency(a).cmp(&urgency(b)),
             Self::Account => a.account_index.cmp(&b.account_index),
             Self::State => a.sandbox.state.cmp(&b.sandbox.state),
             Self::Expires => expiry(a).cmp(&expiry(b)),
@@ -47,7 +57,7 @@ impl Column {
             Self::Age => b.sandbox.created_at.cmp(&a.sandbox.created_at),
         };
         // The words begin with the name, in lower case.
-        first.then_with(|| a.words.cmp(&b.words)).then_with(|| a.key.cmp(&b.key))
+        first.then_with(|| alphanumeric_sort::compare_str(&a.words, &b.words)).then_with(|| a.key.cmp(&b.key))
     }
 }
 
@@ -63,12 +73,18 @@ pub struct Table {
     pub filter: Input,
     pub filter_problem: Option<String>,
     pub is_editing_filter: bool,
+    /// Whether a sandbox's details take the place of its live screen.
+    pub shows_details: bool,
     sorted: Vec<Rc<Row>>,
     shown: Vec<Rc<Row>>,
     /// The sort and the filter that `sorted` and `shown` were made with.
     arranged_by: (Sort, String),
     /// Of the inventory, when they were made.
     revision: u64,
+    activity_revision: u64,
+    /// In cells, with its caution.
+    pub longest_name: usize,
+    pub has_deadlines: bool,
     selected_key: Option<SandboxKey>,
     selected_index: usize,
     first_visible: usize,
@@ -92,7 +108,13 @@ impl Table {
         self.selected_index
     }
 
-    /// The marked sandboxes, or else the selected one.
+    /// The marked sandboxes in the list's order, or else the selected one.
+    pub(super) fn targets_in_order(&self) -> impl Iterator<Item = &Rc<Row>> {
+        let selected = self.selected().filter(|_| self.marks.is_empty());
+        self.sorted.iter().filter(|row| self.marks.contains(&row.key)).chain(selected)
+    }
+
+    /// The same, in any order, which costs less.
     pub(super) fn targets<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = &'a Rc<Row>> {
         let selected = self.selected().filter(|_| self.marks.is_empty());
         self.marks.iter().filter_map(|key| inventory.get(key)).chain(selected)
@@ -126,42 +148,72 @@ impl Table {
     pub(super) fn arrange(&mut self, shared: &Shared) {
         let inventory = &shared.sessions.inventory;
         let has_changed = std::mem::replace(&mut self.revision, inventory.revision()) != inventory.revision();
-        let needs_sorting = has_changed || self.arranged_by.0 != self.sort;
+        let activity_revision = shared.sessions.activity_revision();
+        let has_activity_changed =
+            std::mem::replace(&mut self.activity_revision, activity_revision) != activity_revision;
+        let needs_sorting = has_changed
+            || self.arranged_by.0 != self.sort
+            || (has_activity_changed && self.sort.column == Column::Agent);
         if needs_sorting {
-            let Sort { column, is_reversed } = self.sort;
-            self.sorted = inventory.rows().cloned().collect();
-            self.sorted.sort_unstable_by(|a, b| {
-                if is_reversed { column.compare(b, a) } else { column.compare(a, b) }
-            });
-            self.marks.retain(|key| inventory.get(key).is_some());
+            self.sort_rows(&shared.sessions);
         }
         let filter_changed = self.arranged_by.1 != self.filter.value();
-        if needs_sorting || filter_changed {
+        if needs_sorting || filter_changed || (has_activity_changed && self.filter.value().contains(':')) {
             self.arranged_by = (self.sort, self.filter.value().to_owned());
-            let mut words = Vec::new();
-            let mut conditions = Vec::new();
-            self.filter_problem = None;
-            for word in self.filter.value().split_whitespace() {
-                match Condition::parse(word) {
-                    None => words.push(word.to_lowercase()),
-                    Some(Ok(condition)) => conditions.push(condition),
-                    Some(Err(problem)) => self.filter_problem = Some(problem),
-                }
-            }
-            // With a word that cannot be read, "mark all" must not take more than was meant.
-            let matches = |row: &&Rc<Row>| {
-                self.filter_problem.is_none()
-                    && words.iter().all(|it| row.words.contains(it) || row.key.id.eq_ignore_ascii_case(it))
-                    && conditions.iter().all(|it| it.holds(&row.key.account, &row.sandbox, shared.now))
-            };
-            self.shown = self.sorted.iter().filter(matches).cloned().collect();
+            self.filter_rows(shared);
             let same = self.shown.iter().position(|row| Some(&row.key) == self.selected_key.as_ref());
             self.select_index(same.unwrap_or(if filter_changed { 0 } else { self.selected_index }));
         }
-        let height = usize::from(Regions::rows_of(shared).height);
+        let height = usize::from(Regions::of(shared).rows().height);
         let lowest = (self.selected_index + 1).saturating_sub(height.max(1));
         let last_page = self.shown.len().saturating_sub(height);
         self.first_visible = self.first_visible.min(last_page).clamp(lowest, self.selected_index);
+    }
+
+    fn sort_rows(&mut self, sessions: &Sessions) {
+        let Sort { column, is_reversed } = self.sort;
+        let agents = if column == Column::Agent { agents(sessions) } else { Agents::new() };
+        self.sorted = sessions.inventory.rows().cloned().collect();
+        self.sorted.sort_unstable_by(|a, b| {
+            if is_reversed { column.compare(b, a, &agents) } else { column.compare(a, b, &agents) }
+        });
+        self.marks.retain(|key| sessions.inventory.get(key).is_some());
+        let sandboxes = || self.sorted.iter().map(|row| &row.sandbox);
+        let width =
+            |it: &Sandbox| it.name.width() + it.caution.map_or(0, |caution| caution.len() + " ()".len());
+        self.longest_name = sandboxes().map(width).max().unwrap_or(0);
+        self.has_deadlines = sandboxes().any(|sandbox| sandbox.deadline.is_some());
+    }
+
+    fn filter_rows(&mut self, shared: &Shared) {
+        let mut words = Vec::new();
+        let mut conditions = Vec::new();
+        let mut states = Vec::new();
+        self.filter_problem = None;
+        for word in self.filter.value().split_whitespace() {
+            let lower_case = word.to_lowercase();
+            let read = match (lower_case.strip_prefix("agent:"), Condition::parse(word)) {
+                (Some(list), _) => {
+                    list.split(',').try_for_each(|it| PaneState::parse(it).map(|it| states.push(it)))
+                }
+                (None, Some(condition)) => condition.map(|condition| conditions.push(condition)),
+                (None, None) => {
+                    words.push(lower_case);
+                    Ok(())
+                }
+            };
+            self.filter_problem = read.err().or(self.filter_problem.take());
+        }
+        let agents = if states.is_empty() { Agents::new() } else { agents(&shared.sessions) };
+        let state = |row: &Row| agents.get(&row.key).map_or(PaneState::Unwatched, |pane| pane.state());
+        // With a word that cannot be read, "mark all" must not take more than was meant.
+        let matches = |row: &&Rc<Row>| {
+            self.filter_problem.is_none()
+                && words.iter().all(|it| row.words.contains(it) || row.key.id.eq_ignore_ascii_case(it))
+                && conditions.iter().all(|it| it.holds(&row.key.account, &row.sandbox, shared.now))
+                && (states.is_empty() || states.contains(&state(row)))
+        };
+        self.shown = self.sorted.iter().filter(matches).cloned().collect();
     }
 
     pub(super) fn select_index(&mut self, index: usize) {
@@ -176,7 +228,7 @@ impl Table {
     }
 
     pub(super) fn move_selection(&mut self, motion: Motion, shared: &Shared) {
-        let page = Regions::rows_of(shared).height.into();
+        let page = Regions::of(shared).rows().height.into();
         self.select_index(motion.applied_to(self.selected_index, self.shown.len(), page));
     }
 
@@ -185,7 +237,11 @@ impl Table {
             ListAction::Filter => self.is_editing_filter = true,
             ListAction::Mark => self.toggle_mark(),
             ListAction::MarkAll => self.toggle_all_marks(),
-            ListAction::Sort => self.sort = Sort { column: self.sort.column.next(), is_reversed: false },
+            ListAction::Sort => {
+                self.sort =
+                    Sort { column: self.sort.column.next(shared.sessions.has_panes()), is_reversed: false }
+            }
+            ListAction::Details => self.shows_details = !self.shows_details,
             ListAction::ReverseSort => self.sort.is_reversed = !self.sort.is_reversed,
             ListAction::Refresh => shared.refresh_all(),
         }
@@ -220,35 +276,6 @@ impl Table {
     }
 }
 
-/// Where the parts of the dashboard are. Drawing and the mouse must agree on it.
-pub struct Regions {
-    /// With its border and heading.
-    pub list: Rect,
-    pub detail: Rect,
-    pub problems: Rect,
-}
-
-impl Regions {
-    pub fn of(body: Rect, problems: usize) -> Self {
-        let problem_rows = Constraint::Length(problems.min(MAX_PROBLEM_ROWS) as u16);
-        let [panels, problems] = Layout::vertical([Constraint::Fill(1), problem_rows]).areas(body);
-        let (direction, detail_size) = match (body.width, body.height) {
-            (120.., _) => (Direction::Horizontal, (body.width * 2 / 5).min(72)),
-            (_, 18..) => (Direction::Vertical, (body.height * 2 / 5).clamp(9, 16)),
-            _ => (Direction::Vertical, 0),
-        };
-        let layout = Layout::new(direction, [Constraint::Fill(1), Constraint::Length(detail_size)]);
-        let [list, detail] = layout.areas(panels);
-        Self { list, detail, problems }
-    }
-
-    /// Where the table's rows are now.
-    pub fn rows_of(shared: &Shared) -> Rect {
-        Self::of(shared.body(), shared.sessions.inventory.problems().count()).rows()
-    }
-
-    pub fn rows(&self) -> Rect {
-        let inside = self.list.inner(Margin::new(1, 1));
-        Rect { y: inside.y + 1, height: inside.height.saturating_sub(1), ..inside }
-    }
+fn agents(sessions: &Sessions) -> Agents<'_> {
+    sessions.panes().filter_map(|pane| Some((&pane.key, sessions.most_urgent_pane(&pane.key)?))).collect()
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::action::TabAction;
 use super::dialogs::{Dialog, Dialogs, picker};
+use super::regions::Regions;
 use super::shared::{READ_ONLY, Shared, require};
 use super::table::Table;
 use super::tabs::Workspace;
@@ -20,6 +21,8 @@ pub struct View {
     pub table: Table,
     pub workspace: Workspace,
     pub dialogs: Dialogs,
+    /// The pane that gets the keys although the list is shown. If it closes, they must not become shortcuts.
+    pub answering: Option<PaneId>,
     pub(super) callbacks: HashMap<OpId, Callback<Outcome>>,
 }
 
@@ -41,21 +44,32 @@ impl View {
     /// Where unprefixed keys go, unless they go to a dialog or a shell.
     pub fn context(&self) -> Option<Context> {
         match self.workspace.current() {
-            None => Some(Context::Dashboard),
+            None => self.answering.is_none().then_some(Context::Dashboard),
             Some(_) => self.workspace.focused_scroll().map(|_| Context::Scroll),
         }
     }
 
     /// Whether a late answer may open a dialog. If the user has moved on, it would take keys meant for something else.
     pub(super) fn is_idle_on_list(&self) -> bool {
-        self.dialogs.is_empty() && self.workspace.current().is_none() && !self.table.is_editing_filter
+        self.dialogs.is_empty() && self.context() == Some(Context::Dashboard) && !self.table.is_editing_filter
     }
 
     /// The focused pane, or that of the selected sandbox.
     pub fn current_pane<'a>(&self, shared: &'a Shared) -> Option<&'a Pane> {
-        self.workspace
-            .focused(shared)
-            .or_else(|| shared.sessions.most_urgent_pane(&self.table.selected()?.key))
+        self.workspace.focused(shared).or_else(|| match self.answering {
+            Some(pane) => shared.sessions.pane(pane),
+            None => shared.sessions.most_urgent_pane(&self.table.selected()?.key),
+        })
+    }
+
+    /// The pane whose screen is shown under the list.
+    pub fn previewed<'a>(&self, shared: &'a Shared) -> Option<&'a Pane> {
+        self.current_pane(shared).filter(|_| self.workspace.current().is_none() && !self.table.shows_details)
+    }
+
+    /// The pane that gets what is typed.
+    pub fn keyboard_pane(&self) -> Option<PaneId> {
+        self.workspace.current().map(|tab| tab.focus).or(self.answering)
     }
 
     /// That of the focused pane, or else the selected one.
@@ -71,7 +85,7 @@ impl View {
 
     /// What the sessions need to know of this dashboard.
     pub(super) fn viewer(&self, shared: &Shared) -> Viewer {
-        let focused = self.workspace.current().map(|tab| tab.focus);
+        let focused = self.keyboard_pane();
         Viewer {
             is_read_only: shared.is_read_only,
             shown: if shared.is_away { Vec::new() } else { self.shown_panes(shared) },
@@ -87,7 +101,7 @@ impl View {
                 self.workspace.overview_tiles(*selected, shared.body()).iter().map(|it| it.0).collect()
             }
             (_, Some(tab)) => tab.visible_tiles(shared.body()).iter().map(|tile| tile.pane).collect(),
-            (_, None) => self.current_pane(shared).map(|pane| pane.id).into_iter().collect(),
+            (_, None) => self.previewed(shared).map(|pane| pane.id).into_iter().collect(),
         }
     }
 
@@ -107,6 +121,10 @@ impl View {
                 shared.sessions.longest_waiter(tab.map(|tab| tab.focus)).is_some(),
                 "nobody else is waiting",
             ),
+            Answer if Regions::of(shared).panel.is_empty() => {
+                Err("the window is too low to show the pane".into())
+            }
+            Answer => require(self.current_pane(shared).is_some(), "it has no pane to type into"),
             Explain => require(self.current_pane(shared).is_some(), "it has no pane, so it is not watched"),
             NextTab | PreviousTab | LastTab | PickTab | Overview => {
                 require(!self.workspace.tabs().is_empty(), "no tab is open")
@@ -124,23 +142,29 @@ impl View {
         use TabAction::*;
         let current = self.current_pane(shared).map(|pane| pane.id);
         let body = shared.body();
-        let Self { table, workspace, dialogs, .. } = self;
+        let Self { table, workspace, dialogs, answering, .. } = self;
         let focused = workspace.current().map(|tab| tab.focus);
         match action {
             Shell => {
-                workspace.open_shells(targets_with_shells(table, shared), shared);
+                workspace.open_shells(targets_with_shells(table), shared);
                 table.clear_marks();
             }
             Tile => {
-                let opened = workspace.open_tab(targets_with_shells(table, shared), shared);
+                let opened = workspace.tile(targets_with_shells(table), shared);
                 if opened.is_some() {
                     table.clear_marks();
                 }
             }
+            Answer => {
+                *answering = current;
+                table.shows_details = false;
+            }
             NewTab => {
                 let sandbox =
                     workspace.focused(shared).map(Pane::sandbox).or(table.selected().map(|row| row.named()));
-                workspace.open_tab(sandbox.into_iter().collect(), shared);
+                if let Some(sandbox) = sandbox {
+                    workspace.open_tab(sandbox, shared);
+                }
             }
             NextWaiter if let Some(pane) = shared.sessions.longest_waiter(focused) => workspace.reveal(pane),
             Explain if let Some(pane) = current => dialogs.push(Dialog::Explain(pane)),
@@ -158,6 +182,9 @@ impl View {
                 workspace.split(Some(direction), sandbox, shared)
             }
             SplitWith => dialogs.push(Dialog::Pick(picker::of_sandboxes(&shared.sessions.inventory))),
+            ClosePane if let Some(pane) = workspace.focused(shared).filter(|pane| pane.watch.is_busy()) => {
+                dialogs.push(Dialog::ConfirmClose(pane.id))
+            }
             ClosePane if let Some(pane) = focused => shared.sessions.close_pane(pane),
             Scroll if let Some(pane) = workspace.focused(shared) => _ = workspace.start_scrolling(pane),
             PickUrl => match workspace.focused(shared).and_then(|pane| picker::of_urls(pane, workspace)) {
@@ -177,8 +204,7 @@ impl View {
     }
 }
 
-fn targets_with_shells(table: &Table, shared: &Shared) -> Vec<NamedSandbox> {
-    let rows =
-        table.targets(&shared.sessions.inventory).filter(|row| row.sandbox.capabilities.shells.is_some());
+fn targets_with_shells(table: &Table) -> Vec<NamedSandbox> {
+    let rows = table.targets_in_order().filter(|row| row.sandbox.capabilities.shells.is_some());
     rows.map(|row| row.named()).collect()
 }

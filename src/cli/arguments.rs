@@ -10,7 +10,8 @@ use crate::model::{Size, parse_duration};
 use crate::server::protocol::SERVER_COMMAND;
 
 const AFTER_HELP: &str = "With no command, sandbar opens the dashboard.\n\
-    REF is ACCOUNT/NAME, ACCOUNT/ID, or a name that only one sandbox has.";
+    REF is ACCOUNT/NAME, ACCOUNT/ID, or a name that only one sandbox has.\n\
+    PANE is an id such as %7, or a REF for the pane that its preset launched, or else its only pane.";
 
 #[derive(Parser)]
 #[command(name = "sandbar", version, about, after_help = AFTER_HELP)]
@@ -68,6 +69,10 @@ pub enum Command {
     },
     /// Run one command, with stdout and stderr kept apart
     Exec(super::exec::Arguments),
+    #[command(flatten)]
+    Pane(super::panes::Command),
+    /// Let an agent use sandboxes and panes, through the Model Context Protocol on stdio
+    Mcp(super::mcp::Permissions),
     /// Copy files and folders into a sandbox, out of one, or between two
     Cp(super::cp::Arguments),
     /// List, read and change a sandbox's files

@@ -8,6 +8,7 @@ use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
 use super::output::{show_error, spinner};
+use crate::client::Panes;
 use crate::config::{Config, Environment, Folders};
 use crate::fleet::{Fleet, Resolved};
 use crate::model;
@@ -34,6 +35,11 @@ impl Cli {
         let config = Config::load(&folders.config_file, &environment)?;
         let fleet = Arc::new(Fleet::open(&config, &folders, &environment, wait_limit));
         Ok(Self { config, fleet, is_read_only })
+    }
+
+    pub fn panes(&self) -> Panes {
+        let Fleet { folders, environment, .. } = &*self.fleet;
+        Panes { folders: folders.clone(), environment: environment.clone(), is_read_only: self.is_read_only }
     }
 
     /// `access` is that of what comes next, so that a refusal comes before any question.

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::output::{print_line, show_error};
 use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
-use super::{Cli, Usage};
+use super::{Cli, Usage, launch};
 use crate::config::{EnvFile, Environment};
 use crate::model::{Error, Fact, Field, Spec, parse_duration};
 use crate::ops::{NewSandbox, Op, Target};
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// shell, claude-code, codex, openclaw, or one from the config
     #[arg(long)]
     preset: Option<String>,
+    /// Launch the preset at once, in a new pane, with this as one more argument
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
     /// Start from this snapshot
     #[arg(long, value_name = "ID")]
     snapshot: Option<String>,
@@ -139,6 +142,9 @@ impl Arguments {
 pub async fn run(cli: &Cli, arguments: Arguments) -> Result<ExitCode> {
     let preset =
         arguments.preset.as_deref().map(|name| find_preset(&cli.config.presets, name)).transpose()?;
+    if let Some(prompt) = &arguments.prompt {
+        launch::check_prompt(prompt, preset)?;
+    }
     let wanted = arguments.target.trim();
     let (account, name) =
         wanted.split_once('/').map_or((wanted, None), |(account, name)| (account, Some(name)));
@@ -179,6 +185,12 @@ pub async fn run(cli: &Cli, arguments: Arguments) -> Result<ExitCode> {
     };
     if !finished? {
         return Ok(ExitCode::FAILURE);
+    }
+    if let Some((prompt, preset)) = arguments.prompt.zip(preset) {
+        let launched = cancel.run_until_cancelled(launch::with_prompt(cli, &target, preset, &prompt)).await;
+        let failure =
+            || format!("{} exists, but {} may not have been launched", target.reference(), preset.name);
+        launched.context("interrupted").flatten().with_context(failure)?;
     }
     print_line(target.reference())?;
     Ok(ExitCode::SUCCESS)

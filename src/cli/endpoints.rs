@@ -88,7 +88,7 @@ fn print_url(endpoint: &Endpoint) -> Result<()> {
     Ok(print_line(url)?)
 }
 
-fn describe(endpoint: &Endpoint, with_url: bool) -> Value {
+pub fn describe(endpoint: &Endpoint, with_url: bool) -> Value {
     let url = endpoint.url.as_ref().filter(|_| with_url);
     json!({ "port": endpoint.port, "label": endpoint.label, "url": url, "public": endpoint.public })
 }

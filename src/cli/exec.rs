@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::output::{print_json, show_error, show_info};
 use super::output_cap::{MAX_KEPT_BYTES, parse_cap, pass_tail};
 use super::stdio::{INTERRUPTED, cancel_on_signal, pass, pass_to_stdout, stdin_chunks, without_controls};
-use super::{Cli, OWN_FAILURE, TIMED_OUT, Usage};
+use super::{Cli, OWN_FAILURE, TIMED_OUT, Usage, shell};
 use crate::fleet::Resolved;
 use crate::model::{Error, Field, Spec, parse_duration};
 use crate::net::Chunks;
@@ -45,6 +45,9 @@ pub struct Arguments {
     /// Print only the last SIZE of stdout and of stderr, such as 64k, once it has ended
     #[arg(long, value_name = "SIZE", value_parser = parse_cap)]
     max_output: Option<usize>,
+    /// Run it on a terminal, for a program that needs one. Its stdout and stderr are then one stream
+    #[arg(long, short, conflicts_with_all = ["background", "max_output", "json"])]
+    tty: bool,
     /// Give it no input
     #[arg(long, short)]
     no_stdin: bool,
@@ -77,6 +80,12 @@ struct Report {
 
 pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
     let job = arguments.job()?;
+    if arguments.tty {
+        let [reference] = &arguments.references[..] else {
+            return Err(Usage("--tty takes one sandbox".into()).into());
+        };
+        return shell::run_job(cli, reference.clone(), &job, !arguments.no_stdin).await;
+    }
     let targets = cli.resolve(&arguments.references, Access::Changes).await?;
     let cancel = cancel_on_signal()?;
     let is_alone = arguments.references.len() == 1;

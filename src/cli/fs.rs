@@ -155,7 +155,7 @@ impl From<&str> for Location {
 }
 
 #[derive(serde::Serialize)]
-struct Row<'a> {
+pub struct Row<'a> {
     name: &'a str,
     path: &'a str,
     kind: &'static str,
@@ -272,7 +272,7 @@ async fn print(bytes: &[u8], pending: &mut Vec<u8>) -> io::Result<()> {
     pass(Channel::Stdout, without_controls(&String::from_utf8_lossy(&whole)).as_bytes()).await
 }
 
-fn row(entry: &Entry) -> Row<'_> {
+pub fn row(entry: &Entry) -> Row<'_> {
     Row {
         name: entry.name(),
         path: &entry.path,

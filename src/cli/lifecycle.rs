@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 
-use super::Cli;
 use super::arguments::Change;
 use super::output::{show_error, show_info};
+use super::{Cli, launch};
 use crate::fleet::Resolved;
 use crate::model::{Deadline, Error, Verb};
 use crate::ops::{SandboxOp, Target};
@@ -59,7 +59,7 @@ pub fn ask_to_go_ahead() -> Result<()> {
 }
 
 /// A sandbox that is as it should be counts as done, so that a script can be run twice.
-async fn apply_to(cli: &Cli, target: Target, verb: Verb) -> Result<(), Error> {
+pub async fn apply_to(cli: &Cli, target: Target, verb: Verb) -> Result<(), Error> {
     let sandbox = &target.sandbox;
     let reference = target.reference();
     if verb.outcome().as_ref() == Some(&sandbox.state) && verb.consequence(sandbox).is_some() {
@@ -71,6 +71,12 @@ async fn apply_to(cli: &Cli, target: Target, verb: Verb) -> Result<(), Error> {
     match &result {
         Ok(()) => show_info(verb.report(&reference, sandbox)),
         Err(error) => show_error(format_args!("cannot {verb} {reference}: {error}")),
+    }
+    if result.is_ok()
+        && matches!(verb, Verb::Start | Verb::Resume | Verb::Recover)
+        && let Err(error) = launch::resume(cli, &target).await
+    {
+        show_error(format_args!("{reference} is running, but its agent was not resumed: {error:#}"));
     }
     result
 }

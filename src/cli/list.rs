@@ -7,14 +7,17 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Cli;
 use super::output::{UNKNOWN, print_json, print_table, show_error, show_info, since};
 use super::selection::Selection;
-use crate::fleet::{Fleet, Resolved};
+use crate::fleet::Resolved;
 use crate::model::{Consequence, Resources, Totals, Verb};
+use crate::session::PaneState;
+use crate::session::script::PaneInfo;
 
 /// Scripts rely on these names.
 #[derive(Serialize)]
-struct Listed<'a> {
+pub struct Listed<'a> {
     account: &'a str,
     provider: &'a str,
     id: &'a str,
@@ -35,6 +38,10 @@ struct Listed<'a> {
     can: Vec<&'static str>,
     /// The verbs among those that may lose its files.
     lossy: Vec<Verb>,
+    /// Of the pane that most needs the user.
+    agent: PaneState,
+    agent_since: Option<&'a str>,
+    agent_message: Option<&'a str>,
 }
 
 #[derive(clap::Args)]
@@ -49,12 +56,14 @@ pub struct Arguments {
     totals: bool,
 }
 
-pub async fn run(fleet: &Fleet, Arguments { selection, json, totals }: Arguments) -> Result<ExitCode> {
+pub async fn run(cli: &Cli, Arguments { selection, json, totals }: Arguments) -> Result<ExitCode> {
+    let fleet = &cli.fleet;
     let (found, problems) = selection.find(fleet).await?;
     let now = Timestamp::now();
     let by_account = || found.chunk_by(|a, b| a.account.name == b.account.name);
     if json {
-        print_json(&found.iter().map(listed).collect::<Vec<_>>())?;
+        let panes = cli.panes().most_urgent().await;
+        print_json(&found.iter().map(|found| listed(found, &panes)).collect::<Vec<_>>())?;
     } else if totals {
         print_table(["ACCOUNT", "TOTALS"], by_account().map(add_up))?;
     } else {
@@ -80,7 +89,8 @@ fn add_up(of_one_account: &[Resolved]) -> [String; 2] {
     [of_one_account[0].account.name.clone(), totals.to_string()]
 }
 
-fn listed(Resolved { account, sandbox }: &Resolved) -> Listed<'_> {
+pub fn listed<'a>(Resolved { account, sandbox }: &'a Resolved, panes: &'a [PaneInfo]) -> Listed<'a> {
+    let pane = panes.iter().find(|pane| pane.account == account.name && pane.sandbox_id == sandbox.id);
     // Whole seconds, which every parser of RFC 3339 takes.
     let time = |time: Timestamp| format!("{time:.0}");
     let verbs = [Verb::Stop, Verb::Pause, Verb::Resume, Verb::Recover, Verb::Delete];
@@ -103,6 +113,9 @@ fn listed(Resolved { account, sandbox }: &Resolved) -> Listed<'_> {
         estimated_cost_per_hour: account.rates.per_hour(sandbox),
         can: sandbox.capabilities.names(),
         lossy: verbs.into_iter().filter(is_lossy).collect(),
+        agent: pane.map_or(PaneState::Unwatched, |pane| pane.state),
+        agent_since: pane.map(|pane| pane.since.as_str()),
+        agent_message: pane.and_then(|pane| pane.message.as_deref()),
     }
 }
 

@@ -11,15 +11,18 @@ mod endpoints;
 mod exec;
 mod forward;
 mod fs;
+mod launch;
 mod lifecycle;
 mod list;
 mod logging;
 mod login;
 mod logs;
 mod manual;
+mod mcp;
 mod metrics;
 mod output;
 mod output_cap;
+mod panes;
 mod ports;
 mod prune;
 mod replay;
@@ -93,7 +96,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
     };
     match command {
         Command::Open(targets) => dashboard::run(&targets.references, read_only).await?,
-        Command::Ls(arguments) => return list::run(&cli()?.fleet, arguments).await,
+        Command::Ls(arguments) => return list::run(&cli()?, arguments).await,
         Command::Prune(arguments) => return prune::run(&cli()?, arguments).await,
         Command::Login(_) | Command::Logout { .. } | Command::Daemon(DaemonAction::Stop) if read_only => {
             Access::Changes.permit(read_only)?
@@ -114,6 +117,8 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Snapshot(action) => snapshot::run(&cli()?, action).await?,
         Command::Shell { reference } => return shell::run(&cli()?, reference).await,
         Command::Exec(arguments) => return exec::run(&cli()?, arguments).await,
+        Command::Pane(command) => panes::run(command, read_only).await?,
+        Command::Mcp(permissions) => mcp::run(cli()?, permissions).await?,
         Command::Cp(arguments) => return cp::run(&cli()?, arguments).await,
         Command::Fs(action) => return fs::run(&cli()?, action).await,
         Command::Endpoints(arguments) => endpoints::run(&cli()?, arguments).await?,

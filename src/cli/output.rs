@@ -17,9 +17,16 @@ pub fn print_line(data: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{data}")
 }
 
-/// JSON escapes only the controls below space, and a terminal obeys others too.
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
-    let json = serde_json::to_string_pretty(value)?;
+    print_escaped(&serde_json::to_string_pretty(value)?)
+}
+
+pub fn print_json_line(value: &impl serde::Serialize) -> io::Result<()> {
+    print_escaped(&serde_json::to_string(value)?)
+}
+
+/// JSON escapes only the controls below space, and a terminal obeys others too.
+fn print_escaped(json: &str) -> io::Result<()> {
     let escape = |it: char| {
         if it.is_control() && it != '\n' { format!("\\u{:04x}", u32::from(it)) } else { it.into() }
     };

@@ -46,13 +46,16 @@ async fn show_status(folders: &Folders, environment: &Environment) -> Result<()>
         return Ok(print_line("not running")?);
     };
     let is_same_build = connection.is_same_build;
-    let Status { version, pid, dashboards, panes, connected, operations, .. } =
+    let Status { version, pid, dashboards, panes, connected, pane_commands, operations, .. } =
         connection.ask(&Request::Status).await?;
     let dashboards = plural(dashboards, "dashboard", "dashboards");
     let panes = plural(panes, "pane", "panes");
     print_line(format_args!(
         "running: version {version}, pid {pid}, {dashboards}, {panes}, {connected} connected"
     ))?;
+    if pane_commands > 0 {
+        print_line(format_args!("under way: {}", plural(pane_commands, "pane command", "pane commands")))?;
+    }
     for operation in operations {
         print_line(format_args!("under way: {}", clean(&operation)))?;
     }

@@ -14,6 +14,8 @@ pub struct Preset {
     pub images: BTreeMap<String, String>,
     pub setup: Option<String>,
     pub launch: Option<String>,
+    /// Takes the place of `launch` when the sandbox has been stopped and started.
+    pub resume: Option<String>,
     /// The names of variables to pass on.
     pub env: Vec<String>,
 }
@@ -34,6 +36,7 @@ impl Preset {
             about: table.text("about")?.unwrap_or_default(),
             setup: table.text("setup")?,
             launch: table.text("launch")?,
+            resume: table.text("resume")?,
             env: table.texts("env")?.unwrap_or_default(),
         };
         if preset.env.iter().any(|name| name.contains('=')) {

@@ -71,7 +71,7 @@ impl fmt::Display for CommandOutcome {
 }
 
 impl Job {
-    fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let mut command = self.command.clone();
         if self.is_background {
             command = wrap(DETACH, &[], command);

@@ -58,6 +58,10 @@ impl Edited {
 }
 
 impl FileOp {
+    pub fn write(content: &[u8], attributes: Attributes) -> Self {
+        Self::Write(in_chunks(content), attributes)
+    }
+
     pub(super) fn access(&self) -> Access {
         match self {
             Self::List | Self::Stat | Self::Find { .. } => Access::Looks,
@@ -135,10 +139,15 @@ async fn save(remote: &Remote, path: &str, original: &[u8], edited: &Edited) -> 
     Ok(())
 }
 
-/// Replaces a file's content, keeping its mode. It goes in chunks, as transports cap the size of one message.
-async fn rewrite(remote: &Remote, path: &str, content: Vec<u8>) -> Result<()> {
+/// Transports cap the size of one message.
+fn in_chunks(content: &[u8]) -> Chunks {
     let chunks: Vec<_> = content.chunks(CHUNK_BYTES).map(|it| Ok(Bytes::copy_from_slice(it))).collect();
-    remote.write_file(path, stream::iter(chunks).boxed(), &Attributes::default()).await
+    stream::iter(chunks).boxed()
+}
+
+/// Replaces a file's content, keeping its mode.
+async fn rewrite(remote: &Remote, path: &str, content: Vec<u8>) -> Result<()> {
+    remote.write_file(path, in_chunks(&content), &Attributes::default()).await
 }
 
 /// Returns how often the text occurred, which is at least once.

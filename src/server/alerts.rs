@@ -11,12 +11,17 @@ use tokio::time::{Instant, timeout};
 
 use super::display::Display;
 use crate::config::{Agents, AlertMethod, Environment};
-use crate::model::clean;
-use crate::session::Alert;
+use crate::model::{clean, shorten};
+use crate::session::script::pane_name;
+use crate::session::{Alert, Sessions};
 
 const PAUSE_BETWEEN_ALERTS: Duration = Duration::from_secs(1);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 const COMMANDS_AT_ONCE: usize = 4;
+/// What the alerts in one notice share, unless that leaves each less than [`SHORTEST_ALERT_CELLS`].
+const NOTICE_CELLS: usize = 240;
+const SHORTEST_ALERT_CELLS: usize = 60;
+const MAX_NAMES_IN_TITLE: usize = 5;
 
 pub struct Alerts {
     unshown: VecDeque<Alert>,
@@ -47,11 +52,8 @@ impl Alerts {
 
     pub fn push(&mut self, alert: &Alert, agents: &Agents) {
         tracing::info!(pane = alert.pane, state = alert.state, "alert");
-        if !agents.alerts.is_empty() {
+        if !agents.alerts.is_empty() || agents.notify_command.is_some() {
             enqueue(&mut self.unshown, alert);
-        }
-        if agents.notify_command.is_some() {
-            enqueue(&mut self.unsent, alert);
         }
     }
 
@@ -69,6 +71,9 @@ impl Alerts {
         environment: &Environment,
         displays: impl Iterator<Item = &'a mut Display>,
     ) {
+        if self.due().is_some_and(|due| Instant::now() >= due) {
+            self.show(agents, environment, displays);
+        }
         while self.commands.len() < COMMANDS_AT_ONCE
             && let Some(alert) = self.unsent.pop_front()
         {
@@ -78,11 +83,22 @@ impl Alerts {
                 self.commands.spawn(run_notify_command(command, alert));
             }
         }
-        if self.due().is_none_or(|due| Instant::now() < due) {
-            return;
-        }
+    }
+
+    fn show<'a>(
+        &mut self,
+        agents: &Agents,
+        environment: &Environment,
+        displays: impl Iterator<Item = &'a mut Display>,
+    ) {
         self.next_showing = Instant::now() + PAUSE_BETWEEN_ALERTS;
-        let text = clean(&self.unshown.drain(..).map(|alert| alert.message).collect::<Vec<_>>().join(", "));
+        let cells = (NOTICE_CELLS / self.unshown.len()).max(SHORTEST_ALERT_CELLS);
+        let mut texts = Vec::new();
+        for alert in self.unshown.drain(..) {
+            texts.push(shorten(&clean(&alert.message), cells + alert.reference.len()));
+            enqueue(&mut self.unsent, &alert);
+        }
+        let text = texts.join(", ");
         let is_wanted = |method| agents.alerts.contains(&method);
         let has_desktop_failed =
             is_wanted(AlertMethod::Desktop) && notify_desktop(&text, environment).is_err();
@@ -97,11 +113,25 @@ impl Alerts {
     }
 }
 
+/// For the outer terminal: who needs the user, the most urgent first.
+pub fn title(sessions: &Sessions) -> Option<String> {
+    if !sessions.agents.alerts.contains(&AlertMethod::Title) {
+        return None;
+    }
+    let waiters = sessions.waiters();
+    let named = waiters.iter().take(MAX_NAMES_IN_TITLE);
+    let mut parts: Vec<_> = named.map(|pane| format!("{} {}", pane.name, pane.watch.activity)).collect();
+    if waiters.len() > parts.len() {
+        parts.push(format!("{} more", waiters.len() - parts.len()));
+    }
+    Some(if parts.is_empty() { "sandbar".into() } else { clean(&format!("sandbar: {}", parts.join(", "))) })
+}
+
 /// The text goes in variables, so that nothing a sandbox chose is ever part of a command.
 async fn run_notify_command(mut command: Command, alert: Alert) -> Result<(), String> {
     command
         .env("SANDBAR_REF", clean(&alert.reference))
-        .env("SANDBAR_PANE", alert.pane.map(|id| format!("%{id}")).unwrap_or_default())
+        .env("SANDBAR_PANE", alert.pane.map(pane_name).unwrap_or_default())
         .env("SANDBAR_STATE", alert.state)
         .env("SANDBAR_MESSAGE", clean(&alert.message));
     let running = without_streams(&mut command).kill_on_drop(true).status();

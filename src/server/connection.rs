@@ -12,10 +12,12 @@ use super::protocol::{FromServer, Hello, Request};
 use super::{Event, Events};
 use crate::ipc::Channel;
 use crate::session::ClientId;
+use crate::session::script::PaneRequest;
+use crate::terminal::input::MAX_PASTE_BYTES;
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// A client that is stopped reads nothing, and what does not fit is dropped.
-const MAX_WAITING_MESSAGES: usize = 64;
+const MAX_WAITING_MESSAGES: usize = 1024;
 
 /// Dropping it closes the connection, once what it holds has been sent.
 pub struct Outbox(mpsc::Sender<FromServer>);
@@ -27,7 +29,12 @@ impl Outbox {
     }
 
     pub fn send(&self, message: FromServer) {
-        let _ = self.0.try_send(message);
+        self.try_send(message);
+    }
+
+    /// Returns whether there was room for it.
+    pub fn try_send(&self, message: FromServer) -> bool {
+        self.0.try_send(message).is_ok()
     }
 }
 
@@ -55,7 +62,12 @@ async fn converse(channel: &Channel, client: ClientId, own: Hello, events: &Even
     if hello.protocol != own.protocol {
         return Ok(());
     }
-    let (request, descriptors) = channel.receive().await?;
+    let (mut request, descriptors) = channel.receive().await?;
+    if let Request::Panes(call) = &mut request
+        && let PaneRequest::Send { text, .. } = &mut call.request
+    {
+        *text = receive_text(channel, call.text_parts).await?;
+    }
     let (outbox, mut waiting) = Outbox::new();
     let call = Call { client, hello, request, descriptors, outbox };
     let _ = events.send(Event::Called(Box::new(call)));
@@ -74,4 +86,15 @@ async fn converse(channel: &Channel, client: ClientId, own: Hello, events: &Even
         sent = sending => sent,
         received = receiving => received,
     }
+}
+
+async fn receive_text(channel: &Channel, parts: usize) -> io::Result<String> {
+    let mut text = String::new();
+    for _ in 0..parts {
+        text += &channel.receive::<String>().await?.0;
+        if text.len() > MAX_PASTE_BYTES {
+            return Err(ErrorKind::InvalidData.into());
+        }
+    }
+    Ok(text)
 }

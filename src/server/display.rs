@@ -6,6 +6,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::time::Instant;
 
+use super::alerts;
 use super::pacer::Pacer;
 use super::painter::Painter;
 use super::terminal::{Activity, Terminal};
@@ -39,10 +40,13 @@ pub struct Display {
     colors_due: Option<Instant>,
     escape_due: Option<Instant>,
     next_bell: Instant,
+    /// `None` until one is set.
+    title: Option<String>,
+    is_in_tmux: bool,
 }
 
 impl Display {
-    pub fn new(mut terminal: Terminal) -> Self {
+    pub fn new(mut terminal: Terminal, is_in_tmux: bool) -> Self {
         let now = Instant::now();
         terminal.write(ASK_COLORS);
         Self {
@@ -59,6 +63,8 @@ impl Display {
             colors_due: Some(now + COLORS_TIMEOUT),
             escape_due: None,
             next_bell: now,
+            title: None,
+            is_in_tmux,
         }
     }
 
@@ -88,6 +94,7 @@ impl Display {
         self.is_lent = false;
         self.is_stalled = false;
         self.mouse_mode = None;
+        self.title = None;
         self.painter = Painter::default();
     }
 
@@ -167,6 +174,12 @@ impl Display {
         {
             pane.screen.mark_seen();
         }
+        if self.needs_whole_frame
+            && let Some(title) = alerts::title(&shared.sessions).filter(|it| self.title.as_ref() != Some(it))
+        {
+            self.terminal.write(format!("\x1b]2;{title}\x07"));
+            self.title = Some(title);
+        }
         if shared.settings.mouse {
             self.track_mouse(app.view.workspace.wants_mouse_motion(shared));
         }
@@ -193,7 +206,9 @@ impl Display {
 
     pub fn show_notification(&mut self, text: &str) {
         // The word in front keeps a name from being read as a numbered command.
-        self.terminal.write(format!("\x1b]9;sandbar: {text}\x07"));
+        let notice = format!("\x1b]9;sandbar: {text}\x07");
+        // tmux drops a bare notice. In its wrapper, the escape is doubled.
+        self.terminal.write(if self.is_in_tmux { format!("\x1bPtmux;\x1b{notice}\x1b\\") } else { notice });
     }
 
     pub fn copy(&mut self, text: &str) {

@@ -11,7 +11,7 @@ use crate::fleet::{Account, Fleet};
 use crate::model::{Error, Sandbox, SandboxKey};
 use crate::ops::catch_panic;
 use crate::provider::{Connection, Input};
-use crate::session::{Level, PaneId, SessionPlan};
+use crate::session::{Level, Opening, PaneId, SessionPlan};
 use crate::terminal::emulator::OuterColors;
 use crate::terminal::link::{Down, Link, Report};
 use crate::terminal::session::{FirstLine, Session};
@@ -54,7 +54,7 @@ impl Links {
     }
 
     pub fn connect(&mut self, pane: PaneId, plan: SessionPlan) {
-        let SessionPlan { key, session: id, resumes, awake_at, screen } = plan;
+        let SessionPlan { key, session: id, resumes, awake_at, screen, mut opening } = plan;
         let (sender, input) = mpsc::unbounded_channel();
         let (end_shell, mut ending) = oneshot::channel();
         self.last_id += 1;
@@ -85,7 +85,14 @@ impl Links {
             screen,
             outer_colors: self.outer_colors.subscribe(),
             input,
-            on_new_shell: Box::new(move |sandbox| launch(&account, sandbox, &events)),
+            on_new_shell: Box::new(move |sandbox| {
+                let line = first_line(&opening, &account, sandbox);
+                let line = line.map_err(|problem| events.send(Event::Notice(Level::Error, problem)).ok());
+                let line = line.ok()??;
+                // Any later shell of this link replaces one that was lost.
+                opening = if line.is_launch { Opening::Resume } else { Opening::Launch };
+                Some(line)
+            }),
             report,
         };
         let events = self.events.clone();
@@ -139,12 +146,21 @@ async fn end_session(
     }
 }
 
-/// What the sandbox's preset has left for a shell to run.
-fn launch(account: &Account, sandbox: &Sandbox, events: &Events) -> Option<FirstLine> {
-    let claimed = match account.setup_warning(sandbox) {
-        Some(warning) => Err(warning),
-        None => account.claim_launch(&sandbox.id),
-    };
-    let launch = claimed.map_err(|problem| events.send(Event::Notice(Level::Error, problem)).ok()).ok()??;
-    Some(FirstLine { text: launch.command.clone(), on_echo: Box::new(|| launch.use_up()) })
+fn first_line(opening: &Opening, account: &Account, sandbox: &Sandbox) -> Result<Option<FirstLine>, String> {
+    let plain = |text, is_launch| FirstLine { text, is_launch, on_echo: Box::new(|| {}) };
+    if let Opening::Line { text, is_launch } = opening {
+        return Ok(Some(plain(text.clone(), *is_launch)));
+    }
+    if let Some(warning) = account.setup_warning(sandbox) {
+        return Err(warning);
+    }
+    // A launch that never reached its shell is still there, and has nothing to resume.
+    if let Some(launch) = account.claim_launch(&sandbox.id)? {
+        let text = launch.command.clone();
+        return Ok(Some(FirstLine { text, is_launch: true, on_echo: Box::new(|| launch.use_up()) }));
+    }
+    match opening {
+        Opening::Resume => Ok(account.preset_commands(&sandbox.id)?.resume.map(|text| plain(text, true))),
+        _ => Ok(None),
+    }
 }

@@ -14,6 +14,7 @@ mod pollers;
 pub mod protocol;
 mod requests;
 mod routing;
+mod scripts;
 mod store;
 mod terminal;
 #[cfg(test)]
@@ -34,7 +35,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::alerts::Alerts;
-use self::connection::Call;
+use self::connection::{Call, Outbox};
 use self::dashboard::{Dashboard, Services};
 use self::links::{LinkId, Links};
 use self::pollers::Pollers;
@@ -46,6 +47,7 @@ use crate::fleet::Fleet;
 use crate::ipc::{Listener, announce_listening};
 use crate::net::until;
 use crate::ops::{OpId, Runner, Update};
+use crate::session::script::Scripts;
 use crate::session::{self, ClientId, Level, PaneId, Sessions};
 use crate::terminal::link::Report;
 
@@ -80,6 +82,8 @@ struct Server {
     services: Services,
     /// The newest last.
     dashboards: BTreeMap<ClientId, Dashboard>,
+    scripts: Scripts,
+    script_outboxes: BTreeMap<ClientId, Outbox>,
     links: Links,
     pollers: Pollers,
     alerts: Alerts,
@@ -127,6 +131,8 @@ impl Server {
         Ok(Self {
             hello,
             dashboards: BTreeMap::new(),
+            scripts: Scripts::default(),
+            script_outboxes: BTreeMap::new(),
             links: Links::new(fleet.clone(), events.clone()),
             pollers: Pollers::new(events.clone()),
             alerts: Alerts::new(),
@@ -167,7 +173,9 @@ impl Server {
 
     async fn next_event(&mut self, listener: &Listener) -> Event {
         let clients = self.dashboards.values().filter_map(|dashboard| dashboard.client.as_ref()?.due());
-        let own = [self.first_client_due, self.tick_due, self.examination_due, self.alerts.due()];
+        let scripts_due = self.scripts.due().map(instant_of);
+        let own =
+            [self.first_client_due, self.tick_due, self.examination_due, self.alerts.due(), scripts_due];
         let due = own.into_iter().flatten().chain(clients).min();
         let is_unsettled = self.services.sessions.has_changed() || self.services.sessions.has_effects();
         let notice =
@@ -198,6 +206,7 @@ impl Server {
             let message = Some("the server was stopped".to_owned());
             dashboard.close(FromServer::Detached { message, is_restart }, &mut self.services);
         }
+        self.script_outboxes.clear();
         let Services { sessions, runner, .. } = self.services;
         self.store.save_later(sessions.saved());
         let saving = self.store.finish(sessions.panes().any(|pane| pane.has_link()));

@@ -8,6 +8,7 @@ use url::Url;
 use crate::config::{Environment, OsText};
 use crate::ipc::Service;
 use crate::model::{NamedSandbox, Size};
+use crate::session::script::{PaneRequest, Reply};
 
 pub const SERVER_COMMAND: &str = "__server";
 pub const SERVER: Service = Service {
@@ -45,6 +46,8 @@ pub enum Request {
     Attach(Attach),
     /// Reconnects the saved panes, with no dashboard. Answered with the status.
     Restore(Origin),
+    /// From a script. Answered with [`FromServer::Reply`].
+    Panes(Box<PanesCall>),
     Status,
     /// Not answered. The process holds its lock until it has ended.
     Stop {
@@ -70,6 +73,15 @@ pub struct Attach {
     pub read_only: bool,
     /// The sandboxes in which to show a shell.
     pub open: Vec<NamedSandbox>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PanesCall {
+    pub origin: Origin,
+    pub read_only: bool,
+    pub request: PaneRequest,
+    /// How many strings follow, which together are the text to send. One message could not hold the largest.
+    pub text_parts: usize,
 }
 
 /// From an attached client.
@@ -110,6 +122,7 @@ pub enum FromServer {
         message: String,
     },
     Status(Status),
+    Reply(Reply),
     /// The server leaves the terminal alone until [`FromClient::Resume`].
     Suspend,
     /// Like `Suspend`, for the user's editor.
@@ -144,6 +157,9 @@ pub struct Status {
     pub dashboards: usize,
     pub panes: usize,
     pub connected: usize,
+    /// How many scripts are waiting for an answer.
+    #[serde(default)]
+    pub pane_commands: usize,
     /// The changes and copies under way.
     pub operations: Vec<String>,
     /// The shells that another server could not reach.

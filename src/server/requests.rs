@@ -30,7 +30,9 @@ impl Server {
         match request {
             Request::Attach(attach) => match self.prepare(&attach, descriptors) {
                 Ok((config, terminal)) => {
-                    self.attach(client, attach, config, Client::new(Display::new(terminal), outbox));
+                    let is_in_tmux = attach.origin.environment.variable("TMUX").is_some();
+                    let display = Display::new(terminal, is_in_tmux);
+                    self.attach(client, attach, config, Client::new(display, outbox));
                     self.mention_other_build(client, &hello);
                 }
                 Err(error) => self.refuse(&error, &hello, &outbox),
@@ -41,6 +43,10 @@ impl Server {
                     self.services.sessions.reconnect_all();
                     outbox.send(FromServer::Status(self.status()));
                 }
+                Err(error) => self.refuse(&error, &hello, &outbox),
+            },
+            Request::Panes(call) => match self.prepare_for_script(&call) {
+                Ok(()) => self.start_script(client, call.request, outbox),
                 Err(error) => self.refuse(&error, &hello, &outbox),
             },
             Request::Status => outbox.send(FromServer::Status(self.status())),
@@ -95,7 +101,7 @@ impl Server {
     }
 
     /// Reads the config and opens the accounts again, as this client would.
-    fn reconfigure(&mut self, origin: &Origin) -> Result<Config> {
+    pub(super) fn reconfigure(&mut self, origin: &Origin) -> Result<Config> {
         let mut environment = origin.environment.clone();
         environment.token_requests = Some(self.token_requests.clone());
         let environment = Arc::new(environment);
@@ -134,6 +140,7 @@ impl Server {
             dashboards: sessions.viewer_count(),
             panes: sessions.panes().count(),
             connected: live().count(),
+            pane_commands: self.script_outboxes.len(),
             operations: self.services.runner.under_way().map(String::from).collect(),
             fragile_shells: fragile.collect(),
         }

@@ -15,6 +15,8 @@ use crate::terminal::emulator::OuterColors;
 use crate::terminal::link::Report;
 
 const PAUSE_BETWEEN_EXAMINATIONS: Duration = Duration::from_millis(300);
+/// For a pane that a script is waiting for.
+const PAUSE_WHILE_AWAITED: Duration = Duration::from_millis(25);
 
 impl Server {
     pub(super) fn handle(&mut self, event: Event) {
@@ -29,7 +31,8 @@ impl Server {
             Event::Terminal(id, activity) if let Some(it) = dashboards.get_mut(&id) => {
                 it.on_terminal(activity, services)
             }
-            Event::Message(..) | Event::Closed(_) | Event::Terminal(..) => {}
+            Event::Closed(id) => self.end_script(id),
+            Event::Message(..) | Event::Terminal(..) => {}
             Event::Link(pane, link, report) => self.on_report(pane, link, report),
             Event::Op(op, update) => match dashboards.values_mut().find(|dashboard| dashboard.app.owns(op)) {
                 Some(dashboard) => dashboard.update(app::Event::Op(op, update), services),
@@ -60,7 +63,8 @@ impl Server {
                     client.display.pacer.hurry();
                 }
             }
-            Report::Unexamined => self.examine_soon(),
+            Report::Unexamined if sessions.is_awaited(pane) => self.examine_within(PAUSE_WHILE_AWAITED),
+            Report::Unexamined => self.examine_within(PAUSE_BETWEEN_EXAMINATIONS),
             report if self.links.is_current(pane, link) => {
                 self.update_sessions(session::Event::Session(pane, report))
             }
@@ -68,8 +72,9 @@ impl Server {
         }
     }
 
-    fn examine_soon(&mut self) {
-        self.examination_due.get_or_insert_with(|| Instant::now() + PAUSE_BETWEEN_EXAMINATIONS);
+    fn examine_within(&mut self, pause: Duration) {
+        let latest = Instant::now() + pause;
+        self.examination_due = Some(self.examination_due.map_or(latest, |due| due.min(latest)));
     }
 
     fn on_time(&mut self, now: Instant) {
@@ -94,7 +99,7 @@ impl Server {
     fn schedule(&mut self) {
         self.tick_due = self.services.sessions.next_tick().map(instant_of);
         if self.services.sessions.is_any_pane_settling() {
-            self.examine_soon();
+            self.examine_within(PAUSE_BETWEEN_EXAMINATIONS);
         }
     }
 
@@ -103,6 +108,7 @@ impl Server {
         for dashboard in self.dashboards.values_mut() {
             dashboard.follow_display(&mut self.services);
         }
+        self.poll_scripts();
         if self.services.sessions.has_changed() {
             self.spread_changes();
         }

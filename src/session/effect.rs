@@ -39,6 +39,20 @@ pub struct SessionPlan {
     pub resumes: bool,
     pub awake_at: Option<Timestamp>,
     pub screen: Arc<Screen>,
+    pub opening: Opening,
+}
+
+/// What is typed if the connection gets a new shell.
+#[derive(Clone)]
+pub enum Opening {
+    /// The preset's launch, if no pane has had it yet.
+    Launch,
+    /// The preset's resume command.
+    Resume,
+    Line {
+        text: String,
+        is_launch: bool,
+    },
 }
 
 /// For a user who is looking elsewhere.

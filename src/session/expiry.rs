@@ -115,7 +115,7 @@ impl Sessions {
     /// Mere output is not enough, or a dev server's log would keep it alive.
     fn extend_for_working_agents(&mut self, cap: SignedDuration) {
         for row in self.expiry.near.clone() {
-            let works = self.panes_of(&row.key).any(|pane| pane.watch.is_working_by_rule());
+            let works = self.panes_of(&row.key).any(|pane| pane.watch.is_surely_working());
             let Some(deadline) = deadline(&row).filter(|_| works && row.sandbox.check_extend().is_ok())
             else {
                 continue;

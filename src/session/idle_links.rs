@@ -13,8 +13,8 @@ const WARNING: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Default)]
 pub struct IdleLinks {
-    /// When the last dashboard closed.
-    unattended_since: Option<Timestamp>,
+    /// When the last dashboard closed, or a script last typed.
+    pub unattended_since: Option<Timestamp>,
     /// One pane at work keeps the sandbox awake anyway, so its panes are held and dropped together.
     held: BTreeMap<SandboxKey, Hold>,
     /// When the next warning or drop is due.
@@ -49,7 +49,8 @@ impl Sessions {
         let warning = WARNING.min(self.agents.detach_after / 2);
         let mut is_working = BTreeMap::new();
         for pane in self.panes().filter(keeps_awake) {
-            *is_working.entry(pane.key.clone()).or_default() |= pane.watch.is_working_by_rule();
+            *is_working.entry(pane.key.clone()).or_default() |=
+                pane.watch.is_surely_working() || self.awaited.contains(&pane.id);
         }
         for (key, is_working) in is_working {
             let mut hold = held.remove(&key).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Connecting panes, sending them input, and what their links report.
 
-use super::{Effect, Level, Pane, PaneId, SessionPlan, Sessions};
+use super::{Effect, Level, Opening, Pane, PaneId, SessionPlan, Sessions};
 use crate::model::{Size, State};
 use crate::provider::SessionRequest;
 use crate::terminal::Modes;
@@ -11,10 +11,20 @@ impl Sessions {
     /// Only a connection that the user asked for may wake a sandbox.
     pub fn connect(&mut self, id: PaneId, may_wake: bool) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
+        // Whoever left the shell has finished with its agent.
+        pane.is_launched &= !matches!(pane.link, Link::Down(Down::Exited(_)));
         if matches!(pane.link, Link::Down(Down::Exited(_) | Down::Killed(_))) {
             self.closed.insert(std::mem::replace(&mut pane.session, SessionRequest::new_id()));
             pane.has_been_live = false;
+            pane.replacements += 1;
+            pane.watch.start_afresh();
         }
+        let opening = if pane.is_launched { Opening::Resume } else { Opening::Launch };
+        self.connect_with(id, may_wake, opening);
+    }
+
+    pub(super) fn connect_with(&mut self, id: PaneId, may_wake: bool, opening: Opening) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
         pane.link = Link::Connecting;
         let plan = SessionPlan {
             key: pane.key.clone(),
@@ -22,9 +32,14 @@ impl Sessions {
             resumes: pane.has_been_live,
             awake_at: (!may_wake).then_some(pane.detached_at),
             screen: pane.screen.clone(),
+            opening,
         };
         self.effects.push(Effect::Connect(id, plan));
         self.has_changed = true;
+    }
+
+    pub fn may_connect(&self) -> bool {
+        self.may_connect
     }
 
     /// For a user who has come back, perhaps with new keys. It wakes nothing, and leaves detached panes alone.
@@ -103,7 +118,14 @@ impl Sessions {
             Report::Output | Report::Echoed | Report::Unexamined => {}
             Report::Link(link) => self.set_link(id, link),
             Report::Properties(properties) => pane.properties = properties,
+            Report::Started { is_launch } => {
+                pane.is_launched |= is_launch;
+                pane.watch.note_start(is_launch);
+                self.has_changed = true;
+            }
             Report::NewShell => {
+                pane.replacements += 1;
+                pane.watch.start_afresh();
                 self.notify(Level::Info, format!("{name}: the old shell is gone, and this is a new one"))
             }
             Report::Gap => {
@@ -116,8 +138,11 @@ impl Sessions {
             }
             Report::InputRefused => self
                 .notify(Level::Error, format!("{name} is not reading its input, so more of it was dropped")),
-            Report::Signals(Signals { bell, notice, clipboard }) => {
-                pane.watch.call = notice.or(pane.watch.call.take()).or(bell.then(String::new));
+            Report::Signals(Signals { bell, notice, clipboard, has_new_status }) => {
+                pane.watch.note_call(notice, bell);
+                if has_new_status {
+                    self.examine_pane(id);
+                }
                 self.effects.extend(bell.then_some(Effect::Bell(id)));
                 self.effects.extend(clipboard.map(|text| Effect::Clipboard(id, text)));
             }
@@ -135,9 +160,12 @@ impl Sessions {
             && self.inventory.get(&pane.key).is_some_and(|row| row.sandbox.state == State::Running);
         pane.link = link;
         pane.watch.prompted_at = self.now;
+        let account = pane.key.account.clone();
         self.has_changed = true;
+        self.activity_revision += 1;
+        // A replay may have changed its state.
+        self.examine_pane(id);
         if is_list_behind {
-            let account = pane.key.account.clone();
             self.refresh(&account);
         }
     }

@@ -12,6 +12,7 @@ mod links;
 mod notices;
 mod pane;
 pub mod saved;
+pub mod script;
 mod tabs;
 mod viewers;
 
@@ -19,12 +20,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 
-pub use self::effect::{Alert, Effect, SessionPlan};
+pub use self::effect::{Alert, Effect, Opening, SessionPlan};
 use self::expiry::Expiry;
 use self::idle_links::IdleLinks;
 use self::inventory::Inventory;
 pub use self::notices::{Level, Notice};
-pub use self::pane::{Banner, Pane, PaneId};
+pub use self::pane::{Banner, Pane, PaneId, PaneState};
 pub use self::tabs::{Tab, TabId};
 pub use self::viewers::{ClientId, Viewer};
 use crate::config::{Agents, Config};
@@ -54,6 +55,7 @@ pub struct Sessions {
     tabs: Vec<Tab>,
     /// Counts the changes to the tabs' order, names and layouts.
     tabs_revision: u64,
+    activity_revision: u64,
     /// The tab that a new dashboard starts on. `None` is the list.
     last_viewed: Option<TabId>,
     viewers: BTreeMap<ClientId, Viewer>,
@@ -64,6 +66,8 @@ pub struct Sessions {
     /// The first release's workspace files, each with the time in the version that was imported.
     imported: BTreeMap<String, Timestamp>,
     idle_links: IdleLinks,
+    /// The panes that scripts are typing into or waiting for.
+    awaited: Vec<PaneId>,
     /// What was said while no dashboard was open.
     missed: Vec<Notice>,
     last_pane: PaneId,

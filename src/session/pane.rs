@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
-use super::attention::Watch;
+use super::attention::{Activity, Watch};
 use super::inventory::Inventory;
 use super::{Alert, ClientId};
-use crate::model::{NamedSandbox, SandboxKey, State, Verb};
+use crate::model::{NamedSandbox, SandboxKey, State, Verb, did_you_mean};
 use crate::terminal::Screen;
 use crate::terminal::link::{Down, Link, LinkProperties};
 
@@ -26,6 +28,10 @@ pub struct Pane {
     pub properties: LinkProperties,
     /// Whether its shell has existed, so that the user is told when a new one replaces it.
     pub has_been_live: bool,
+    /// Whether the sandbox's preset launched its program here.
+    pub is_launched: bool,
+    /// How often its shell has been replaced by a new one.
+    pub replacements: u64,
     /// When its link last stopped being live.
     pub detached_at: Timestamp,
     pub watch: Watch,
@@ -33,6 +39,52 @@ pub struct Pane {
     pub sized_by: Option<ClientId>,
     /// What its program was last told.
     pub(super) has_focus: bool,
+}
+
+/// Scripts rely on these words.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumIter,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum PaneState {
+    Working,
+    Waiting,
+    Done,
+    Failed,
+    Quiet,
+    Exited,
+    Unwatched,
+}
+
+impl PaneState {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let known = Self::iter().find(|state| <&str>::from(state).eq_ignore_ascii_case(text.trim()));
+        known.ok_or_else(|| {
+            format!("unknown state `{text}`; {}", did_you_mean(text, Self::iter().map(Into::into)))
+        })
+    }
+}
+
+impl From<Activity> for PaneState {
+    fn from(activity: Activity) -> Self {
+        match activity {
+            Activity::NotWatched => Self::Unwatched,
+            Activity::Quiet => Self::Quiet,
+            Activity::Working => Self::Working,
+            Activity::Done => Self::Done,
+            Activity::Failed => Self::Failed,
+            Activity::Waiting => Self::Waiting,
+        }
+    }
 }
 
 /// Why a pane takes no keys, and what Enter would do about it.
@@ -48,6 +100,25 @@ impl Pane {
 
     pub fn sandbox(&self) -> NamedSandbox {
         NamedSandbox { key: self.key.clone(), name: self.name.clone() }
+    }
+
+    pub fn state(&self) -> PaneState {
+        match self.link {
+            Link::Down(Down::Exited(_) | Down::Killed(_) | Down::ShellGone) => PaneState::Exited,
+            _ => self.watch.activity.into(),
+        }
+    }
+
+    pub fn exit_status(&self) -> Option<i32> {
+        match self.link {
+            Link::Down(Down::Exited(status)) => status,
+            _ => self.watch.exit_status(),
+        }
+    }
+
+    /// Whether its shell is connected, and not frozen.
+    pub(super) fn is_running(&self, inventory: &Inventory) -> bool {
+        self.link == Link::Live && self.dormant_state(inventory).is_none()
     }
 
     /// Whether it is connected, or trying to be.

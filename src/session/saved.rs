@@ -51,6 +51,9 @@ struct SavedPane {
     /// Whether its link was dropped on purpose, so that only the user reconnects it.
     #[serde(default)]
     unwatched: bool,
+    /// Whether its preset's program was launched in it.
+    #[serde(default)]
+    launched: bool,
 }
 
 impl Sessions {
@@ -78,6 +81,7 @@ impl Sessions {
                     id: Some(id),
                     size: pane.screen.lock().size(),
                     unwatched: pane.link == Link::Down(Down::Detached),
+                    launched: pane.is_launched,
                 }))
             });
             let Some(layout) = layout else { continue };
@@ -122,6 +126,7 @@ impl Sessions {
             size,
         );
         pane.has_been_live = true;
+        pane.is_launched = saved.launched;
         pane.detached_at = saved.detached_at.unwrap_or(saved_at);
         if saved.unwatched {
             pane.link = Link::Down(Down::Detached);

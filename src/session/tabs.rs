@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::attention::Watch;
 use super::layout::Layout;
 use super::{Effect, Level, Pane, PaneId, Sessions};
 use crate::model::{NamedSandbox, SandboxKey, Size, State};
@@ -47,6 +48,10 @@ impl Sessions {
         self.panes.values()
     }
 
+    pub fn has_panes(&self) -> bool {
+        !self.panes.is_empty()
+    }
+
     pub fn panes_of(&self, key: &SandboxKey) -> impl Iterator<Item = &Pane> {
         self.panes().filter(move |pane| pane.key == *key)
     }
@@ -80,8 +85,10 @@ impl Sessions {
             link: Link::Down(Down::NotConnected),
             properties: Default::default(),
             has_been_live: false,
+            is_launched: false,
+            replacements: 0,
             detached_at: self.now,
-            watch: Default::default(),
+            watch: Watch::new(self.now),
             sized_by: None,
             has_focus: false,
         };
@@ -152,7 +159,14 @@ impl Sessions {
     }
 
     fn remove_pane(&mut self, pane: PaneId) -> Option<Pane> {
-        let index = self.tab_index_of(pane)?;
+        self.take_out_of_tab(pane);
+        self.activity_revision += 1;
+        self.panes.remove(&pane)
+    }
+
+    /// A pane that stays must be put in another tab next.
+    pub fn take_out_of_tab(&mut self, pane: PaneId) {
+        let Some(index) = self.tab_index_of(pane) else { return };
         let tab = &mut self.tabs[index];
         match tab.layout.without(pane) {
             Some(layout) => {
@@ -163,7 +177,6 @@ impl Sessions {
             None => _ = self.tabs.remove(index),
         }
         self.note_tabs_changed();
-        self.panes.remove(&pane)
     }
 
     fn note_tabs_changed(&mut self) {

@@ -26,6 +26,8 @@ pub struct History {
     blocks: VecDeque<Arc<Block>>,
     /// Lines at the start of the first block that are no longer part of the history.
     forgotten: usize,
+    /// How many lines came before the oldest that is kept.
+    first_number: u64,
     len: usize,
     bytes: usize,
     /// The last line goes on in the top row of the screen.
@@ -46,6 +48,10 @@ impl History {
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    pub fn first_number(&self) -> u64 {
+        self.first_number
     }
 
     pub fn line(&self, index: usize) -> Line {
@@ -133,6 +139,7 @@ impl History {
     fn forget_oldest(&mut self) {
         self.bytes -= self.encoded_length(0);
         self.len -= 1;
+        self.first_number += 1;
         self.forgotten += 1;
         if self.forgotten == BLOCK_LINES {
             self.blocks.pop_front();
@@ -168,6 +175,6 @@ impl History {
     }
 
     pub fn clear(&mut self) {
-        *self = Self::new(self.limits);
+        *self = Self { first_number: self.first_number + self.len as u64, ..Self::new(self.limits) };
     }
 }

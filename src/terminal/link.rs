@@ -48,6 +48,10 @@ pub enum Report {
     Properties(LinkProperties),
     /// The shell that was expected no longer exists, and this is another.
     NewShell,
+    /// A command was typed into the new shell.
+    Started {
+        is_launch: bool,
+    },
     /// The same shell, but some of its output never arrived.
     Gap,
     /// The provider chose another id for the session.

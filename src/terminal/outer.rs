@@ -1,8 +1,8 @@
 //! What sandbar says to the terminal that it runs in.
 
-/// The alternate screen, no wrapping, bracketed paste, focus events, and both key protocols.
-pub const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[>5u\x1b[>4;2m";
-pub const LEAVE: &str = "\x1b[<u\x1b[?1049l";
+/// Saves the title. Then the alternate screen, no wrapping, bracketed paste, focus events, and both key protocols.
+pub const ENTER: &str = "\x1b[22;2t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[>5u\x1b[>4;2m";
+pub const LEAVE: &str = "\x1b[<u\x1b[23;2t\x1b[?1049l";
 /// Every mode that sandbar, or a program passed straight through, may have left on.
 pub const RESET_MODES: &str = concat!(
     "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[>4m",

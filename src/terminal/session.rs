@@ -39,11 +39,13 @@ const AWAKE_CHECK: Duration = Duration::from_secs(10);
 /// What a new shell is to run before anything else.
 pub struct FirstLine {
     pub text: String,
+    /// Whether it starts the preset's program.
+    pub is_launch: bool,
     /// Never called if the link or the shell ends first.
     pub on_echo: Box<dyn FnOnce() + Send + Sync>,
 }
 
-pub type OnNewShell = Box<dyn Fn(&Sandbox) -> Option<FirstLine> + Send + Sync>;
+pub type OnNewShell = Box<dyn FnMut(&Sandbox) -> Option<FirstLine> + Send + Sync>;
 
 pub struct Session<R> {
     pub account: Arc<Account>,
@@ -165,7 +167,7 @@ impl<R: Fn(Report)> Session<R> {
             }
             let held = sandbox.held_shells.as_ref();
             let is_gone = held.is_some_and(|shells| shells.iter().all(|shell| shell.session != self.id));
-            if is_gone && self.resumes && !*self.replaces_shells.borrow() {
+            if is_gone && self.resumes && self.awake_at.is_some() && !*self.replaces_shells.borrow() {
                 return Err(Stop::Down(Down::ShellGone));
             }
             let id = self.id.clone();
@@ -210,10 +212,11 @@ impl<R: Fn(Report)> Session<R> {
     ) -> Stop {
         self.resumes = true;
         self.awake_at = Some(Timestamp::now());
-        (self.report)(Report::Link(Link::Live));
-        if let Some(FirstLine { text, .. }) = &first_line {
+        if let Some(FirstLine { text, is_launch, .. }) = &first_line {
             queue.push_front(format!("{text}\r").into());
+            (self.report)(Report::Started { is_launch: *is_launch });
         }
+        (self.report)(Report::Link(Link::Live));
         // The size may have changed while connecting.
         queue.pieces.push_front(Input::Resize(self.screen.lock().size()));
         let mut unread = Bytes::new();
@@ -302,10 +305,10 @@ impl<R: Fn(Report)> Session<R> {
         queue.push(emulator.take_replies().into(), MAX_QUEUED_BYTES_FOR_REPLIES);
         let signals = emulator.take_signals();
         drop(emulator);
+        self.announce_output();
         if signals != Signals::default() {
             (self.report)(Report::Signals(signals));
         }
-        self.announce_output();
         rest
     }
 
@@ -338,6 +341,7 @@ impl<R: Fn(Report)> Session<R> {
             CatchUp::Continue(bytes) => bytes,
             CatchUp::MarkGap(bytes) => {
                 self.screen.lock().insert_mark("output may be missing here");
+                self.screen.lock().status().forget_reports();
                 (self.report)(Report::Gap);
                 // The replay may be that of a replacement, which an attempt that failed had started.
                 if !bytes.is_empty() {

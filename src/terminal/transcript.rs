@@ -27,6 +27,11 @@ impl Transcript {
         self.history.len() + self.screen.len()
     }
 
+    /// Added to an index, it gives a number that a line keeps while older ones are forgotten.
+    pub fn first_number(&self) -> u64 {
+        self.history.first_number()
+    }
+
     pub fn line(&self, index: usize) -> Cow<'_, Line> {
         match index.checked_sub(self.history.len()) {
             Some(on_screen) => Cow::Borrowed(&self.screen[on_screen]),

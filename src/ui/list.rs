@@ -1,24 +1,25 @@
 //! The table of sandboxes. Only the rows in view are built.
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, text};
+use super::{Canvas, columns, text};
 use crate::app::App;
-use crate::app::table::{Column, Regions};
+use crate::app::regions::Regions;
+use crate::app::table::Column;
 use crate::model::{State, brief_duration, clean, plural};
+use crate::session::Pane;
+use crate::session::attention::Activity;
 use crate::session::inventory::{AccountStatus, Row};
 
 const UNKNOWN: &str = "–";
-const LONGEST_ACCOUNT: usize = 20;
-/// With less room than this for names, columns are dropped from the right.
-const SHORTEST_NAME: u16 = 13;
-const GAP: u16 = 2;
 /// Such as ` 9999 of 10000 `, and the corners.
 const ROOM_FOR_PLACE: u16 = 18;
 /// For the selection's pointer and the mark.
 const GUTTER: u16 = 3;
+/// Such as `◆ waiting 1h30m`.
+const STATE_AND_TIME: usize = 15;
 
 pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
     let table = &app.view.table;
@@ -34,7 +35,16 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
     if rows.is_empty() {
         return;
     }
-    let columns = columns(app, rows);
+    let sessions = &app.shared.sessions;
+    let digits = sessions.tabs().len().checked_ilog10().map_or(0, |log| log as u16 + 1);
+    let columns = columns::arrange(
+        app,
+        Rect {
+            x: rows.x + (GUTTER + digits).min(rows.width),
+            width: rows.width.saturating_sub(GUTTER + digits + 1),
+            ..rows
+        },
+    );
     for &(column, area) in &columns {
         canvas.line(heading(app, column), Rect { y: rows.y - 1, ..area });
     }
@@ -47,8 +57,10 @@ pub fn draw(app: &App, regions: &Regions, canvas: &mut Canvas) {
         let is_selected = index == table.selected_index();
         let is_marked = table.marks().contains(&row.key);
         let pointer = Span::raw(if is_selected { "▸" } else { " " });
-        let mark = Span::styled(if is_marked { "✓" } else { "" }, theme.marked);
-        canvas.line(vec![pointer, mark], line);
+        let mark = Span::styled(if is_marked { "✓" } else { " " }, theme.marked);
+        let tab = sessions.most_urgent_pane(&row.key).and_then(|pane| sessions.tab_index_of(pane.id));
+        let number = tab.map(|index| format!("{:>1$}", index + 1, digits.into())).unwrap_or_default();
+        canvas.line(vec![pointer, mark, Span::styled(number, theme.muted)], line);
         for &(column, area) in &columns {
             canvas.line(cell(app, row, column, area.width), Rect { y: line.y, ..area });
         }
@@ -101,36 +113,6 @@ fn title(app: &App) -> Vec<Span<'static>> {
     spans
 }
 
-fn columns(app: &App, rows: Rect) -> Vec<(Column, Rect)> {
-    let area =
-        Rect { x: rows.x + GUTTER.min(rows.width), width: rows.width.saturating_sub(GUTTER + 1), ..rows };
-    let account = app.shared.sessions.inventory.accounts().iter().map(|status| {
-        let has_stale_rows = status.failure.is_some() || (!status.has_loaded && status.totals.count > 0);
-        status.account.len() + if has_stale_rows { " (stale)".len() } else { 0 }
-    });
-    let account = account.max().unwrap_or(0).clamp("ACCOUNT ↑".chars().count(), LONGEST_ACCOUNT) as u16;
-    let is_watching = app.shared.sessions.panes().next().is_some();
-    let shows_idle =
-        app.shared.sessions.inventory.knows_idle_time || app.view.table.sort.column == Column::Idle;
-    let all = [
-        Some((Column::Account, account)),
-        Some((Column::State, 10)),
-        is_watching.then_some((Column::Agent, 11)),
-        Some((Column::Expires, 16)),
-        Some((Column::Age, 5)),
-        shows_idle.then_some((Column::Idle, 6)),
-    ];
-    let mut shown: Vec<_> = all.into_iter().flatten().collect();
-    while shown.iter().map(|(_, width)| width + GAP).sum::<u16>() + SHORTEST_NAME > area.width
-        && shown.pop().is_some()
-    {}
-    let constraints =
-        [Constraint::Fill(1)].into_iter().chain(shown.iter().map(|(_, width)| Constraint::Length(*width)));
-    let areas = Layout::horizontal(constraints).spacing(GAP).split(area);
-    let columns = [Column::Name].into_iter().chain(shown.iter().map(|(column, _)| *column));
-    columns.zip(areas.iter().copied()).collect()
-}
-
 fn heading(app: &App, column: Column) -> Line<'static> {
     let word: &'static str = column.into();
     let arrow = match app.view.table.sort {
@@ -158,11 +140,31 @@ fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
         Column::Expires => sandbox.deadline.map_or_else(unknown, |it| text::deadline(app, it)).into(),
         Column::Agent => match app.shared.sessions.most_urgent_pane(&row.key) {
             None if sandbox.state != State::Running => Line::default(),
-            pane => text::activity(theme, pane.map(|pane| pane.watch.activity).unwrap_or_default()).into(),
+            None => text::activity(theme, Activity::NotWatched).into(),
+            Some(pane) => text::fit(agent(app, pane), width),
         },
         Column::Age | Column::Idle => {
             let since = if column == Column::Age { sandbox.created_at } else { sandbox.active_at };
             since.map_or_else(unknown, |at| brief_duration(app.shared.now.duration_since(at)).into()).into()
         }
     }
+}
+
+/// Its state, for how long, and the question or the task. Only what needs the user is in full colour.
+fn agent(app: &App, pane: &Pane) -> Line<'static> {
+    let theme = &app.theme;
+    let watch = &pane.watch;
+    let state = text::activity(theme, watch.activity);
+    if watch.activity == Activity::NotWatched {
+        return state.into();
+    }
+    let lasted = brief_duration(app.shared.now.duration_since(watch.since));
+    let lasted = format!(" {lasted:0$}", STATE_AND_TIME.saturating_sub(state.width() + 1));
+    let style = match watch.activity {
+        Activity::Waiting => theme.warning,
+        Activity::Failed | Activity::Done => Style::new(),
+        _ => theme.muted,
+    };
+    let message = watch.message().map(|message| Span::styled(format!(" {}", clean(&message)), style));
+    [state, Span::styled(lasted, theme.muted)].into_iter().chain(message).collect()
 }

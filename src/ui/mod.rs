@@ -1,8 +1,10 @@
 //! Drawing. It reads the app's state and changes none of it.
 
 mod canvas;
+mod columns;
 mod detail;
 mod dialogs;
+mod excerpt;
 mod findings;
 mod list;
 mod pane;
@@ -22,7 +24,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::app::App;
-use crate::app::table::Regions;
+use crate::app::regions::Regions;
 
 pub fn draw(app: &App, canvas: &mut Canvas) {
     canvas.reset(app.shared.area);
@@ -30,7 +32,7 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
     tab_bar::draw(app, canvas);
     match app.view.workspace.current() {
         Some(current) => tab::draw(app, current, canvas),
-        None => draw_dashboard(app, body, canvas),
+        None => draw_dashboard(app, canvas),
     }
     dialogs::draw_all(app, canvas);
     // Last, since a long problem rises over whatever is above it.
@@ -38,15 +40,17 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
     status::draw(app, status_row, canvas);
 }
 
-fn draw_dashboard(app: &App, body: Rect, canvas: &mut Canvas) {
+fn draw_dashboard(app: &App, canvas: &mut Canvas) {
     let problems: Vec<_> = app.shared.sessions.inventory.problems().collect();
-    let mut regions = Regions::of(body, problems.len());
-    if app.shared.sessions.inventory.is_empty() {
-        welcome::draw(app, regions.list.union(regions.detail), canvas);
+    let regions = Regions::of(&app.shared);
+    if app.shared.sessions.inventory.is_empty() && app.view.answering.is_none() {
+        welcome::draw(app, regions.list.union(regions.panel), canvas);
     } else {
-        preview::draw_live(app, &mut regions, canvas);
         list::draw(app, &regions, canvas);
-        detail::draw(app, regions.detail, canvas);
+        match app.view.previewed(&app.shared) {
+            Some(pane) => preview::draw_live(app, pane, regions.panel, canvas),
+            None => detail::draw(app, regions.panel, canvas),
+        }
     }
     for (problem, row) in problems.iter().zip(regions.problems.rows()) {
         canvas.line(Line::styled(format!(" ✗ {problem}"), app.theme.danger), row);

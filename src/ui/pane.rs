@@ -46,7 +46,7 @@ fn rows_above(emulator: &mut Emulator, height: u16) -> u16 {
     if is_visible { hidden.min(cursor.y) } else { hidden }
 }
 
-pub fn last_used_row(emulator: &mut Emulator) -> u16 {
+fn last_used_row(emulator: &mut Emulator) -> u16 {
     let mut last_row = 0;
     emulator.each_glyph(|at, glyph| last_row = if glyph.text == " " { last_row } else { at.y });
     last_row

@@ -1,57 +1,63 @@
-//! A pane in a box smaller than itself: the bottom left of what it shows.
+//! A pane in a box smaller than itself: under the list, and in the overview.
 
-use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
-use ratatui::style::Style;
+use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::Span;
+use ratatui::widgets::Borders;
 
 use super::dialogs::hints;
-use super::pane::last_used_row;
-use super::{Canvas, text};
+use super::excerpt::{self, Wanted};
+use super::{Canvas, Cursor, text};
 use crate::app::App;
 use crate::app::action::DialogAction::{Cancel, Submit};
-use crate::app::table::Regions;
 use crate::config::{Context, Theme};
-use crate::session::Pane;
-use crate::session::PaneId;
+use crate::model::clean;
+use crate::session::{Pane, PaneId};
 
-/// A live screen lower than this is better off in the detail panel's place.
-const LOWEST_BELOW_LIST: u16 = 10;
-/// What a verb keeps is said at the end of its line, which must not be cut off.
-const NARROWEST_FACTS: u16 = 44;
-/// The list's border and heading, and one row to spare.
-const AROUND_ROWS: usize = 4;
-
-/// Takes its room from below a short list, or else from the detail panel.
-pub fn draw_live(app: &App, regions: &mut Regions, canvas: &mut Canvas) {
-    let Some(pane) = app.view.current_pane(&app.shared) else { return };
-    let needed = u16::try_from(app.shared.sessions.inventory.rows().len() + AROUND_ROWS).unwrap_or(u16::MAX);
-    let (region, layout) = match regions.detail.height {
-        _ if regions.list.height.saturating_sub(needed) >= LOWEST_BELOW_LIST => {
-            (&mut regions.list, Layout::vertical([Constraint::Length(needed), Constraint::Fill(1)]))
-        }
-        20.. => (&mut regions.detail, Layout::vertical([Constraint::Fill(1); 2])),
-        _ => {
-            let facts = Constraint::Length(NARROWEST_FACTS.max(regions.detail.width / 2));
-            (&mut regions.detail, Layout::horizontal([facts, Constraint::Fill(1)]))
-        }
+/// It has no sides, so that a pane as wide as the window fits.
+pub fn draw_live(app: &App, pane: &Pane, area: Rect, canvas: &mut Canvas) {
+    let theme = &app.theme;
+    let is_answering = app.view.answering.is_some();
+    let findings = &app.inspector.findings;
+    let endpoints =
+        findings.endpoints.iter().flatten().flatten().filter(|_| app.inspector.is_about(&pane.key));
+    let ports = endpoints.map(|endpoint| Span::styled(format!(":{}", endpoint.port), theme.accent));
+    let state = match app.shared.banner(pane) {
+        Some(banner) => Span::styled(clean(&banner.reason), theme.warning),
+        None => text::activity(theme, pane.watch.activity),
     };
-    let [rest, live] = layout.areas(*region);
-    *region = rest;
-    draw(app, pane, vec![Span::styled("live", app.theme.heading)], app.theme.border, live, canvas);
+    let notes = [state].into_iter().chain(pane.watch.app().map(|app| Span::raw(app.to_owned()))).chain(ports);
+    let mut title = text::name(app, &pane.name, theme.heading, pane.caution, area.width / 2);
+    title.extend(notes.flat_map(|note| [Span::styled(" · ", theme.muted), note]));
+    let border = if is_answering { theme.accent } else { theme.border };
+    canvas.render(text::panel(&Theme { border, ..theme.clone() }, title).borders(Borders::TOP), area);
+    let inside = Rect { y: area.y + area.height.min(1), height: area.height.saturating_sub(1), ..area };
+    let cursor = draw_excerpt(pane, is_answering, inside, canvas);
+    if is_answering {
+        canvas.cursor = cursor;
+    }
 }
 
-fn draw(app: &App, pane: &Pane, title: Vec<Span>, border: Style, area: Rect, canvas: &mut Canvas) {
-    let state = [" ".into(), text::activity(&app.theme, pane.watch.activity)];
-    let theme = Theme { border, ..app.theme.clone() };
-    canvas.render(text::panel(&theme, title.into_iter().chain(state).collect()), area);
-    let inside = area.inner(Margin::new(1, 1)).intersection(app.shared.area);
+/// Returns its cursor, if that is in view.
+fn draw_excerpt(pane: &Pane, is_typed_into: bool, area: Rect, canvas: &mut Canvas) -> Option<Cursor> {
+    let wanted = match (pane.watch.asks(), is_typed_into) {
+        (true, _) => Wanted::Question,
+        (_, true) => Wanted::End,
+        _ => Wanted::Answer,
+    };
     let mut emulator = pane.screen.lock();
-    let hidden = (last_used_row(&mut emulator) + 1).saturating_sub(inside.height);
-    emulator.each_glyph(|at, glyph| {
-        if let Some(y) = at.y.checked_sub(hidden) {
-            canvas.glyph(inside, Position { y, ..at }, glyph);
-        }
-    });
+    let pieces = excerpt::choose(&emulator.rows(), wanted, area.width, area.height);
+    for (piece, y) in pieces.iter().zip(0..) {
+        emulator.each_glyph_in(piece.row..piece.row + 1, |at, glyph| {
+            if piece.columns.contains(&at.x) {
+                canvas.glyph(area, Position::new(at.x - piece.columns.start, y), glyph);
+            }
+        });
+    }
+    let (at, is_visible) = emulator.cursor();
+    let y = pieces.iter().rposition(|piece| piece.row == at.y && piece.columns.start <= at.x)?;
+    let position = Position::new(area.x + at.x - pieces[y].columns.start, area.y + y as u16);
+    (is_visible && area.contains(position))
+        .then_some(Cursor { position, shape: emulator.modes().cursor_shape })
 }
 
 pub fn draw_overview(app: &App, selected: PaneId, canvas: &mut Canvas) {
@@ -66,8 +72,10 @@ pub fn draw_overview(app: &App, selected: PaneId, canvas: &mut Canvas) {
         let (border, style) =
             if id == selected { (theme.accent, theme.active_tab) } else { (theme.border, theme.heading) };
         let name = format!("{} {}", tab + 1, pane.name);
-        let title = text::name(app, &name, style, pane.caution, area.width.saturating_sub(16));
-        draw(app, pane, title, border, area, canvas);
+        let mut title = text::name(app, &name, style, pane.caution, area.width.saturating_sub(16));
+        title.extend([" ".into(), text::activity(theme, pane.watch.activity)]);
+        canvas.render(text::panel(&Theme { border, ..theme.clone() }, title), area);
+        draw_excerpt(pane, false, area.inner(Margin::new(1, 1)).intersection(app.shared.area), canvas);
     }
     let mut hints = hints(app, Context::Picker, &[(Submit, "go there"), (Cancel, "close")]);
     hints.insert(0, ("← ↓ ↑ →".to_owned(), "choose"));

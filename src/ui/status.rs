@@ -6,10 +6,10 @@ use ratatui::text::{Line, Span};
 use tui_input::Input;
 
 use super::{Canvas, text};
-use crate::app::action::Action;
+use crate::app::action::{Action, TabAction};
 use crate::app::{App, Prefix};
 use crate::config::Context;
-use crate::model::clean;
+use crate::model::{clean, shorten};
 use crate::session::Pane;
 use crate::session::attention::Activity;
 use crate::session::{Level, Notice};
@@ -42,6 +42,7 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
             }
             let line = match context {
                 Some(context) => text::hints(theme, app.hints(context), rest.width),
+                None if app.view.answering.is_some() => answering_hints(app, rest.width),
                 None => pane.map(|pane| describe(app, pane, rest.width)).unwrap_or_default(),
             };
             canvas.line(line, rest);
@@ -64,8 +65,10 @@ fn modes(app: &App) -> impl Iterator<Item = (String, Style)> {
     let has_failed = scroll.and_then(|scroll| scroll.search.as_ref()).is_some_and(|search| search.has_failed);
     let broadcast_panes = tab.filter(|tab| tab.broadcasts).map(|tab| tab.layout.panes().len());
     let progress = scroll.map(|scroll| scroll.progress());
+    let answered = app.view.answering.and(app.view.current_pane(&app.shared));
     let modes = [
         broadcast_panes.map(|count| (format!("TYPING INTO ALL {count} PANES"), theme.alarm)),
+        answered.map(|pane| (format!("TYPING INTO {}", shorten(&pane.name, 24)), theme.active_tab)),
         tab.filter(|tab| tab.is_zoomed).map(|_| ("ZOOM".into(), theme.selected)),
         progress.map(|(line, count)| (format!("SCROLL {line}/{count}"), theme.search_match)),
         has_failed.then(|| ("no match".into(), theme.alarm)),
@@ -116,6 +119,12 @@ fn help_hints(app: &App, context: Option<Context>) -> Line<'static> {
     };
     let dashboard = context.is_none().then(|| (format!("{} 0", app.shared.keymap.prefix), "list"));
     text::hints(&app.theme, dashboard.into_iter().chain(help.map(|keys| (keys, "help"))), u16::MAX)
+}
+
+fn answering_hints(app: &App, width: u16) -> Line<'static> {
+    let keys = Action::Tab(TabAction::Answer).keys(&app.shared.keymap, Context::Dashboard);
+    let back = keys.iter().find(|key| key.text().is_none());
+    text::hints(&app.theme, back.map(|key| (key.to_string(), "back to the list")), width)
 }
 
 fn describe(app: &App, pane: &Pane, width: u16) -> Line<'static> {

@@ -24,6 +24,7 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
             Some(Badge::Down) => Span::styled("✗", theme.danger),
             Some(Badge::Working) => Span::styled("●", theme.good),
             Some(Badge::Done) => Span::styled("✓", theme.accent.patch(theme.heading)),
+            Some(Badge::Failed) => Span::styled("✗", theme.danger.patch(theme.heading)),
             Some(Badge::Waiting) => Span::styled("◆", theme.warning.patch(theme.heading)),
         };
         canvas.line(vec![Span::styled(&label.text, style), badge], Rect::new(label.x, 0, label.width(), 1));
@@ -32,6 +33,7 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
         Indicator::ReadOnly => Span::styled(text, theme.selected),
         Indicator::Expiring => Span::styled(text, theme.warning),
         Indicator::Done => Span::styled(text, theme.accent),
+        Indicator::Failed => Span::styled(text, theme.danger),
         Indicator::Waiting => Span::styled(text, theme.search_match.patch(theme.heading)),
     };
     let line: Line = app.view.workspace.indicators(&app.shared).into_iter().map(span).collect();

@@ -81,6 +81,7 @@ pub fn state(app: &App, row: &Row) -> Span<'static> {
 pub fn activity(theme: &Theme, activity: Activity) -> Span<'static> {
     let (symbol, style) = match activity {
         Activity::Waiting => ("◆ ", theme.warning.patch(theme.heading)),
+        Activity::Failed => ("✗ ", theme.danger.patch(theme.heading)),
         Activity::Done => ("✓ ", theme.accent.patch(theme.heading)),
         Activity::Working => ("● ", theme.good),
         Activity::Quiet => ("○ ", Style::new()),

@@ -12,8 +12,8 @@ const LAYERS: &[&str] = &[
 
 /// The same, inside `app`. Those from `App` on are the router, which alone may name `App`.
 const APP_PARTS: &[&str] = &[
-    "action", "effect", "field", "shared", "table", "tabs", "dialogs", "view", "features", "event", "App",
-    "routing", "handover", "input",
+    "action", "effect", "field", "shared", "regions", "table", "tabs", "dialogs", "view", "features",
+    "event", "App", "routing", "handover", "input",
 ];
 
 /// The same, inside `provider`.

@@ -16,6 +16,7 @@ mod network;
 mod observe;
 mod presets;
 mod providers;
+mod scripting;
 mod server;
 mod support;
 mod upgrade;

@@ -10,6 +10,7 @@ use crate::app::effect::PastedPath;
 use crate::model::{Consequence, Snapshot, Verb, clean};
 use crate::ops::{SnapshotVerb, Target, Wanted};
 use crate::session::inventory::Row;
+use crate::session::{Pane, Sessions};
 
 #[derive(Clone)]
 pub struct Confirmation {
@@ -49,6 +50,12 @@ impl Confirmation {
 
     pub fn loses_files(&self) -> bool {
         self.losing().next().is_some()
+    }
+
+    /// A pane of the sandbox whose turn the verb would end.
+    pub fn interrupted<'a>(&self, row: &'a Row, sessions: &'a Sessions) -> Option<&'a Pane> {
+        let ends_processes = matches!(self.verb, Verb::Stop | Verb::Archive | Verb::Delete);
+        sessions.panes_of(&row.key).find(|pane| ends_processes && pane.watch.is_busy())
     }
 
     /// Whether any of the files that would be lost can still be had.

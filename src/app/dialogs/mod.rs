@@ -40,6 +40,7 @@ pub enum Dialog {
     Rename(PaneId, Input),
     Pick(Picker),
     Confirm(Confirmation),
+    ConfirmClose(PaneId),
     ConfirmSnapshot(Box<SnapshotRequest>),
     Image(Box<ImageOffer>),
     Create(Box<Form>),
@@ -68,6 +69,7 @@ pub enum Response {
 pub enum Choice {
     Picked(Pick),
     Rename(PaneId, String),
+    ClosePane(PaneId),
     Apply(Confirmation),
     Snapshot(Box<SnapshotRequest>),
     UploadImage(Box<ImageOffer>),
@@ -176,7 +178,9 @@ impl Dialog {
             Self::Help(_) | Self::Explain(_) => &[Context::Dashboard],
             Self::Overview(_) => &[Context::Picker, Context::Scroll],
             Self::Pick(_) | Self::Port(_) => &[Context::Picker],
-            Self::Confirm(_) | Self::ConfirmSnapshot(_) | Self::Image(_) => &[Context::Confirm],
+            Self::Confirm(_) | Self::ConfirmClose(_) | Self::ConfirmSnapshot(_) | Self::Image(_) => {
+                &[Context::Confirm]
+            }
             Self::Log(view) if !view.is_typing => &[Context::Scroll],
             Self::Log(_) | Self::Rename(..) | Self::Create(_) | Self::Account(_) | Self::Prompt(_) => {
                 &[Context::Form]
@@ -204,6 +208,7 @@ impl Dialog {
             Self::Rename(pane, name) => prompt::respond(name, press, |it| Some(Choice::Rename(*pane, it))),
             Self::Pick(picker) => picker.respond(press),
             Self::Confirm(confirmation) => confirmation.respond(press),
+            Self::ConfirmClose(pane) => confirm::respond(press, || Choice::ClosePane(*pane)),
             Self::ConfirmSnapshot(request) => confirm::respond(press, || Choice::Snapshot(request.clone())),
             Self::Image(offer) => offer.respond(press),
             Self::Create(form) => form.respond(press, shared),

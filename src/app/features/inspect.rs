@@ -5,8 +5,8 @@ use std::collections::{HashMap, VecDeque};
 use crate::app::action::InspectAction;
 use crate::app::dialogs::Dialog;
 use crate::app::dialogs::log_view::LogView;
+use crate::app::regions::Regions;
 use crate::app::shared::Shared;
-use crate::app::table::Regions;
 use crate::app::view::View;
 use crate::model::{Endpoint, Metrics, Result, SandboxKey, Setting, State};
 use crate::ops::{Finding, InspectOp, Listener, Log, OpId, SandboxOp, Update, metrics_touch};
@@ -51,6 +51,7 @@ impl Inspector {
             InspectAction::Probe => {
                 let op = shared.start(target.op(SandboxOp::Inspect(InspectOp::Probe)));
                 self.probes.insert(op, target.key());
+                view.table.shows_details |= view.previewed(shared).is_some();
                 shared.show_info(format!("probing {}", target.sandbox.name));
             }
             InspectAction::Log => {
@@ -76,7 +77,7 @@ impl Inspector {
         }
         let shows_panel = view.workspace.current().is_none()
             && !matches!(view.dialogs.top(), Some(Dialog::Log(_)))
-            && !Regions::of(shared.body(), 0).detail.is_empty();
+            && !Regions::of(shared).panel.is_empty();
         match selected.filter(|_| shows_panel).map(|row| row.target()) {
             Some(_) if self.watch.is_some() => {}
             Some(target) => self.watch = Some(shared.start(target.op(SandboxOp::Inspect(InspectOp::Watch)))),

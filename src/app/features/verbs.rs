@@ -15,7 +15,7 @@ pub fn check(verb: Verb, view: &View, shared: &Shared) -> Result<(), String> {
     view.table.check_targets(&shared.sessions.inventory, &verb.to_string(), check)
 }
 
-/// Asks first if files could be lost, or if it is for more than one sandbox.
+/// Asks first if files could be lost, if an agent would be cut short, or if it is for more than one sandbox.
 pub fn propose(verb: Verb, rows: &[Rc<Row>], view: &mut View, shared: &mut Shared) {
     let check = |row: &Rc<Row>| {
         let consequence = verb.fitted_to(&row.sandbox).check(&row.sandbox).ok()?;
@@ -26,7 +26,8 @@ pub fn propose(verb: Verb, rows: &[Rc<Row>], view: &mut View, shared: &mut Share
     let only_resumes = targets.iter().all(|(row, _)| verb.fitted_to(&row.sandbox) == Verb::Resume);
     let verb = if only_resumes && !targets.is_empty() { Verb::Resume } else { verb };
     let confirmation = Confirmation { verb, skipped: rows.len() - targets.len(), targets };
-    if confirmation.loses_files() || rows.len() > 1 {
+    let interrupts = rows.iter().any(|row| confirmation.interrupted(row, &shared.sessions).is_some());
+    if confirmation.loses_files() || interrupts || rows.len() > 1 {
         view.dialogs.push(Dialog::Confirm(confirmation));
     } else {
         apply(confirmation, view, shared);

@@ -1,4 +1,4 @@
-//! Every open pane at a glance. The panes keep their sizes, and each tile shows the bottom of one.
+//! Every open pane at a glance. The panes keep their sizes, and each tile shows a part of one.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 

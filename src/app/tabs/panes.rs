@@ -9,7 +9,6 @@ use crate::app::action::Direction;
 use crate::app::shared::Shared;
 use crate::model::{NamedSandbox, Size};
 use crate::session::PaneId;
-use crate::session::attention::Activity;
 use crate::session::layout::{Axis, Layout};
 
 const MAX_PANES_IN_A_TAB: usize = 32;
@@ -25,11 +24,11 @@ impl Workspace {
         }
     }
 
-    /// Goes to a pane that the sandbox has already, preferably a live and waiting one, or else opens one.
+    /// Goes to a pane that the sandbox has already, the one that the list shows, or else opens one.
     fn open_shell(&mut self, sandbox: NamedSandbox, shared: &mut Shared) -> Option<PaneId> {
-        let panes = shared.sessions.panes_of(&sandbox.key);
-        let open = panes.min_by_key(|pane| (!pane.has_link(), pane.watch.activity != Activity::Waiting));
-        let Some(pane) = open else { return self.open_tab(vec![sandbox], shared) };
+        let Some(pane) = shared.sessions.most_urgent_pane(&sandbox.key) else {
+            return self.open_tab(sandbox, shared);
+        };
         let id = pane.id;
         self.reveal(id);
         if !pane.has_link() && !shared.is_read_only {
@@ -38,12 +37,30 @@ impl Workspace {
         Some(id)
     }
 
-    pub fn open_tab(&mut self, sandboxes: Vec<NamedSandbox>, shared: &mut Shared) -> Option<PaneId> {
+    /// A new tab with a new shell.
+    pub fn open_tab(&mut self, sandbox: NamedSandbox, shared: &mut Shared) -> Option<PaneId> {
+        let pane = new_pane(sandbox, shared)?;
+        self.add_tab(vec![pane], shared)
+    }
+
+    /// A new tab with each sandbox's agent, which leaves its old tab. One that has no pane gets a shell.
+    pub fn tile(&mut self, sandboxes: Vec<NamedSandbox>, shared: &mut Shared) -> Option<PaneId> {
         if sandboxes.len() > MAX_PANES_IN_A_TAB {
             shared.show_error(format!("a tab holds at most {MAX_PANES_IN_A_TAB} panes"));
             return None;
         }
-        let panes: Vec<_> = sandboxes.into_iter().map_while(|sandbox| new_pane(sandbox, shared)).collect();
+        let take_pane = |sandbox: NamedSandbox| {
+            let Some(id) = shared.sessions.most_urgent_pane(&sandbox.key).map(|pane| pane.id) else {
+                return new_pane(sandbox, shared);
+            };
+            shared.sessions.take_out_of_tab(id);
+            Some(id)
+        };
+        let panes = sandboxes.into_iter().filter_map(take_pane).collect();
+        self.add_tab(panes, shared)
+    }
+
+    fn add_tab(&mut self, panes: Vec<PaneId>, shared: &mut Shared) -> Option<PaneId> {
         let first = shared.sessions.add_tab(Layout::grid(panes)?).focus;
         self.follow_tabs(&shared.sessions);
         self.reveal(first);

@@ -22,6 +22,7 @@ pub enum Badge {
     Working,
     Down,
     Done,
+    Failed,
     Waiting,
 }
 
@@ -30,6 +31,7 @@ pub enum Indicator {
     ReadOnly,
     Expiring,
     Done,
+    Failed,
     Waiting,
 }
 
@@ -52,6 +54,7 @@ impl Workspace {
     fn badge(tab: &Tab, sessions: &Sessions) -> Option<Badge> {
         let badge = |id| match sessions.pane(id)? {
             pane if pane.watch.activity == Activity::Waiting => Some(Badge::Waiting),
+            pane if pane.watch.activity == Activity::Failed => Some(Badge::Failed),
             pane if pane.watch.activity == Activity::Done => Some(Badge::Done),
             pane if pane.watch.activity == Activity::Working => Some(Badge::Working),
             pane if matches!(pane.link, Link::Down(_) | Link::Reconnecting(_)) => Some(Badge::Down),
@@ -65,6 +68,7 @@ impl Workspace {
         let counts = [
             (Indicator::Expiring, shared.sessions.expiry.expiring().len(), "◔", "expiring"),
             (Indicator::Done, shared.sessions.count_panes(Activity::Done), "✓", "done"),
+            (Indicator::Failed, shared.sessions.count_panes(Activity::Failed), "✗", "failed"),
             (Indicator::Waiting, shared.sessions.count_panes(Activity::Waiting), "◆", "waiting"),
         ];
         let counts = counts.into_iter().filter(|(_, count, ..)| *count > 0);

@@ -9,13 +9,12 @@ use crate::terminal::Modes;
 use crate::terminal::input::encode_paste;
 
 impl Workspace {
-    /// Each pane gets the input in its own encoding.
-    pub fn type_into_tab(&mut self, encode: impl Fn(Modes) -> Vec<u8>, shared: &mut Shared) {
+    /// Into `pane`, or into all panes of a tab that broadcasts. Each gets the input in its own encoding.
+    pub fn type_into(&mut self, pane: PaneId, encode: impl Fn(Modes) -> Vec<u8>, shared: &mut Shared) {
         if shared.is_read_only {
             return shared.show_info(READ_ONLY);
         }
-        let Some(tab) = self.current() else { return };
-        let panes = if tab.broadcasts { tab.layout.panes() } else { vec![tab.focus] };
+        let panes = self.current().filter(|tab| tab.broadcasts).map_or(vec![pane], |tab| tab.layout.panes());
         let missed = panes.iter().filter(|&&pane| !self.send(pane, &encode, shared)).count();
         let dropped = || plural(missed, "pane that is not connected", "panes that are not connected");
         match (missed, panes.len()) {

@@ -10,6 +10,7 @@ mod machine;
 mod mount;
 mod pipe;
 mod replay;
+mod reports;
 mod sandboxes;
 mod server;
 mod session;

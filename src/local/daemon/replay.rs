@@ -1,4 +1,4 @@
-//! A shell's recent output, for the next client, with the modes that were set before it.
+//! A shell's recent output, for the next client, with the modes and reports that came before it.
 //!
 //! An agent turns on bracketed paste once and then prints for hours. The daemon runs no emulator;
 //! it only picks such sequences out of the bytes that it is about to forget.
@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 
 use memchr::{memchr3_iter, memmem};
+
+use super::reports::Reports;
 
 const KEPT_BYTES: usize = 256 * 1024;
 /// Old output is dropped in pieces of about this size.
@@ -20,6 +22,7 @@ const ALTERNATE_SCREENS: [&str; 3] = ["\x1b[?47h", "\x1b[?1047h", "\x1b[?1049h"]
 pub struct Replay {
     recent: VecDeque<u8>,
     earlier: Modes,
+    reports: Reports,
     is_cut: bool,
 }
 
@@ -30,7 +33,9 @@ impl Replay {
             // Before a line break or an escape, no character and no sequence is cut in two.
             let mut places = self.recent.range(excess..excess + CUT_SEARCH_BYTES);
             let cut = excess + places.position(|byte| matches!(byte, b'\r' | 0x1b)).unwrap_or(0);
-            self.earlier.scan(&self.oldest(cut));
+            let forgotten = self.oldest(cut);
+            self.earlier.scan(&forgotten);
+            self.reports.scan(&forgotten);
             self.recent.drain(..cut);
             self.is_cut = true;
         }
@@ -48,7 +53,8 @@ impl Replay {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        [self.earlier.0.concat().as_bytes(), &self.oldest(self.recent.len())].concat()
+        let earlier = self.earlier.0.concat() + &self.reports.sequences();
+        [earlier.as_bytes(), &self.oldest(self.recent.len())].concat()
     }
 
     /// Whether a full-screen program is running that may have drawn parts of its screen too long ago.
@@ -129,6 +135,16 @@ mod tests {
         let bytes = String::from_utf8(replay.bytes()).unwrap();
         assert!(bytes.starts_with("\x1b[?2004h\x1b[>1u\x1b[?1l\x1b[>4;2m\r\né line"), "{:?}", &bytes[..60]);
         assert!((KEPT_BYTES - CUT_SEARCH_BYTES..KEPT_BYTES + SLACK_BYTES).contains(&bytes.len()));
+    }
+
+    #[test]
+    fn the_last_report_on_each_subject_outlives_the_output_too() {
+        let replay = after_flood(concat!(
+            "\x1b]7501;?\x07\x1b]7501;state=idle\x07\x1b]7501;id=a:state=done\x1b\\\x1b]0;old\x07",
+            "\x1b]52;c;eA==\x07\x1b]7501;state=working\x07\x1b]2;new\x07"
+        ));
+        let kept = "\x1b]7501;id=a:state=done\x07\x1b]7501;state=working\x07\x1b]2;new\x07\r\n";
+        assert!(replay.bytes().starts_with(kept.as_bytes()));
     }
 
     #[test]

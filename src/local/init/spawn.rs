@@ -11,7 +11,7 @@ use rustix::fs::{Access, access};
 use rustix::process::Pid;
 use rustix::termios::{InputModes, OptionalActions, tcgetattr, tcsetattr};
 
-use crate::model::Size;
+use crate::model::{PROMPT_MARKS, Size};
 
 const PLAIN_SHELL: &str = "/bin/sh";
 
@@ -27,8 +27,8 @@ pub fn shell(preferred: Option<String>, size: Size, env: &BTreeMap<String, Strin
     // Lets Backspace erase a whole character when a program reads plain lines.
     settings.input_modes |= InputModes::IUTF8;
     tcsetattr(&terminal, OptionalActions::Now, &settings)?;
-    let command = pty_process::blocking::Command::new(&shell).env_clear().env("SHELL", &shell).envs(env);
-    let spawned = command.spawn(terminal);
+    let command = pty_process::blocking::Command::new(&shell).env_clear().env("SHELL", &shell);
+    let spawned = command.envs(PROMPT_MARKS).envs(env).spawn(terminal);
     let child = spawned.map_err(|error| io::Error::other(format!("cannot start {shell}: {error}")))?;
     Ok((Pid::from_child(&child), vec![master.into()]))
 }

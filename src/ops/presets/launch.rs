@@ -17,6 +17,15 @@ struct Saved {
 
 impl Format for Saved {}
 
+/// A preset's, each with what it must begin with in this sandbox.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Commands {
+    pub launch: Option<String>,
+    pub resume: Option<String>,
+}
+
+impl Format for Commands {}
+
 /// Nobody else gets it while this lives. Dropping it leaves it for the next shell.
 pub struct Launch {
     pub command: String,
@@ -31,6 +40,11 @@ impl Launch {
 }
 
 impl Account {
+    /// Empty for a sandbox that had no preset, or was set up by the first release.
+    pub fn preset_commands(&self, sandbox_id: &str) -> Result<Commands, String> {
+        Ok(state_file::read(&self.kept_file(Kept::Commands, sandbox_id))?.unwrap_or_default())
+    }
+
     pub fn claim_launch(&self, sandbox_id: &str) -> Result<Option<Launch>, String> {
         let path = self.kept_file(Kept::Launch, sandbox_id);
         let locked =
@@ -48,7 +62,11 @@ impl Account {
 }
 
 impl Resolved {
-    pub(super) fn save_launch(&self, command: String) -> io::Result<()> {
+    pub(super) fn save_commands(&self, commands: Commands) -> io::Result<()> {
+        if commands.launch.is_some() || commands.resume.is_some() {
+            state_file::write(&self.kept_file(Kept::Commands), &commands)?;
+        }
+        let Some(command) = commands.launch else { return Ok(()) };
         state_file::write(&self.kept_file(Kept::Launch), &Saved { command })
     }
 }

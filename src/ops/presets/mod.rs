@@ -26,6 +26,8 @@ enum Kept {
     UnfinishedSetup,
     SetupLog,
     Launch,
+    /// The launch and resume commands, which outlast the first launch.
+    Commands,
 }
 
 impl Account {
@@ -58,7 +60,7 @@ impl Account {
     /// Where ids are names, the next sandbox of this name would otherwise inherit it all.
     pub(super) fn forget_preset(&self, sandbox: &Sandbox) {
         let _ = std::fs::remove_file(self.kept_file(Kept::Creation, &sandbox.name));
-        for kept in [Kept::UnfinishedSetup, Kept::SetupLog, Kept::Launch] {
+        for kept in [Kept::UnfinishedSetup, Kept::SetupLog, Kept::Launch, Kept::Commands] {
             let _ = std::fs::remove_file(self.kept_file(kept, &sandbox.id));
         }
     }
@@ -69,6 +71,7 @@ impl Account {
             Kept::UnfinishedSetup => ("setup", "json"),
             Kept::SetupLog => ("setup", "log"),
             Kept::Launch => ("launch", "json"),
+            Kept::Commands => ("commands", "json"),
         };
         let sandbox: String = url::form_urlencoded::byte_serialize(sandbox.as_bytes()).collect();
         self.state_folder.join(format!("{prefix}-{}-{sandbox}.{extension}", self.name))

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::Kept;
+use super::launch::Commands;
 use super::setup_log::{self, SetupLog};
 use super::variables::{self, Variables};
 use crate::config::Preset;
@@ -106,9 +107,11 @@ impl Resolved {
             }
             outcome?;
         }
-        if let Some(command) = &preset.launch {
-            self.save_launch(format!("{prelude}{command}"))?;
-        }
+        let with_prelude = |command: &Option<String>| command.as_ref().map(|it| format!("{prelude}{it}"));
+        self.save_commands(Commands {
+            launch: with_prelude(&preset.launch),
+            resume: with_prelude(&preset.resume),
+        })?;
         Ok(self.mark_finished()?)
     }
 

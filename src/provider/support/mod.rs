@@ -1,6 +1,7 @@
 //! What providers share for talking to an API: requests, paging, waiting, and files by way of commands.
 
 mod api;
+pub mod exit_scanner;
 pub mod files;
 mod json;
 mod log;

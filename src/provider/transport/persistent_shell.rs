@@ -7,7 +7,7 @@ use memchr::memmem;
 use tokio::time::timeout;
 
 use super::tmux::{self, Version};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, with_prompt_marks};
 use crate::provider::{Attached, Command, Connection, End, Output, Provider, SessionRequest};
 
 /// Finds or starts the shell, and announces which kind it is. Each pane has a tmux server of its own.
@@ -95,7 +95,8 @@ impl PersistentShells {
         };
         let columns = request.size.columns().to_string();
         let rows = request.size.rows().to_string();
-        Command::script(LAUNCH, &[&request.id, kind, LOG_IN, RESTORE_PATH, tmux::RUN_SHELL, &columns, &rows])
+        let log_in = with_prompt_marks(LOG_IN);
+        Command::script(LAUNCH, &[&request.id, kind, &log_in, RESTORE_PATH, tmux::RUN_SHELL, &columns, &rows])
     }
 
     /// Turns the connection to [`Self::launch`]'s terminal into one to the shell.
@@ -146,7 +147,7 @@ impl PersistentShells {
 
 /// Starts `$SHELL` as a login shell that keeps the image's `PATH`.
 pub fn log_in() -> Command {
-    Command::script(LOG_IN, &[RESTORE_PATH])
+    Command::script(&with_prompt_marks(LOG_IN), &[RESTORE_PATH])
 }
 
 fn split_at_announcement(printed: &[u8]) -> Option<(&[u8], &str, &[u8])> {

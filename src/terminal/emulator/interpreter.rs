@@ -6,9 +6,10 @@ use super::grid::{Edit, Grid};
 use super::keyboard::KittyStacks;
 use super::movement::Margins;
 use super::opening_clear::OpeningClear;
-use super::osc::{Signals, Titles};
+use super::osc::{Signals, Titles, UnfinishedNotice};
 use super::queries::OuterColors;
 use super::screens::SavedCursor;
+use super::status::Status;
 use super::tab_stops::TabStops;
 use crate::model::Size;
 use crate::terminal::csi::Csi;
@@ -33,6 +34,8 @@ pub struct Interpreter {
     pub saved_cursors: [SavedCursor; 2],
     pub kitty_stacks: KittyStacks,
     pub titles: Titles,
+    pub status: Status,
+    pub unfinished_notice: UnfinishedNotice,
     pub backlog: Backlog,
     pub opening_clear: OpeningClear,
     pub outer_colors: OuterColors,
@@ -56,6 +59,8 @@ impl Interpreter {
             saved_cursors: Default::default(),
             kitty_stacks: KittyStacks::default(),
             titles: Titles::default(),
+            status: Status::default(),
+            unfinished_notice: UnfinishedNotice::default(),
             backlog: Backlog::default(),
             opening_clear: OpeningClear::default(),
             outer_colors: OuterColors::default(),
@@ -72,6 +77,7 @@ impl Interpreter {
         history.finish_line();
         let old = std::mem::replace(self, Self::new(size, history));
         self.outer_colors = old.outer_colors;
+        self.status = old.status.after_reset();
         self.replies = old.replies;
         self.signals = old.signals;
         self.work = old.work + size.area();

@@ -19,7 +19,9 @@ mod printing;
 mod private_modes;
 mod queries;
 mod reflow;
+mod report;
 mod screens;
+mod status;
 mod tab_stops;
 #[cfg(test)]
 pub mod tests;
@@ -35,6 +37,8 @@ use self::interpreter::Interpreter;
 use self::opening_clear::OpeningClear;
 pub use self::osc::Signals;
 pub use self::queries::OuterColors;
+pub use self::report::{BlockedOn, Report as StatusReport, ReportedState};
+pub use self::status::{Counts, Progress, ShellPhase, Status};
 use super::history::{History, HistoryLimits};
 use super::line::Glyph;
 use super::modes::Modes;
@@ -94,6 +98,7 @@ impl Emulator {
     pub fn start_afresh(&mut self) {
         self.scanner = Scanner::default();
         self.catch_panic(|_, interpreter| interpreter.save_screen_and_reset());
+        self.status().forget_reports();
     }
 
     /// The next clear moves the screen into history, and erases none of that.
@@ -101,8 +106,11 @@ impl Emulator {
         self.flushed().expect_opening_clear();
     }
 
-    /// After Enter at a prompt, a clear is the user's own.
+    /// After Enter at a prompt, a command runs, whether or not its shell says so, and a clear is the user's own.
     pub fn note_enter(&mut self) {
+        if self.status().phase == ShellPhase::AtPrompt {
+            self.status().begin_command();
+        }
         if self.cursor().0.x > 0 {
             self.interpreter.opening_clear = OpeningClear::default();
         }
@@ -147,6 +155,20 @@ impl Emulator {
 
     pub fn title(&self) -> &str {
         &self.interpreter.titles.current
+    }
+
+    /// Empty if it was left behind by a program that has ended.
+    pub fn running_programs_title(&self) -> &str {
+        if self.interpreter.titles.is_current { self.title() } else { "" }
+    }
+
+    pub fn status(&mut self) -> &mut Status {
+        &mut self.interpreter.status
+    }
+
+    /// For a shell that marks no prompts, but is evidently showing one.
+    pub fn assume_prompt(&mut self) {
+        self.interpreter.end_command(true);
     }
 
     pub fn set_outer_colors(&mut self, colors: OuterColors) {

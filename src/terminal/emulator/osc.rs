@@ -1,4 +1,4 @@
-//! Operating system commands: titles, notices, links and clipboard writes.
+//! Operating system commands: titles, notices, links and clipboard writes. Status has files of its own.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
@@ -8,6 +8,7 @@ use crate::terminal::pen::Hyperlink;
 
 const MAX_TITLE_CHARACTERS: usize = 256;
 const MAX_PUSHED_TITLES: usize = 10;
+const MAX_NOTICE_BYTES: usize = 2048;
 
 /// What a program wants passed on to the user.
 #[derive(Debug, Default, PartialEq)]
@@ -17,11 +18,22 @@ pub struct Signals {
     pub notice: Option<String>,
     /// The last text that it copied.
     pub clipboard: Option<String>,
+    pub has_new_status: bool,
+}
+
+/// A kitty notice (OSC 99) whose last part has not come.
+#[derive(Default)]
+pub struct UnfinishedNotice {
+    id: Vec<u8>,
+    title: Vec<u8>,
+    body: Vec<u8>,
 }
 
 #[derive(Default)]
 pub struct Titles {
     pub current: String,
+    /// Whether it was set since the last prompt, and so not by a program that has ended.
+    pub is_current: bool,
     pushed: Vec<String>,
     /// `None` after a reset, which forgets it.
     shown: Option<String>,
@@ -54,8 +66,24 @@ impl Interpreter {
         self.work += body.len();
         let (command, arguments) = split_once(body);
         match command {
-            b"0" | b"2" => self.titles.current = one_line(arguments),
-            // With a number first, it is one of ConEmu's commands, such as progress.
+            b"0" | b"2" => {
+                self.titles.current = one_line(arguments);
+                self.titles.is_current = true;
+            }
+            b"7501" => {
+                let framing = if ended_by_bell { 3 } else { 4 };
+                self.program_status(arguments, body.len() + framing, ended_by_bell)
+            }
+            b"133" => {
+                let (mark, rest) = split_once(arguments);
+                self.mark_prompt(mark, split_once(rest).0)
+            }
+            b"99" => self.kitty_notice(arguments),
+            b"9" if let (b"4", progress) = split_once(arguments) => {
+                let (state, percent) = split_once(progress);
+                self.set_progress(state, percent)
+            }
+            // With a number first, it is one of ConEmu's commands.
             b"9" if !split_once(arguments).0.iter().all(u8::is_ascii_digit) => {
                 self.signals.notice = Some(one_line(arguments))
             }
@@ -67,14 +95,40 @@ impl Interpreter {
             b"11" => self.answer_colors(11, arguments, ended_by_bell),
             b"52" => {
                 // A read (`?`) is not base64, so it is dropped with any other junk, and never answered.
-                let encoded: Vec<u8> = split_once(arguments).1.iter().copied().filter(is_payload).collect();
-                if let Ok(text) = BASE64_STANDARD_NO_PAD.decode(encoded)
-                    && !text.is_empty()
-                {
+                if let Some(text) = decode(split_once(arguments).1).filter(|text| !text.is_empty()) {
                     self.signals.clipboard = Some(String::from_utf8_lossy(&text).into_owned());
                 }
             }
             _ => {}
+        }
+    }
+
+    fn kitty_notice(&mut self, arguments: &[u8]) {
+        let (metadata, payload) = split_once(arguments);
+        let value = |key: &[u8]| metadata.split(|&byte| byte == b':').find_map(|pair| pair.strip_prefix(key));
+        let id = value(b"i=").unwrap_or_default();
+        let notice = &mut self.unfinished_notice;
+        if notice.id != id {
+            *notice = UnfinishedNotice { id: id.into(), ..Default::default() };
+        }
+        let part = match value(b"p=") {
+            None | Some(b"title") => Some(&mut notice.title),
+            Some(b"body") => Some(&mut notice.body),
+            // An icon or buttons may be the last part. Queries and closings are no notices.
+            Some(b"icon" | b"buttons") => None,
+            Some(_) => return,
+        };
+        if let Some(part) = part {
+            let is_encoded = value(b"e=") == Some(b"1");
+            part.extend(if is_encoded { decode(payload).unwrap_or_default() } else { payload.into() });
+            part.truncate(MAX_NOTICE_BYTES);
+        }
+        if value(b"d=") != Some(b"0") {
+            let UnfinishedNotice { title, body, .. } = std::mem::take(notice);
+            let parts: Vec<_> = [title, body].into_iter().filter(|part| !part.is_empty()).collect();
+            if !parts.is_empty() {
+                self.signals.notice = Some(one_line(&parts.join(&b": "[..])));
+            }
         }
     }
 }
@@ -84,8 +138,9 @@ fn one_line(bytes: &[u8]) -> String {
 }
 
 /// `base64` breaks its output into lines, and not every program pads it.
-fn is_payload(byte: &u8) -> bool {
-    !matches!(byte, b'\r' | b'\n' | b'=')
+fn decode(encoded: &[u8]) -> Option<Vec<u8>> {
+    let is_payload = |byte: &u8| !matches!(byte, b'\r' | b'\n' | b'=');
+    BASE64_STANDARD_NO_PAD.decode(encoded.iter().copied().filter(is_payload).collect::<Vec<_>>()).ok()
 }
 
 fn split_once(bytes: &[u8]) -> (&[u8], &[u8]) {

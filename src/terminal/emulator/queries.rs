@@ -23,7 +23,7 @@ pub struct OuterColors {
 }
 
 impl Interpreter {
-    fn reply(&mut self, answer: fmt::Arguments<'_>) {
+    pub fn reply(&mut self, answer: fmt::Arguments<'_>) {
         if self.replies.len() < MAX_REPLY_BYTES {
             let _ = self.replies.write_fmt(answer);
         }

@@ -8,6 +8,7 @@ use crate::app::action::DialogAction::{No, SaveFirst, Yes};
 use crate::app::dialogs::confirm::{Confirmation, SnapshotRequest};
 use crate::config::Context;
 use crate::model::plural;
+use crate::session::PaneId;
 
 const WIDTH: u16 = 64;
 /// Two rows each.
@@ -17,14 +18,21 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
     let theme = &app.theme;
     let Confirmation { verb, targets, skipped } = confirmation;
     let room = usize::from((app.shared.body().height.saturating_sub(6) / 2).clamp(1, MAX_NAMED));
+    let interrupted = |row| confirmation.interrupted(row, &app.shared.sessions);
     // Those with most to lose come first, so that a long list cannot hide them.
     let mut targets: Vec<_> = targets.iter().collect();
-    targets.sort_by_key(|(row, consequence)| (!consequence.may_lose_files(), &row.words));
+    targets.sort_by_key(|(row, consequence)| {
+        (!consequence.may_lose_files(), interrupted(row).is_none(), &row.words)
+    });
     let width = Frame::width(app, WIDTH);
     let mut lines = vec![Line::default()];
     for (row, consequence) in targets.iter().take(room) {
         let reference = format!("{}/{}", row.key.account, row.sandbox.name);
-        lines.push(text::name(app, &reference, theme.heading, row.sandbox.caution, width).into());
+        let mut name = text::name(app, &reference, theme.heading, row.sandbox.caution, width);
+        if let Some(pane) = interrupted(row) {
+            name.extend([": its agent is ".into(), text::activity(theme, pane.watch.activity)]);
+        }
+        lines.push(name.into());
         let style = if consequence.may_lose_files() { theme.danger } else { theme.muted };
         lines.push(Span::styled(format!("  {consequence}"), style).into());
     }
@@ -51,6 +59,18 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
     let wanted = [(SaveFirst, "save files first"), (Yes, &word), (No, "cancel")];
     let hints = hints(app, Context::Confirm, &wanted[usize::from(!confirmation.can_save())..]);
     Frame { app, title: &title, style, hints }.draw_lines(WIDTH, lines, canvas);
+}
+
+pub fn draw_close(app: &App, pane: PaneId, canvas: &mut Canvas) {
+    let theme = &app.theme;
+    let mut lines = vec![Line::default()];
+    if let Some(pane) = app.shared.sessions.pane(pane) {
+        let name = Span::styled(pane.reference(), theme.heading);
+        lines.push(vec![name, ": its agent is ".into(), text::activity(theme, pane.watch.activity)].into());
+    }
+    lines.extend([Line::styled("  closing the pane ends it", theme.danger), Line::default()]);
+    let hints = hints(app, Context::Confirm, &[(Yes, "close"), (No, "cancel")]);
+    Frame { app, title: "Close this pane?", style: theme.danger, hints }.draw_lines(WIDTH, lines, canvas);
 }
 
 pub fn draw_snapshot(app: &App, request: &SnapshotRequest, canvas: &mut Canvas) {

@@ -45,6 +45,7 @@ fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
     match dialog {
         Dialog::Help(help) => help::draw(app, help, canvas),
         Dialog::Confirm(confirmation) => confirm::draw(app, confirmation, canvas),
+        Dialog::ConfirmClose(pane) => confirm::draw_close(app, *pane, canvas),
         Dialog::ConfirmSnapshot(request) => confirm::draw_snapshot(app, request, canvas),
         Dialog::Create(form) => form::draw_sandbox(app, form, canvas),
         Dialog::Account(form) => form::draw_account(app, form, canvas),

@@ -158,6 +158,7 @@ macro_rules! behaviour_suite {
             observe::observing_wakes_nothing
             shells::a_pane_is_a_working_terminal
             shells::quitting_ends_nothing_and_closing_ends_the_shell
+            shells::a_script_drives_panes_and_runs_a_command_on_a_terminal
             shells::the_shell_command_passes_bytes_through
             snapshots::a_snapshot_holds_files_and_says_what_it_costs
             links::output_survives_a_bad_network

@@ -91,3 +91,26 @@ pub fn the_shell_command_passes_bytes_through<B: Backend>(rig: Rig<B>) {
     });
     assert!(terminal.is_cooked());
 }
+
+pub fn a_script_drives_panes_and_runs_a_command_on_a_terminal<B: Backend>(rig: Rig<B>) {
+    let sandbox = rig.create("scripted", &[]);
+    if !rig.can(&sandbox, "shell") {
+        return;
+    }
+    let home = &rig.home;
+    let agent = r#"report() { printf '\033]7501;state=%s\007' "$1"; }
+        report idle; read -r task; report working; echo "$0 <$task>"; report blocked; read -r _; report error; read -r _"#;
+    let pane = home.ok(&["spawn", &sandbox, "--", "sh", "-c", agent, "it's"]);
+    assert_eq!(home.ok(&["send", &pane, "a task", "--wait"]), format!("{pane} waiting"));
+    let wakeups = rig.backend.wakeups();
+    assert!(home.ok(&["screen", &sandbox]).contains("it's <a task>"));
+    assert_eq!(home.pane(&pane)["state"], "waiting");
+    assert_eq!(rig.backend.wakeups(), wakeups);
+    home.ok(&["press", &pane, "enter"]);
+    assert_eq!(home.ok(&["wait", &pane, "--for", "failed"]), format!("{pane} failed"));
+    home.ok(&["close", &pane]);
+
+    let ran =
+        home.run(&["exec", "-t", &sandbox, "--", "sh", "-c", r#"[ -t 1 ] && echo "$0"; exit 3"#, "a b"]);
+    assert_eq!((ran.status, ran.stdout.trim()), (3, "a b"), "{ran:?}");
+}

@@ -29,7 +29,9 @@ fn a_prompt_in_one_of_twenty_hidden_tabs_is_two_keys_away() {
         .prefixed("0")
         .sees_row(&["box", "running", "◆ waiting"])
         .sees("Overwrite it?");
-    wait_until("the user is told", || terminal.written().contains("\x07\x1b]9;sandbar: box is waiting\x07"));
+    wait_until("the user is told", || {
+        terminal.written().contains("\x07\x1b]9;sandbar: box is waiting: Overwrite it? [y/N]\x07")
+    });
     terminal.keys("W").sees("The rule yes-or-no fits").escape();
     terminal.prefixed("a").sees_active_tab(13).keys("n\r").sees("said-n").sees_no("waiting");
 }
@@ -37,11 +39,11 @@ fn a_prompt_in_one_of_twenty_hidden_tabs_is_two_keys_away() {
 #[test]
 fn an_agent_works_and_is_done_until_it_is_looked_at() {
     let (home, terminal) = one_pane();
-    terminal.keys("printf '\\033]0;\u{2810} Refactor\\a'\r").sees("● working");
-    let finish = later(&home, &terminal, "printf '\\033]0;\u{2733} Refactor\\a'; read");
-    terminal.prefixed("0").sees_row(&["box", "● working"]);
-    finish();
-    terminal.sees("✓ 1 done").keys("a").sees_no("done").prefixed("0").sees_row(&["box", "○ quiet"]);
+    let agent = r"printf '\033]0;⠐ Refactor\a'; until rm go 2>/dev/null; do sleep 0.05; done; printf '\033]0;✳ Refactor\a'; read";
+    terminal.keys(format!("{agent}\r")).sees("● working");
+    terminal.prefixed("0").sees_row(&["box", "● working", "Refactor"]);
+    home.go();
+    terminal.sees("✓ 1 done").keys("a").sees_no("1 done").prefixed("0").sees_row(&["box", "○ quiet"]);
 }
 
 #[test]

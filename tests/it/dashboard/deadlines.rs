@@ -58,7 +58,7 @@ fn only_a_working_agent_is_extended_and_only_up_to_the_cap() {
         .prefixed("2")
         .sees("server●")
         .sees_prompt();
-    terminal.keys("echo esc to interrupt\r");
+    terminal.keys("echo esc to interrupt; read\r");
     wait_until("the agent has more time", || deadline(&home, "agent") > before[0]);
     assert_eq!(
         [deadline(&home, "agent"), deadline(&home, "server")],

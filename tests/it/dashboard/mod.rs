@@ -1,6 +1,7 @@
 //! The dashboard, used by keys alone.
 
 mod agents;
+mod board;
 mod deadlines;
 mod journey;
 mod keys;

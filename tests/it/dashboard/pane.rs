@@ -148,7 +148,7 @@ fn a_screen_patched_line_by_line_equals_one_drawn_afresh() {
         }
         let mark = format!("end{first}");
         let patched = terminal.keys(&mark).sees(&mark).wait("the cells", |screen| Some(cells(screen)));
-        terminal.prefixed("0").sees("ACCOUNT").prefixed("1");
+        terminal.prefixed("0").sees("NAME").prefixed("1");
         terminal.wait("the same cells", |screen| (cells(screen) == patched).then_some(()));
         terminal.keys("\x15");
     }

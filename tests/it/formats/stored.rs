@@ -30,7 +30,12 @@ fn a_local_sandbox_and_what_its_preset_has_left() {
     home.fails(&["setup", "box", "--preset", "fails"], "status 1");
     let id = id_of(&home, "local/box");
     let record = format!("sandboxes/{id}/sandbox.json");
-    let files = [&*record, &format!("state/launch-local-{id}.json"), &format!("state/setup-local-{id}.json")];
+    let files = [
+        &*record,
+        &format!("state/launch-local-{id}.json"),
+        &format!("state/setup-local-{id}.json"),
+        &format!("state/commands-local-{id}.json"),
+    ];
     assert_pinned("local", &home, &[&id], &stored(&home, &files));
 }
 

@@ -28,9 +28,21 @@ fn git(home: &Home, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
-/// Returns a dashboard in which the preset has launched its agent. `settings` are files of the user's own.
-/// They trust the folder in advance, because both agents drop an answer to that question if it comes at once.
+pub fn serve(home: &Home, script: &str, port: u16) {
+    let serve = format!("cd ~/agents && exec python3 {script} {port}");
+    home.ok(&["exec", "box", "--background", "--", "sh", "-c", &serve]);
+    wait_until("it listens", || home.ok(&["ports", "box"]).contains(&port.to_string()));
+}
+
+/// Returns a dashboard in which the preset has launched its agent.
+/// The settings trust the folder in advance, because both agents drop an answer to that question if it comes at once.
 fn launch(home: &Home, preset: &str, packages: &str, settings: &[(&str, &str)]) -> Terminal {
+    set_up(home, preset, packages, settings);
+    home.terminal(&["open", "box"])
+}
+
+/// Makes the sandbox `box`, with the agent installed and a model running. `settings` are files of the user's own.
+pub fn set_up(home: &Home, preset: &str, packages: &str, settings: &[(&str, &str)]) {
     home.write("project/README", "");
     git(home, &["init", "-q"]);
     home.write(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n");
@@ -46,18 +58,14 @@ fn launch(home: &Home, preset: &str, packages: &str, settings: &[(&str, &str)]) 
             home.ok(&["cp", &tarball, "box:~/agents/"]);
         }
     }
-    for (script, port) in [("registry.py .", 4873), ("model.py", 8999)] {
-        let serve = format!("cd ~/agents && exec python3 {script} {port}");
-        home.ok(&["exec", "box", "--background", "--", "sh", "-c", &serve]);
-        wait_until("it listens", || home.ok(&["ports", "box"]).contains(&port.to_string()));
-    }
+    serve(home, "registry.py .", 4873);
+    serve(home, "model.py", 8999);
     let write = r#"cd && mkdir -p .claude .codex && echo "$1" >"$0""#;
     for (path, content) in settings {
         home.ok(&["exec", "box", "--", "sh", "-c", write, path, content]);
     }
     home.ok(&["setup", "box"]);
     assert!(home.ok(&["logs", "box"]).contains("added 2 packages"));
-    home.terminal(&["open", "box"])
 }
 
 fn edits_runs_and_commits(home: &Home, terminal: &Terminal) {

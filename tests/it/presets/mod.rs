@@ -1,6 +1,6 @@
 //! Presets: their set-up, their launch, their variables, and the agents that the built-in ones give.
 
-mod agents;
+pub mod agents;
 mod built_in;
 mod launch;
 mod setup;

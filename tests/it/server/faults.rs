@@ -128,6 +128,10 @@ fn seeded_faults_lose_no_shell_and_no_line() {
                 let limit =
                     |current| prlimit(server, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
                 let name = format!("n{number}x");
+                // A write that was still due would fail first, and the keys would then clear its message.
+                terminal.prefixed(",").keys(format!("\x15{name}-before\r"));
+                wait_until("all is saved", || home.has_saved(&format!("{name}-before")));
+                let name = format!("{name}-after");
                 limit(Some(0));
                 terminal.prefixed(",").keys(format!("\x15{name}\r")).sees(&name).sees("cannot save the tabs");
                 limit(None);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use reqwest::Method;
 
 use super::client::Client;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, with_prompt_marks};
 use crate::provider::transport::binary_pty;
 use crate::provider::transport::socket_pty::Liveness;
 use crate::provider::{Attached, Command, Connection, SessionRequest};
 
 /// The container's server may start a shell with no controlling terminal, where Ctrl-C interrupts nothing.
 /// It takes the path of a shell but no arguments, so the fix is a script, which removes itself.
-const LAUNCHER: &str = r#"#!/bin/sh
+const LAUNCHER: &str = r#"
 rm -f "$0"
 (: </dev/tty) 2>/dev/null || ! setsid -wc true 2>/dev/null || exec setsid -wc bash
 exec bash
@@ -24,7 +24,8 @@ printf %s "$2" >"$file" && chmod 700 "$file" && [ -x "$file" ] && printf %s "$fi
 
 pub async fn connect(client: &Arc<Client>, id: &str, session: &SessionRequest) -> Result<Connection> {
     client.recheck_running(id).await?;
-    let place = Command::script(PLACE_LAUNCHER, &[&session.id, LAUNCHER]);
+    let launcher = format!("#!/bin/sh\n{}", with_prompt_marks(LAUNCHER));
+    let place = Command::script(PLACE_LAUNCHER, &[&session.id, &launcher]);
     let launcher = match client.run_script(id, place).await {
         Ok(path) => String::from_utf8(path).ok().filter(|path| path.starts_with('/')),
         // A plain shell is better than none.

@@ -11,9 +11,10 @@ use tokio::time::{sleep, timeout};
 use super::client::Client;
 use super::envd::{Envd, pty};
 use super::events::{Event, Events};
-use super::shell::{self, ExitScanner};
+use super::shell;
 use crate::model::{Result, Size};
 use crate::net::SILENCE_LIMIT;
+use crate::provider::support::exit_scanner::ExitScanner;
 use crate::provider::{Attached, Connection, End, Input, Output, SessionRequest};
 
 const MAX_INPUT_BYTES: usize = 256 * 1024;

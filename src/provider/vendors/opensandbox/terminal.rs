@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::execd::Execd;
-use crate::model::{Error, Result, abridge};
+use crate::model::{Error, Result, abridge, with_prompt_marks};
 use crate::net::Response;
 use crate::net::websocket::{Message, Socket};
 use crate::provider::transport::socket_pty::{self, Framing};
@@ -64,7 +64,8 @@ pub async fn connect(execd: &Execd, request: &SessionRequest) -> Result<Connecti
         // Attaching to a session whose shell has ended would start another, as if it were the same.
         end(execd, &request.id).await?;
     }
-    let creation = execd.request(Method::POST, &["pty"]).await?.json(json!({ "command": LAUNCH }));
+    let creation =
+        execd.request(Method::POST, &["pty"]).await?.json(json!({ "command": with_prompt_marks(LAUNCH) }));
     let Session { session_id, .. } = execd.send(&creation).await?.json()?;
     let (socket, early) = match attach(execd, &session_id, 0).await {
         Ok(attached) => attached,

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::client::{Client, WAKE_TIMEOUT};
 use super::exec;
 use super::wire::{Control, Event, Session};
-use crate::model::{Error, Result, Sandbox, Size};
+use crate::model::{Error, Result, Sandbox, Size, with_prompt_marks};
 use crate::net::Response;
 use crate::net::websocket::{Message, Socket};
 use crate::provider::transport::close_reason;
@@ -33,7 +33,7 @@ pub async fn connect(client: &Client, sandbox: &Sandbox, request: &SessionReques
     let kept = if request.resumes { find(client, &sandbox.id, &request.id).await? } else { None };
     let upgrade = match &kept {
         Some(id) => client.request(Method::GET, &[&sandbox.id, "exec", id]).await?.query("stdin", true),
-        None => (exec::request(client, sandbox, LAUNCH).await?)
+        None => (exec::request(client, sandbox, &with_prompt_marks(LAUNCH)).await?)
             .query("tty", true)
             .query("cols", request.size.columns())
             .query("rows", request.size.rows())

@@ -2,6 +2,7 @@ mod attributes;
 mod history;
 mod properties;
 mod replies;
+mod status;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -49,7 +49,10 @@ fn unread_answers_do_not_pile_up() {
 #[test]
 fn bells_and_clipboard_writes_are_signalled() {
     let mut emulator = after(10, 2, "\x07\x1b]52;c;aGk=\x1b\\\x1b]52;c;?\x07");
-    assert_eq!(emulator.take_signals(), Signals { notice: None, bell: true, clipboard: Some("hi".into()) });
+    assert_eq!(
+        emulator.take_signals(),
+        Signals { has_new_status: false, notice: None, bell: true, clipboard: Some("hi".into()) }
+    );
     emulator.feed_all(format!("\x1b]52;c;{}\x07ok", "A".repeat(2 << 20)).as_bytes());
     assert_eq!((emulator.take_signals(), emulator.rows()[0].as_str()), (Signals::default(), "ok"));
 }

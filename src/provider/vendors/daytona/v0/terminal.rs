@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::super::terminal::{self, Remote};
 use super::super::toolbox;
 use super::client::Client;
-use crate::model::{Error, Result, Sandbox, Size, abridge};
+use crate::model::{Error, PROMPT_MARKS, Result, Sandbox, Size, abridge};
 use crate::net::Request;
 use crate::net::websocket::{Message, Socket};
 use crate::provider::transport::close_reason;
@@ -42,7 +42,7 @@ pub async fn connect(
 ) -> Result<Connection> {
     let id = request.id.as_str();
     let (columns, rows) = clamp_size(request.size);
-    let envs = json!({ "COLORTERM": "truecolor" });
+    let envs = PROMPT_MARKS.into_iter().chain([("COLORTERM", "truecolor")]).collect::<serde_json::Value>();
     // Without `lazyStart` the first prompt is printed before anybody listens.
     let wanted = json!({ "id": id, "cols": columns, "rows": rows, "lazyStart": true, "envs": envs });
     let create = client.toolbox(sandbox, Method::POST, &["process", "pty"]).await?.json(wanted);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::super::terminal::{self, Remote};
 use super::client::{Toolbox, error_code};
 use super::wire::{Listing, LogPage, Process};
-use crate::model::{Error, Result, Size};
+use crate::model::{Error, PROMPT_MARKS, Result, Size};
 use crate::net::Request;
 use crate::net::websocket::Message;
 use crate::provider::support::wait_until;
@@ -68,12 +68,14 @@ async fn find(toolbox: &Toolbox, session: &str) -> Result<Option<Process>> {
 }
 
 async fn start(toolbox: &Toolbox, request: &SessionRequest) -> Result<Process> {
+    let terminal = [("TERM", "xterm-256color"), ("COLORTERM", "truecolor")];
+    let env: serde_json::Value = terminal.into_iter().chain(PROMPT_MARKS).collect();
     let body = json!({
         "kind": "pty",
         "name": name(&request.id),
         "tag": "sandbar",
         "terminal": size_json(request.size),
-        "env": { "TERM": "xterm-256color", "COLORTERM": "truecolor" },
+        "env": env,
         "stdin": "open",
         "keepLogs": "on_exit_ttl",
     });

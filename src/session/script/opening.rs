@@ -1,0 +1,125 @@
+//! `spawn`, `reconnect` and `close`.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Context, PaneInfo, Problem, Reply, Script, Step, Subject};
+use crate::model::{NamedSandbox, Size};
+use crate::session::layout::Layout;
+use crate::session::{Opening, Pane, PaneId, PaneState, Sessions};
+use crate::terminal::link::Link;
+
+/// Until a dashboard gives it its own size.
+const COLUMNS: u16 = 120;
+const ROWS: u16 = 40;
+const CONNECT_TIMEOUT: SignedDuration = SignedDuration::from_secs(45);
+/// A shell is taken to read its input once its first output has paused for this long.
+const PAUSE: SignedDuration = SignedDuration::from_millis(150);
+const LONGEST_START: SignedDuration = SignedDuration::from_secs(1);
+
+pub struct Open {
+    panes: Vec<PaneId>,
+    /// A new pane that gets no shell is closed again.
+    is_new: bool,
+    has_line: bool,
+    began: Timestamp,
+    connected_at: Option<Timestamp>,
+}
+
+pub struct Close {
+    pub subject: Subject,
+    pub is_confirmed: bool,
+}
+
+impl Open {
+    pub fn spawn(
+        sandbox: NamedSandbox,
+        line: Option<String>,
+        task: Option<String>,
+        sessions: &mut Sessions,
+    ) -> Result<Self, String> {
+        let id = sessions.new_pane(sandbox, Size::new(COLUMNS, ROWS))?;
+        sessions.add_tab(Layout::Pane(id));
+        if let Some((pane, task)) = sessions.pane_mut(id).zip(task.as_ref()) {
+            pane.watch.give_task(task, true);
+        }
+        let has_line = line.is_some();
+        let opening = line.map_or(Opening::Launch, |text| Opening::Line { text, is_launch: task.is_some() });
+        sessions.connect_with(id, true, opening);
+        Ok(Self { panes: vec![id], is_new: true, has_line, began: sessions.now, connected_at: None })
+    }
+
+    pub fn reconnect(panes: Vec<PaneId>, sessions: &mut Sessions) -> Self {
+        for &id in &panes {
+            if sessions.pane(id).is_some_and(|pane| pane.link != Link::Live) {
+                sessions.connect(id, true);
+            }
+        }
+        Self { panes, is_new: false, has_line: false, began: sessions.now, connected_at: None }
+    }
+
+    fn ready_at(&self, pane: &Pane, connected_at: Timestamp) -> Timestamp {
+        let watch = &pane.watch;
+        let latest = connected_at + LONGEST_START;
+        if pane.link != Link::Live || (watch.is_at_prompt() && !self.has_line && !watch.is_pending()) {
+            connected_at
+        } else if watch.output_at > self.began {
+            latest.min(watch.output_at + PAUSE)
+        } else {
+            latest
+        }
+    }
+}
+
+impl Script for Open {
+    fn poll(&mut self, Context { sessions, .. }: &mut Context<'_>) -> Result<Step, Problem> {
+        let now = sessions.now;
+        let give_up = self.began + CONNECT_TIMEOUT;
+        let mut infos = Vec::new();
+        for &id in &self.panes {
+            let pane = sessions.pane(id).ok_or("the pane was closed".to_owned())?;
+            if pane.has_link() && pane.link != Link::Live && now < give_up {
+                return Ok(Step::Later(Some(give_up)));
+            }
+            // A short command may have ended already.
+            if pane.link != Link::Live && !(self.has_line && pane.state() == PaneState::Exited) {
+                let reason =
+                    pane.banner(&sessions.inventory).map_or("it did not answer".into(), |it| it.reason);
+                let problem = format!("cannot open a shell in {}: {reason}", pane.reference());
+                if self.is_new {
+                    sessions.close_pane(id);
+                }
+                return Err(problem.into());
+            }
+            let connected_at = *self.connected_at.get_or_insert(now);
+            let ready_at = self.ready_at(pane, connected_at);
+            if now < ready_at {
+                return Ok(Step::Later(Some(ready_at)));
+            }
+            infos.push(PaneInfo::of(pane, sessions));
+        }
+        Ok(Step::Finish(Reply { panes: infos, ..Reply::default() }))
+    }
+
+    fn awaited(&self) -> Vec<PaneId> {
+        self.panes.clone()
+    }
+}
+
+impl Script for Close {
+    fn poll(&mut self, Context { sessions, .. }: &mut Context<'_>) -> Result<Step, Problem> {
+        if let Some(until) = self.subject.connecting_until(sessions).filter(|_| !self.is_confirmed) {
+            return Ok(Step::Later(Some(until)));
+        }
+        let info = self.subject.info(sessions);
+        if !self.is_confirmed && sessions.pane(self.subject.id).is_some_and(|pane| pane.watch.is_busy()) {
+            let problem =
+                format!("{} in {} is {}, and closing it ends that", info.id, info.reference, info.state);
+            return Ok(Step::Finish(Reply {
+                problem: Some(Problem::Unconfirmed(problem)),
+                ..Reply::about(info)
+            }));
+        }
+        sessions.close_pane(self.subject.id);
+        Ok(Step::Finish(Reply::about(self.subject.info(sessions))))
+    }
+}
