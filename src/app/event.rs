@@ -8,12 +8,14 @@ use super::effect::PastedPath;
 use crate::model::{NamedSandbox, Result};
 use crate::ops::{Draft, Edited, OpId, Update};
 use crate::session::inventory::Row;
-use crate::session::{Notice, PaneId};
+use crate::session::{Focus, Notice, PaneId};
 use crate::terminal::input::Input;
 
 pub enum Event {
     /// The first, with the sandboxes in which the command line asked for shells.
     Attached(Vec<NamedSandbox>),
+    /// Follows that, for a client that had a dashboard on an earlier server.
+    Returned(Focus),
     /// Its terminal is gone for good. Its copies, creates and other changes go on.
     Detached,
     /// Whether its user cannot see it: it is suspended, an editor is open, or the terminal has stalled.

@@ -117,6 +117,7 @@ impl App {
                 handover::mention_changes(shared);
                 expiry::repeat_warning(shared);
             }
+            Event::Returned(focus) => view.return_to(focus, shared),
             Event::Detached => self.detach(),
             Event::Away(is_away) => shared.is_away = is_away,
             Event::Input(input) => self.on_input(input),
@@ -145,7 +146,7 @@ impl App {
         let Self { view, shared, .. } = self;
         view.workspace.follow_tabs(&shared.sessions);
         view.answering.take_if(|_| view.workspace.current().is_some());
-        view.table.arrange(shared);
+        view.table.arrange(view.answering.is_some(), shared);
         self.inspector.follow_selection(view, shared);
         self.ports.follow_sandboxes(shared);
         view.workspace.fit_panes(shared);

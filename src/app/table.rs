@@ -82,6 +82,7 @@ pub struct Table {
     /// Of the inventory, when they were made.
     revision: u64,
     activity_revision: u64,
+    is_answering: bool,
     /// In cells, with its caution.
     pub longest_name: usize,
     pub has_deadlines: bool,
@@ -145,7 +146,9 @@ impl Table {
     }
 
     /// Redoes whatever is out of date, and scrolls the selection into view.
-    pub(super) fn arrange(&mut self, shared: &Shared) {
+    /// A row whose agent is being answered stays, although that changes the state for which it was shown.
+    pub(super) fn arrange(&mut self, is_answering: bool, shared: &Shared) {
+        let has_answer_ended = std::mem::replace(&mut self.is_answering, is_answering) && !is_answering;
         let inventory = &shared.sessions.inventory;
         let has_changed = std::mem::replace(&mut self.revision, inventory.revision()) != inventory.revision();
         let activity_revision = shared.sessions.activity_revision();
@@ -158,7 +161,10 @@ impl Table {
             self.sort_rows(&shared.sessions);
         }
         let filter_changed = self.arranged_by.1 != self.filter.value();
-        if needs_sorting || filter_changed || (has_activity_changed && self.filter.value().contains(':')) {
+        if needs_sorting
+            || filter_changed
+            || ((has_activity_changed || has_answer_ended) && self.filter.value().contains(':'))
+        {
             self.arranged_by = (self.sort, self.filter.value().to_owned());
             self.filter_rows(shared);
             let same = self.shown.iter().position(|row| Some(&row.key) == self.selected_key.as_ref());
@@ -206,12 +212,13 @@ impl Table {
         }
         let agents = if states.is_empty() { Agents::new() } else { agents(&shared.sessions) };
         let state = |row: &Row| agents.get(&row.key).map_or(PaneState::Unwatched, |pane| pane.state());
+        let is_answered = |row: &Row| self.is_answering && Some(&row.key) == self.selected_key.as_ref();
         // With a word that cannot be read, "mark all" must not take more than was meant.
         let matches = |row: &&Rc<Row>| {
             self.filter_problem.is_none()
                 && words.iter().all(|it| row.words.contains(it) || row.key.id.eq_ignore_ascii_case(it))
                 && conditions.iter().all(|it| it.holds(&row.key.account, &row.sandbox, shared.now))
-                && (states.is_empty() || states.contains(&state(row)))
+                && (states.is_empty() || states.contains(&state(row)) || is_answered(row))
         };
         self.shown = self.sorted.iter().filter(matches).cloned().collect();
     }

@@ -14,7 +14,7 @@ use crate::model::{self, NamedSandbox, Unavailable};
 use crate::ops::{Op, OpId, Outcome};
 use crate::session::PaneId;
 use crate::session::inventory::Row;
-use crate::session::{Pane, Viewer};
+use crate::session::{Focus, Pane, Viewer};
 
 #[derive(Default)]
 pub struct View {
@@ -70,6 +70,25 @@ impl View {
     /// The pane that gets what is typed.
     pub fn keyboard_pane(&self) -> Option<PaneId> {
         self.workspace.current().map(|tab| tab.focus).or(self.answering)
+    }
+
+    pub fn focus(&self) -> Focus {
+        let is_zoomed = self.workspace.current().is_some_and(|tab| tab.is_zoomed);
+        Focus { pane: self.keyboard_pane(), is_zoomed, is_under_list: self.answering.is_some() }
+    }
+
+    /// Keys that were meant for a pane which has not come back are dropped, and become no shortcuts.
+    pub(super) fn return_to(&mut self, focus: Focus, shared: &Shared) {
+        self.workspace.select(0);
+        let Some(id) = focus.pane else { return };
+        if focus.is_under_list || shared.sessions.pane(id).is_none() {
+            self.answering = Some(id);
+            return;
+        }
+        self.workspace.reveal(id);
+        if let Some(tab) = self.workspace.current_mut() {
+            tab.is_zoomed = focus.is_zoomed && tab.is_split();
+        }
     }
 
     /// That of the focused pane, or else the selected one.

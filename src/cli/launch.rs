@@ -10,11 +10,22 @@ use crate::config::Preset;
 use crate::model::NamedSandbox;
 use crate::ops::{FileOp, SandboxOp, Target};
 use crate::provider::Command;
-use crate::provider::support::files::Attributes;
+use crate::provider::support::files::{Attributes, wrap};
 use crate::session::script::{PaneInfo, PaneRequest};
 
 /// Linux takes no argument of more than 128 KiB.
 const MAX_PROMPT_BYTES: usize = 100 << 10;
+
+const ENTER_AND_RUN: &str = r#"
+[ -z "$1" ] || cd -- "$1" 2>/dev/null || { echo "sandbar: $1 is not a folder in the sandbox" >&2; exit 125; }
+shift; exec "$@"
+"#;
+
+/// For a staged file. Another shell looks the program up, so that its complaints do not name that file.
+pub fn line_for(mut command: Command) -> String {
+    let directory = command.directory.take().unwrap_or_default();
+    wrap(ENTER_AND_RUN, &[&directory], command).whole_line()
+}
 
 /// Returns the path of a file in the sandbox that runs `script` once.
 pub async fn stage(cli: &Cli, target: &Target, script: &str) -> Result<String> {
@@ -38,7 +49,7 @@ pub async fn spawn(cli: &Cli, target: &Target, argv: Vec<String>) -> Result<Pane
     let mut line = None;
     if !argv.is_empty() {
         // The reset takes the shell's prompt, its echo and its modes away.
-        let script = format!("printf '\\033c'\n{}", Command { argv, ..Command::default() }.whole_line());
+        let script = format!("printf '\\033c'\n{}", line_for(Command { argv, ..Command::default() }));
         line = Some(replacing_line(&stage(cli, target, &script).await?));
     }
     open_pane(cli, target, line, None).await

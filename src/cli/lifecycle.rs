@@ -13,6 +13,7 @@ use super::{Cli, launch};
 use crate::fleet::Resolved;
 use crate::model::{Deadline, Error, Verb};
 use crate::ops::{SandboxOp, Target};
+use crate::session::script::PaneRequest;
 
 pub async fn apply(cli: &Cli, verb: Verb, Change { targets, yes, .. }: Change) -> Result<ExitCode> {
     let targets = cli.resolve(&targets.references, SandboxOp::Apply(verb).access()).await?;
@@ -71,6 +72,9 @@ pub async fn apply_to(cli: &Cli, target: Target, verb: Verb) -> Result<(), Error
     match &result {
         Ok(()) => show_info(verb.report(&reference, sandbox)),
         Err(error) => show_error(format_args!("cannot {verb} {reference}: {error}")),
+    }
+    if result.is_ok() && verb == Verb::Delete {
+        cli.panes().ask_if_running(PaneRequest::Forget { sandbox: target.key() }).await;
     }
     if result.is_ok()
         && matches!(verb, Verb::Start | Verb::Resume | Verb::Recover)

@@ -42,7 +42,7 @@ pub async fn run_job(cli: &Cli, reference: String, job: &Job, reads_stdin: bool)
     let script = format!(
         "trap : INT QUIT\nprintf '\\033]7717;start;{id}\\007'\n({})\n\
         printf '\\033]7717;exit;{id}-job;%d\\007' $?\nsleep 5",
-        job.command().whole_line()
+        launch::line_for(job.command())
     );
     let path = launch::stage(cli, &found.clone().into(), &script).await?;
     attach(found, id, Some(Staged { path, timeout: job.timeout, reads_stdin })).await

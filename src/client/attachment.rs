@@ -15,6 +15,7 @@ use super::{Client, Connection, desktop, origin};
 use crate::model::{Error, NamedSandbox, Result};
 use crate::net::until;
 use crate::server::protocol::{Attach, FromClient, FromServer, Request};
+use crate::session::Focus;
 
 /// How long a signal waits for the server to let go of the terminal.
 const DETACH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -31,6 +32,7 @@ pub struct Attachment<'a> {
     client: &'a Client,
     /// For the next server's status line, or else for the user's shell.
     pub problems: Vec<String>,
+    focus: Option<Focus>,
     screen: Option<FullScreen>,
     exits: ExitSignals,
     resizes: Signal,
@@ -50,6 +52,7 @@ impl<'a> Attachment<'a> {
             stops: signal(SignalKind::from_raw(libc::SIGTSTP))?,
             continues: signal(SignalKind::from_raw(libc::SIGCONT))?,
             exit_due: None,
+            focus: None,
             screen: Some(FullScreen::enter()?),
         })
     }
@@ -62,6 +65,7 @@ impl<'a> Attachment<'a> {
             size: tty::size(),
             read_only: *is_read_only,
             open,
+            focus: self.focus,
         };
         match connection.send(&Request::Attach(attach), &[terminal]).await {
             Err(Error::Unreachable(_)) => return Ok(Parting::Lost),
@@ -83,6 +87,7 @@ impl<'a> Attachment<'a> {
                     tty::stop_job();
                     self.resume(&mailbox)?;
                 }
+                Some(FromServer::Focus(focus)) => self.focus = Some(focus),
                 Some(FromServer::Edit { file }) => self.edit(file.as_os_str(), &mailbox).await?,
                 Some(FromServer::Error { message }) => return Err(Error::Failed(message)),
                 Some(FromServer::Detached { is_restart: true, .. }) if self.exit_due.is_none() => {

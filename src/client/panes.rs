@@ -14,7 +14,7 @@ use crate::terminal::input::MAX_PASTE_BYTES;
 
 /// JSON can make a part six times as long, and it must still fit in one message.
 const TEXT_PART_BYTES: usize = 1 << 20;
-const GLANCE_TIMEOUT: Duration = Duration::from_secs(1);
+const QUICK_ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Panes {
     pub folders: Folders,
@@ -35,13 +35,18 @@ impl Panes {
         self.begin(request).await?.next().await?.into_result()
     }
 
-    /// One for each sandbox that has a pane. Empty unless a server is running already, and answers at once.
-    pub async fn most_urgent(&self) -> Vec<PaneInfo> {
+    /// `None` unless a server is running already, and answers at once.
+    pub async fn ask_if_running(&self, request: PaneRequest) -> Option<Reply> {
         let asking = async {
             let connection = Connection::open(&self.folders, &self.environment).await.ok()??;
-            self.send(connection, PaneRequest::MostUrgent).await.ok()?.next().await.ok()
+            self.send(connection, request).await.ok()?.next().await.ok()
         };
-        timeout(GLANCE_TIMEOUT, asking).await.ok().flatten().map(|reply| reply.panes).unwrap_or_default()
+        timeout(QUICK_ANSWER_TIMEOUT, asking).await.ok().flatten()
+    }
+
+    /// One for each sandbox that has a pane.
+    pub async fn most_urgent(&self) -> Vec<PaneInfo> {
+        self.ask_if_running(PaneRequest::MostUrgent).await.map(|reply| reply.panes).unwrap_or_default()
     }
 
     async fn send(&self, connection: Connection, mut request: PaneRequest) -> Result<Replies> {

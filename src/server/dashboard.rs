@@ -19,7 +19,7 @@ use crate::config::{OsText, TokenRequest};
 use crate::fleet::Fleet;
 use crate::model::{Size, plural};
 use crate::ops::{Caller, Draft, Runner};
-use crate::session::{Level, Notice, PaneId, Sessions};
+use crate::session::{Focus, Level, Notice, PaneId, Sessions};
 use crate::terminal::input::Input;
 
 /// What the server shares among its dashboards.
@@ -45,6 +45,7 @@ pub struct Client {
     editing: Option<Editing>,
     token_answers: HashMap<u64, oneshot::Sender<Result<String, String>>>,
     last_token: u64,
+    told_focus: Option<Focus>,
 }
 
 pub fn area_of(size: Size) -> Rect {
@@ -55,7 +56,15 @@ pub fn area_of(size: Size) -> Rect {
 
 impl Client {
     pub fn new(display: Display, outbox: Outbox) -> Self {
-        Self { display, outbox, tick_due: None, editing: None, token_answers: HashMap::new(), last_token: 0 }
+        Self {
+            display,
+            outbox,
+            tick_due: None,
+            editing: None,
+            token_answers: HashMap::new(),
+            last_token: 0,
+            told_focus: None,
+        }
     }
 
     pub fn due(&self) -> Option<Instant> {
@@ -67,6 +76,14 @@ impl Client {
         self.last_token += 1;
         self.token_answers.insert(self.last_token, answer);
         self.outbox.send(FromServer::Token { id: self.last_token, words });
+    }
+
+    fn draw(&mut self, app: &App) {
+        let focus = app.view.focus();
+        if self.told_focus.replace(focus) != Some(focus) {
+            self.outbox.send(FromServer::Focus(focus));
+        }
+        self.display.draw(app);
     }
 
     fn suspend(&mut self) {
@@ -270,7 +287,7 @@ impl Dashboard {
 
     pub fn draw_if_due(&mut self, now: Instant, services: &mut Services) {
         if self.client.as_mut().is_some_and(|client| client.display.take_frame(now)) {
-            self.with_app(services, |app, client| client.map(|client| client.display.draw(app)));
+            self.with_app(services, |app, client| client.map(|client| client.draw(app)));
         }
     }
 }

@@ -128,6 +128,7 @@ impl Server {
         let (token_requests, incoming_token_requests) = mpsc::unbounded_channel();
         let fleet = Arc::new(Fleet::empty(folders));
         let mut sessions = Sessions::default();
+        sessions.now = Timestamp::now();
         Ok(Self {
             hello,
             dashboards: BTreeMap::new(),

@@ -8,6 +8,7 @@ use url::Url;
 use crate::config::{Environment, OsText};
 use crate::ipc::Service;
 use crate::model::{NamedSandbox, Size};
+use crate::session::Focus;
 use crate::session::script::{PaneRequest, Reply};
 
 pub const SERVER_COMMAND: &str = "__server";
@@ -73,6 +74,9 @@ pub struct Attach {
     pub read_only: bool,
     /// The sandboxes in which to show a shell.
     pub open: Vec<NamedSandbox>,
+    /// The last that an earlier server told this client.
+    #[serde(default)]
+    pub focus: Option<Focus>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,6 +127,7 @@ pub enum FromServer {
     },
     Status(Status),
     Reply(Reply),
+    Focus(Focus),
     /// The server leaves the terminal alone until [`FromClient::Resume`].
     Suspend,
     /// Like `Suspend`, for the user's editor.

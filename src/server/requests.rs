@@ -83,7 +83,7 @@ impl Server {
     }
 
     fn attach(&mut self, id: ClientId, attach: Attach, config: Config, client: Client) {
-        let Attach { size, read_only, open, .. } = attach;
+        let Attach { size, read_only, open, focus, .. } = attach;
         tracing::info!(client = id, read_only, "attached");
         let mut app = App::new(id, config, area_of(size), read_only);
         let sessions = &mut self.services.sessions;
@@ -98,6 +98,9 @@ impl Server {
         let caller = Caller { environment: self.services.fleet.environment.clone(), is_read_only: read_only };
         let dashboard = self.dashboards.entry(id).or_insert(Dashboard::new(app, caller, client));
         dashboard.update(app::Event::Attached(open), &mut self.services);
+        if let Some(focus) = focus {
+            dashboard.update(app::Event::Returned(focus), &mut self.services);
+        }
     }
 
     /// Reads the config and opens the accounts again, as this client would.

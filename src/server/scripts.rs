@@ -24,7 +24,7 @@ impl Server {
         let fleet = &self.services.fleet;
         let is_unattended = self.services.sessions.viewer_count() == 0;
         let needs_accounts = match &call.request {
-            PaneRequest::MostUrgent => return Ok(()),
+            PaneRequest::MostUrgent | PaneRequest::Forget { .. } => return Ok(()),
             PaneRequest::Spawn { sandbox, .. } => {
                 is_unattended || !fleet.account(&sandbox.key.account).is_ok_and(|it| !it.lacks_credential)
             }

@@ -94,8 +94,13 @@ impl Rig {
             config_file: OsText::new(&self.folders.config_file),
             environment: Environment::default(),
         };
-        let request =
-            Request::Attach(Attach { origin, size: Size::default(), read_only: false, open: Vec::new() });
+        let request = Request::Attach(Attach {
+            origin,
+            size: Size::default(),
+            read_only: false,
+            open: Vec::new(),
+            focus: None,
+        });
         let hello = self.server.hello.clone();
         let call = Call { client, hello, request, descriptors: vec![servers_end.into()], outbox };
         self.server.handle(Event::Called(call.into()));
@@ -168,9 +173,8 @@ async fn a_panic_ends_one_pane_one_operation_or_one_dashboard() {
     let dashboard = rig.server.dashboards.get_mut(&1).unwrap();
     dashboard.with_app(&mut rig.server.services, |_, _| panic!("on purpose"));
     rig.run_until(|server| server.dashboards.len() == 1).await;
-    assert!(
-        matches!(first_messages.try_recv(), Ok(FromServer::Error { message }) if message.contains("server.log"))
-    );
+    let last = std::iter::from_fn(|| first_messages.try_recv().ok()).last();
+    assert!(matches!(last, Some(FromServer::Error { message }) if message.contains("server.log")));
     assert!(rig.server.dashboards[&2].client.is_some() && is_good_live(&rig.server));
 }
 

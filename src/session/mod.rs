@@ -27,7 +27,7 @@ use self::inventory::Inventory;
 pub use self::notices::{Level, Notice};
 pub use self::pane::{Banner, Pane, PaneId, PaneState};
 pub use self::tabs::{Tab, TabId};
-pub use self::viewers::{ClientId, Viewer};
+pub use self::viewers::{ClientId, Focus, Viewer};
 use crate::config::{Agents, Config};
 use crate::fleet::{Listing, Ticket};
 use crate::ops::{OpId, Update};

@@ -156,7 +156,7 @@ impl Pane {
                 }
                 Down::WouldDisturb => ("reconnecting presses Enter in this shell".into(), Some("reconnect")),
                 Down::NotConnected => {
-                    ("not connected: only a dashboard that may type connects".into(), Some("connect"))
+                    ("not connected, as nobody who may type has asked for that".into(), Some("connect"))
                 }
                 Down::ShellGone => ("the shell no longer exists".into(), Some("new shell")),
                 Down::Detached => {

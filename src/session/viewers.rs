@@ -1,5 +1,7 @@
 //! The dashboards that are open, and what each looks at.
 
+use serde::{Deserialize, Serialize};
+
 use super::{PaneId, Sessions};
 use crate::terminal::input::encode_focus;
 
@@ -15,6 +17,16 @@ pub struct Viewer {
     pub looked_at: Option<PaneId>,
     /// Whether a dialog takes the keys that would go to that pane.
     pub is_covered: bool,
+}
+
+/// Where a dashboard's keys go. Its client keeps this, so that a new server does not send them elsewhere.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Focus {
+    /// `None` is the list.
+    pub pane: Option<PaneId>,
+    pub is_zoomed: bool,
+    /// Whether the pane is typed into from the list.
+    pub is_under_list: bool,
 }
 
 impl Sessions {

@@ -128,8 +128,9 @@ impl<R: Fn(Report)> Session<R> {
     }
 
     /// A shell that goes down with its sandbox may be reported as having exited, by a signal or without a status.
+    /// And a sandbox may stop between the reading of its state and the connection.
     async fn find_cause(&mut self, down: Down) -> Down {
-        if !matches!(down, Down::Exited(None | Some(129..)) | Down::Killed(_)) {
+        if !matches!(down, Down::Exited(None | Some(129..)) | Down::Killed(_) | Down::Failed(_)) {
             return down;
         }
         match timeout(CAUSE_TIMEOUT, self.account.provider.get(&self.sandbox_id)).await {

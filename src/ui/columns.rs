@@ -11,8 +11,8 @@ const SHORTEST_NAME: u16 = 13;
 const LONGEST_NAME_BESIDE_AGENTS: usize = 40;
 /// A state and its time.
 const SHORTEST_AGENT: u16 = 15;
-/// Ages get only the room that a question does not need.
-const AGENT_WITH_QUESTION: u16 = 64;
+/// Columns that say little get only the room that a question does not need.
+const AGENT_WITH_QUESTION: u16 = 56;
 const STATE: u16 = 10;
 const GAP: u16 = 2;
 
@@ -56,7 +56,7 @@ fn plain(app: &App, width: u16) -> Vec<(Column, Constraint)> {
     [(Column::Name, Constraint::Fill(1))].into_iter().chain(fixed(others)).collect()
 }
 
-/// What the agents say gets what is left over. A column that would say the same on every row is hidden.
+/// What the agents say gets what is left over. A column that would say the same on every row gives way to that.
 fn with_agents(app: &App, width: u16) -> Vec<(Column, Constraint)> {
     let table = &app.view.table;
     let name = table.longest_name.clamp("NAME ↑".chars().count(), LONGEST_NAME_BESIDE_AGENTS) as u16;
@@ -65,7 +65,8 @@ fn with_agents(app: &App, width: u16) -> Vec<(Column, Constraint)> {
     let tells_something =
         accounts.clone().count() > 1 || accounts.clone().any(|status| status.failure.is_some());
     let account = (Column::Account, account_width(app));
-    if tells_something && room_for(&before) + room_for(&[account]) + SHORTEST_AGENT <= width {
+    let agent = if tells_something { SHORTEST_AGENT } else { AGENT_WITH_QUESTION };
+    if room_for(&before) + room_for(&[account]) + agent <= width {
         before.insert(1, account);
     }
     let mut after = Vec::new();

@@ -1,8 +1,9 @@
 #!/bin/bash
 # An agent for tests. It reports its status as the real ones do, logs each prompt, and acts on the prompt's first word:
 # hold and die wait for a file named go, ask shows a dialog that Enter approves, and fail ends the turn with an error.
+# slow waits for go before it reports, instant answers with no report, and mute does nothing.
 
-report() { printf '\033]7501;app=demo:state=%s:msg=%s\007' "$1" "$(printf %s "${2:-}" | base64 | tr -d '\n')"; }
+report() { printf '\033]7501;app=%s:state=%s:msg=%s\007' "${APP:-demo}" "$1" "$(printf %s "${2:-}" | base64 | tr -d '\n')"; }
 await_go() { until rm go 2>/dev/null; do sleep 0.05; done; }
 
 turn() {
@@ -10,6 +11,7 @@ turn() {
     case $1 in
     slow*) await_go ;;
     mute*) return ;;
+    instant*) printf 'an answer\n' && return ;;
     esac
     report working
     case $1 in

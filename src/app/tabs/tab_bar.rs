@@ -14,6 +14,7 @@ const LONGEST_NAME: usize = 32;
 const SHORTEST_NAME: usize = 8;
 /// Room for a count of hidden tabs, such as ` ‹12 `.
 const OVERFLOW_WIDTH: usize = 5;
+const NARROWEST_WITH_WORDS: u16 = 70;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 pub enum Badge {
@@ -72,7 +73,13 @@ impl Workspace {
             (Indicator::Waiting, shared.sessions.count_panes(Activity::Waiting), "◆", "waiting"),
         ];
         let counts = counts.into_iter().filter(|(_, count, ..)| *count > 0);
-        let counts = counts.map(|(kind, count, symbol, word)| (kind, format!(" {symbol} {count} {word} ")));
+        let counts = counts.map(|(kind, count, symbol, word)| {
+            let has_room = shared.area.width >= NARROWEST_WITH_WORDS;
+            (
+                kind,
+                if has_room { format!(" {symbol} {count} {word} ") } else { format!(" {symbol} {count} ") },
+            )
+        });
         let read_only = shared.is_read_only.then(|| (Indicator::ReadOnly, " read-only ".into()));
         read_only.into_iter().chain(counts).collect()
     }

@@ -16,7 +16,7 @@ use crate::ops::catch_panic;
 /// With the other fields, a result stays under 20,000 characters, well below where clients divert it to a file.
 pub const PAGE_CHARACTERS: usize = 15_000;
 /// Some clients give up after a minute.
-const PATIENCE: Duration = Duration::from_secs(50);
+const PATIENCE: Duration = Duration::from_secs(48);
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_KEPT_BYTES: usize = 4 << 20;
 const MAX_RUNNING: usize = 64;
@@ -141,7 +141,10 @@ impl Calls {
             Some(Err(message)) => json!({ "error": message }),
         };
         if !text.is_empty() {
-            value["output"] = text.into();
+            value["output"] = text.as_str().into();
+        }
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            value["warning"] = "any bytes that are not UTF-8 have been replaced with U+FFFD".into();
         }
         if start > offset {
             value["skipped_bytes"] = (start - offset).into();

@@ -65,7 +65,7 @@ pub async fn read(state: &State, Read { reference, path, offset }: Read, call: &
     let length = MAX_FILE_BYTES as u64;
     run(state, &reference, &path, FileOp::Read(Range { offset, length: Some(length) }), call).await?;
     let next_offset = (call.printed() >= MAX_FILE_BYTES).then(|| offset.saturating_add(length));
-    Ok(json!({ "path": path, "next_offset": next_offset }))
+    Ok(json!({ "path": path, "output": "", "next_offset": next_offset }))
 }
 
 pub async fn write(state: &State, Write { reference, path, content }: Write, call: &Call) -> Result<Value> {

@@ -1,6 +1,6 @@
 //! The tools for panes.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::SignedDuration;
 use rmcp::schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,6 +17,7 @@ use crate::session::script::{PaneRequest, Problem, Reply};
 
 /// Short enough for the answer to come within the call.
 const LONGEST_WAIT_SECONDS: u32 = 45;
+const LONGEST_TURN: SignedDuration = SignedDuration::from_mins(30);
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
@@ -48,7 +49,7 @@ pub struct Send {
     /// Do not press Enter.
     #[serde(default)]
     no_enter: bool,
-    /// Wait up to 45 seconds for the turn that this begins. With `timed_out`, `reason` says whether it was sent.
+    /// Wait for the turn that this begins. While it is `running`, read_output goes on waiting.
     #[serde(default)]
     wait: bool,
 }
@@ -112,6 +113,9 @@ async fn ask(state: &State, request: PaneRequest, call: &Call) -> Result<Value> 
     let asking = async { state.cli.panes().begin(request).await?.next().await };
     let mut reply = call.cancel.run_until_cancelled(asking).await.context("cancelled")??;
     let has_timed_out = matches!(reply.problem, Some(Problem::TimedOut(_)));
+    if let Some(Problem::Unconfirmed(question)) = &reply.problem {
+        bail!("{question}; `force` closes it anyway");
+    }
     if !has_timed_out {
         reply = reply.into_result()?;
     }
@@ -120,7 +124,9 @@ async fn ask(state: &State, request: PaneRequest, call: &Call) -> Result<Value> 
     }
     let mut described = serde_json::to_value(Described::from(&reply))?;
     if let Some(fields) = described.as_object_mut() {
-        fields.remove("text");
+        if let Some(empty) = fields.remove("text") {
+            fields.insert("output".into(), empty);
+        }
         fields.extend(has_timed_out.then(|| ("timed_out".into(), true.into())));
     }
     Ok(described)
@@ -140,10 +146,6 @@ async fn enter(state: &State, pane: String) -> Result<String> {
     Ok(id)
 }
 
-fn seconds(wanted: Option<u32>) -> SignedDuration {
-    SignedDuration::from_secs(wanted.unwrap_or(u32::MAX).min(LONGEST_WAIT_SECONDS).into())
-}
-
 pub async fn list(state: &State, List { reference }: List, _: &Call) -> Result<Value> {
     Ok(json!({ "panes": state.cli.panes().ask(PaneRequest::List { reference }).await?.panes }))
 }
@@ -158,7 +160,7 @@ pub async fn spawn(state: &State, Spawn { reference, command }: Spawn, _: &Call)
 
 pub async fn send(state: &State, Send { pane, text, no_enter, wait }: Send, call: &Call) -> Result<Value> {
     let pane = enter(state, pane).await?;
-    let wait = wait.then(|| seconds(None));
+    let wait = wait.then_some(LONGEST_TURN);
     ask(state, PaneRequest::Send { pane, text, presses_enter: !no_enter, wait }, call).await
 }
 
@@ -172,12 +174,13 @@ pub async fn screen(state: &State, Screen { pane, history, after }: Screen, call
 
 pub async fn wait(state: &State, wanted: Wait, call: &Call) -> Result<Value> {
     let states = wanted.states.iter().map(|word| PaneState::parse(word)).collect::<Result<_, _>>();
+    let seconds = wanted.timeout_seconds.unwrap_or(u32::MAX).min(LONGEST_WAIT_SECONDS);
     let request = PaneRequest::Wait {
         panes: [wanted.pane].into_iter().chain(wanted.other_panes).collect(),
         states: states.map_err(anyhow::Error::msg)?,
         pattern: wanted.text,
         after: wanted.after,
-        timeout: seconds(wanted.timeout_seconds),
+        timeout: SignedDuration::from_secs(seconds.into()),
     };
     ask(state, request, call).await
 }

@@ -234,7 +234,7 @@ pub async fn exec(state: &State, wanted: Exec, call: &Call) -> Result<Value> {
         fidelity: Fidelity::Prompt,
     };
     match call.follow(target.op(SandboxOp::Exec(job, None)), state).await?.take()? {
-        CommandOutcome::Exited(status) => Ok(json!({ "status": status })),
+        CommandOutcome::Exited(status) => Ok(json!({ "status": status, "output": "" })),
         outcome => Err(anyhow!("{}: {outcome}", target.reference())),
     }
 }

@@ -53,6 +53,8 @@ impl Pane {
             let has_changed = self.read(rules, now);
             self.watch.reading.has_assumed_prompt = true;
             return has_changed;
+        } else if self.watch.has_answered_unreported(now) {
+            self.screen.lock().status().repeat_outcome();
         } else {
             return false;
         }
@@ -129,6 +131,10 @@ impl Sessions {
                 && std::mem::replace(&mut watch.announced, (activity, watch.turns))
                     != (activity, watch.turns);
             let needs_user = is_news && activity >= Activity::Done;
+            // An agent may draw its dialog before it reports it.
+            let is_same_dialog = (watch.activity, activity, evidence)
+                == (Activity::Waiting, Activity::Waiting, Evidence::Report)
+                && matches!(watch.evidence, Evidence::Rule(_));
             if activity != watch.activity || needs_user {
                 watch.since = self.now;
                 self.activity_revision += 1;
@@ -137,7 +143,7 @@ impl Sessions {
             self.has_changed |= evidence != watch.evidence;
             watch.activity = activity;
             watch.evidence = evidence;
-            if needs_user && !is_looked_at {
+            if needs_user && !is_looked_at && !is_same_dialog {
                 self.effects.push(pane.announcement());
             }
         }

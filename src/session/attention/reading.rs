@@ -1,13 +1,20 @@
 //! What a pane's title, screen and reports said when it was last examined.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use ratatui::layout::Position;
+
 use super::Activity;
-use crate::config::{Rule, RuleInput, RuleState};
+use crate::config::{Rule, RuleInput, RuleState, is_input_line};
 use crate::terminal::emulator::{
     BlockedOn, Counts, Emulator, Progress, ReportedState, ShellPhase, StatusReport,
 };
 
 /// How far above the end of the screen a dialog's question is looked for.
 const DIALOG_LINES: usize = 20;
+/// The program that reports nothing of a turn that is over within one of its frames.
+const SKIPS_SHORT_TURNS: &str = "claude-code";
+const INPUT_INDENT: u16 = 2;
 
 /// Why a pane has its activity.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -43,9 +50,34 @@ pub struct Reading {
     pub has_assumed_prompt: bool,
     pub exit_status: Option<i32>,
     pub counts: Counts,
+    /// Only for a program whose reports cannot be relied on to show each turn.
+    pub input_box: Option<InputBox>,
     pub question: Option<String>,
     /// Without an agent's spinner.
     pub title: String,
+}
+
+/// An agent's, and what is above it.
+#[derive(Clone, Copy)]
+pub struct InputBox {
+    pub transcript_hash: u64,
+    /// It is empty, and the transcript ends with something other than a prompt.
+    pub follows_answer: bool,
+}
+
+impl InputBox {
+    fn find(rows: &[String], cursor: Position) -> Option<Self> {
+        let row = rows.iter().rposition(|row| is_input_line(row))?;
+        let is_bare = rows[row].trim_matches(|it: char| it == '│' || it.is_whitespace()).chars().count() == 1;
+        // It may hold a suggestion, with the cursor before that.
+        let is_empty = is_bare || (usize::from(cursor.y) == row && cursor.x <= INPUT_INDENT);
+        let transcript: Vec<_> =
+            rows[..row].iter().filter(|row| row.contains(char::is_alphanumeric)).collect();
+        Some(Self {
+            transcript_hash: BuildHasherDefault::<DefaultHasher>::new().hash_one(&transcript),
+            follows_answer: is_empty && transcript.last().is_some_and(|line| !is_input_line(line)),
+        })
+    }
 }
 
 impl Reading {
@@ -78,9 +110,12 @@ impl Reading {
             Some(Progress::Running(percent)) => percent,
             _ => report.as_ref().and_then(|report| report.percent),
         };
+        let skips_reports =
+            report.as_ref().is_some_and(|report| report.app.as_deref() == Some(SKIPS_SHORT_TURNS));
         let is_after_a_space = usize::from(cursor.x) == cursors_line.chars().count() + 1;
         Self {
             sign,
+            input_box: skips_reports.then(|| InputBox::find(&rows, cursor)).flatten(),
             report,
             has_working_report: status.has_working_report(),
             percent,
@@ -116,9 +151,17 @@ fn is_decoration(character: char) -> bool {
     character.is_whitespace() || matches!(character, '\u{2800}'..='\u{28ff}' | '◐'..='◓' | '✳')
 }
 
+/// With the command that it is about, if the dialog shows one below it.
 fn last_question(rows: &[String]) -> Option<String> {
     let lines = rows.iter().map(|row| row.trim_matches([' ', '│'])).filter(|line| !line.is_empty());
-    lines.rev().take(DIALOG_LINES).find(|line| line.ends_with('?')).map(String::from)
+    let mut command = None;
+    for line in lines.rev().take(DIALOG_LINES) {
+        if line.ends_with('?') {
+            return Some([line].into_iter().chain(command).collect::<Vec<_>>().join(" "));
+        }
+        command = Some(line).filter(|line| line.starts_with("$ ")).or(command);
+    }
+    None
 }
 
 impl From<RuleState> for Activity {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Activity;
-use super::reading::{Evidence, Reading};
+use super::reading::{Evidence, InputBox, Reading};
 use crate::terminal::emulator::ShellPhase;
 
 /// Output counts as work for this long.
@@ -22,6 +22,8 @@ struct Pending {
     until: Option<Timestamp>,
     /// A program with no task has started once it gives any sign.
     is_start: bool,
+    /// When it got the task.
+    transcript_hash: Option<u64>,
 }
 
 #[derive(Default)]
@@ -120,12 +122,13 @@ impl Watch {
     /// A command has been typed into its new shell.
     pub fn note_start(&mut self, is_agent: bool) {
         let patience = if is_agent { AGENTS_PATIENCE } else { SILENCE };
-        self.pending.get_or_insert(Pending { patience, until: None, is_start: true });
+        self.pending.get_or_insert(Pending { patience, until: None, is_start: true, transcript_hash: None });
     }
 
     pub fn give_task(&mut self, task: &str, is_for_agent: bool) {
         let patience = if is_for_agent { AGENTS_PATIENCE } else { ECHO };
-        self.pending = Some(Pending { patience, until: None, is_start: false });
+        let transcript_hash = self.reading.input_box.map(|input| input.transcript_hash);
+        self.pending = Some(Pending { patience, until: None, is_start: false, transcript_hash });
         self.task = is_for_agent.then(|| super::summary(task));
         self.outcome = None;
     }
@@ -155,6 +158,16 @@ impl Watch {
         (is_new && is_from_program).then(|| self.output_at + SILENCE)
     }
 
+    /// Whether a turn has passed that only its answer shows.
+    pub(super) fn has_answered_unreported(&self, now: Timestamp) -> bool {
+        let before = self.pending.as_ref().and_then(|pending| pending.transcript_hash);
+        let has_answer =
+            |(before, input): (u64, InputBox)| input.follows_answer && input.transcript_hash != before;
+        self.is_pending()
+            && before.zip(self.reading.input_box).is_some_and(has_answer)
+            && now >= self.output_at + SILENCE
+    }
+
     pub(super) fn take_reading(&mut self, new: Reading, now: Timestamp) {
         let old = std::mem::replace(&mut self.reading, new);
         let new = &self.reading;
@@ -165,6 +178,12 @@ impl Watch {
         if old.phase == ShellPhase::AtPrompt && new.phase == ShellPhase::Running {
             self.outcome = None;
             self.has_unseen_death = false;
+        }
+        let was_resting =
+            is_by_report(&old) && !matches!(old.activity(), Some(Activity::Working | Activity::Waiting));
+        if is_new_turn && self.pending.is_none() && (was_resting || self.outcome.is_some()) {
+            // Somebody has typed another.
+            self.task = None;
         }
         if is_new_turn {
             self.turns += 1;
@@ -182,11 +201,17 @@ impl Watch {
         if new.counts.ended_commands != old.counts.ended_commands {
             let was_in_turn = old.activity() == Some(Activity::Working)
                 || (old.activity() == Some(Activity::Waiting) && is_by_report(&old));
+            // As when the agent is not installed.
+            let was_given_task = self.pending.as_ref().is_some_and(|it| it.patience == AGENTS_PATIENCE);
             let has_failed = new.exit_status.map_or(is_by_report(&old), |status| status != 0);
             self.pending = None;
             self.task = None;
             self.printed_at = Timestamp::default();
-            if was_in_turn && has_failed && self.outcome.is_none() && activity <= Some(Activity::Quiet) {
+            if (was_in_turn || was_given_task)
+                && has_failed
+                && self.outcome.is_none()
+                && activity <= Some(Activity::Quiet)
+            {
                 self.deaths += 1;
                 self.has_unseen_death = true;
                 self.outcome = Some(Activity::Failed);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Context, PaneInfo, Problem, Reply, Script, Step};
-use crate::session::PaneId;
+use crate::session::{PaneId, PaneState};
 use crate::terminal::link::Link;
 
 #[derive(Default)]
@@ -23,9 +23,13 @@ impl Script for Events {
         let closed = self.told.extract_if(.., |id, _| sessions.pane(*id).is_none());
         let mut panes: Vec<_> = closed.map(|(_, (info, _))| info.closed(sessions.now)).collect();
         for pane in sessions.panes().filter(|pane| pane.link != Link::Connecting) {
-            let told = self.told.get(&pane.id).map(|(info, since)| (info.state, *since));
-            if told != Some((pane.state(), pane.watch.since)) {
-                let info = PaneInfo::of(pane, sessions);
+            let info = PaneInfo::of(pane, sessions);
+            let is_told = self.told.get(&pane.id).is_some_and(|(told, since)| {
+                // Why a link broke is often learnt only later.
+                let has_new_reason = info.state == PaneState::Unwatched && told.message != info.message;
+                (told.state, *since) == (info.state, pane.watch.since) && !has_new_reason
+            });
+            if !is_told {
                 self.told.insert(pane.id, (info.clone(), pane.watch.since));
                 panes.push(info);
             }

@@ -85,6 +85,7 @@ impl Scripts {
                 let launched = sessions.panes_of(&sandbox).filter(|pane| pane.is_launched);
                 Box::new(opening::Open::reconnect(launched.map(|pane| pane.id).collect(), sessions))
             }
+            PaneRequest::Forget { sandbox } => Box::new(opening::Forget { sandbox, is_marked: false }),
             PaneRequest::Send { pane, text, presses_enter, wait } => {
                 Box::new(send::SendText::new(Subject::find(&pane, sessions)?, text, presses_enter, wait))
             }
@@ -93,6 +94,9 @@ impl Scripts {
             }
             PaneRequest::Screen { pane, history, after } => {
                 Box::new(reading::Screen { subject: Subject::find(&pane, sessions)?, history, after })
+            }
+            PaneRequest::Wait { pattern: None, after: Some(_), .. } => {
+                return Err("a cursor is only for a wait for text".to_owned().into());
             }
             PaneRequest::Wait { panes, states, pattern, after, timeout } => {
                 let subjects =

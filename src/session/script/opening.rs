@@ -1,12 +1,12 @@
-//! `spawn`, `reconnect` and `close`.
+//! Opening, reconnecting and closing panes.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Context, PaneInfo, Problem, Reply, Script, Step, Subject};
-use crate::model::{NamedSandbox, Size};
+use crate::model::{NamedSandbox, SandboxKey, Size};
 use crate::session::layout::Layout;
 use crate::session::{Opening, Pane, PaneId, PaneState, Sessions};
-use crate::terminal::link::Link;
+use crate::terminal::link::{Down, Link};
 
 /// Until a dashboard gives it its own size.
 const COLUMNS: u16 = 120;
@@ -28,6 +28,11 @@ pub struct Open {
 pub struct Close {
     pub subject: Subject,
     pub is_confirmed: bool,
+}
+
+pub struct Forget {
+    pub sandbox: SandboxKey,
+    pub is_marked: bool,
 }
 
 impl Open {
@@ -84,7 +89,10 @@ impl Script for Open {
             if pane.link != Link::Live && !(self.has_line && pane.state() == PaneState::Exited) {
                 let reason =
                     pane.banner(&sessions.inventory).map_or("it did not answer".into(), |it| it.reason);
-                let problem = format!("cannot open a shell in {}: {reason}", pane.reference());
+                let mut problem = format!("cannot open a shell in {}: {reason}", pane.reference());
+                if let Link::Down(Down::NotRunning(_)) = pane.link {
+                    problem += &format!("; `sandbar start {}` gets it running", pane.reference());
+                }
                 if self.is_new {
                     sessions.close_pane(id);
                 }
@@ -121,5 +129,23 @@ impl Script for Close {
         }
         sessions.close_pane(self.subject.id);
         Ok(Step::Finish(Reply::about(self.subject.info(sessions))))
+    }
+}
+
+impl Script for Forget {
+    fn poll(&mut self, Context { sessions, .. }: &mut Context<'_>) -> Result<Step, Problem> {
+        // Whoever has a dashboard open may be reading the pane, and can close it.
+        if sessions.viewer_count() > 0 {
+            return Ok(Step::Finish(Reply::default()));
+        }
+        // First the scripts that wait for its panes get to see why they end.
+        if !std::mem::replace(&mut self.is_marked, true) {
+            for id in sessions.panes_of(&self.sandbox).map(|pane| pane.id).collect::<Vec<_>>() {
+                sessions.set_link(id, Link::Down(Down::Gone));
+            }
+            return Ok(Step::Later(Some(sessions.now)));
+        }
+        sessions.close_panes_of(&self.sandbox);
+        Ok(Step::Finish(Reply::default()))
     }
 }

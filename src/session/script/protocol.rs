@@ -32,6 +32,10 @@ pub enum PaneRequest {
     Resume {
         sandbox: SandboxKey,
     },
+    /// For a sandbox that the user has deleted.
+    Forget {
+        sandbox: SandboxKey,
+    },
     Send {
         pane: String,
         /// It follows the request, in parts.

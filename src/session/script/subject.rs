@@ -60,8 +60,16 @@ impl Subject {
         let Some(banner) = pane.banner(&sessions.inventory) else {
             return Err("it is still connecting".into());
         };
-        let can_reconnect =
-            banner.remedy.is_some() && pane.has_shell() && pane.needed_verb(&sessions.inventory).is_none();
+        let can_reconnect = matches!(
+            pane.link,
+            Link::Down(
+                Down::Detached
+                    | Down::NotConnected
+                    | Down::MayBeAsleep
+                    | Down::WouldDisturb
+                    | Down::Failed(_)
+            )
+        );
         let remedy = can_reconnect.then(|| format!("; `sandbar reconnect {}` connects it", self.name()));
         Err(banner.reason + &remedy.unwrap_or_default())
     }

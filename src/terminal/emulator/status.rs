@@ -24,7 +24,7 @@ pub enum ShellPhase {
 /// These only grow, so that a reader who looks now and then misses nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Counts {
-    /// Reports of a new state other than idle.
+    /// Reports of a new question, or of a new state other than idle.
     pub turns: u64,
     pub ended_commands: u64,
 }
@@ -33,6 +33,8 @@ pub struct Counts {
 pub struct Status {
     /// One for each id, the least recently updated first.
     reports: Vec<Report>,
+    /// How the root's last turn ended, while its report is idle only because that was seen.
+    seen_outcome: Option<ReportedState>,
     /// A program that reports its status may use progress for something else.
     has_reported: bool,
     pub progress: Option<Progress>,
@@ -66,9 +68,21 @@ impl Status {
     /// The user has seen how the last turn ended.
     pub fn mark_seen(&mut self) {
         for report in self.reports.iter_mut().filter(|report| report.state.is_outcome()) {
+            if report.id.is_empty() {
+                self.seen_outcome = Some(report.state);
+            }
             report.state = ReportedState::Idle;
         }
         self.progress.take_if(|progress| *progress == Progress::Failed);
+    }
+
+    /// For a turn that was not reported, because it ended as the last one did before its start could be told.
+    pub fn repeat_outcome(&mut self) {
+        self.counts.turns += 1;
+        let root = self.reports.iter_mut().find(|report| report.id.is_empty());
+        if let Some((root, outcome)) = root.zip(self.seen_outcome.take()) {
+            root.state = outcome;
+        }
     }
 
     /// For a gap in the output, in which anything may have been reported.
@@ -85,8 +99,13 @@ impl Status {
     }
 
     fn store(&mut self, report: Report) {
+        self.seen_outcome.take_if(|_| report.id.is_empty());
         let earlier = self.reports.iter().position(|it| it.id == report.id).map(|it| self.reports.remove(it));
-        if report.state != ReportedState::Idle && earlier.is_none_or(|it| it.state != report.state) {
+        let is_blocked = report.state == ReportedState::Blocked;
+        let is_news = |earlier: Report| {
+            earlier.state != report.state || (is_blocked && earlier.message != report.message)
+        };
+        if report.state != ReportedState::Idle && earlier.is_none_or(is_news) {
             self.counts.turns += 1;
         }
         if self.reports.len() == MAX_REPORTS {

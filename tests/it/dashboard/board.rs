@@ -31,11 +31,12 @@ fn a_question_is_read_and_answered_without_leaving_the_list() {
     terminal.keys("W").sees("demo reports its own status").sees("kind: permission").escape();
     // In the list, these keys would delete, stop and quit.
     terminal.keys("\t").sees("TYPING INTO box").keys("dxq\r").sees("finished ask").sees("NAME");
-    terminal.keys("\t").sees_no("TYPING").sees_row(&["box", "○ quiet"]);
+    terminal.sees_row(&["1 box", "○ quiet"]).keys("\t").sees_no("TYPING");
     assert_eq!(home.prompts(), ["ask", "answer=dxq"]);
     terminal.keys("I").sees("on stop").keys("I").sees("finished ask");
 
-    terminal.keys("\t").sees("TYPING");
+    terminal.keys("\tother\r").sees("finished other");
+    wait_until("the old task has gone", || home.pane("%1")["message"].is_null());
     home.ok(&["close", "%1"]);
     terminal.sees_no("TYPING").keys("x").sees("dropped what you typed");
     assert_eq!(home.find("local/box").unwrap()["state"], "running");
@@ -49,11 +50,12 @@ fn rows_sort_and_filter_by_agent_and_tiles_follow_their_order() {
     report(&home, "a9", "error");
     let terminal = home.terminal(&[]);
     terminal.lists(&["2 a2", "3 a9", "1 a10"]).sees("✗ 1 failed");
-    terminal.keys("/agent:waiting,failed\r").lists(&["a9", "a10"]).escape();
+    terminal.keys("/agent:waiting,failed\r").lists(&["a9", "a10"]);
+    terminal.keys("g\t").sees_row(&["▸", "a9", "○ quiet"]).keys("\t").lists(&["a10"]).escape();
     terminal.keys("/agent:wait").sees("did you mean `waiting`").escape();
-    terminal.keys("SS").sees("AGENT ↑").lists(&["a10", "a9", "a2"]);
-    terminal.keys("*v").sees_row(&["screen-of-a10", "screen-of-a9"]).sees("screen-of-a2").sees("1 a10+2");
-    assert!(terminal.text().find("screen-of-a10") < terminal.text().find("screen-of-a9"));
+    terminal.keys("SS").sees("AGENT ↑").lists(&["a10", "a2", "a9"]);
+    terminal.keys("*v").sees_row(&["screen-of-a10", "screen-of-a2"]).sees("screen-of-a9").sees("1 a10+2");
+    assert!(terminal.text().find("screen-of-a10") < terminal.text().find("screen-of-a2"));
     home.server_says("3 panes");
 }
 

@@ -79,7 +79,7 @@ fn history_is_scrolled_searched_and_copied() {
         .sees("line 500 end");
     terminal.prefixed("[").keys("?line 77 ").sees("line 77 end").keys("\rVjy");
     copies(&terminal, "line 77 end\nline 78 end");
-    terminal.keys("clear; echo drag over me\r").sees_no("line 500").sees("drag over me");
+    terminal.keys("clear; echo drag over me$((6*7))\r").sees("drag over me42");
     terminal.keys("\x1b[<0;6;2M\x1b[<32;9;2M\x1b[<0;9;2m");
     copies(&terminal, "over");
 }

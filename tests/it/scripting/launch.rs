@@ -77,5 +77,6 @@ fn a_command_on_a_terminal_gets_keys_a_size_and_a_time_limit() {
         !home.ok(&["exec", "box", "--", "sh", "-c", "cat /proc/*/comm"]).contains("sleep")
     });
     assert!(home.run_with_input(&["exec", "-t", "box", "--", "wc", "-c"], b"abc").stdout.ends_with("3\r\n"));
+    assert_eq!(home.run(&["exec", "-t", "box", "--cwd", "/nowhere", "--", "true"]).status, 125);
     assert_eq!(home.run(&["exec", "-t", "box", "--", "no-such-program"]).status, 127);
 }

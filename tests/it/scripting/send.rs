@@ -64,6 +64,17 @@ fn a_timeout_says_whether_the_text_was_sent() {
 }
 
 #[test]
+fn an_answer_with_no_report_is_a_turn_only_for_the_agent_that_is_known_to_skip_them() {
+    let home = one_shell();
+    for (app, printed) in [("claude-code", "%2 done\n"), ("demo", "")] {
+        let id = home.ok(&["spawn", "box", "--", "env", &format!("APP={app}"), "bash", "agent", "first"]);
+        home.ok(&["wait", &id, "--for", "done"]);
+        let timeout = if printed.is_empty() { "5s" } else { "80s" };
+        assert_eq!(home.run(&["send", &id, "instant", "--wait", "--timeout", timeout]).stdout, printed);
+    }
+}
+
+#[test]
 fn senders_take_turns() {
     let home = one_agent();
     let texts = ["aaaa", "bbbb", "cccc", "dddd"];
@@ -120,6 +131,7 @@ fn a_bad_pane_a_lost_shell_and_read_only_type_nothing() {
     home.ok(&["stop", "box"]);
     home.ok(&["wait", "%1", "--for", "unwatched"]);
     home.fails(&["send", "%1", "x"], "nothing was sent to %1: the sandbox is stopped");
+    home.fails(&["reconnect", "%1"], "`sandbar start local/box`");
     home.ok(&["start", "box"]);
     home.ok(&["reconnect", "%1"]);
     home.ok(&["send", "%1", "bash agent only", "--wait"]);

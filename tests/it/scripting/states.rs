@@ -36,7 +36,7 @@ fn an_agent_that_is_killed_has_failed() {
     let home = one_agent();
     let outcome = home.meanwhile(&["send", "%1", "die", "--wait"], || home.go());
     assert_eq!(outcome.stdout, "%1 failed\n");
-    assert_eq!(home.pane("%1")["message"], "ended in mid-turn with status 137");
+    assert_eq!(home.pane("%1")["message"], "ended early, with status 137");
     assert_eq!(home.ok(&["send", "%1", "true", "--wait"]), "%1 quiet");
 }
 
@@ -61,4 +61,13 @@ fn a_new_server_knows_a_report_that_has_long_left_the_replay() {
     home.ok(&["wait", "%1", "--text", "^100000$"]);
     home.stop_server();
     home.fails(&["send", "%1", "yes"], "it is asking a question");
+}
+
+#[test]
+fn an_agent_that_cannot_start_has_failed() {
+    let home = Home::new();
+    home.configure("presets.p.launch = 'no-such-agent'");
+    home.ok(&["create", "local/box", "--preset", "p", "--prompt", "a task"]);
+    assert_eq!(home.ok(&["wait", "box"]), "%1 failed");
+    assert_eq!(home.pane("%1")["message"], "ended early, with status 127");
 }

@@ -25,7 +25,8 @@ fn text_is_matched_unwrapped_and_a_cursor_leaves_out_what_is_old() {
 
 #[test]
 fn it_ends_with_a_reason_when_nothing_more_can_come() {
-    let endings: [(&str, &str, fn(&Home)); 5] = [
+    type End = fn(&Home);
+    let endings: [(&str, &str, End); 5] = [
         ("%1 failed", "ended in the middle of a turn", Home::go),
         ("%1 exited", "the pane was closed", |home| _ = home.ok(&["close", "%1", "--yes"])),
         ("%1 unwatched", "the sandbox is stopped", |home| _ = home.ok(&["stop", "box"])),
@@ -77,6 +78,9 @@ fn a_read_marks_nothing_seen_and_says_when_it_is_cut() {
     home.stop_server();
     assert_eq!(home.find("local/box").unwrap()["agent"], "unwatched");
     assert_eq!(home.ok(&["server", "status"]), "not running");
+    assert!(
+        home.json(&["panes", "--json", "--read-only"])[0]["since"].as_str() >= listed["agent_since"].as_str()
+    );
     assert!(home.ok(&["screen", "%1"]).contains("finished fix it"));
 }
 
@@ -94,4 +98,12 @@ fn events_tell_each_change_and_closing_a_busy_pane_asks() {
     assert_eq!(events.next()["state"], "exited");
     assert_eq!(home.ok(&["panes", "--json"]), "[]");
     assert!(!home.logs_and_state().contains("secret-command"));
+}
+
+#[test]
+fn deleting_a_sandbox_leaves_no_pane_to_keep_the_server_up() {
+    let home = one_agent();
+    home.ok(&["rm", "box", "--yes"]);
+    home.server_says("not running");
+    assert_eq!(home.ok(&["panes", "--json"]), "[]");
 }

@@ -45,13 +45,13 @@ fn notify_command_hears_of_a_question_and_of_the_end_of_work() {
     let ask = home.later(&terminal, &format!("read -p 'Go on? [y''/N] '; {agent}"));
     terminal.quit();
     ask();
-    assert_eq!(home.is_alerted("waiting"), "local/box|%1|waiting|box is waiting");
+    assert_eq!(home.is_alerted("waiting"), "local/box|%1|waiting|box is waiting: Go on? [y/N]");
 
     let terminal = home.terminal(&[]);
     terminal.sees("◆ 1 waiting").keys("y\r").sees("● working").prefixed("0").sees("NAME");
     terminal.quit();
     ask();
-    assert_eq!(home.is_alerted("done"), "local/box|%1|done|box is done");
+    assert_eq!(home.is_alerted("done"), "local/box|%1|done|box is done: Task");
     home.terminal(&[]).sees_row(&["box", "✓ done"]);
 }
 
@@ -90,7 +90,7 @@ fn a_deadline_is_announced_and_moved_for_a_working_agent() {
     let deadline = || home.find("local/box").unwrap()["expires_at"].clone();
     let before = deadline();
     let terminal = home.terminal(&["open", "box"]);
-    let work = home.later(terminal.sees_prompt(), "echo esc to inter''rupt");
+    let work = home.later(terminal.sees_prompt(), "echo esc to inter''rupt; read");
     terminal.quit();
     assert!(home.is_alerted("expiring").starts_with("local/box|%1|expiring|box expires in 3m"));
     assert_eq!(deadline(), before);

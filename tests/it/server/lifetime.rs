@@ -73,6 +73,17 @@ fn a_dashboard_outlives_a_restart_and_a_kill_of_its_server() {
 }
 
 #[test]
+fn after_a_restart_each_dashboards_keys_go_where_they_went() {
+    let (home, first) = one_pane();
+    let first_shell = first.ask("echo $$");
+    let second = home.terminal(&[]);
+    let second_shell = second.sees_prompt().new_tab(2).ask("echo $$");
+    home.ok(&["server", "restart"]);
+    home.server_says("2 dashboards, 2 panes, 2 connected");
+    assert_eq!([first.ask("echo $$"), second.ask("echo $$")], [first_shell, second_shell]);
+}
+
+#[test]
 fn a_shell_that_would_not_come_back_is_named_first() {
     let rig = Rig::<docker::Double>::new();
     let terminal = rig.open(&rig.create("plain", &[]));

@@ -59,7 +59,7 @@ fn a_request_that_is_malformed_oversized_or_unknown_ends_only_its_connection() {
 
     let expected = json!({
         "type": "status", "version": env!("CARGO_PKG_VERSION"), "pid": home.server_pid().as_raw_pid(),
-        "dashboards": 1, "panes": 1, "connected": 1, "operations": [], "fragile_shells": [],
+        "dashboards": 1, "panes": 1, "connected": 1, "pane_commands": 0, "operations": [], "fragile_shells": [],
     });
     assert_eq!(answer(json!({ "type": "status", "added_later": true })), expected);
     assert_eq!(terminal.ask("echo alive"), "alive");
@@ -106,7 +106,7 @@ fn a_clients_messages_keep_their_shape() {
     );
     let size = json!({ "cols": 100, "rows": 30 });
     let config_file = home.data().join("config.toml");
-    let expected = json!({ "type": "attach", "config_file": config_file, "environment": null, "size": size, "read_only": true, "open": [] });
+    let expected = json!({ "type": "attach", "config_file": config_file, "environment": null, "size": size, "read_only": true, "open": [], "focus": null });
     assert_eq!(attach, expected);
 
     let resume = json!({ "type": "resume", "size": size });
