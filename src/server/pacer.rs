@@ -12,11 +12,22 @@ pub struct Pacer {
     is_dirty: bool,
     is_urgent: bool,
     next_frame: Instant,
+    held_until: Option<Instant>,
 }
 
 impl Pacer {
     pub fn new(now: Instant) -> Self {
-        Self { is_dirty: true, is_urgent: false, next_frame: now - FRAME_INTERVAL * BURST_FRAMES }
+        Self {
+            is_dirty: true,
+            is_urgent: false,
+            next_frame: now - FRAME_INTERVAL * BURST_FRAMES,
+            held_until: None,
+        }
+    }
+
+    /// Puts the next frame off, unless the user turns out to be waiting for it.
+    pub fn hold_until(&mut self, time: Instant) {
+        self.held_until = Some(time);
     }
 
     pub fn note_change(&mut self) {
@@ -29,15 +40,20 @@ impl Pacer {
     }
 
     pub fn due(&self) -> Option<Instant> {
-        self.is_dirty.then_some(self.next_frame)
+        self.is_dirty.then_some(self.held_until.unwrap_or(self.next_frame))
     }
 
     /// Whether to draw now. If so, that is taken as done.
     pub fn take_frame(&mut self, now: Instant) -> bool {
-        let is_due = self.is_dirty && (self.is_urgent || now >= self.next_frame);
+        let is_due = self.due().is_some_and(|due| self.is_urgent || now >= due);
         if is_due {
             let turn = self.next_frame.clamp(now - FRAME_INTERVAL * (BURST_FRAMES - 1), now);
-            *self = Self { is_dirty: false, is_urgent: false, next_frame: turn + FRAME_INTERVAL };
+            *self = Self {
+                is_dirty: false,
+                is_urgent: false,
+                next_frame: turn + FRAME_INTERVAL,
+                held_until: None,
+            };
         }
         is_due
     }

@@ -3,8 +3,10 @@
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::connection::{Call, Outbox};
 use super::dashboard::{Client, Dashboard, area_of};
@@ -22,6 +24,8 @@ use crate::session::{ClientId, Level, Notice};
 use crate::terminal::link::Link;
 
 const MAX_DASHBOARDS: usize = 64;
+/// Drawing the first frame would hold up those requests, and a local shell is often there by then.
+const TIME_TO_ASK_FOR_SHELLS: Duration = Duration::from_millis(5);
 const OTHER_BUILD: &str = "the server is of another build; `sandbar server restart` replaces it";
 
 impl Server {
@@ -31,7 +35,10 @@ impl Server {
             Request::Attach(attach) => match self.prepare(&attach, descriptors) {
                 Ok((config, terminal)) => {
                     let is_in_tmux = attach.origin.environment.variable("TMUX").is_some();
-                    let display = Display::new(terminal, is_in_tmux);
+                    let mut display = Display::new(terminal, is_in_tmux);
+                    if !attach.open.is_empty() {
+                        display.pacer.hold_until(Instant::now() + TIME_TO_ASK_FOR_SHELLS);
+                    }
                     self.attach(client, attach, config, Client::new(display, outbox));
                     self.mention_other_build(client, &hello);
                 }

@@ -2,10 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use rustix::fs::{AtFlags, CWD, linkat};
 
 use crate::config::Folders;
 
@@ -37,6 +39,11 @@ impl InitProgram {
 
     fn copy_from(&self, original: &mut File) -> io::Result<()> {
         let _ = fs::remove_file(&self.copy);
+        // A second name for the same file takes no room, on disk or in memory. Nothing can write to a program that runs.
+        let open_file = format!("/proc/self/fd/{}", original.as_raw_fd());
+        if linkat(CWD, open_file, CWD, &self.copy, AtFlags::SYMLINK_FOLLOW).is_ok() {
+            return Ok(());
+        }
         let mut copy = File::options().write(true).create_new(true).mode(0o755).open(&self.copy)?;
         original.rewind()?;
         io::copy(original, &mut copy).map(drop)

@@ -13,7 +13,7 @@ pub struct Reports(Vec<(String, String)>);
 
 impl Reports {
     pub fn scan(&mut self, mut bytes: &[u8]) {
-        if let Some(full_reset) = memmem::rfind(bytes, b"\x1bc") {
+        if let Some(full_reset) = memmem::find_iter(bytes, b"\x1bc").last() {
             self.0.clear();
             bytes = &bytes[full_reset..];
         }
