@@ -23,7 +23,9 @@ pub struct Arguments {
     pub read_only: bool,
 }
 
+// Building every command's flags would take a millisecond of each start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Open the dashboard with a tab for each sandbox
     Open(References),

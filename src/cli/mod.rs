@@ -45,7 +45,6 @@ use self::context::Cli;
 use self::output::{print_line, show_error};
 use crate::model::{Error, Verb};
 use crate::ops::Access;
-use crate::server::protocol::SERVER_COMMAND;
 
 const WRONG_USAGE: u8 = 2;
 /// As timeout(1) has it.
@@ -60,12 +59,7 @@ struct Usage(String);
 
 /// Runs sandbar with this process's arguments, and returns its exit status.
 pub fn main() -> ExitCode {
-    // A dashboard waits for its server to start, and building the grammar takes a millisecond.
-    let arguments = if std::env::args_os().skip(1).eq([SERVER_COMMAND]) {
-        Arguments { command: Some(Command::RunServer), read_only: false }
-    } else {
-        Arguments::parse()
-    };
+    let arguments = Arguments::parse();
     let passes_status_on = matches!(arguments.command, Some(Command::Exec(_) | Command::Shell { .. }));
     let failure = if passes_status_on { OWN_FAILURE } else { 1 };
     run_to_the_end(arguments).unwrap_or_else(|error| {

@@ -46,7 +46,9 @@ impl Store {
         };
         sessions.restore(newest.clone());
         let newest = sessions.saved();
-        Ok(Self { file, newest, is_unsaved: false, writing: None, next_write: Instant::now(), retries: None })
+        // The first shells should not have to share the processor with a write.
+        let next_write = Instant::now() + PAUSE_BETWEEN_WRITES;
+        Ok(Self { file, newest, is_unsaved: false, writing: None, next_write, retries: None })
     }
 
     pub fn save_later(&mut self, workspace: SavedWorkspace) {

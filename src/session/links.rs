@@ -154,6 +154,7 @@ impl Sessions {
         if pane.link == Link::Live {
             pane.detached_at = self.now;
         }
+        let may_have_printed = pane.has_been_live;
         pane.has_been_live |= link == Link::Live;
         // The list may not know yet, and the pane's remedy depends on it.
         let is_list_behind = matches!(link, Link::Down(Down::NotRunning(_) | Down::Gone))
@@ -164,7 +165,9 @@ impl Sessions {
         self.has_changed = true;
         self.activity_revision += 1;
         // A replay may have changed its state.
-        self.examine_pane(id);
+        if may_have_printed {
+            self.examine_pane(id);
+        }
         if is_list_behind {
             self.refresh(&account);
         }
