@@ -227,14 +227,14 @@ def attach(binary: str, work: Path, _minutes: int) -> None:
             times.append(dashboard.until(letter.encode()))
         dashboard.watch(None, 2)
         dashboard.quit()
-        time.sleep(5)
+        time.sleep(15)  # A thread that ends takes its CPU time with it, and spare ones last 10 s.
         before = dashboard.cpu_seconds()
         time.sleep(20)
         idle = (dashboard.cpu_seconds() - before) * 1000
         print(f"{PANES} full panes: drawn at a new width in {statistics.median(times):.0f} ms, ", end="")
         print(f"at worst {max(times):.0f} ms; {idle:.2f} ms of CPU in 20 s with no dashboard")
         dashboard.launch([binary], work, 200)
-        if max(times) >= 100 or idle >= 1:
+        if max(times) >= 100 or abs(idle) >= 1:
             raise SystemExit("attaching must take under 100 ms, and an idle server no CPU")
 
 

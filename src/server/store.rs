@@ -15,6 +15,8 @@ use crate::session::saved::SavedWorkspace;
 use crate::session::{Level, Sessions};
 
 /// Gathers a burst of changes, such as a dragged divider, into one write.
+/// The first shells should not have to share the processor with a write.
+const PAUSE_BEFORE_FIRST_WRITE: Duration = Duration::from_millis(30);
 const PAUSE_BETWEEN_WRITES: Duration = Duration::from_millis(200);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(10);
@@ -46,8 +48,7 @@ impl Store {
         };
         sessions.restore(newest.clone());
         let newest = sessions.saved();
-        // The first shells should not have to share the processor with a write.
-        let next_write = Instant::now() + PAUSE_BETWEEN_WRITES;
+        let next_write = Instant::now() + PAUSE_BEFORE_FIRST_WRITE;
         Ok(Self { file, newest, is_unsaved: false, writing: None, next_write, retries: None })
     }
 

@@ -82,6 +82,8 @@ fn seeded_faults_lose_no_shell_and_no_line() {
         terminal.keys(COUNTER);
         shells.push(Shell { pid, first: Some(1), last: 0 });
     }
+    // Otherwise a kill could bring the shells back in another order.
+    wait_until("the tabs are saved", || home.has_saved(&format!("\"id\": {SHELLS}")));
     let mut random = fastrand::Rng::with_seed(15);
     for number in 0..count {
         let fault = random

@@ -51,7 +51,7 @@ fn a_sandbox_is_deleted_when_no_byte_can_be_written() {
         let output = command.env_clear().envs(&home.variables).output().unwrap();
         String::from_utf8_lossy(&output.stderr).into_owned()
     };
-    assert!(on_a_full_disk(&["start", "box"]).contains("cannot write"));
+    assert!(on_a_full_disk(&["start", "box"]).contains("File too large"));
     assert!(on_a_full_disk(&["create", "local/other"]).contains("cannot create"));
     assert_eq!(on_a_full_disk(&["rm", "box", "--yes"]), "deleted local/box\n");
     assert_eq!(std::fs::read_dir(home.data().join("sandboxes")).unwrap().count(), 0);
