@@ -1,16 +1,7 @@
 //! Who is waiting.
 
 use super::{one_pane, one_pane_with};
-use crate::support::{Home, Terminal, wait_until};
-
-/// Runs `script` in the focused pane once the returned closure is called.
-fn later<'a>(home: &'a Home, terminal: &Terminal, script: &str) -> impl Fn() + use<'a> {
-    terminal.keys(format!(
-        "clear; echo $((6*7))set; until rm go 2>/dev/null; do sleep 0.05; done; clear; {script}\r"
-    ));
-    terminal.sees("42set");
-    || _ = home.ok(&["exec", "box", "--", "touch", "go"])
-}
+use crate::support::wait_until;
 
 #[test]
 fn a_prompt_in_one_of_twenty_hidden_tabs_is_two_keys_away() {
@@ -18,7 +9,7 @@ fn a_prompt_in_one_of_twenty_hidden_tabs_is_two_keys_away() {
     for number in 2..=13 {
         let _ = terminal.new_tab(number);
     }
-    let ask = later(&home, &terminal, "read -p 'Overwrite it? [y/N] ' answer; echo said-$answer");
+    let ask = home.later(&terminal, "clear; read -p 'Overwrite it? [y/N] ' answer; echo said-$answer");
     for number in 14..=21 {
         let _ = terminal.new_tab(number);
     }
@@ -54,7 +45,7 @@ fn a_bell_or_a_notice_calls_until_it_is_looked_at() {
         (r"\033]9;Build over\a", "Build over"),
         (r"\033]777;notify;CI;red\a", "CI: red"),
     ] {
-        let call = later(&home, &terminal, &format!("printf '{sequence}'"));
+        let call = home.later(&terminal, &format!("clear; printf '{sequence}'"));
         terminal.prefixed("0").sees("NAME");
         call();
         terminal

@@ -28,12 +28,12 @@ impl Home {
     }
 
     /// Runs `script` in the focused pane, of the sandbox `box`, once the result is called.
-    fn later<'a>(&'a self, terminal: &Terminal, script: &str) -> impl Fn() + use<'a> {
+    pub fn later<'a>(&'a self, terminal: &Terminal, script: &str) -> impl Fn() + use<'a> {
         terminal.keys(format!(
             "clear; echo $((6*7))set; until rm go 2>/dev/null; do sleep 0.05; done; {script}\r"
         ));
         terminal.sees("42set");
-        || _ = self.ok(&["exec", "box", "--", "touch", "go"])
+        || self.go()
     }
 
     /// Waits for a file in the sandbox `box`.
