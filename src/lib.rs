@@ -10,6 +10,7 @@ mod cli;
 mod client;
 mod config;
 mod fleet;
+mod git;
 mod ipc;
 mod local;
 mod model;

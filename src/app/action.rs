@@ -38,7 +38,10 @@ pub enum Action {
     Quit,
     Suspend,
 
+    /// A task in a repository, and otherwise a plain sandbox.
     New,
+    NewSandbox,
+    Work(WorkAction),
     AddAccount,
     /// `Start` stands for resume too.
     Apply(Verb),
@@ -61,6 +64,17 @@ pub enum Action {
     SelectLines,
     Copy,
     Leave,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WorkAction {
+    ShowChanges,
+    Pull,
+    Push,
+    Fork,
+    /// To another sandbox.
+    Relocate,
+    ListRescued,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,6 +153,8 @@ pub enum DialogAction {
     Close,
     ScrollUp,
     ScrollDown,
+    NextFile,
+    PreviousFile,
 }
 
 /// A key and what the key map makes of it. Only a text field looks at the key itself.
@@ -162,7 +178,7 @@ const fn entry(action: Action, name: &'static str, description: &'static str) ->
 #[rustfmt::skip]
 static ENTRIES: &[Entry] = {
     use {Action::*, DialogAction::*, Direction::*, FileAction::*, InspectAction::*};
-    use {ListAction::*, Motion::*, TabAction::*};
+    use {ListAction::*, Motion::*, TabAction::*, WorkAction::*};
     &[
         entry(Move(Step(Down)),                      "down",            "move down"),
         entry(Move(Step(Up)),                        "up",              "move up"),
@@ -189,7 +205,14 @@ static ENTRIES: &[Entry] = {
         entry(Tab(Answer),                           "answer",          "type into it from here"),
         entry(List(Details),                         "details",         "details or live screen"),
         entry(Tab(Tile),                             "tile",            "tile marked in one tab"),
-        entry(New,                                   "new",             "new sandbox"),
+        entry(New,                                   "new",             "new task, or sandbox"),
+        entry(NewSandbox,                            "new-sandbox",     "new sandbox"),
+        entry(Work(ShowChanges),                     "changes",         "review its changes"),
+        entry(Work(Pull),                            "pull",            "pull it as a branch"),
+        entry(Work(Push),                            "push",            "push your commits in"),
+        entry(Work(Fork),                            "fork",            "fork its work"),
+        entry(Work(Relocate),                        "move",            "move its work"),
+        entry(Work(ListRescued),                     "rescued",         "rescued work"),
         entry(Apply(Verb::Start),                    "start",           "start or resume"),
         entry(Apply(Verb::Stop),                     "stop",            "stop"),
         entry(Apply(Verb::Pause),                    "pause",           "pause"),
@@ -279,6 +302,8 @@ static ENTRIES: &[Entry] = {
         entry(Dialog(Close),                         "close",           "close, once it has ended"),
         entry(Dialog(ScrollUp),                      "scroll-up",       "scroll the output up"),
         entry(Dialog(ScrollDown),                    "scroll-down",     "scroll the output down"),
+        entry(Dialog(NextFile),                      "next-file",       "next file"),
+        entry(Dialog(PreviousFile),                  "previous-file",   "previous file"),
     ]
 };
 
@@ -295,7 +320,10 @@ impl Action {
     /// Whether `--read-only` removes it. A shell can change anything, so opening and closing one count.
     pub fn changes_things(self) -> bool {
         use {Action::*, TabAction::*};
-        matches!(self, New | Apply(_) | Extend | ExtendExpiring | Snapshots | AddAccount | RunCommand)
+        matches!(
+            self,
+            New | NewSandbox | Apply(_) | Extend | ExtendExpiring | Snapshots | AddAccount | RunCommand
+        ) || matches!(self, Work(WorkAction::Push | WorkAction::Fork | WorkAction::Relocate))
             || matches!(self, Port(PortAction::Expose | PortAction::Unexpose))
             || matches!(self, Dialog(DialogAction::Upload | DialogAction::Edit))
             || matches!(self, Tab(Tile | NewTab | Split(_) | SplitWith | ClosePane | Broadcast))
@@ -359,6 +387,8 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
             (Tab(NextWaiter), "waiter"),
             (Tab(Tile), "tile"),
             (New, "new"),
+            (Work(WorkAction::ShowChanges), "changes"),
+            (Work(WorkAction::Pull), "pull"),
             (Apply(Verb::Start), "start"),
             (Apply(Verb::Stop), "stop"),
             (Apply(Verb::Pause), "pause"),

@@ -36,3 +36,13 @@ pub fn paste(input: &mut Input, text: &str) {
         input.handle(InputRequest::InsertChar(character));
     }
 }
+
+/// Keeps line breaks and tabs, and cuts nothing off.
+pub fn paste_whole(input: &mut Input, text: &str) {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let pasted = text.chars().filter(|it| !it.is_control() || matches!(it, '\n' | '\t'));
+    let before: String = input.value().chars().take(input.cursor()).chain(pasted).collect();
+    let after: String = input.value().chars().skip(input.cursor()).collect();
+    let cursor = before.chars().count();
+    *input = Input::new(before + &after).with_cursor(cursor);
+}

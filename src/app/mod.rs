@@ -31,6 +31,7 @@ use self::features::create::Creations;
 use self::features::files::Files;
 use self::features::inspect::Inspector;
 use self::features::ports::Ports;
+use self::features::tasks::Tasks;
 use self::features::{expiry, image};
 pub use self::input::Prefix;
 use self::shared::Shared;
@@ -48,6 +49,7 @@ pub struct App {
     pub files: Files,
     pub inspector: Inspector,
     pub ports: Ports,
+    pub tasks: Tasks,
     creations: Creations,
     last_click: Option<(Position, Timestamp)>,
     is_attached: bool,
@@ -55,7 +57,7 @@ pub struct App {
 
 impl App {
     pub fn new(client: ClientId, config: Config, area: Rect, is_read_only: bool) -> Self {
-        let Config { keymap, theme, terminal: settings, presets, .. } = config;
+        let Config { keymap, theme, terminal: settings, presets, task, .. } = config;
         let shared = Shared {
             client,
             sessions: Sessions::default(),
@@ -81,6 +83,7 @@ impl App {
             files: Files::default(),
             inspector: Inspector::default(),
             ports: Ports::default(),
+            tasks: Tasks::new(presets.clone(), task),
             creations: Creations::new(presets),
             last_click: None,
             is_attached: false,

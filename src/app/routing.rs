@@ -1,17 +1,18 @@
 //! Which part of the app gets an action, a dialog's choice, or an operation's update.
 
 use super::App;
-use super::action::{self, Action, ListAction};
+use super::action::{self, Action, ListAction, WorkAction};
 use super::dialogs::help::Help;
 use super::dialogs::picker::{Item, Pick, Picker};
 use super::dialogs::prompt::Question;
 use super::dialogs::{Choice, Dialog};
 use super::effect::Effect;
-use super::features::{accounts, expiry, image, inspect, ports, snapshots, verbs};
+use super::features::{accounts, expiry, image, inspect, ports, snapshots, tasks, verbs, work};
 use super::shared::{READ_ONLY, require};
 use crate::config::Context;
 use crate::model::Sandbox;
 use crate::ops::{Mapping, OpId, Update};
+use crate::session::{Level, Notice};
 
 impl App {
     /// The error says why the action is not possible now.
@@ -25,6 +26,7 @@ impl App {
                 view.table.check_targets(&shared.sessions.inventory, "extend", Sandbox::check_extend)
             }
             Action::ExtendExpiring => expiry::check_next(view, shared),
+            Action::Work(action) => work::check(action, view, shared),
             Action::Snapshots => snapshots::check(view),
             Action::RunCommand => self.commands.check(view, shared),
             Action::Inspect(action) => inspect::check(action, view),
@@ -53,6 +55,8 @@ impl App {
     pub fn hints(&self, context: Context) -> Vec<(String, &'static str)> {
         let possible = action::hinted(context).iter().filter(|(action, _)| self.check(*action).is_ok());
         let hint = |&(action, word): &(Action, _)| {
+            let word =
+                if action == Action::New && self.tasks.repository.is_some() { "new task" } else { word };
             Some((action.keys(&self.shared.keymap, context).first()?.to_string(), word))
         };
         possible.filter_map(hint).collect()
@@ -74,7 +78,15 @@ impl App {
                 let first = view.context().unwrap_or(Context::Prefixed);
                 view.dialogs.push(Dialog::Help(Help { first, scrolled: 0 }));
             }
-            Action::New => self.creations.open_form(view, shared),
+            Action::New if self.tasks.open_task_form(view, shared) => {}
+            Action::New | Action::NewSandbox => self.creations.open_form(view, shared),
+            Action::Work(WorkAction::ListRescued) => work::list_rescued(view, shared),
+            Action::Work(WorkAction::Pull) => work::pull_all(view, shared),
+            Action::Work(action) if let Ok(work) = work::current(view, shared).cloned() => match action {
+                WorkAction::ShowChanges => work::review(work, view, shared),
+                WorkAction::Push => work::push(work, view, shared),
+                _ => self.tasks.open_fork_form(work, action == WorkAction::Relocate, view, shared),
+            },
             Action::AddAccount => view.dialogs.push(Dialog::Account(Box::default())),
             Action::Apply(verb) => verbs::propose(verb, &view.targets(shared), view, shared),
             Action::Extend => expiry::extend(view.targets(shared), view, shared),
@@ -110,6 +122,14 @@ impl App {
                 }
             }
             Choice::Picked(Pick::Snapshot(request)) => snapshots::propose(request, view, shared),
+            Choice::Picked(Pick::Work(id)) => {
+                if let Some(work) = shared.sessions.copies.all().iter().find(|work| work.id == id).cloned() {
+                    work::review(work, view, shared);
+                }
+            }
+            Choice::Plan(plan) => plan.start(view, shared),
+            Choice::CancelOp(op) => shared.cancel([op]),
+            Choice::Pull(work) => work::pull(work, view, shared),
             Choice::Picked(Pick::Browse(url)) => shared.browse(url),
             Choice::Picked(Pick::Copy(url)) => shared.copy(url.into()),
             Choice::Rename(pane, name) => shared.sessions.rename_tab(pane, &name),
@@ -143,6 +163,13 @@ impl App {
             Update::Done(result) if let Some(callback) = view.callbacks.remove(&op) => {
                 callback(result, view, shared)
             }
+            Update::Progress(line) if tasks::show_progress(op, &line, view) => {}
+            Update::Progress(line) if view.callbacks.contains_key(&op) && !shared.shows_error() => {
+                shared.show_info(line)
+            }
+            Update::Warning(text) if view.callbacks.contains_key(&op) => {
+                shared.show(Notice { level: Level::Warning, text })
+            }
             _ if view.dialogs.owns(op) => view.dialogs.on_update(op, update, shared),
             _ if self.commands.owns(op) => self.commands.on_update(op, update, view, shared),
             _ if self.creations.owns(op) => self.creations.on_update(op, update, view, shared),
@@ -160,6 +187,7 @@ impl App {
                 let pick = Pick::Action(entry.action);
                 if items.iter().all(|item| item.pick != pick)
                     && !matches!(entry.action, Action::Move(_) | Action::Palette)
+                    && (entry.action != Action::New || self.tasks.repository.is_some())
                     && self.check(entry.action).is_ok()
                 {
                     let detail = entry.action.shortcut(&self.shared.keymap, context).unwrap_or_default();

@@ -26,6 +26,7 @@ pub enum Column {
     Account,
     State,
     Agent,
+    Work,
     Expires,
     Age,
     Idle,
@@ -48,7 +49,7 @@ impl Column {
         let expiry = |row: &Row| row.sandbox.deadline.map_or(Timestamp::MAX, |deadline| deadline.at);
         let activity = |row: &Row| row.sandbox.active_at.unwrap_or(Timestamp::MAX);
         let first = match self {
-            Self::Name => Ordering::Equal,
+            Self::Name | Self::Work => Ordering::Equal,
             Self::Agent => urgency(a).cmp(&urgency(b)),
             Self::Account => a.account_index.cmp(&b.account_index),
             Self::State => a.sandbox.state.cmp(&b.sandbox.state),
@@ -231,6 +232,9 @@ impl Table {
     /// For a sandbox that has just been added, which no filter should hide.
     pub(super) fn select_new(&mut self, key: SandboxKey) {
         self.filter.reset();
+        if let Some(index) = self.shown.iter().position(|row| row.key == key) {
+            self.selected_index = index;
+        }
         self.selected_key = Some(key);
     }
 

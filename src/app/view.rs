@@ -23,6 +23,8 @@ pub struct View {
     pub dialogs: Dialogs,
     /// The pane that gets the keys although the list is shown. If it closes, they must not become shortcuts.
     pub answering: Option<PaneId>,
+    /// That of a task which failed after its form was closed. The next form starts with it.
+    pub(super) unsent_prompt: String,
     pub(super) callbacks: HashMap<OpId, Callback<Outcome>>,
 }
 
@@ -35,10 +37,12 @@ impl View {
         op: Op,
         shared: &mut Shared,
         then: impl FnOnce(model::Result<T>, &mut View, &mut Shared) + 'static,
-    ) {
+    ) -> OpId {
         let callback: Callback<Outcome> =
             Box::new(|result, view, shared| then(result.and_then(Outcome::take), view, shared));
-        self.callbacks.insert(shared.start(op), callback);
+        let id = shared.start(op);
+        self.callbacks.insert(id, callback);
+        id
     }
 
     /// Where unprefixed keys go, unless they go to a dialog or a shell.

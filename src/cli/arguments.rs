@@ -29,6 +29,8 @@ pub struct Arguments {
 pub enum Command {
     /// Open the dashboard with a tab for each sandbox
     Open(References),
+    #[command(flatten)]
+    Work(super::work::Command),
     /// List the sandboxes of every account
     #[command(visible_alias = "list")]
     Ls(super::list::Arguments),

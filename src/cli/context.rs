@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use indicatif::MultiProgress;
 use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +19,8 @@ pub struct Cli {
     pub config: Config,
     pub fleet: Arc<Fleet>,
     pub is_read_only: bool,
+    /// Several operations may show their progress at once.
+    pub spinners: MultiProgress,
 }
 
 impl Cli {
@@ -34,7 +37,7 @@ impl Cli {
         let environment = Arc::new(environment);
         let config = Config::load(&folders.config_file, &environment)?;
         let fleet = Arc::new(Fleet::open(&config, &folders, &environment, wait_limit));
-        Ok(Self { config, fleet, is_read_only })
+        Ok(Self { config, fleet, is_read_only, spinners: MultiProgress::new() })
     }
 
     pub fn panes(&self) -> Panes {
@@ -75,7 +78,7 @@ impl Cli {
 
     /// Shows its progress on a terminal, beginning with `title`.
     pub async fn perform_slow(&self, op: Op, title: String, cancel: &CancellationToken) -> Result<Outcome> {
-        let spinner = spinner(title);
+        let spinner = spinner(title, &self.spinners);
         let show = async |update| {
             match update {
                 Update::Progress(line) => spinner.set_message(line),

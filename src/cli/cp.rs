@@ -24,12 +24,18 @@ pub struct Arguments {
     /// The copy's name, or a folder to put it in. Write a local name that has a colon as ./NAME
     #[arg(value_name = "DST")]
     destination: PathBuf,
+    /// Leave out what git ignores in a folder, such as node_modules
+    #[arg(long)]
+    skip_ignored: bool,
     /// Changes nothing: folders are always copied
     #[arg(short, short_alias = 'R', long, hide = true)]
     recursive: bool,
 }
 
-pub async fn run(cli: &Cli, Arguments { sources, mut destination, .. }: Arguments) -> Result<ExitCode> {
+pub async fn run(
+    cli: &Cli,
+    Arguments { sources, mut destination, skip_ignored, .. }: Arguments,
+) -> Result<ExitCode> {
     if sources.iter().chain([&destination]).any(|path| path.as_os_str().is_empty()) {
         return Err(Usage("a path is empty".into()).into());
     }
@@ -50,7 +56,7 @@ pub async fn run(cli: &Cli, Arguments { sources, mut destination, .. }: Argument
     let cancel = cancel_on_signal()?;
     let mut succeeded = true;
     for (source, from) in sources.iter().zip(places) {
-        let copied = copy(cli, from, to.clone(), &cancel).await;
+        let copied = copy(cli, Op::Copy { from, to: to.clone(), skips_ignored: skip_ignored }, &cancel).await;
         if let Err(error) = copied {
             let what = format!("{} to {}", source.display(), destination.display());
             show_error(format_args!("cannot copy {what}: {error}"));
@@ -92,7 +98,7 @@ impl<'a> Locator<'a> {
 }
 
 /// Its progress is shown on a terminal only.
-async fn copy(cli: &Cli, from: Location, to: Location, cancel: &CancellationToken) -> Result<()> {
+async fn copy(cli: &Cli, op: Op, cancel: &CancellationToken) -> Result<()> {
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
     let show = async |update| {
         match update {
@@ -110,7 +116,7 @@ async fn copy(cli: &Cli, from: Location, to: Location, cancel: &CancellationToke
         }
         Ok(())
     };
-    if let Outcome::Copied { remarks, .. } = cli.follow(Op::Copy(from, to), cancel, show).await?? {
+    if let Outcome::Copied { remarks, .. } = cli.follow(op, cancel, show).await?? {
         bar.finish_and_clear();
         for remark in remarks {
             show_error(remark);

@@ -1,6 +1,6 @@
 //! `sandbar create`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -9,210 +9,115 @@ use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use jiff::SignedDuration;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
+use super::create_options::{Options, split_place};
 use super::output::{print_line, show_error};
 use super::setup::{self, find_preset};
 use super::stdio::cancel_on_signal;
-use super::{Cli, Usage, launch};
-use crate::config::{EnvFile, Environment};
-use crate::model::{Error, Fact, Field, Spec, parse_duration};
-use crate::ops::{NewSandbox, Op, Target};
+use super::{Cli, Usage, launch, work};
+use crate::model::{Error, Fact};
+use crate::ops::{CopySource, NewSandbox, Op, Target, check_prompt};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where to create it, and its name
     #[arg(value_name = "ACCOUNT[/NAME]")]
     target: String,
-    /// The image or template
-    #[arg(long)]
-    image: Option<String>,
-    /// shell, claude-code, codex, openclaw, or one from the config
-    #[arg(long)]
-    preset: Option<String>,
+    /// Give it a copy of the repository at this folder, uncommitted changes included
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["mount", "repo"])]
+    from: Option<PathBuf>,
     /// Launch the preset at once, in a new pane, with this as one more argument
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// Start from this snapshot
-    #[arg(long, value_name = "ID")]
-    snapshot: Option<String>,
-    /// Its main command, quoted as in a shell
-    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
-    entrypoint: Option<String>,
-    /// How many CPUs, such as 2 or 0.5
-    #[arg(long, value_name = "COUNT", alias = "cpus")]
-    cpu: Option<String>,
-    /// How much memory, such as 512m or 2GiB
-    #[arg(long, value_name = "SIZE")]
-    memory: Option<String>,
-    /// How much disk
-    #[arg(long, value_name = "SIZE")]
-    disk: Option<String>,
-    /// A git URL to clone
-    #[arg(long, value_name = "URL")]
-    repo: Option<String>,
-    /// Where shells start
-    #[arg(long, value_name = "DIR")]
-    workdir: Option<String>,
-    /// How long it runs, such as 30m
-    #[arg(long, value_name = "DURATION")]
-    ttl: Option<String>,
-    /// Set a variable. A bare NAME takes the value from here, which keeps it out of `ps`
-    #[arg(long, short, value_name = "NAME[=VALUE]")]
-    env: Vec<String>,
-    /// Read variables from a dotenv file. --env wins over it
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    env_file: Vec<PathBuf>,
-    /// Add a label
-    #[arg(long, value_name = "NAME=VALUE")]
-    label: Vec<String>,
-    /// Share a folder at /workspace, where shells then start
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    mount: Option<String>,
-    /// Make the mount's git data, config and hooks read-only, so that it cannot commit
-    #[arg(long)]
-    protect_git: bool,
-    /// Attach a volume: NAME, NAME/FOLDER for a part of it, or /PATH on the provider's host
-    #[arg(long, value_name = "SOURCE:/PATH[:ro]")]
-    volume: Vec<String>,
-    /// Give a port an endpoint from the start
-    #[arg(long)]
-    port: Vec<String>,
-    /// private, none, or host for all that this machine can reach
-    #[arg(long)]
-    network: Option<String>,
-    /// Let it reach these hosts and no others, such as example.org or *.github.com
-    #[arg(long, value_name = "HOST", value_delimiter = ',')]
-    allow_host: Vec<String>,
-    /// Run with no isolation at all, where bubblewrap cannot
-    #[arg(long)]
-    unconfined: bool,
-    /// Set one of the provider's own options
-    #[arg(long, value_name = "NAME=VALUE")]
-    option: Vec<String>,
-    /// Pass on a setting that the provider's server defines
-    #[arg(long, value_name = "NAME=VALUE")]
-    extension: Vec<String>,
     /// If a sandbox of this name exists, wake it if need be and use it as it is
     #[arg(long)]
     or_resume: bool,
-    /// How long to wait until it is usable, such as 30s or 20m. Then the status is 124
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    pub wait: Option<SignedDuration>,
+    #[command(flatten)]
+    pub options: Options,
 }
 
-impl Arguments {
-    fn spec(&self, name: Option<&str>, environment: &Environment) -> Result<Spec> {
-        let mut spec = Spec { unconfined: self.unconfined, protect_git: self.protect_git, ..Spec::default() };
-        for file in &self.env_file {
-            read_env_file(file, &mut spec, environment).with_context(|| file.display().to_string())?;
-        }
-        let name = name.map(String::from);
-        let env = self.env.iter().map(|text| assignment(text)).collect::<Result<Vec<_>, _>>()?;
-        let fields = [
-            (Field::Name, name.as_slice()),
-            (Field::Image, self.image.as_slice()),
-            (Field::Snapshot, self.snapshot.as_slice()),
-            (Field::Entrypoint, self.entrypoint.as_slice()),
-            (Field::Cpu, self.cpu.as_slice()),
-            (Field::Memory, self.memory.as_slice()),
-            (Field::Disk, self.disk.as_slice()),
-            (Field::Repo, self.repo.as_slice()),
-            (Field::Workdir, self.workdir.as_slice()),
-            (Field::Ttl, self.ttl.as_slice()),
-            (Field::Env, &env),
-            (Field::Label, &self.label),
-            (Field::Mount, self.mount.as_slice()),
-            (Field::Volume, &self.volume),
-            (Field::Port, &self.port),
-            (Field::Network, self.network.as_slice()),
-            (Field::AllowHost, &self.allow_host),
-            (Field::Extension, &self.extension),
-        ];
-        for (field, texts) in fields {
-            texts.iter().try_for_each(|text| spec.set(field, text)).map_err(Usage)?;
-        }
-        for option in &self.option {
-            let (name, value) = option.split_once('=').ok_or(Usage("--option takes NAME=VALUE".into()))?;
-            spec.options.insert(name.trim().to_owned(), value.trim().to_owned());
-        }
-        Ok(spec)
+pub async fn run(
+    cli: &Cli,
+    Arguments { target, from, prompt, or_resume, options }: Arguments,
+) -> Result<ExitCode> {
+    let preset = options.preset.as_deref().map(|name| find_preset(&cli.config.presets, name)).transpose()?;
+    if let Some(prompt) = &prompt {
+        check_prompt(prompt, preset).map_err(Usage)?;
     }
-}
-
-pub async fn run(cli: &Cli, arguments: Arguments) -> Result<ExitCode> {
-    let preset =
-        arguments.preset.as_deref().map(|name| find_preset(&cli.config.presets, name)).transpose()?;
-    if let Some(prompt) = &arguments.prompt {
-        launch::check_prompt(prompt, preset)?;
-    }
-    let wanted = arguments.target.trim();
-    let (account, name) =
-        wanted.split_once('/').map_or((wanted, None), |(account, name)| (account, Some(name)));
-    let spec = arguments.spec(name, &cli.fleet.environment)?;
-    let or_resume = arguments.or_resume;
+    let (account, name) = split_place(&target);
+    let spec = options.spec(name, &cli.fleet.environment)?;
     if or_resume && name.is_none() {
         return Err(Usage("--or-resume needs a name, as in ACCOUNT/NAME".into()).into());
     }
-    let account = cli.fleet.account(account)?.name.clone();
-    let cancel = cancel_on_signal()?;
-    let new = NewSandbox { account, spec: spec.clone(), preset: preset.cloned(), or_resume };
-    let op = Op::Create(new.into());
+    let account = cli.fleet.account(account)?;
+    let mut copy = None;
+    if let Some(folder) = from {
+        let origin = work::survey(cli, &folder).await?;
+        copy = Some(CopySource::new(folder, work::may_send_included(&origin, &account, &options)?));
+    }
+    let new = NewSandbox { account: account.name.clone(), spec, preset: preset.cloned(), or_resume, copy };
+    let is_ready = make(cli, new, prompt.as_deref(), options.wait, &cancel_on_signal()?).await?;
+    Ok(super::status_of(is_ready))
+}
+
+/// Creates it, sets it up, launches its preset if there is a prompt, and prints its REF.
+/// Returns `false` if its set-up failed, having said why.
+pub async fn make(
+    cli: &Cli,
+    new: NewSandbox,
+    prompt: Option<&str>,
+    wait: Option<SignedDuration>,
+    cancel: &CancellationToken,
+) -> Result<bool> {
+    let spec = new.spec.clone();
+    let preset = new.preset.clone();
+    let has_copy = new.copy.is_some();
+    let wanted = spec.name.as_ref().map_or(new.account.clone(), |name| format!("{}/{name}", new.account));
     let began = Instant::now();
-    let created = cli.perform_slow(op, format!("creating {wanted}"), &cancel).await;
+    let created = cli.perform_slow(Op::Create(new.into()), format!("creating {wanted}"), cancel).await;
     if created.is_err() && cancel.is_cancelled() {
-        let note =
-            if preset.is_some() { ". Its set-up has not run, which `sandbar setup REF` does" } else { "" };
+        let note = match preset {
+            _ if has_copy => ". If so, it has no copy of the repository",
+            Some(_) => ". Its set-up has not run, which `sandbar setup REF` does",
+            None => "",
+        };
         bail!("stopped waiting; `sandbar ls` shows whether it was created{note}");
     }
     let target: Box<Target> = created.with_context(|| format!("cannot create {wanted}"))?.take()?;
-    if let Some(caution) = target.sandbox.caution {
-        show_error(format_args!("{} is less isolated than usual: {caution}", target.reference()));
-    }
+    mention_risks(&target);
     // An unconfined sandbox has been warned of already, and needs no help from git.
     if let Some(folder) = spec.mount.as_ref().filter(|_| !spec.unconfined && !spec.protect_git) {
         let risk = "git on this machine will trust what the sandbox writes";
         show_error(format_args!("{risk} in `{}`; see --protect-git", folder.display()));
     }
-    for fact in target.sandbox.facts.iter().filter(|fact| fact.label == Fact::WARNING) {
-        show_error(format_args!("{}: {}", target.reference(), fact.value));
-    }
-    let mut setup = pin!(setup::finish(cli, &target, spec.env, &cancel));
-    let limit = arguments.wait.map_or(Duration::MAX, SignedDuration::unsigned_abs);
+    work::have_watched(cli, &target).await;
+    let mut setup = pin!(setup::finish(cli, &target, spec.env, cancel));
+    let limit = wait.map_or(Duration::MAX, SignedDuration::unsigned_abs);
     let Ok(finished) = timeout(limit.saturating_sub(began.elapsed()), &mut setup).await else {
         cancel.cancel();
         setup.await?;
         return Err(Error::TimedOut("timed out: the set-up took longer than --wait allows".into()).into());
     };
     if !finished? {
-        return Ok(ExitCode::FAILURE);
+        return Ok(false);
     }
-    if let Some((prompt, preset)) = arguments.prompt.zip(preset) {
-        let launched = cancel.run_until_cancelled(launch::with_prompt(cli, &target, preset, &prompt)).await;
+    if let Some((prompt, preset)) = prompt.zip(preset) {
+        let launched = cancel.run_until_cancelled(launch::with_prompt(cli, &target, &preset, prompt)).await;
         let failure =
             || format!("{} exists, but {} may not have been launched", target.reference(), preset.name);
         launched.context("interrupted").flatten().with_context(failure)?;
     }
-    print_line(target.reference())?;
-    Ok(ExitCode::SUCCESS)
+    cli.spinners.suspend(|| print_line(target.reference()))?;
+    Ok(true)
 }
 
-/// The message does not repeat the text, which may be a secret that lost its name.
-pub fn assignment(text: &str) -> Result<String, Usage> {
-    if text.contains('=') {
-        return Ok(text.to_owned());
+/// For a sandbox that has just been made.
+pub fn mention_risks(target: &Target) {
+    if let Some(caution) = target.sandbox.caution {
+        show_error(format_args!("{} is less isolated than usual: {caution}", target.reference()));
     }
-    let value = std::env::var(text)
-        .map_err(|_| Usage("--env takes NAME=VALUE, or the NAME of a variable that is set here".into()))?;
-    Ok(format!("{text}={value}"))
-}
-
-fn read_env_file(path: &Path, spec: &mut Spec, environment: &Environment) -> Result<()> {
-    let file = EnvFile::load(path, &spec.env, environment)?;
-    for warning in &file.warnings {
-        show_error(format_args!("{}: {warning}", path.display()));
+    for fact in target.sandbox.facts.iter().filter(|fact| fact.label == Fact::WARNING) {
+        show_error(format_args!("{}: {}", target.reference(), fact.value));
     }
-    for (name, value) in &file.variables {
-        spec.set(Field::Env, &format!("{name}={value}")).map_err(anyhow::Error::msg)?;
-    }
-    Ok(())
 }

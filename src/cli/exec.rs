@@ -161,7 +161,7 @@ impl Arguments {
         }
         let mut spec = Spec::default();
         for text in &self.env {
-            spec.set(Field::Env, &super::create::assignment(text)?).map_err(Usage)?;
+            spec.set(Field::Env, &super::create_options::assignment(text)?).map_err(Usage)?;
         }
         let is_watched = io::stdout().is_terminal() && !self.json;
         Ok(Job {

@@ -1,17 +1,18 @@
 //! `sandbar ls`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 
-use super::Cli;
 use super::output::{UNKNOWN, print_json, print_table, show_error, show_info, since};
 use super::selection::Selection;
+use super::{Cli, work};
 use crate::fleet::Resolved;
-use crate::model::{Consequence, Resources, Totals, Verb};
+use crate::model::{Consequence, Resources, SandboxKey, Totals, Verb};
 use crate::session::PaneState;
 use crate::session::script::PaneInfo;
 
@@ -42,6 +43,8 @@ pub struct Listed<'a> {
     agent: PaneState,
     agent_since: Option<&'a str>,
     agent_message: Option<&'a str>,
+    /// As `sandbar work` has it, if it has a copy of a repository.
+    work: Option<Value>,
 }
 
 #[derive(clap::Args)]
@@ -63,7 +66,8 @@ pub async fn run(cli: &Cli, Arguments { selection, json, totals }: Arguments) ->
     let by_account = || found.chunk_by(|a, b| a.account.name == b.account.name);
     if json {
         let panes = cli.panes().most_urgent().await;
-        print_json(&found.iter().map(|found| listed(found, &panes)).collect::<Vec<_>>())?;
+        let work = work::describe_all(cli);
+        print_json(&found.iter().map(|found| listed(found, &panes, &work)).collect::<Vec<_>>())?;
     } else if totals {
         print_table(["ACCOUNT", "TOTALS"], by_account().map(add_up))?;
     } else {
@@ -89,7 +93,12 @@ fn add_up(of_one_account: &[Resolved]) -> [String; 2] {
     [of_one_account[0].account.name.clone(), totals.to_string()]
 }
 
-pub fn listed<'a>(Resolved { account, sandbox }: &'a Resolved, panes: &'a [PaneInfo]) -> Listed<'a> {
+pub fn listed<'a>(
+    found: &'a Resolved,
+    panes: &'a [PaneInfo],
+    work: &HashMap<SandboxKey, Value>,
+) -> Listed<'a> {
+    let Resolved { account, sandbox } = found;
     let pane = panes.iter().find(|pane| pane.account == account.name && pane.sandbox_id == sandbox.id);
     // Whole seconds, which every parser of RFC 3339 takes.
     let time = |time: Timestamp| format!("{time:.0}");
@@ -116,6 +125,7 @@ pub fn listed<'a>(Resolved { account, sandbox }: &'a Resolved, panes: &'a [PaneI
         agent: pane.map_or(PaneState::Unwatched, |pane| pane.state),
         agent_since: pane.map(|pane| pane.since.as_str()),
         agent_message: pane.and_then(|pane| pane.message.as_deref()),
+        work: work.get(&found.key()).cloned(),
     }
 }
 

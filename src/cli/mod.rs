@@ -4,6 +4,7 @@ mod arguments;
 mod context;
 mod cp;
 mod create;
+mod create_options;
 mod daemon;
 mod dashboard;
 mod doctor;
@@ -33,6 +34,7 @@ mod setup;
 mod shell;
 mod snapshot;
 mod stdio;
+mod work;
 
 use std::io;
 use std::process::ExitCode;
@@ -104,7 +106,8 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Login(arguments) => login::run(arguments).await?,
         Command::Logout { account } => login::log_out(account.trim())?,
         Command::Doctor => return doctor::run(&cli()?).await,
-        Command::Create(new) => return create::run(&Cli::open(read_only, new.wait)?, *new).await,
+        Command::Create(new) => return create::run(&Cli::open(read_only, new.options.wait)?, *new).await,
+        Command::Work(command) => return work::run(command, read_only).await,
         Command::Setup(arguments) => return setup::run(&cli()?, arguments).await,
         Command::Start(targets) => return change(Verb::Start, targets).await,
         Command::Stop(targets) => return change(Verb::Stop, targets).await,

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
@@ -43,8 +43,9 @@ pub fn show_error(message: impl Display) {
 }
 
 /// Shown on a terminal only, and gone once it is dropped.
-pub fn spinner(message: String) -> ProgressBar {
-    let spinner = ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
+pub fn spinner(message: String, all: &MultiProgress) -> ProgressBar {
+    let spinner =
+        all.add(ProgressBar::new_spinner()).with_message(message).with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(120));
     spinner
 }

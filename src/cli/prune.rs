@@ -58,6 +58,11 @@ pub async fn run(cli: &Cli, Arguments { selection, stop, dry_run, yes }: Argumen
         return Ok(super::status_of(problems.is_empty()));
     }
     if !yes {
+        let rescues = lifecycle::rescue_all(cli, &targets).await;
+        for (found, rescue) in targets.iter().zip(rescues).filter(|(_, it)| it.lines().next().is_some()) {
+            show_info(format_args!("{}:", found.reference()));
+            lifecycle::show_rescue(&rescue);
+        }
         show_info(format_args!("this would {verb} {}", plural(targets.len(), "sandbox", "sandboxes")));
         lifecycle::ask_to_go_ahead()?;
     }

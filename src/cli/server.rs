@@ -46,8 +46,9 @@ async fn show_status(folders: &Folders, environment: &Environment) -> Result<()>
         return Ok(print_line("not running")?);
     };
     let is_same_build = connection.is_same_build;
-    let Status { version, pid, dashboards, panes, connected, pane_commands, operations, .. } =
-        connection.ask(&Request::Status).await?;
+    let Status {
+        version, pid, dashboards, panes, connected, pane_commands, operations, expiring_work, ..
+    } = connection.ask(&Request::Status).await?;
     let dashboards = plural(dashboards, "dashboard", "dashboards");
     let panes = plural(panes, "pane", "panes");
     print_line(format_args!(
@@ -59,6 +60,9 @@ async fn show_status(folders: &Folders, environment: &Environment) -> Result<()>
     for operation in operations {
         print_line(format_args!("under way: {}", clean(&operation)))?;
     }
+    for reference in expiring_work {
+        print_line(format_args!("to be rescued before its deadline: the work in {}", clean(&reference)))?;
+    }
     if !is_same_build {
         show_info("it is of another build; `sandbar server restart` replaces it");
     }
@@ -68,7 +72,7 @@ async fn show_status(folders: &Folders, environment: &Environment) -> Result<()>
 /// Names what would be lost, and asks. Returns whether a server was running.
 async fn stop(folders: &Folders, environment: &Environment, is_restart: bool, yes: bool) -> Result<bool> {
     let Some(connection) = Connection::open(folders, environment).await? else { return Ok(false) };
-    let losses = losses(connection).await?;
+    let losses = losses(connection, is_restart).await?;
     for loss in &losses {
         show_info(loss);
     }
@@ -89,7 +93,7 @@ async fn stop(folders: &Folders, environment: &Environment, is_restart: bool, ye
     Ok(true)
 }
 
-async fn losses(connection: Connection) -> Result<Vec<String>> {
+async fn losses(connection: Connection, is_restart: bool) -> Result<Vec<String>> {
     if !connection.is_compatible {
         return Ok(vec![
             "the server is too different from this sandbar to say which shells would not come back".into(),
@@ -100,7 +104,10 @@ async fn losses(connection: Connection) -> Result<Vec<String>> {
         status.fragile_shells.iter().map(|shell| format!("the shell in {shell} would not come back"));
     let operations =
         status.operations.iter().map(|operation| format!("this would be cancelled: {operation}"));
-    Ok(shells.chain(operations).collect())
+    let unguarded = status.expiring_work.iter().filter(|_| !is_restart);
+    let work = unguarded
+        .map(|reference| format!("the work in {reference} would not be rescued before its deadline"));
+    Ok(shells.chain(operations).chain(work).collect())
 }
 
 pub async fn serve() -> Result<()> {

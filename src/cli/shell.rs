@@ -68,6 +68,9 @@ async fn attach(found: Resolved, id: String, staged: Option<Staged>) -> Result<E
         show_error(warning);
     }
     let session = connection.renamed.take().unwrap_or(request.id);
+    if let Some(line) = account.entering_line(&sandbox.id) {
+        let _ = connection.input.send(Input::Bytes(format!("{line}\r").into())).await;
+    }
     let end = match &staged {
         None => relay(&mut connection, None, true).await.map_err(Into::into),
         Some(staged) => relay_job(&mut connection, &id, staged).await,

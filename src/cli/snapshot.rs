@@ -68,7 +68,7 @@ async fn take(cli: &Cli, target: &Target, name: Option<String>, yes: bool) -> Re
     if consequence.is_lossy && !yes {
         ask_to_go_ahead()?;
     }
-    let waiting = spinner("taking the snapshot".into());
+    let waiting = spinner("taking the snapshot".into(), &cli.spinners);
     let snapshot: Snapshot = cli.perform(target, SandboxOp::Snapshot(SnapshotOp::Take { name })).await?;
     drop(waiting);
     Ok(print_line(clean(&snapshot.id))?)
@@ -108,7 +108,7 @@ async fn change(cli: &Cli, target: &Target, verb: SnapshotVerb, choice: Choice) 
         show_info(format_args!("{word} {subject}: {}", consequence.description));
         ask_to_go_ahead()?;
     }
-    let waiting = spinner(format!("waiting to {word} it"));
+    let waiting = spinner(format!("waiting to {word} it"), &cli.spinners);
     cli.perform::<()>(target, SandboxOp::Snapshot(op)).await?;
     drop(waiting);
     show_info(format_args!("{word}d {subject}"));

@@ -14,6 +14,7 @@ pub enum Context {
     Prefixed,
     Scroll,
     Files,
+    Changes,
     Confirm,
     Form,
     Picker,

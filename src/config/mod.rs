@@ -15,6 +15,7 @@ mod table;
 mod tests;
 mod theme;
 mod token;
+mod work;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ pub use save::Draft;
 pub use table::{ConfigError, Table};
 pub use theme::Theme;
 pub use token::Token;
+pub use work::{TaskDefaults, WorkLimits};
 
 use crate::model::check_name;
 
@@ -48,6 +50,8 @@ pub struct Config {
     pub theme: Theme,
     pub agents: Agents,
     pub presets: Vec<Preset>,
+    pub task: TaskDefaults,
+    pub work: WorkLimits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,6 +82,8 @@ impl Config {
             theme: Theme::read(root.table("theme")?, environment.variable("NO_COLOR").is_some())?,
             agents: Agents::read(root.table("agents")?)?,
             presets: Preset::read_all(root.table("presets")?)?,
+            task: TaskDefaults::read(root.table("task")?)?,
+            work: WorkLimits::read(root.table("work")?)?,
         };
         root.finish()?;
         Ok(config)

@@ -16,7 +16,7 @@ use parking_lot::RwLock;
 pub use poll::{Listing, Poller, Ticket};
 pub use reference::{Access, Problem, Resolved};
 
-use crate::config::{Config, ConfigError, Credential, Environment, Folders, Table};
+use crate::config::{Config, ConfigError, Credential, Environment, Folders, Table, WorkLimits};
 use crate::model::{Error, Result, did_you_mean};
 use crate::net::Http;
 use crate::provider::registry::KINDS;
@@ -26,6 +26,7 @@ pub struct Fleet {
     pub folders: Folders,
     /// What its accounts were opened with, and go on using.
     pub environment: Arc<Environment>,
+    pub work_limits: WorkLimits,
     accounts: RwLock<Vec<Arc<Account>>>,
     /// Each provider that has no account, and where its login was looked for.
     pub missing_logins: Vec<(&'static str, Vec<String>)>,
@@ -81,6 +82,7 @@ impl Fleet {
         Self {
             folders: folders.clone(),
             environment: environment.clone(),
+            work_limits: config.work,
             accounts: accounts.into(),
             missing_logins,
         }
@@ -91,6 +93,7 @@ impl Fleet {
         Self {
             folders: folders.clone(),
             environment,
+            work_limits: WorkLimits::default(),
             accounts: RwLock::default(),
             missing_logins: Vec::new(),
         }

@@ -123,6 +123,40 @@ impl Spec {
         Ok(())
     }
 
+    /// Takes from `inherited` whatever it does not say itself.
+    pub fn or(self, inherited: Self) -> Self {
+        fn either<T>(own: Vec<T>, inherited: Vec<T>) -> Vec<T> {
+            if own.is_empty() { inherited } else { own }
+        }
+        let has_own_system = self.image.is_some() || self.snapshot.is_some();
+        let has_own_network = self.network.is_some() || !self.allowed_hosts.is_empty();
+        Self {
+            name: self.name.or(inherited.name),
+            image: self.image.or(inherited.image.filter(|_| !has_own_system)),
+            snapshot: self.snapshot.or(inherited.snapshot.filter(|_| !has_own_system)),
+            entrypoint: either(self.entrypoint, inherited.entrypoint),
+            resources: Resources {
+                cpus: self.resources.cpus.or(inherited.resources.cpus),
+                memory_bytes: self.resources.memory_bytes.or(inherited.resources.memory_bytes),
+                disk_bytes: self.resources.disk_bytes.or(inherited.resources.disk_bytes),
+            },
+            repo: self.repo.or(inherited.repo),
+            workdir: self.workdir.or(inherited.workdir),
+            ttl: self.ttl.or(inherited.ttl),
+            env: inherited.env.into_iter().chain(self.env).collect(),
+            labels: inherited.labels.into_iter().chain(self.labels).collect(),
+            mount: self.mount.or(inherited.mount),
+            protect_git: self.protect_git || inherited.protect_git,
+            volumes: either(self.volumes, inherited.volumes),
+            ports: either(self.ports, inherited.ports),
+            network: if has_own_network { self.network } else { inherited.network },
+            allowed_hosts: if has_own_network { self.allowed_hosts } else { inherited.allowed_hosts },
+            unconfined: self.unconfined || inherited.unconfined,
+            extensions: inherited.extensions.into_iter().chain(self.extensions).collect(),
+            options: inherited.options.into_iter().chain(self.options).collect(),
+        }
+    }
+
     pub fn option(&self, name: &str) -> Option<&str> {
         self.options.get(name).map(String::as_str)
     }

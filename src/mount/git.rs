@@ -1,34 +1,24 @@
 //! Asking this machine's git about a repository that a sandbox may have written, and reading its pointer files.
 
-use std::ffi::OsStr;
 use std::io::{ErrorKind, Read};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::time::timeout;
 
 use crate::config::Environment;
+pub use crate::git::path;
 use crate::model::{Error, Result, clean};
 
 /// A config that is a named pipe would keep git waiting for ever.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_POINTER_BYTES: u64 = 4096;
-/// They are set when sandbar is run from a hook, and name another repository.
-const LOCATION_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_CONFIG"];
 
 /// Only for commands that read the config or the index. Others run filters, hooks and diff drivers.
 pub async fn read(folder: &Path, arguments: &[&str], environment: &Environment) -> Result<Vec<u8>> {
-    let mut command = environment.command("git");
-    // Reading the index runs the file monitor, and fetches what a partial clone lacks.
-    command.args(["--no-pager", "-c", "core.fsmonitor="]).env("GIT_ALLOW_PROTOCOL", "");
-    command.arg("-C").arg(folder).args(arguments).stdin(Stdio::null()).kill_on_drop(true);
-    for name in LOCATION_VARIABLES {
-        command.env_remove(name);
-    }
+    let mut command = crate::git::command(folder, environment);
+    command.args(arguments);
     let output = match timeout(TIMEOUT, command.output()).await {
         Err(_) => return Err(Error::Failed(format!("git gave no answer in {}s", TIMEOUT.as_secs()))),
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
@@ -50,10 +40,6 @@ pub fn read_pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     let mut bytes = Vec::new();
     file.take(MAX_POINTER_BYTES).read_to_end(&mut bytes).ok()?;
     Some(path(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end()).to_owned())
-}
-
-pub fn path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }
 
 /// Whether this is a `.git` folder or a bare repository.

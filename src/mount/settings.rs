@@ -13,8 +13,8 @@ const HOUSEKEEPING: [&str; 3] = ["gc.reflogExpire", "gc.reflogExpireUnreachable"
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Identity {
-    name: String,
-    email: String,
+    pub name: String,
+    pub email: String,
 }
 
 impl Identity {

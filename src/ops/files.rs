@@ -104,7 +104,8 @@ impl FileOp {
 impl Resolved {
     pub(super) fn remote(&self, cancel: &CancellationToken) -> Result<Remote> {
         let journal = Journal::new(&self.account.state_folder, Some(self.key()));
-        Ok(Remote::new(self.account.provider.clone(), &self.sandbox, cancel)?.with_journal(journal))
+        let remote = Remote::new(self.account.provider.clone(), &self.sandbox, cancel)?;
+        Ok(remote.with_journal(journal).starting_in(self.account.start_folder(&self.sandbox.id)))
     }
 
     pub async fn with_files<T, F: Future<Output = Result<T>>>(

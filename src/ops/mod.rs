@@ -20,9 +20,11 @@ mod reach;
 mod runner;
 mod settings;
 mod snapshots;
+mod staging;
 mod streams;
 mod transfer;
 mod update;
+mod work;
 
 pub use exec::{CommandOutcome, Job};
 pub use files::{Draft, Edited, FileOp};
@@ -32,7 +34,7 @@ pub use listeners::Listener;
 pub use logs::{Log, without_escapes};
 pub use metrics::metrics_touch;
 pub use op::{NewAccount, NewSandbox, Op, SandboxOp, Target};
-pub use presets::{SetupError, Variables};
+pub use presets::{Launch, SetupError, Variables, check_prompt};
 pub use reach::PortAction;
 pub use runner::{Caller, OpId, Runner, catch_panic};
 pub use settings::SettingsOp;
@@ -40,5 +42,9 @@ pub use snapshots::{SnapshotOp, SnapshotVerb};
 pub use streams::KEPT_OUTPUT_BYTES;
 pub use transfer::{Location, Wanted, local_name};
 pub use update::{Outcome, Update};
+pub use work::{
+    Changes, CopySource, FileDiff, Fork, Origin, Pulled, Rescue, Work, WorkOp, WorkRequest, WorkStore,
+    free_names, name_from_prompt,
+};
 
 pub use crate::fleet::Access;

@@ -7,8 +7,8 @@ use secrecy::SecretString;
 
 use super::runner::Context;
 use super::{
-    Access, FileOp, InspectOp, Job, Location, Mapping, Outcome, PortAction, SettingsOp, SnapshotOp,
-    Variables, Wanted, streams, transfer,
+    Access, CopySource, FileOp, InspectOp, Job, Location, Mapping, Outcome, PortAction, SettingsOp,
+    SnapshotOp, Variables, Wanted, Work, WorkOp, WorkRequest, streams, transfer, work,
 };
 use crate::config::Preset;
 use crate::fleet::{Login, Resolved};
@@ -29,11 +29,19 @@ pub enum Op {
     /// Images or templates to suggest for the account with this name.
     Catalogue(String),
     AddAccount(NewAccount),
-    /// From the first to the second.
-    Copy(Location, Location),
+    Copy {
+        from: Location,
+        to: Location,
+        /// Whether a folder's copy lacks what git ignores in it.
+        skips_ignored: bool,
+    },
     /// Saves each item in the folder, under a name that is free there.
     Download(Vec<(Target, Wanted)>, PathBuf),
     On(Box<Target>, SandboxOp),
+    /// Looks at the repository that this folder is in.
+    Survey(PathBuf),
+    Work(Box<WorkRequest>),
+    ListWork,
 }
 
 #[derive(strum::IntoStaticStr)]
@@ -42,6 +50,10 @@ pub enum SandboxOp {
     Extend(SignedDuration),
     /// With the user's own variables.
     SetUp(Preset, Variables),
+    /// Puts a script into a file that runs once, and gives its path.
+    Stage(String),
+    /// Gives the line that launches the preset with this prompt.
+    StageLaunch(Preset, String),
     /// With its input.
     Exec(Job, Option<Chunks>),
     Logs {
@@ -62,6 +74,7 @@ pub struct NewSandbox {
     pub preset: Option<Preset>,
     /// Whether one that has the name already is used instead.
     pub or_resume: bool,
+    pub copy: Option<CopySource>,
 }
 
 pub struct NewAccount {
@@ -85,6 +98,12 @@ impl Target {
     }
 }
 
+impl Work {
+    pub fn op(&self, op: WorkOp) -> Op {
+        Op::Work(WorkRequest { work: self.clone(), op, uses_rescued: false }.into())
+    }
+}
+
 impl From<Resolved> for Target {
     fn from(found: Resolved) -> Self {
         Self { account: found.account.name.clone(), sandbox: found.sandbox }
@@ -95,16 +114,17 @@ impl Op {
     /// This alone decides what `--read-only` refuses, and what quitting would cut short.
     pub fn access(&self) -> Access {
         match self {
-            Self::Catalogue(_) => Access::Looks,
-            Self::Download(..) | Self::Copy(_, Location::Local(_)) => Access::Downloads,
-            Self::Create(_) | Self::AddAccount(_) | Self::Copy(..) => Access::Changes,
+            Self::Catalogue(_) | Self::Survey(_) | Self::ListWork => Access::Looks,
+            Self::Work(request) => request.op.access(),
+            Self::Download(..) | Self::Copy { to: Location::Local(_), .. } => Access::Downloads,
+            Self::Create(_) | Self::AddAccount(_) | Self::Copy { .. } => Access::Changes,
             Self::On(_, op) => op.access(),
         }
     }
 
     pub fn targets(&self) -> Vec<&Target> {
         match self {
-            Self::Copy(from, to) => [from, to].into_iter().filter_map(Location::target).collect(),
+            Self::Copy { from, to, .. } => [from, to].into_iter().filter_map(Location::target).collect(),
             Self::Download(items, _) => items.iter().map(|(target, _)| target).collect(),
             Self::On(target, _) => vec![target],
             _ => Vec::new(),
@@ -117,6 +137,9 @@ impl Op {
             Self::Create(new) => format!("Create in {}", new.account),
             Self::On(_, SandboxOp::Apply(verb)) => format!("Apply {verb}"),
             Self::On(_, SandboxOp::Files(_, op)) => format!("Files {}", <&str>::from(op)),
+            Self::Work(it) => {
+                format!("{} {} ({})", <&str>::from(&it.op), it.work.reference(), it.work.sandbox.id)
+            }
             Self::On(_, op) => <&str>::from(op).to_owned(),
             other => <&str>::from(other).to_owned(),
         };
@@ -127,11 +150,7 @@ impl Op {
     pub(super) async fn run(self, context: &Context) -> Result<Outcome> {
         let Context { fleet, cancel, .. } = context;
         match self {
-            Self::Create(new) => {
-                let account = fleet.account(&new.account)?;
-                let created = unless_cancelled(cancel, account.create_or_resume(&new, context)).await?;
-                Ok(Outcome::Created(Target { account: new.account, sandbox: created }.into()))
-            }
+            Self::Create(new) => Ok(Outcome::Created(Box::pin(work::create(&new, context)).await?.into())),
             Self::Catalogue(account) => {
                 let images = unless_cancelled(cancel, fleet.account(&account)?.provider.catalogue()).await?;
                 Ok(Outcome::Lines(images.iter().map(|image| clean(image)).collect()))
@@ -144,7 +163,14 @@ impl Op {
                 fleet.add(account.clone());
                 Ok(Outcome::Account(account))
             }
-            Self::Copy(from, to) => transfer::copy_one(&from, &to, context).await,
+            Self::Copy { from, to, skips_ignored } => {
+                transfer::copy_one(&from, &to, skips_ignored, context).await
+            }
+            Self::Survey(folder) => {
+                Ok(unless_cancelled(cancel, work::survey(&folder, context)).await?.into())
+            }
+            Self::Work(request) => Box::pin(request.run(context)).await,
+            Self::ListWork => Ok(unless_cancelled(cancel, work::list(context)).await?.into()),
             Self::Download(items, folder) => transfer::download(&items, &folder, context).await,
             Self::On(target, op) if op.cleans_up() => op.run(context.find(&target)?, context).await,
             Self::On(target, op) => unless_cancelled(cancel, op.run(context.find(&target)?, context)).await,
@@ -165,13 +191,18 @@ impl SandboxOp {
 
     /// Whether it heeds a cancel itself, so as to leave nothing half done.
     fn cleans_up(&self) -> bool {
-        matches!(self, Self::SetUp(..) | Self::Exec(..) | Self::Files(..))
+        matches!(
+            self,
+            Self::SetUp(..) | Self::Exec(..) | Self::Files(..) | Self::Stage(_) | Self::StageLaunch(..)
+        )
     }
 
     async fn run(self, found: Resolved, context: &Context) -> Result<Outcome> {
         let Resolved { account, sandbox } = &found;
         Ok(match self {
-            Self::Apply(verb) => account.change(sandbox, verb).await?.into(),
+            Self::Apply(verb) => Box::pin(found.change_keeping_work(verb, context)).await?.into(),
+            Self::Stage(script) => found.stage(&script, context).await?.into(),
+            Self::StageLaunch(preset, prompt) => found.stage_launch(&preset, &prompt, context).await?.into(),
             Self::Extend(by) => Outcome::Extended(account.extend(&sandbox.id, by).await?),
             Self::SetUp(preset, variables) => found.set_up(&preset, &variables, context).await,
             Self::Exec(job, input) => streams::exec(&found, &job, input, context).await,

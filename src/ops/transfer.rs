@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::copy::{Meter, copy};
+use super::copy::{Meter, Selection, copy};
 use super::runner::Context;
 use super::{Outcome, Target, Update};
 use crate::model::{Error, Result, clean};
@@ -35,9 +35,15 @@ impl Location {
     }
 }
 
-pub(super) async fn copy_one(from: &Location, to: &Location, context: &Context) -> Result<Outcome> {
+pub(super) async fn copy_one(
+    from: &Location,
+    to: &Location,
+    skips_ignored: bool,
+    context: &Context,
+) -> Result<Outcome> {
+    let selection = if skips_ignored { Selection::NotIgnored } else { Selection::All };
     let mut copies = Copies { context, paths: Vec::new(), remarks: Vec::new() };
-    if let Err(error) = copies.copy(from, to).await {
+    if let Err(error) = copies.copy(from, to, selection).await {
         for remark in copies.remarks {
             context.send(Update::Warning(remark)).await;
         }
@@ -57,7 +63,9 @@ pub(super) async fn download(items: &[(Target, Wanted)], into: &Path, context: &
         let mut fail = |error| failures.push(format!("{}: {error}", target.reference()));
         for (path, name) in copies.sources(target, wanted).await.map_err(&mut fail).unwrap_or_default() {
             let from = Location::Remote(target.clone().into(), path);
-            if let Err(error) = copies.copy(&from, &Location::Local(free_path(&folder, &name))).await {
+            if let Err(error) =
+                copies.copy(&from, &Location::Local(free_path(&folder, &name)), Selection::All).await
+            {
                 fail(error);
             }
         }
@@ -93,9 +101,9 @@ impl Copies<'_> {
         Ok(own.start.map(|path| (path, reference)).into_iter().chain(home).collect())
     }
 
-    async fn copy(&mut self, from: &Location, to: &Location) -> Result<()> {
+    async fn copy(&mut self, from: &Location, to: &Location, selection: Selection) -> Result<()> {
         let meter = Arc::<Meter>::default();
-        let mut copying = std::pin::pin!(copy(from, to, &meter, self.context));
+        let mut copying = std::pin::pin!(copy(from, to, selection, &meter, self.context));
         loop {
             if let Ok(copied) = tokio::time::timeout(PROGRESS_INTERVAL, &mut copying).await {
                 self.remarks.extend(meter.remarks());

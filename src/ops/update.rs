@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{CommandOutcome, Finding, Listener, Served, SetupError, Target};
+use super::{
+    Changes, CommandOutcome, Finding, Listener, Origin, Pulled, Rescue, Served, SetupError, Target, Work,
+};
 use crate::fleet::Account;
 use crate::model::{Deadline, Endpoint, Error, Metrics, Result, Setting, Snapshot};
 use crate::provider::support::files::{Channel, Entry, Matches};
@@ -52,6 +54,14 @@ pub enum Outcome {
     Settings(Vec<Setting>),
     Snapshot(Snapshot),
     Snapshots(Vec<Snapshot>),
+    /// A path in the sandbox, or a line for its shell.
+    Text(String),
+    Origin(Origin),
+    Rescue(Rescue),
+    Work(Box<Work>),
+    AllWork(Vec<Work>),
+    Changes(Box<Changes>),
+    Pulled(Pulled),
 }
 
 impl Outcome {

@@ -63,6 +63,11 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// Whether what is copied into its sandboxes stays on this machine.
+    fn is_on_this_machine(&self) -> bool {
+        false
+    }
+
     /// Whether the list may show an older state than [`Self::get`] does.
     fn list_lags(&self) -> bool {
         false

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use super::{Event, Events};
 use crate::fleet::{Account, Fleet};
 use crate::model::{Error, Sandbox, SandboxKey};
-use crate::ops::catch_panic;
+use crate::ops::{Launch, catch_panic};
 use crate::provider::{Connection, Input};
 use crate::session::{Level, Opening, PaneId, SessionPlan};
 use crate::terminal::emulator::OuterColors;
@@ -86,9 +86,7 @@ impl Links {
             outer_colors: self.outer_colors.subscribe(),
             input,
             on_new_shell: Box::new(move |sandbox| {
-                let line = first_line(&opening, &account, sandbox);
-                let line = line.map_err(|problem| events.send(Event::Notice(Level::Error, problem)).ok());
-                let line = line.ok()??;
+                let line = first_line(&opening, &account, sandbox, &events)?;
                 // Any later shell of this link replaces one that was lost.
                 opening = if line.is_launch { Opening::Resume } else { Opening::Launch };
                 Some(line)
@@ -146,21 +144,48 @@ async fn end_session(
     }
 }
 
-fn first_line(opening: &Opening, account: &Account, sandbox: &Sandbox) -> Result<Option<FirstLine>, String> {
-    let plain = |text, is_launch| FirstLine { text, is_launch, on_echo: Box::new(|| {}) };
+/// It begins by entering the sandbox's copy of a repository, if there is one.
+fn first_line(opening: &Opening, account: &Account, sandbox: &Sandbox, events: &Events) -> Option<FirstLine> {
+    let report = |problem| events.send(Event::Notice(Level::Error, problem)).ok();
+    let command = first_command(opening, account, sandbox).map_err(report).ok().flatten();
+    match (account.entering_line(&sandbox.id), command) {
+        (None, command) => command,
+        (Some(entering), None) => Some(plain_line(entering, false)),
+        (Some(entering), Some(command)) => {
+            Some(FirstLine { text: format!("{entering}; {}", command.text.trim_start()), ..command })
+        }
+    }
+}
+
+fn plain_line(text: String, is_launch: bool) -> FirstLine {
+    FirstLine { text, is_launch, on_echo: Box::new(|| {}) }
+}
+
+fn first_command(
+    opening: &Opening,
+    account: &Account,
+    sandbox: &Sandbox,
+) -> Result<Option<FirstLine>, String> {
+    let launching =
+        |text, launch: Launch| FirstLine { text, is_launch: true, on_echo: Box::new(|| launch.use_up()) };
     if let Opening::Line { text, is_launch } = opening {
-        return Ok(Some(plain(text.clone(), *is_launch)));
+        // It takes the place of the launch that waits for the first shell.
+        let waiting = if *is_launch { account.claim_launch(&sandbox.id).ok().flatten() } else { None };
+        return Ok(Some(
+            waiting.map_or(plain_line(text.clone(), *is_launch), |launch| launching(text.clone(), launch)),
+        ));
     }
     if let Some(warning) = account.setup_warning(sandbox) {
         return Err(warning);
     }
     // A launch that never reached its shell is still there, and has nothing to resume.
     if let Some(launch) = account.claim_launch(&sandbox.id)? {
-        let text = launch.command.clone();
-        return Ok(Some(FirstLine { text, is_launch: true, on_echo: Box::new(|| launch.use_up()) }));
+        return Ok(Some(launching(launch.command.clone(), launch)));
     }
     match opening {
-        Opening::Resume => Ok(account.preset_commands(&sandbox.id)?.resume.map(|text| plain(text, true))),
+        Opening::Resume => {
+            Ok(account.preset_commands(&sandbox.id)?.resume.map(|text| plain_line(text, true)))
+        }
         _ => Ok(None),
     }
 }

@@ -1,6 +1,6 @@
 //! One task for each account whose list is needed, which keeps that list fresh.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use tokio::sync::watch;
 
@@ -21,14 +21,12 @@ impl Pollers {
         Self { events, tickets: HashMap::new(), is_watched: watch::Sender::new(true) }
     }
 
-    /// Polls every account while a dashboard is open, and otherwise only those that have a link.
+    /// Polls every account while a dashboard is open, and otherwise only those with a link, or with work to rescue.
     pub fn follow(&mut self, sessions: &mut Sessions, fleet: &Fleet) {
-        let linked: HashSet<_> =
-            sessions.panes().filter(|it| it.has_link()).map(|it| &it.key.account).collect();
         let mut unneeded = Vec::new();
         for status in sessions.inventory.accounts() {
             let name = &status.account;
-            if sessions.viewer_count() == 0 && !linked.contains(name) {
+            if sessions.viewer_count() == 0 && !sessions.needs_account(name) {
                 unneeded.extend(self.tickets.remove(name).map(|_| name.clone()));
             } else if !self.tickets.contains_key(name) {
                 self.start(name, status.ticket, fleet);

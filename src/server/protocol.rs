@@ -169,4 +169,7 @@ pub struct Status {
     pub operations: Vec<String>,
     /// The shells that another server could not reach.
     pub fragile_shells: Vec<String>,
+    /// The sandboxes whose work it is to rescue before a deadline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expiring_work: Vec<String>,
 }

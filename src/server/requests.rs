@@ -17,6 +17,7 @@ use super::{Ending, Server, store};
 use crate::app::{self, App};
 use crate::config::Config;
 use crate::fleet::Fleet;
+use crate::git::Worktree;
 use crate::model::{Error, Result};
 use crate::ops::Caller;
 use crate::session::inventory::AccountStatus;
@@ -93,6 +94,9 @@ impl Server {
         let Attach { size, read_only, open, focus, .. } = attach;
         tracing::info!(client = id, read_only, "attached");
         let mut app = App::new(id, config, area_of(size), read_only);
+        let folder = attach.origin.environment.directory().ok();
+        app.tasks.repository =
+            folder.and_then(|folder| Some((Worktree::top_above(folder)?.into(), folder.into())));
         let sessions = &mut self.services.sessions;
         sessions.add_viewer(id, read_only);
         store::import_workspaces(&self.services.fleet.folders, sessions);
@@ -122,8 +126,7 @@ impl Server {
         let sessions = &mut self.services.sessions;
         // A client that lacks a key, such as one over SSH, must not take an account from those who use it.
         for account in self.services.fleet.accounts() {
-            let is_in_use = sessions.viewer_count() > 0
-                || sessions.panes().any(|pane| pane.has_link() && pane.key.account == account.name);
+            let is_in_use = sessions.viewer_count() > 0 || sessions.needs_account(&account.name);
             if is_in_use && !fleet.account(&account.name).is_ok_and(|new| !new.lacks_credential) {
                 fleet.add(account);
             }
@@ -134,6 +137,7 @@ impl Server {
         self.pollers.stop_all();
         self.links.fleet.send_replace(fleet.clone());
         self.services.fleet = fleet;
+        self.load_work();
         Ok(config)
     }
 
@@ -153,6 +157,7 @@ impl Server {
             pane_commands: self.script_outboxes.len(),
             operations: self.services.runner.under_way().map(String::from).collect(),
             fragile_shells: fragile.collect(),
+            expiring_work: sessions.copies.expiring().map(|work| work.reference()).collect(),
         }
     }
 }

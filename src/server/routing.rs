@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::links::LinkId;
 use super::{Event, Server, instant_of};
 use crate::app;
-use crate::ops::Caller;
+use crate::ops::{Caller, WorkStore};
 use crate::provider::Input;
 use crate::session::{self, Effect, PaneId};
 use crate::terminal::emulator::OuterColors;
@@ -154,6 +154,12 @@ impl Server {
         }
     }
 
+    pub(super) fn load_work(&mut self) {
+        // `sandbar work` names the records that cannot be read.
+        let (records, _) = WorkStore::new(&self.services.fleet.folders.state()).all();
+        self.services.sessions.set_work(records);
+    }
+
     fn perform(&mut self, effect: Effect) {
         match effect {
             Effect::Start(id, op) => {
@@ -162,6 +168,7 @@ impl Server {
                 self.services.runner.start(id, *op, fleet, &caller);
             }
             Effect::Refresh(account, ticket) => self.pollers.refresh(&account, ticket),
+            Effect::LoadWork => self.load_work(),
             Effect::Connect(pane, plan) => self.links.connect(pane, plan),
             Effect::Send(pane, bytes) => self.links.send(pane, Input::Bytes(bytes.into())),
             Effect::Resize(pane, size) => self.links.send(pane, Input::Resize(size)),

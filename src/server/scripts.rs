@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::connection::Outbox;
 use super::protocol::{FromServer, PanesCall};
 use super::{Server, store};
-use crate::model::{Error, Result};
+use crate::model::{Error, NamedSandbox, Result};
 use crate::ops::Access;
 use crate::session::ClientId;
 use crate::session::script::{Answer, PaneRequest};
@@ -25,8 +25,10 @@ impl Server {
         let is_unattended = self.services.sessions.viewer_count() == 0;
         let needs_accounts = match &call.request {
             PaneRequest::MostUrgent | PaneRequest::Forget { .. } => return Ok(()),
-            PaneRequest::Spawn { sandbox, .. } => {
-                is_unattended || !fleet.account(&sandbox.key.account).is_ok_and(|it| !it.lacks_credential)
+            PaneRequest::WorkChanged { expires_at: None, .. } => return Ok(()),
+            PaneRequest::Spawn { sandbox: NamedSandbox { key, .. }, .. }
+            | PaneRequest::WorkChanged { sandbox: key, .. } => {
+                is_unattended || !fleet.account(&key.account).is_ok_and(|it| !it.lacks_credential)
             }
             PaneRequest::Reconnect { .. } | PaneRequest::Resume { .. } => is_unattended,
             _ => fleet.accounts().is_empty(),

@@ -16,6 +16,8 @@ pub enum Effect {
     Start(OpId, Box<Op>),
     /// Lists an account again at once.
     Refresh(String, Ticket),
+    /// Reads the records of work again.
+    LoadWork,
     Connect(PaneId, SessionPlan),
     Send(PaneId, Vec<u8>),
     Resize(PaneId, Size),

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::inventory::Row;
 use super::{Effect, Level, Notice, Sessions};
 use crate::model::{Deadline, Result, SandboxKey, State};
-use crate::ops::{OpId, Outcome, SandboxOp, Update};
+use crate::ops::{OpId, Outcome, SandboxOp};
 
 pub const FIRST_WARNING: SignedDuration = SignedDuration::from_mins(10);
 pub const LAST_WARNING: SignedDuration = SignedDuration::from_mins(2);
@@ -139,8 +139,7 @@ impl Sessions {
         }
     }
 
-    pub(super) fn on_extended(&mut self, op: OpId, update: Update) {
-        let Update::Done(result) = update else { return };
+    pub(super) fn on_extended(&mut self, op: OpId, result: Result<Outcome>) {
         let Some((row, counted)) = self.expiry.extensions.remove(&op) else { return };
         self.refresh(&row.key.account);
         if result.is_err() {

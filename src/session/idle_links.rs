@@ -89,6 +89,7 @@ impl Sessions {
     }
 
     fn detach(&mut self, key: &SandboxKey) {
+        self.rescue_now(key);
         for pane in self.panes_of(key).filter(keeps_awake).map(|pane| pane.id).collect::<Vec<_>>() {
             self.set_link(pane, Link::Down(Down::Detached));
             self.effects.push(Effect::Disconnect(pane));

@@ -14,6 +14,7 @@ pub struct AccountStatus {
     pub provider: &'static str,
     pub create_fields: &'static [CreateField],
     pub rates: Rates,
+    pub is_on_this_machine: bool,
     /// Why its list may lack sandboxes.
     pub caveat: Option<&'static str>,
     pub totals: Totals,
@@ -31,7 +32,12 @@ impl AccountStatus {
     pub fn of(account: &Account) -> Self {
         let Account { name, kind, provider, rates, .. } = account;
         let caveat = provider.list_caveat();
-        Self { rates: *rates, caveat, ..Self::new(name, kind, account.create_fields) }
+        Self {
+            rates: *rates,
+            caveat,
+            is_on_this_machine: provider.is_on_this_machine(),
+            ..Self::new(name, kind, account.create_fields)
+        }
     }
 
     pub fn new(account: &str, provider: &'static str, create_fields: &'static [CreateField]) -> Self {

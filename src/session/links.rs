@@ -1,13 +1,36 @@
 //! Connecting panes, sending them input, and what their links report.
 
+use super::layout::Layout;
 use super::{Effect, Level, Opening, Pane, PaneId, SessionPlan, Sessions};
-use crate::model::{Size, State};
+use crate::model::{NamedSandbox, Size, State};
 use crate::provider::SessionRequest;
 use crate::terminal::Modes;
 use crate::terminal::emulator::Signals;
 use crate::terminal::link::{Down, Link, Report};
 
+/// Of a pane that no dashboard has shown yet.
+const COLUMNS: u16 = 120;
+const ROWS: u16 = 40;
+
 impl Sessions {
+    /// Opens a pane in a new tab, which nobody is taken to. `line` is typed in place of the preset's launch.
+    /// If it launches the preset, `task` is its prompt.
+    pub fn spawn(
+        &mut self,
+        sandbox: NamedSandbox,
+        line: Option<String>,
+        task: Option<String>,
+    ) -> Result<PaneId, String> {
+        let id = self.new_pane(sandbox, Size::new(COLUMNS, ROWS))?;
+        self.add_tab(Layout::Pane(id));
+        if let Some((pane, task)) = self.pane_mut(id).zip(task.as_ref()) {
+            pane.watch.give_task(task, true);
+        }
+        let opening = line.map_or(Opening::Launch, |text| Opening::Line { text, is_launch: task.is_some() });
+        self.connect_with(id, true, opening);
+        Ok(id)
+    }
+
     /// Only a connection that the user asked for may wake a sandbox.
     pub fn connect(&mut self, id: PaneId, may_wake: bool) {
         let Some(pane) = self.panes.get_mut(&id) else { return };

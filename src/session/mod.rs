@@ -15,6 +15,7 @@ pub mod saved;
 pub mod script;
 mod tabs;
 mod viewers;
+mod work;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -28,7 +29,8 @@ pub use self::notices::{Level, Notice};
 pub use self::pane::{Banner, Pane, PaneId, PaneState};
 pub use self::tabs::{Tab, TabId};
 pub use self::viewers::{ClientId, Focus, Viewer};
-use crate::config::{Agents, Config};
+use self::work::Copies;
+use crate::config::{Agents, Config, TaskDefaults};
 use crate::fleet::{Listing, Ticket};
 use crate::ops::{OpId, Update};
 use crate::terminal::HistoryLimits;
@@ -50,6 +52,9 @@ pub struct Sessions {
     pub inventory: Inventory,
     pub agents: Agents,
     pub expiry: Expiry,
+    pub copies: Copies,
+    /// Where a dashboard last started a task.
+    pub last_task: Option<TaskDefaults>,
     history_limits: HistoryLimits,
     panes: BTreeMap<PaneId, Pane>,
     tabs: Vec<Tab>,
@@ -104,9 +109,14 @@ impl Sessions {
                 if self.inventory.on_listed(&account, ticket, listing) && has_ended {
                     self.follow_sandboxes();
                     self.adopt_orphans(&account);
+                    self.follow_deadlines(&account);
                 }
             }
-            Event::Op(op, update) => self.on_extended(op, update),
+            Event::Op(op, Update::Done(result)) => {
+                self.on_rescued(op, result.as_ref().err());
+                self.on_extended(op, result);
+            }
+            Event::Op(..) => {}
             Event::Session(pane, report) => self.on_report(pane, report),
         }
         let has_list_changed = self.seen_revision != self.inventory.revision();
@@ -118,6 +128,7 @@ impl Sessions {
         self.update_activity();
         self.watch_deadlines(has_list_changed);
         self.drop_idle_links();
+        self.rescue_work();
         self.report_focus();
     }
 
@@ -142,7 +153,7 @@ impl Sessions {
 
     /// When the mere passing of time next changes something.
     pub fn next_tick(&self) -> Option<Timestamp> {
-        [self.expiry.next_warning, self.expiry.next_extension, self.idle_links.next]
+        [self.expiry.next_warning, self.expiry.next_extension, self.idle_links.next, self.copies.next]
             .into_iter()
             .flatten()
             .min()
@@ -151,7 +162,14 @@ impl Sessions {
     /// Whether the user would miss something if the server ended now.
     pub fn has_anything_to_keep(&self) -> bool {
         self.panes().any(|pane| pane.has_link() || pane.screen.has_unseen_output())
+            || self.copies.has_rescue_to_come()
             || self.missed.iter().any(|notice| notice.level == Level::Error)
+    }
+
+    /// Whether it has to be listed, and its key kept, though no dashboard is open.
+    pub fn needs_account(&self, account: &str) -> bool {
+        self.panes().any(|pane| pane.has_link() && pane.key.account == account)
+            || self.copies.expiring().any(|work| work.sandbox.account == account)
     }
 
     pub fn new_op_id(&mut self) -> OpId {

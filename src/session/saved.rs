@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
 use super::{PaneId, Sessions};
+use crate::config::TaskDefaults;
 use crate::config::state_file::Format;
 use crate::model::{SandboxKey, Size, clean};
 use crate::terminal::link::{Down, Link};
@@ -23,6 +24,8 @@ pub struct SavedWorkspace {
     last_pane: PaneId,
     #[serde(default)]
     imported: BTreeMap<String, Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    last_task: Option<TaskDefaults>,
 }
 
 impl Format for SavedWorkspace {}
@@ -62,6 +65,7 @@ impl Sessions {
         let mut saved = SavedWorkspace {
             last_pane: self.last_pane,
             imported: self.imported.clone(),
+            last_task: self.last_task.clone(),
             ..Default::default()
         };
         for tab in &self.tabs {
@@ -97,6 +101,7 @@ impl Sessions {
     pub fn restore(&mut self, saved: SavedWorkspace) {
         self.last_pane = self.last_pane.max(saved.last_pane);
         self.imported.extend(saved.imported);
+        self.last_task = self.last_task.take().or(saved.last_task);
         let had_tabs = !self.tabs.is_empty();
         for (SavedTab { name, layout, focus, zoomed }, number) in saved.tabs.into_iter().zip(1..) {
             let layout =

@@ -2,6 +2,7 @@
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use super::text;
 use crate::app::App;
 use crate::app::table::Column;
 
@@ -13,6 +14,8 @@ const LONGEST_NAME_BESIDE_AGENTS: usize = 40;
 const SHORTEST_AGENT: u16 = 15;
 /// Columns that say little get only the room that a question does not need.
 const AGENT_WITH_QUESTION: u16 = 56;
+/// Such as `+42 −17 ↓`, so that the columns hold still as the numbers grow.
+const SHORTEST_WORK: u16 = 9;
 const STATE: u16 = 10;
 const GAP: u16 = 2;
 
@@ -31,11 +34,22 @@ fn account_width(app: &App) -> u16 {
     widths.max().unwrap_or(0).clamp("ACCOUNT ↑".chars().count(), LONGEST_ACCOUNT) as u16
 }
 
-fn times(app: &App) -> Vec<(Column, u16)> {
+/// `None` if no sandbox has a copy of a repository.
+fn work_width(app: &App) -> Option<u16> {
+    let sessions = &app.shared.sessions;
+    let rows = sessions.copies.all().iter().filter_map(|work| sessions.inventory.get(&work.sandbox));
+    let widest = rows.map(|row| text::work(app, row).width() as u16).max().filter(|width| *width > 0)?;
+    Some(widest.max(SHORTEST_WORK))
+}
+
+/// Those on the right, the most useful first.
+fn extras(app: &App) -> Vec<(Column, u16)> {
     let shows_idle =
         app.shared.sessions.inventory.knows_idle_time || app.view.table.sort.column == Column::Idle;
-    [(Column::Expires, 16), (Column::Age, 5)]
+    work_width(app)
+        .map(|width| (Column::Work, width))
         .into_iter()
+        .chain([(Column::Expires, 16), (Column::Age, 5)])
         .chain(shows_idle.then_some((Column::Idle, 6)))
         .collect()
 }
@@ -51,7 +65,7 @@ fn fixed(columns: Vec<(Column, u16)>) -> impl Iterator<Item = (Column, Constrain
 /// Names get what is left over.
 fn plain(app: &App, width: u16) -> Vec<(Column, Constraint)> {
     let mut others =
-        [vec![(Column::Account, account_width(app)), (Column::State, STATE)], times(app)].concat();
+        [vec![(Column::Account, account_width(app)), (Column::State, STATE)], extras(app)].concat();
     while room_for(&others) + SHORTEST_NAME > width && others.pop().is_some() {}
     [(Column::Name, Constraint::Fill(1))].into_iter().chain(fixed(others)).collect()
 }
@@ -70,9 +84,10 @@ fn with_agents(app: &App, width: u16) -> Vec<(Column, Constraint)> {
         before.insert(1, account);
     }
     let mut after = Vec::new();
-    for (column, cells) in times(app) {
+    for (column, cells) in extras(app) {
         let agent = match column {
             _ if column == table.sort.column => SHORTEST_AGENT,
+            Column::Work => SHORTEST_AGENT,
             Column::Expires if table.has_deadlines => SHORTEST_AGENT,
             Column::Expires => continue,
             _ => AGENT_WITH_QUESTION,

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, findings, text};
 use crate::app::App;
-use crate::model::{Fact, Verb, clean};
+use crate::model::{Fact, Verb, brief_duration, clean};
 use crate::session::inventory::Row;
 
 const LABEL_WIDTH: u16 = 11;
@@ -35,6 +35,7 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     // The most urgent first, since a low panel cuts off the rest.
     let sections = [
         findings::endpoints(app, row),
+        work(app, row),
         consequences(app, row),
         findings::usage(app, row),
         facts(app, row),
@@ -70,6 +71,19 @@ fn summary<'a>(app: &App, row: &'a Row) -> Line<'a> {
     let parts = [Some(host.into()), image, deadline].into_iter().flatten();
     let parts = parts.flat_map(|part| [Span::styled(" · ", app.theme.muted), part]);
     [text::state(app, row)].into_iter().chain(parts).collect()
+}
+
+fn work(app: &App, row: &Row) -> Vec<Entry> {
+    let copies = &app.shared.sessions.copies;
+    let Some(work) = copies.of(&row.key) else { return Vec::new() };
+    let age = brief_duration(app.shared.now.duration_since(work.fetched_at));
+    let pulled = if work.has_unpulled_work() { ", not pulled" } else { "" };
+    let mut entries = vec![
+        Entry::new("copy of", clean(&work.worktree().to_string_lossy()), Style::new()),
+        Entry::new("work", format!("{}{pulled}, as of {age} ago", work.summary()), Style::new()),
+    ];
+    entries.extend(copies.problem(&row.key).map(|it| Entry::new("rescue", clean(it), app.theme.danger)));
+    entries
 }
 
 fn consequences(app: &App, row: &Row) -> Vec<Entry> {

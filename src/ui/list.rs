@@ -137,6 +137,7 @@ fn cell(app: &App, row: &Row, column: Column, width: u16) -> Line<'static> {
             text::name(app, &row.key.account, Style::new(), caution, width).into()
         }
         Column::State => text::state(app, row).into(),
+        Column::Work => text::work(app, row),
         Column::Expires => sandbox.deadline.map_or_else(unknown, |it| text::deadline(app, it)).into(),
         Column::Agent => match app.shared.sessions.most_urgent_pane(&row.key) {
             None if sandbox.state != State::Running => Line::default(),

@@ -6,7 +6,7 @@ use ratatui::widgets::{Block, BorderType};
 
 use crate::app::App;
 use crate::config::Theme;
-use crate::model::{Deadline, State, shorten};
+use crate::model::{Deadline, State, clean, shorten};
 use crate::session::attention::Activity;
 use crate::session::expiry::{FIRST_WARNING, LAST_WARNING};
 use crate::session::inventory::Row;
@@ -40,6 +40,32 @@ pub fn wrap(text: &str, width: u16) -> Vec<String> {
 
 pub fn wrap_styled(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
     wrap(text, width).into_iter().map(|line| Line::styled(line, style)).collect()
+}
+
+/// Below a line that it belongs to.
+pub fn wrap_indented(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
+    let lines = wrap(&clean(text), width.saturating_sub(2));
+    lines.into_iter().map(|line| Line::styled(format!("  {line}"), style)).collect()
+}
+
+/// Such as `+42 −7`.
+pub fn line_counts(theme: &Theme, added: u64, removed: u64) -> [Span<'static>; 2] {
+    let count = |sign, count: u64, style| {
+        let text = if count < 10_000 { format!("{sign}{count}") } else { format!("{sign}{}k", count / 1000) };
+        Span::styled(text, if count == 0 { theme.muted } else { style })
+    };
+    [count("+", added, theme.good), count(" −", removed, theme.danger)]
+}
+
+/// Its lines, and an arrow if it has something that was never pulled. Empty for a sandbox with no copy.
+pub fn work(app: &App, row: &Row) -> Line<'static> {
+    let theme = &app.theme;
+    let copies = &app.shared.sessions.copies;
+    let Some(work) = copies.of(&row.key) else { return Line::default() };
+    let mut line: Line = line_counts(theme, work.totals.added, work.totals.removed).into_iter().collect();
+    line.extend(work.has_unpulled_work().then(|| Span::styled(" ↓", theme.key)));
+    line.extend(copies.problem(&row.key).map(|_| Span::styled(" ✗", theme.danger)));
+    line
 }
 
 /// As many whole hints as fit.

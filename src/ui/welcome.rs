@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::{Canvas, text};
 use crate::app::App;
-use crate::app::action::Action;
+use crate::app::action::{Action, WorkAction};
 use crate::config::Context;
 
 pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
@@ -15,13 +15,24 @@ pub fn draw(app: &App, area: Rect, canvas: &mut Canvas) {
     let is_loading = statuses.iter().any(|status| !status.has_loaded);
     let headline = if is_loading { "Looking for sandboxes…" } else { "No sandboxes yet" };
     let mut lines = vec![Line::styled(headline, theme.heading), Line::default()];
+    let is_in_repository = app.tasks.repository.is_some();
     let steps = [
-        (Action::New, "create one and open its shell"),
+        (
+            Action::New,
+            if is_in_repository {
+                "give an agent a task in this repository"
+            } else {
+                "create one and open its shell"
+            },
+        ),
+        (Action::NewSandbox, "create a plain sandbox"),
+        (Action::Work(WorkAction::ListRescued), "review the work of sandboxes that are gone"),
         (Action::AddAccount, "add a provider's account"),
         (Action::Help, "see every key"),
         (Action::Quit, "quit"),
     ];
-    for (action, words) in steps.into_iter().filter(|(action, _)| app.check(*action).is_ok()) {
+    let is_offered = |action| app.check(action).is_ok() && (is_in_repository || action != Action::NewSandbox);
+    for (action, words) in steps.into_iter().filter(|(action, _)| is_offered(*action)) {
         if let Some(key) = action.shortcut(&app.shared.keymap, Context::Dashboard) {
             lines.push(Line::from(vec![Span::styled(format!("{key}  "), theme.key), words.into()]));
         }

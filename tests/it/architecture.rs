@@ -6,8 +6,8 @@ use regex_lite::Regex;
 
 /// Each may import only those before it.
 const LAYERS: &[&str] = &[
-    "model", "config", "net", "ipc", "mount", "local", "provider", "fleet", "terminal", "ops", "session",
-    "app", "ui", "server", "client", "cli",
+    "model", "config", "net", "ipc", "git", "mount", "local", "provider", "fleet", "terminal", "ops",
+    "session", "app", "ui", "server", "client", "cli",
 ];
 
 /// The same, inside `app`. Those from `App` on are the router, which alone may name `App`.

@@ -1,14 +1,15 @@
 //! Questions that take a yes or a no. Each holds the sandboxes themselves, so that nothing the list does
 //! meanwhile can change whom it is about.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::prompt::Question;
 use super::{Choice, Response};
 use crate::app::action::{DialogAction, Press};
 use crate::app::effect::PastedPath;
-use crate::model::{Consequence, Snapshot, Verb, clean};
-use crate::ops::{SnapshotVerb, Target, Wanted};
+use crate::model::{Consequence, SandboxKey, Snapshot, Verb, clean};
+use crate::ops::{Rescue, SnapshotVerb, Target, Wanted};
 use crate::session::inventory::Row;
 use crate::session::{Pane, Sessions};
 
@@ -18,6 +19,12 @@ pub struct Confirmation {
     pub targets: Vec<(Rc<Row>, Consequence)>,
     /// Marked sandboxes that the verb does not apply to.
     pub skipped: usize,
+    /// Tells the rescues that are for this question from those for an earlier one.
+    pub ticket: u64,
+    /// For each that would lose a copy of a repository. `None` until its work has been fetched.
+    pub rescues: BTreeMap<SandboxKey, Option<Rescue>>,
+    /// A yes counts only once every rescue has succeeded, or its failure has been shown.
+    pub has_early_yes: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -44,7 +51,11 @@ pub(super) fn respond(press: Press, agreed: impl FnOnce() -> Choice) -> Response
 }
 
 impl Confirmation {
-    fn losing(&self) -> impl Iterator<Item = &Rc<Row>> {
+    pub fn is_rescuing(&self) -> bool {
+        self.rescues.values().any(Option::is_none)
+    }
+
+    pub fn losing(&self) -> impl Iterator<Item = &Rc<Row>> {
         self.targets.iter().filter(|(_, consequence)| consequence.may_lose_files()).map(|(row, _)| row)
     }
 
@@ -63,7 +74,11 @@ impl Confirmation {
         self.losing().any(|row| row.sandbox.check_exec().is_ok())
     }
 
-    pub(super) fn respond(&self, press: Press) -> Response {
+    pub(super) fn respond(&mut self, press: Press) -> Response {
+        if press.in_dialog() == Some(DialogAction::Yes) && self.is_rescuing() {
+            self.has_early_yes = true;
+            return Response::Stay;
+        }
         if press.in_dialog() == Some(DialogAction::SaveFirst) && self.can_save() {
             let targets = self.losing().map(|row| row.target()).collect();
             return Response::Request(Choice::Ask(Question::Save(targets, Wanted::OwnFolders).into()));

@@ -201,7 +201,13 @@ impl Form {
             (Some(DialogAction::Submit), _) => {
                 let Some(spec) = self.submit() else { return Response::Stay };
                 let account = self.account().to_owned();
-                let new = NewSandbox { account, spec, preset: self.preset().cloned(), or_resume: false };
+                let new = NewSandbox {
+                    account,
+                    spec,
+                    preset: self.preset().cloned(),
+                    or_resume: false,
+                    copy: None,
+                };
                 return Response::Request(Choice::Create(new.into()));
             }
             (Some(DialogAction::NextField), _) => self.focus = cycle(self.focus, count, true),

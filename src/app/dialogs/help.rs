@@ -72,6 +72,7 @@ fn section(context: Context, shared: &Shared) -> Vec<HelpLine> {
             let shortcut = Action::Tab(TabAction::Scroll).shortcut(keymap, Context::Prefixed);
             shortcut.map_or("Scrolling".into(), |keys| format!("Scrolling, after {keys}"))
         }
+        Context::Changes => "In a sandbox's changes".into(),
         Context::Files => "In the file browser".into(),
         Context::Confirm => "In a confirmation".into(),
         Context::Form => "In a form or a prompt".into(),

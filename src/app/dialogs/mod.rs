@@ -2,6 +2,7 @@
 
 pub mod account_form;
 pub mod browser;
+pub mod changes;
 pub mod confirm;
 pub mod form;
 pub mod help;
@@ -9,12 +10,16 @@ pub mod log_view;
 pub mod picker;
 pub mod port_prompt;
 pub mod prompt;
+pub mod task_form;
+
+use std::rc::Rc;
 
 use ratatui::layout::Rect;
 use tui_input::Input;
 
 use self::account_form::AccountForm;
 use self::browser::Browser;
+use self::changes::ChangesView;
 use self::confirm::{Confirmation, ImageOffer, SnapshotRequest};
 use self::form::Form;
 use self::help::Help;
@@ -22,13 +27,14 @@ use self::log_view::LogView;
 use self::picker::{Pick, Picker};
 use self::port_prompt::PortPrompt;
 use self::prompt::{Prompt, Question};
+use self::task_form::{Plan, TaskForm};
 use super::action::{Action, DialogAction, Motion, Press};
 use super::field;
 use super::shared::Shared;
 use super::tabs::Workspace;
 use crate::config::Context;
 use crate::model::{Key, SandboxKey};
-use crate::ops::{Mapping, NewAccount, NewSandbox, OpId, PortAction, Target, Update};
+use crate::ops::{Mapping, NewAccount, NewSandbox, OpId, PortAction, Target, Update, Work};
 use crate::session::PaneId;
 
 pub enum Dialog {
@@ -44,6 +50,8 @@ pub enum Dialog {
     ConfirmSnapshot(Box<SnapshotRequest>),
     Image(Box<ImageOffer>),
     Create(Box<Form>),
+    Task(Box<TaskForm>),
+    Changes(Box<ChangesView>),
     Account(Box<AccountForm>),
     Port(PortPrompt),
     Log(LogView),
@@ -76,6 +84,9 @@ pub enum Choice {
     PasteInto(PaneId, String),
     Create(Box<NewSandbox>),
     AbandonCreate(OpId),
+    Plan(Box<Plan>),
+    CancelOp(OpId),
+    Pull(Rc<Work>),
     AddAccount(NewAccount),
     Port(SandboxKey, PortAction, Mapping),
     Ask(Box<Question>),
@@ -127,6 +138,16 @@ impl Dialogs {
         })
     }
 
+    pub fn confirmation(&mut self) -> Option<&mut Confirmation> {
+        self.0.iter_mut().find_map(|dialog| if let Dialog::Confirm(it) = dialog { Some(it) } else { None })
+    }
+
+    pub fn task_form(&mut self) -> Option<&mut TaskForm> {
+        self.0
+            .iter_mut()
+            .find_map(|dialog| if let Dialog::Task(form) = dialog { Some(&mut **form) } else { None })
+    }
+
     pub fn on_key(&mut self, key: Key, workspace: &Workspace, shared: &mut Shared) -> Option<Choice> {
         let dialog = self.0.last_mut()?;
         let press = Press::new(key, dialog.contexts(), &shared.keymap);
@@ -145,6 +166,8 @@ impl Dialogs {
         let input = match self.0.last_mut() {
             Some(Dialog::Pick(picker)) => return picker.change_query(paste),
             Some(Dialog::Log(view)) => return view.change_query(paste),
+            Some(Dialog::Changes(view)) => return view.change_query(paste),
+            Some(Dialog::Task(form)) => return form.paste(text),
             Some(Dialog::Create(form)) => form.focused_input(),
             Some(Dialog::Account(form)) => form.focused_input(),
             Some(Dialog::Rename(_, name)) => Some(name),
@@ -165,6 +188,7 @@ impl Dialogs {
         match self.0.iter_mut().find(|dialog| dialog.own_ops().contains(&op)) {
             Some(Dialog::Create(form)) => form.on_catalogue(op, update),
             Some(Dialog::Log(view)) => view.on_update(update),
+            Some(Dialog::Changes(view)) => view.on_update(update, shared),
             Some(Dialog::Browser(browser)) => browser.on_update(op, update, shared),
             _ => {}
         }
@@ -182,9 +206,15 @@ impl Dialog {
                 &[Context::Confirm]
             }
             Self::Log(view) if !view.is_typing => &[Context::Scroll],
-            Self::Log(_) | Self::Rename(..) | Self::Create(_) | Self::Account(_) | Self::Prompt(_) => {
-                &[Context::Form]
-            }
+            Self::Changes(view) if !view.is_typing => &[Context::Changes, Context::Scroll],
+            Self::Task(form) if form.question.is_some() => &[Context::Confirm],
+            Self::Task(_)
+            | Self::Changes(_)
+            | Self::Log(_)
+            | Self::Rename(..)
+            | Self::Create(_)
+            | Self::Account(_)
+            | Self::Prompt(_) => &[Context::Form],
             Self::Browser(_) => &[Context::Files, Context::Dashboard],
             Self::Progress(_) | Self::Results => &[Context::Progress, Context::Dashboard],
         }
@@ -195,6 +225,7 @@ impl Dialog {
         match self {
             Self::Create(form) => form.catalogue_ops(),
             Self::Log(view) => vec![view.op],
+            Self::Changes(view) => view.op.into_iter().collect(),
             Self::Browser(browser) => browser.ops(),
             _ => Vec::new(),
         }
@@ -212,6 +243,8 @@ impl Dialog {
             Self::ConfirmSnapshot(request) => confirm::respond(press, || Choice::Snapshot(request.clone())),
             Self::Image(offer) => offer.respond(press),
             Self::Create(form) => form.respond(press, shared),
+            Self::Task(form) => form.respond(press),
+            Self::Changes(view) => view.respond(press, shared),
             Self::Account(form) => form.respond(press, shared),
             Self::Port(prompt) => prompt.respond(press),
             Self::Log(view) => view.respond(press, LogView::rows(shared.body())),

@@ -23,6 +23,8 @@ pub enum Pick {
     Pane(PaneId),
     SplitWith(SandboxKey),
     Snapshot(Box<SnapshotRequest>),
+    /// With the id of its record.
+    Work(String),
     Browse(Url),
     Copy(Url),
 }

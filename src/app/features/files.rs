@@ -48,7 +48,11 @@ pub fn unquoted(text: &str) -> String {
 
 /// The operation, and its title.
 pub fn upload(from: &str, target: Target, to: String) -> (Op, String) {
-    let op = Op::Copy(Location::Local(from.into()), Location::Remote(target.into(), to));
+    let op = Op::Copy {
+        from: Location::Local(from.into()),
+        to: Location::Remote(target.into(), to),
+        skips_ignored: false,
+    };
     (op, format!("Uploading {from}"))
 }
 

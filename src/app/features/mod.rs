@@ -9,4 +9,6 @@ pub mod image;
 pub mod inspect;
 pub mod ports;
 pub mod snapshots;
+pub mod tasks;
 pub mod verbs;
+pub mod work;

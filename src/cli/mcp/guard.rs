@@ -16,7 +16,7 @@ pub struct Permissions {
     /// Let it stop and delete sandboxes, and close panes, that it did not create
     #[arg(long)]
     allow_any: bool,
-    /// Let it mount this folder, or one inside it
+    /// Let it mount this folder or one inside it, or copy a repository from there
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     allow_mount: Vec<PathBuf>,
     /// Let it pass this variable of yours into a sandbox, also through a preset
@@ -115,6 +115,8 @@ impl Guard {
         let resolved = environment.resolve(Path::new(folder)).and_then(std::fs::canonicalize).ok();
         let allowed =
             resolved.filter(|path| self.permissions.allow_mount.iter().any(|it| path.starts_with(it)));
-        allowed.context("only a folder inside one that the user has named with --allow-mount can be mounted")
+        allowed.context(
+            "only a folder inside one that the user has named with --allow-mount can be mounted or copied",
+        )
     }
 }

@@ -8,6 +8,7 @@ mod guard;
 mod panes;
 mod sandboxes;
 mod tools;
+mod work;
 
 use std::rc::Rc;
 

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use super::State;
 use super::calls::Call;
 use crate::cli::setup::find_preset;
-use crate::cli::{endpoints, launch, lifecycle, list};
+use crate::cli::{endpoints, launch, lifecycle, list, work};
 use crate::model::{Endpoint, Field, Network, Spec, Verb};
 use crate::ops::{
-    Access, CommandOutcome, InspectOp, Job, NewSandbox, Op, Outcome, SandboxOp, Target, Update,
+    Access, CommandOutcome, CopySource, InspectOp, Job, NewSandbox, Op, Outcome, SandboxOp, Target, Update,
+    check_prompt,
 };
 use crate::provider::Command;
 use crate::provider::support::files::Fidelity;
@@ -44,32 +45,32 @@ pub struct One {
 #[serde(deny_unknown_fields)]
 pub struct Create {
     /// Where to create it. The default is `local`.
-    account: Option<String>,
-    name: Option<String>,
+    pub account: Option<String>,
+    pub name: Option<String>,
     /// Such as claude-code, codex or shell.
-    preset: Option<String>,
+    pub preset: Option<String>,
     /// A task for the preset's agent, which then starts at once.
-    prompt: Option<String>,
+    pub prompt: Option<String>,
     /// The image or template.
-    image: Option<String>,
+    pub image: Option<String>,
     /// How long it runs, such as 30m.
-    ttl: Option<String>,
+    pub ttl: Option<String>,
     /// Variables to set in it.
     #[serde(default)]
-    env: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
     /// The names of the user's variables to pass on, if the user has allowed them.
     #[serde(default)]
-    pass_env: Vec<String>,
+    pub pass_env: Vec<String>,
     /// private or none, or host if the user has allowed that.
-    network: Option<String>,
+    pub network: Option<String>,
     /// Let it reach these hosts and no others.
     #[serde(default)]
-    allow_hosts: Vec<String>,
+    pub allow_hosts: Vec<String>,
     /// A folder of the user's to share at /workspace, if the user has allowed it.
-    mount: Option<String>,
+    pub mount: Option<String>,
     /// No isolation at all, if the user has allowed that.
     #[serde(default)]
-    unconfined: bool,
+    pub unconfined: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -115,9 +116,10 @@ pub async fn list(State { cli, guard, .. }: &State, List { account }: List, _: &
     account.as_deref().map(|name| cli.fleet.account(name)).transpose()?;
     let (found, problems) = cli.fleet.list(|it| account.iter().all(|name| *name == it.name)).await;
     let panes = cli.panes().most_urgent().await;
+    let work = work::describe_all(cli);
     let mut sandboxes = Vec::new();
     for found in &found {
-        let mut entry = serde_json::to_value(list::listed(found, &panes))?;
+        let mut entry = serde_json::to_value(list::listed(found, &panes, &work))?;
         entry["ref"] = found.reference().into();
         entry["created_here"] = guard.is_own(&found.key(), found.sandbox.created_at).into();
         // What is unknown would only take up the reader's attention.
@@ -161,17 +163,27 @@ impl Create {
 }
 
 pub async fn create(state: &State, wanted: Create, call: &Call) -> Result<Value> {
+    create_with(state, wanted, None, call).await
+}
+
+pub async fn create_with(
+    state: &State,
+    wanted: Create,
+    copy: Option<CopySource>,
+    call: &Call,
+) -> Result<Value> {
     let State { cli, guard, .. } = state;
     let preset = wanted.preset.as_deref().map(|name| find_preset(&cli.config.presets, name)).transpose()?;
     if let Some(prompt) = &wanted.prompt {
-        launch::check_prompt(prompt, preset)?;
+        check_prompt(prompt, preset).map_err(anyhow::Error::msg)?;
     }
     let spec = wanted.spec(state)?;
     let env = spec.env.clone();
     let account = cli.fleet.account(wanted.account.as_deref().unwrap_or(DEFAULT_ACCOUNT))?.name.clone();
-    let new = NewSandbox { account, spec, preset: preset.cloned(), or_resume: false };
+    let new = NewSandbox { account, spec, preset: preset.cloned(), or_resume: false, copy };
     let target: Box<Target> = call.follow(Op::Create(new.into()), state).await?.take()?;
     guard.note_sandbox(&target);
+    work::have_watched(cli, &target).await;
     let mut created = json!({ "ref": target.reference(), "caution": target.sandbox.caution });
     let Some(preset) = preset else { return Ok(created) };
     for name in guard.withheld_from(&preset.name).filter(|name| !env.contains_key(*name)) {
@@ -212,10 +224,15 @@ async fn end(state: &State, reference: &str, verb: Verb) -> Result<Value> {
 
 async fn apply(state: &State, target: Target, verb: Verb) -> Result<Value> {
     let reference = target.reference();
-    lifecycle::apply_to(&state.cli, target, verb)
+    let rescue = lifecycle::apply_to(&state.cli, target, verb)
         .await
         .with_context(|| format!("cannot {verb} {reference}"))?;
-    Ok(json!({ "ref": reference, "state": verb.outcome().map_or("deleted", |state| state.as_str()) }))
+    let mut done =
+        json!({ "ref": reference, "state": verb.outcome().map_or("deleted", |state| state.as_str()) });
+    if rescue.lines().next().is_some() {
+        done["work"] = json!(rescue.lines().collect::<Vec<_>>());
+    }
+    Ok(done)
 }
 
 pub async fn endpoints(state: &State, One { reference }: One, _: &Call) -> Result<Value> {

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::Call;
-use super::{State, files, panes, sandboxes};
+use super::{State, files, panes, sandboxes, work};
 
 type Handler = dyn Fn(Rc<State>, Value, CancellationToken) -> LocalBoxFuture<'static, Result<Value>>;
 
@@ -48,6 +48,9 @@ pub fn all() -> Vec<Definition> {
     vec![
         tool("list_sandboxes", Reads, sandboxes::list, "List the sandboxes of every account, each with its agent's state."),
         tool("create_sandbox", Adds, sandboxes::create, "Create a sandbox. With a preset and a prompt, start a coding agent on that task."),
+        tool("task", Adds, work::task, "Start a coding agent on a task, in a new sandbox with a copy of the current repository. Then use wait, diff and pull."),
+        tool("diff", Reads, work::diff, "Show what a sandbox has changed in its copy of the repository, as a patch in `output`."),
+        tool("pull", Adds, work::pull, "Make a branch in the user's repository of a sandbox's work, even if the sandbox is gone. It changes none of their files."),
         tool("start_sandbox", Adds, sandboxes::start, "Start a stopped sandbox, or resume a paused one."),
         tool("stop_sandbox", Ends, sandboxes::stop, "Stop a sandbox that was created here. On some providers that loses its files."),
         tool("delete_sandbox", Ends, sandboxes::delete, "Delete a sandbox that was created here, with its files."),

@@ -7,10 +7,10 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::archive::{self, BLOCK_BYTES, Item, Visitor};
-use super::{CHUNK_BYTES, Meter, holes};
+use super::{CHUNK_BYTES, Meter, Selection, holes};
 use crate::provider::support::files::Part;
 
-pub fn walk(root: &Path, meter: &Meter, visitor: &mut dyn Visitor) -> io::Result<()> {
+pub fn walk(root: &Path, selection: &Selection, meter: &Meter, visitor: &mut dyn Visitor) -> io::Result<()> {
     let mut pending = vec![PathBuf::new()];
     let mut first_names = HashMap::<(u64, u64), PathBuf>::new();
     while let Some(path) = pending.pop() {
@@ -24,7 +24,7 @@ pub fn walk(root: &Path, meter: &Meter, visitor: &mut dyn Visitor) -> io::Result
             visit(Item::Folder)?;
             for entry in full.read_dir().map_err(at(&full))? {
                 let name = entry?.file_name();
-                if !archive::is_temporary(&name) {
+                if !archive::is_temporary(&name) && selection.has(&path.join(&name)) {
                     pending.push(path.join(name));
                 }
             }
@@ -46,13 +46,18 @@ pub fn walk(root: &Path, meter: &Meter, visitor: &mut dyn Visitor) -> io::Result
 }
 
 /// Near enough for a progress bar.
-pub fn archive_size(folder: &Path) -> u64 {
-    let size = |entry: fs::DirEntry| match entry.metadata() {
-        Ok(metadata) if metadata.is_dir() => archive_size(&entry.path()),
-        Ok(metadata) => BLOCK_BYTES + holes::data_bytes(&metadata).next_multiple_of(BLOCK_BYTES),
-        Err(_) => 0,
+pub fn archive_size(root: &Path, folder: &Path, selection: &Selection) -> u64 {
+    let size = |entry: fs::DirEntry| {
+        let path = folder.join(entry.file_name());
+        match entry.metadata() {
+            Ok(metadata) if selection.has(&path) && metadata.is_dir() => archive_size(root, &path, selection),
+            Ok(metadata) if selection.has(&path) => {
+                BLOCK_BYTES + holes::data_bytes(&metadata).next_multiple_of(BLOCK_BYTES)
+            }
+            _ => 0,
+        }
     };
-    BLOCK_BYTES + folder.read_dir().into_iter().flatten().flatten().map(size).sum::<u64>()
+    BLOCK_BYTES + root.join(folder).read_dir().into_iter().flatten().flatten().map(size).sum::<u64>()
 }
 
 pub fn store_file(content: &mut dyn Read, part: &Part) -> io::Result<()> {

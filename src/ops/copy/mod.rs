@@ -7,6 +7,7 @@ mod bridge;
 mod disk;
 mod holes;
 mod packer;
+mod selection;
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 use self::archive::{Item, Visitor};
 pub use self::bridge::CHUNK_BYTES;
 use self::packer::Packer;
+pub use self::selection::Selection;
 use super::Location;
 use super::runner::Context;
 use crate::model::{Error, Result, clean};
@@ -87,17 +89,29 @@ enum Content {
 }
 
 /// Returns the path that the copy has. Under `--read-only`, a merge that was killed in the source stays as it is.
-pub async fn copy(from: &Location, to: &Location, meter: &Arc<Meter>, context: &Context) -> Result<String> {
+pub async fn copy(
+    from: &Location,
+    to: &Location,
+    mut selection: Selection,
+    meter: &Arc<Meter>,
+    context: &Context,
+) -> Result<String> {
     let from = End::open(from, context)?;
     let to = End::open(to, context)?;
+    if let (End::Local(_, _, path), Selection::NotIgnored) = (&from, &selection)
+        && path.is_dir()
+    {
+        let (worktree, folder) = super::work::open_worktree(path, context).await?;
+        selection = Selection::Except(worktree.ignored_below(&folder).await?.into_iter().collect());
+    }
     let copying = async {
         from.begin(!context.is_read_only, meter, &context.cancel).await?;
         to.begin(true, meter, &context.cancel).await?;
         match &to {
             End::Local(host, journal, path) => {
-                download(&from, host, journal, path, meter, &context.cancel).await
+                download(&from, selection, host, journal, path, meter, &context.cancel).await
             }
-            End::Remote(remote, path) => upload(&from, remote, path, meter).await,
+            End::Remote(remote, path) => upload(&from, selection, remote, path, meter).await,
         }
     };
     let result = Box::pin(copying).await;
@@ -107,13 +121,14 @@ pub async fn copy(from: &Location, to: &Location, meter: &Arc<Meter>, context: &
 
 async fn download(
     from: &End<'_>,
+    selection: Selection,
     host: &Host<'_>,
     journal: &Journal,
     path: &Path,
     meter: &Arc<Meter>,
     cancel: &CancellationToken,
 ) -> Result<String> {
-    let (content, chunks) = from.load(meter).await?;
+    let (content, chunks) = from.load(selection, meter).await?;
     let chunks = meter.count(chunks);
     let shape = if matches!(content, Content::Folder) { Shape::Folder } else { Shape::File };
     let part = Part::place(host, journal, path.as_os_str(), from.name().unwrap_or_default(), shape).await?;
@@ -133,12 +148,18 @@ async fn download(
     Ok(part.target())
 }
 
-async fn upload(from: &End<'_>, remote: &Remote, path: &str, meter: &Arc<Meter>) -> Result<String> {
+async fn upload(
+    from: &End<'_>,
+    selection: Selection,
+    remote: &Remote,
+    path: &str,
+    meter: &Arc<Meter>,
+) -> Result<String> {
     let not_text = || Error::Invalid("its name is not UTF-8; copy the folder that holds it".into());
     let name = from.name().map(|name| name.to_str().ok_or_else(not_text)).transpose()?;
     let to = Destination { path, name };
     let sparse_sizes = from.sparse_sizes().await?;
-    let (content, chunks) = from.load(meter).await?;
+    let (content, chunks) = from.load(selection, meter).await?;
     let chunks = meter.count(chunks);
     match (content, from) {
         (Content::File { mode, size }, _) if sparse_sizes.contains(&size) => {
@@ -227,7 +248,7 @@ impl<'a> End<'a> {
     }
 
     /// A link that is named is followed. Those inside a folder stay links.
-    async fn load(&self, meter: &Arc<Meter>) -> Result<(Content, Chunks)> {
+    async fn load(&self, selection: Selection, meter: &Arc<Meter>) -> Result<(Content, Chunks)> {
         let meter = meter.clone();
         let special = || Error::Invalid("it is neither a file nor a folder".into());
         match self {
@@ -236,8 +257,10 @@ impl<'a> End<'a> {
                 let path = path.clone();
                 if metadata.is_dir() {
                     let pack = move |writer: &mut bridge::Writer| {
-                        meter.total.store(disk::archive_size(&path), Ordering::Relaxed);
-                        Packer::pack(writer, |packer| disk::walk(&path, &meter, packer))
+                        meter
+                            .total
+                            .store(disk::archive_size(&path, "".as_ref(), &selection), Ordering::Relaxed);
+                        Packer::pack(writer, |packer| disk::walk(&path, &selection, &meter, packer))
                     };
                     return Ok((Content::Folder, bridge::produce(pack)));
                 }
@@ -247,9 +270,12 @@ impl<'a> End<'a> {
                 Ok((Content::File { mode: metadata.mode() & KEPT_MODE_BITS, size: metadata.len() }, chunks))
             }
             Self::Remote(remote, path) => match remote.follow(path).await? {
-                entry if entry.kind == FileKind::Folder => {
-                    Ok((Content::Folder, remote.pack(path, move |remark| meter.remark(remark))?))
-                }
+                entry if entry.kind == FileKind::Folder => Ok((
+                    Content::Folder,
+                    remote.pack(path, matches!(selection, Selection::NotIgnored), move |remark| {
+                        meter.remark(remark)
+                    })?,
+                )),
                 entry if entry.kind == FileKind::File => {
                     meter.total.store(entry.size, Ordering::Relaxed);
                     let content = Content::File { mode: entry.mode & KEPT_MODE_BITS, size: entry.size };

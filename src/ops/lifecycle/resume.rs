@@ -10,20 +10,21 @@ use crate::ops::runner::Context;
 
 impl Account {
     /// With `or_resume`, a sandbox that has the name is used as it is, unless it lacks a protection that was asked for.
-    pub async fn create_or_resume(&self, new: &NewSandbox, context: &Context) -> Result<Sandbox> {
+    /// Also returns whether the sandbox is new.
+    pub async fn create_or_resume(&self, new: &NewSandbox, context: &Context) -> Result<(Sandbox, bool)> {
         if !new.or_resume {
-            return self.create(new, context).await;
+            return Ok((self.create(new, context).await?, true));
         }
         let spec = &new.spec;
         let name = self.fit(spec, context)?.name.unwrap_or_default();
         let _lock = self.lock_name(&name).await?;
         let Some(sandbox) = self.resume_named(&name, spec, context).await? else {
-            return self.create(new, context).await;
+            return Ok((self.create(new, context).await?, true));
         };
         if spec.network.is_some() || !spec.allowed_hosts.is_empty() {
             context.warn(format!("{name} exists already, and keeps the network that it was created with"));
         }
-        Ok(sandbox)
+        Ok((sandbox, false))
     }
 
     /// Some providers allow twins, so two commands on this machine must not both find a name missing.

@@ -7,8 +7,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Kept;
+use crate::config::Preset;
 use crate::config::state_file::{self, Format};
 use crate::fleet::{Account, Resolved};
+
+/// Linux takes no argument of more than 128 KiB.
+const MAX_PROMPT_BYTES: usize = 100 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -69,4 +73,20 @@ impl Resolved {
         let Some(command) = commands.launch else { return Ok(()) };
         state_file::write(&self.kept_file(Kept::Launch), &Saved { command })
     }
+}
+
+pub fn check_prompt(prompt: &str, preset: Option<&Preset>) -> Result<(), String> {
+    let problem = match preset {
+        None => "a prompt needs a preset, whose program takes it".into(),
+        Some(Preset { name, launch: None, .. }) => {
+            format!("the preset {name} launches nothing that could take a prompt")
+        }
+        _ if prompt.trim().is_empty() => "the prompt is empty".into(),
+        _ if prompt.contains('\0') => "a prompt cannot hold a NUL character".into(),
+        _ if prompt.len() > MAX_PROMPT_BYTES => {
+            format!("a prompt has at most {} KiB", MAX_PROMPT_BYTES >> 10)
+        }
+        _ => return Ok(()),
+    };
+    Err(problem)
 }

@@ -6,6 +6,7 @@ mod setup_log;
 mod unfinished;
 mod variables;
 
+pub use launch::{Launch, check_prompt};
 pub use setup::SetupError;
 pub use variables::Variables;
 

@@ -29,6 +29,8 @@ const PROGRESS_CELLS: usize = 76;
 const SHORTEST_SECRET: usize = 8;
 /// Set for a set-up where the sandbox cannot reach the user's files, so that an agent needs no sandbox of its own.
 const CONFINED_VARIABLE: &str = "SANDBAR_CONFINED";
+/// The folder of the sandbox's copy of a repository, if it has one.
+const COPY_VARIABLE: &str = "SANDBAR_COPY";
 
 #[derive(Debug)]
 pub struct SetupError {
@@ -140,6 +142,8 @@ impl Resolved {
         let mut command = Command::script(&format!("exec 2>&1; {script}"), &[]);
         let confined = if is_confined(&self.sandbox) { "1" } else { "" };
         command.env.insert(CONFINED_VARIABLE.into(), confined.into());
+        let copy = self.account.work_of(&self.sandbox.id).ok().flatten().map(|work| work.folder);
+        command.env.insert(COPY_VARIABLE.into(), copy.unwrap_or_default());
         let job = Job { command, timeout: Some(TIMEOUT), is_background: false, fidelity: Fidelity::Prompt };
         let (printer, mut printed) = mpsc::channel(2);
         let chunks = stream::poll_fn(move |context| printed.poll_recv(context)).map(|(_, bytes)| Ok(bytes));

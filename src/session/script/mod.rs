@@ -46,6 +46,14 @@ trait Script {
     }
 }
 
+struct Acknowledge;
+
+impl Script for Acknowledge {
+    fn poll(&mut self, _: &mut Context<'_>) -> Result<Step, Problem> {
+        Ok(Step::Finish(Reply::default()))
+    }
+}
+
 #[derive(Default)]
 pub struct Scripts {
     /// The oldest first, which is the order in which they get to type.
@@ -86,6 +94,10 @@ impl Scripts {
                 Box::new(opening::Open::reconnect(launched.map(|pane| pane.id).collect(), sessions))
             }
             PaneRequest::Forget { sandbox } => Box::new(opening::Forget { sandbox, is_marked: false }),
+            PaneRequest::WorkChanged { sandbox, expires_at } => {
+                sessions.note_work(sandbox, expires_at);
+                Box::new(Acknowledge)
+            }
             PaneRequest::Send { pane, text, presses_enter, wait } => {
                 Box::new(send::SendText::new(Subject::find(&pane, sessions)?, text, presses_enter, wait))
             }

@@ -3,14 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Context, PaneInfo, Problem, Reply, Script, Step, Subject};
-use crate::model::{NamedSandbox, SandboxKey, Size};
-use crate::session::layout::Layout;
-use crate::session::{Opening, Pane, PaneId, PaneState, Sessions};
+use crate::model::{NamedSandbox, SandboxKey};
+use crate::session::{Pane, PaneId, PaneState, Sessions};
 use crate::terminal::link::{Down, Link};
 
-/// Until a dashboard gives it its own size.
-const COLUMNS: u16 = 120;
-const ROWS: u16 = 40;
 const CONNECT_TIMEOUT: SignedDuration = SignedDuration::from_secs(45);
 /// A shell is taken to read its input once its first output has paused for this long.
 const PAUSE: SignedDuration = SignedDuration::from_millis(150);
@@ -42,14 +38,8 @@ impl Open {
         task: Option<String>,
         sessions: &mut Sessions,
     ) -> Result<Self, String> {
-        let id = sessions.new_pane(sandbox, Size::new(COLUMNS, ROWS))?;
-        sessions.add_tab(Layout::Pane(id));
-        if let Some((pane, task)) = sessions.pane_mut(id).zip(task.as_ref()) {
-            pane.watch.give_task(task, true);
-        }
         let has_line = line.is_some();
-        let opening = line.map_or(Opening::Launch, |text| Opening::Line { text, is_launch: task.is_some() });
-        sessions.connect_with(id, true, opening);
+        let id = sessions.spawn(sandbox, line, task)?;
         Ok(Self { panes: vec![id], is_new: true, has_line, began: sessions.now, connected_at: None })
     }
 

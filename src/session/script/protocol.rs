@@ -36,6 +36,11 @@ pub enum PaneRequest {
     Forget {
         sandbox: SandboxKey,
     },
+    /// Its record of work is new or has changed. With a deadline, the server stays up to rescue it before that.
+    WorkChanged {
+        sandbox: SandboxKey,
+        expires_at: Option<Timestamp>,
+    },
     Send {
         pane: String,
         /// It follows the request, in parts.
@@ -121,7 +126,11 @@ pub struct ScreenText {
 impl PaneRequest {
     pub fn changes_things(&self) -> bool {
         let lists = matches!(self, Self::List { .. } | Self::MostUrgent | Self::Describe { .. });
-        !lists && !matches!(self, Self::Screen { .. } | Self::Wait { .. } | Self::Events)
+        !lists
+            && !matches!(
+                self,
+                Self::Screen { .. } | Self::Wait { .. } | Self::Events | Self::WorkChanged { .. }
+            )
     }
 }
 

@@ -8,21 +8,24 @@ use crate::app::action::DialogAction::{No, SaveFirst, Yes};
 use crate::app::dialogs::confirm::{Confirmation, SnapshotRequest};
 use crate::config::Context;
 use crate::model::plural;
+use crate::ops::Rescue;
 use crate::session::PaneId;
+use crate::session::inventory::Row;
 
 const WIDTH: u16 = 64;
-/// Two rows each.
 const MAX_NAMED: u16 = 8;
 
 pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
     let theme = &app.theme;
-    let Confirmation { verb, targets, skipped } = confirmation;
-    let room = usize::from((app.shared.body().height.saturating_sub(6) / 2).clamp(1, MAX_NAMED));
+    let Confirmation { verb, targets, skipped, rescues, .. } = confirmation;
+    let rows_each = if rescues.is_empty() { 2 } else { 3 };
+    let room = usize::from((app.shared.body().height.saturating_sub(6) / rows_each).clamp(1, MAX_NAMED));
     let interrupted = |row| confirmation.interrupted(row, &app.shared.sessions);
+    let has_failed = |row: &Row| matches!(rescues.get(&row.key), Some(Some(Rescue { failure: Some(_), .. })));
     // Those with most to lose come first, so that a long list cannot hide them.
     let mut targets: Vec<_> = targets.iter().collect();
     targets.sort_by_key(|(row, consequence)| {
-        (!consequence.may_lose_files(), interrupted(row).is_none(), &row.words)
+        (!has_failed(row), !consequence.may_lose_files(), interrupted(row).is_none(), &row.words)
     });
     let width = Frame::width(app, WIDTH);
     let mut lines = vec![Line::default()];
@@ -35,6 +38,24 @@ pub fn draw(app: &App, confirmation: &Confirmation, canvas: &mut Canvas) {
         lines.push(name.into());
         let style = if consequence.may_lose_files() { theme.danger } else { theme.muted };
         lines.push(Span::styled(format!("  {consequence}"), style).into());
+        match rescues.get(&row.key) {
+            None => {}
+            Some(None) => lines.push(Line::styled("  fetching its work…", theme.warning)),
+            Some(Some(Rescue { failure, notes, has_unpulled_work })) => {
+                lines.extend(
+                    failure
+                        .iter()
+                        .flat_map(|it| text::wrap_indented(it, width, theme.danger.patch(theme.heading))),
+                );
+                if targets.len() == 1 {
+                    lines.extend(
+                        notes.iter().flat_map(|note| text::wrap_indented(note, width, theme.warning)),
+                    );
+                } else if *has_unpulled_work {
+                    lines.push(Line::styled("  its work was never pulled, and is kept", theme.warning));
+                }
+            }
+        }
     }
     let unnamed = &targets[room.min(targets.len())..];
     let losing = unnamed.iter().filter(|(_, consequence)| consequence.may_lose_files()).count();

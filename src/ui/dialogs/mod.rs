@@ -1,6 +1,7 @@
 //! What lies over the screen.
 
 mod browser;
+mod changes;
 mod confirm;
 mod explain;
 mod fields;
@@ -9,6 +10,7 @@ mod help;
 mod log;
 mod picker;
 mod results;
+mod task_form;
 mod transfer;
 
 use ratatui::layout::{Constraint, Margin, Rect};
@@ -48,6 +50,8 @@ fn draw(app: &App, dialog: &Dialog, canvas: &mut Canvas) {
         Dialog::ConfirmClose(pane) => confirm::draw_close(app, *pane, canvas),
         Dialog::ConfirmSnapshot(request) => confirm::draw_snapshot(app, request, canvas),
         Dialog::Create(form) => form::draw_sandbox(app, form, canvas),
+        Dialog::Task(form) => task_form::draw(app, form, canvas),
+        Dialog::Changes(view) => changes::draw(app, view, canvas),
         Dialog::Account(form) => form::draw_account(app, form, canvas),
         Dialog::Overview(selected) => super::preview::draw_overview(app, *selected, canvas),
         Dialog::Explain(pane) => explain::draw(app, *pane, canvas),

@@ -28,10 +28,18 @@ else tail -c "+$2" 2>/dev/null | head -c "$3"; fi
 /// Status 1 from GNU tar only says that a file changed meanwhile, as files in a live sandbox do.
 const PACK: &str = r#"
 unset TAR_OPTIONS; cd "$p" || exit
-case $(tar --version 2>/dev/null) in
-  *"GNU tar"*) tar -cf - --exclude "$2*" . || [ $? = 1 ];;
-  *) COPYFILE_DISABLE=1 tar -cf - .;;
-esac
+pack() {
+  case $(tar --version 2>/dev/null) in
+    *"GNU tar"*) tar -cf - --exclude "$temporary*" "$@" . || [ $? = 1 ];;
+    *) COPYFILE_DISABLE=1 tar -cf - "$@" .;;
+  esac
+}
+temporary=$2
+[ -n "$3" ] || { pack; exit; }
+command -v git >/dev/null || fail "the sandbox has no git, to say what is ignored"
+git rev-parse --is-inside-work-tree >/dev/null || exit
+git ls-files -z -o -i --exclude-standard --directory | tr '\0\n' '\n\1' |
+  LC_ALL=C sed -e '\|^\./$|d' -e 's/[][*?\\]/\\&/g' -e 's|/$||' -e 's|^|./|' | tr '\1' '?' | pack -X -
 "#;
 
 const SPARSE_SIZES: &str = r#"
@@ -80,8 +88,13 @@ impl Remote {
     }
 
     /// A tar archive of what a folder holds. Nothing about it can be trusted.
-    pub fn pack(&self, path: &str, remark: impl FnOnce(String) + Send + 'static) -> Result<Chunks> {
-        self.stream(PACK, &[path, TEMPORARY_PREFIX], remark)
+    pub fn pack(
+        &self,
+        path: &str,
+        skips_ignored: bool,
+        remark: impl FnOnce(String) + Send + 'static,
+    ) -> Result<Chunks> {
+        self.stream(PACK, &[path, TEMPORARY_PREFIX, if skips_ignored { "yes" } else { "" }], remark)
     }
 
     /// The sizes of the sparse files at or below a path. Another file of such a size comes to no harm by it.

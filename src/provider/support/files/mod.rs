@@ -46,6 +46,12 @@ const MARK_VARIABLE: &str = "SANDBAR_RUN";
 const GAP_WARNING: &str = "sandbar: reconnected; output from meanwhile may be missing\n";
 const TIDY_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// A sandbox that has lost the folder must still be usable.
+const ENTER_START: &str = r#"
+cd "$1" 2>/dev/null || echo "sandbar: its copy of your repository is no longer at $1" >&2
+shift; exec "$@"
+"#;
+
 const TIDY: &str = r#"
 mark=$1 name=$2; shift 2
 marked() { for f in $(grep -ls "$mark" /proc/[0-9]*/environ); do f=${f#/proc/}; echo "${f%/*}"; done; }
@@ -85,6 +91,8 @@ pub struct Remote {
     mark: String,
     journal: Arc<Journal>,
     tolerates_gaps: bool,
+    /// Takes the place of the folder where the provider starts commands.
+    start_folder: Option<String>,
     leftovers: Arc<Mutex<Leftovers>>,
 }
 
@@ -110,6 +118,7 @@ impl Remote {
             mark: journal.mark().to_owned(),
             journal: journal.into(),
             tolerates_gaps: false,
+            start_folder: None,
             leftovers: Arc::default(),
         })
     }
@@ -120,6 +129,10 @@ impl Remote {
 
     pub fn with_journal(self, journal: Journal) -> Self {
         Self { mark: journal.mark().to_owned(), journal: journal.into(), ..self }
+    }
+
+    pub fn starting_in(self, start_folder: Option<String>) -> Self {
+        Self { start_folder, ..self }
     }
 
     /// For a command of the user's, which matters more than its output. A gap is then a warning on stderr.
@@ -135,6 +148,10 @@ impl Remote {
         fidelity: Fidelity,
         printer: Printer,
     ) -> Result<i32> {
+        let command = match &self.start_folder {
+            Some(folder) if command.directory.is_none() => wrap(ENTER_START, &[folder], command),
+            _ => command,
+        };
         let running = async {
             let (command, input) = match input {
                 Some(input) if !self.exec.stdin => (self.stage_input(command, input).await?, None),

@@ -23,18 +23,13 @@ anchor "$1"
 
 impl Remote {
     /// Returns what the script prints. Its first argument is a path, which it finds in `p`.
-    pub(super) async fn script(
-        &self,
-        script: &str,
-        arguments: &[&str],
-        input: Option<Chunks>,
-    ) -> Result<Vec<u8>> {
+    pub async fn script(&self, script: &str, arguments: &[&str], input: Option<Chunks>) -> Result<Vec<u8>> {
         let command = command(script, arguments)?;
         collect(|printer| self.run(command, input, Fidelity::Exact, printer)).await
     }
 
     /// Like [`Self::script`], for output of any length. `remark` gets the stderr of one that succeeds.
-    pub(super) fn stream(
+    pub fn stream(
         &self,
         script: &str,
         arguments: &[&str],

@@ -70,6 +70,10 @@ impl Provider for Docker {
         Ok(Page { sandboxes: self.containers.all(&self.client).await?, ..Page::default() })
     }
 
+    fn is_on_this_machine(&self) -> bool {
+        self.client.remote_host().is_none()
+    }
+
     async fn get(&self, id: &str) -> Result<Sandbox> {
         containers::get(&self.client, id).await
     }

@@ -79,6 +79,10 @@ struct Local {
 
 #[async_trait]
 impl Provider for Local {
+    fn is_on_this_machine(&self) -> bool {
+        true
+    }
+
     /// Records are read from disk, so looking does not even start the daemon.
     async fn list(&self, _cursor: Option<&str>) -> Result<Page> {
         let status = self.client.status(None).await?;
