@@ -34,6 +34,7 @@ bench: release test-needs
 	@scripts/need python3 python3 tmux tmux
 	python3 benches/panebench.py --sandbar $(SANDBAR) --tmux "$(or $(TMUX_BIN),$$(command -v tmux))" $(if $(ZELLIJ_BIN),--zellij "$(ZELLIJ_BIN)")
 	python3 benches/copybench.py --sandbar $(SANDBAR)
+	python3 benches/gitbench.py --sandbar $(SANDBAR)
 	python3 benches/fleetbench.py --sandbar $(SANDBAR)
 	SANDBAR_FAULTS=1000 tests/reap.py cargo test --locked --test it seeded_faults
 
@@ -44,4 +45,4 @@ needs:
 	@scripts/need cc gcc $(if $(filter Linux,$(shell uname)),bwrap bubblewrap)
 
 test-needs: needs
-	@scripts/need bash bash nano nano tmux tmux busybox busybox python3 python3 curl curl perl perl
+	@scripts/need bash bash nano nano tmux tmux busybox busybox python3 python3 curl curl perl perl git git git-lfs git-lfs

@@ -1,5 +1,6 @@
 //! Objects from a sandbox wait in a folder of their own until they have been checked, as those of a push do.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -68,7 +69,8 @@ impl Quarantine {
         if String::from_utf8_lossy(&kinds).lines().any(|kind| kind != "commit") {
             return Err(Error::Failed("the sandbox named a commit that it did not send".into()));
         }
-        for tip in tips {
+        let new: HashSet<_> = tips.iter().filter(|tip| !known.contains(tip)).collect();
+        for tip in new {
             self.count_paths(tip).await?;
         }
         let range = asked + &known.iter().map(|id| format!("^{id}\n")).collect::<String>();

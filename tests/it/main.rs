@@ -20,3 +20,4 @@ mod scripting;
 mod server;
 mod support;
 mod upgrade;
+mod work;

@@ -208,8 +208,11 @@ impl Patch {
             .lines()
             .find_map(|line| line.strip_prefix("index ")?.split(' ').next())
             .ok_or_else(failure)?;
-        let mut command = self.git.command(&["-c", "core.bigFileThreshold=0", "diff", "--binary"]);
-        command.args(["--no-color", "--no-ext-diff", "--no-textconv"]);
+        let attributes = tempfile::NamedTempFile::new_in(self.git.environment.temp_dir())?;
+        std::fs::write(&attributes, "* -diff\n")?;
+        let mut command =
+            self.git.command(&["-c", &format!("core.attributesFile={}", attributes.path().display())]);
+        command.args(["diff", "--binary", "--no-color", "--no-ext-diff", "--no-textconv"]);
         for id in ids.split("..") {
             if id.bytes().all(|digit| digit == b'0') {
                 command.arg(self.git.text(&["hash-object", "-w", "--stdin"]).await?);

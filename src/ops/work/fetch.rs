@@ -33,9 +33,10 @@ known=$(present $2); sent=$(present $3); shift 3
 report=$scratch/report
 snapshot "$known" "$@" > "$report" || exit
 tip=$(sed -n 's/^snapshot .* //p' "$report")
-other() { [ -z "$(git rev-list -n 1 "$1" --not $tip $sent)" ] || echo "other $1 $2"; }
+other() { [ -n "$(git rev-list -n 1 "$1" --not $tip $sent)" ] && echo "other $1 $2"; }
+current=$(git symbolic-ref -q HEAD)
 {
-  git symbolic-ref -q HEAD | sed -n 's|^refs/heads/|branch |p'
+  [ -z "$current" ] || printf 'branch %s\n' "${current#refs/heads/}"
   [ ! -d .git/worktrees ] || git worktree list --porcelain | sed -n '1d; s/^worktree //p' | while IFS= read -r folder; do (
     cd "$folder" 2>/dev/null && [ -e .git ] || exit 0
     name=$(git symbolic-ref -q HEAD || echo "worktree-${folder##*/}" | tr -c 'A-Za-z0-9\n' -)
@@ -43,8 +44,8 @@ other() { [ -z "$(git rev-list -n 1 "$1" --not $tip $sent)" ] || echo "other $1 
       grep '^skipped' "$scratch/other"; other "$(sed -n 's/^snapshot .* //p' "$scratch/other")" "${name#refs/heads/}"
     else echo "skipped the worktree $folder, which git cannot read"; fi
   ) done
-  git for-each-ref --no-merged=$tip --format='%(objectname) %(refname)' refs/heads | while read -r id name; do
-    other $id "${name#refs/heads/}"
+  git for-each-ref --format='%(objectname) %(refname)' refs/heads | while read -r id name; do
+    [ "$name" = "$current" ] || other $id "${name#refs/heads/}" || echo "merged $id ${name#refs/heads/}"
   done
   git rev-list -g refs/stash -- 2>/dev/null | while read -r id; do other $id "stash-$(echo $id | cut -c 1-7)"; done
 } >> "$report"
@@ -189,6 +190,7 @@ async fn read_report(reader: &mut patch::Reader, skipped: &mut Vec<String>) -> R
     let mut snapshot = None;
     let mut branch = None;
     let mut others: Vec<Branch> = Vec::new();
+    let mut merged = Vec::new();
     let mut lfs_files = Vec::new();
     loop {
         let mut line = Vec::new();
@@ -204,15 +206,16 @@ async fn read_report(reader: &mut patch::Reader, skipped: &mut Vec<String>) -> R
             ("branch", text) => branch = Some(name(text)?),
             ("skipped", text) => note_skipped(skipped, text),
             ("lfs", id) => lfs_files.push(Oid::parse(id)?),
-            ("other", rest) => {
+            (kind @ ("other" | "merged"), rest) => {
                 let (id, text) = rest.split_once(' ').ok_or_else(garbled)?;
                 let other = Branch { name: name(text)?, tip: Oid::parse(id)? };
                 // A worktree comes before its branch, and has all that the branch has.
                 if others.iter().any(|earlier| earlier.name == other.name) {
                     continue;
                 }
-                if others.len() < MAX_OTHERS {
-                    others.push(other);
+                let list = if kind == "other" { &mut others } else { &mut merged };
+                if list.len() < MAX_OTHERS {
+                    list.push(other);
                 } else {
                     note_skipped(skipped, &format!("the branch {text}, which is one of over {MAX_OTHERS}"));
                 }
@@ -221,5 +224,5 @@ async fn read_report(reader: &mut patch::Reader, skipped: &mut Vec<String>) -> R
         }
     }
     let Snapshot { head, tip } = snapshot.ok_or_else(garbled)?;
-    Ok(Report { state: Some(State { branch, head, tip, others }), lfs_files })
+    Ok(Report { state: Some(State { branch, head, tip, others, merged }), lfs_files })
 }

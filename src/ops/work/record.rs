@@ -90,6 +90,8 @@ pub(super) struct State {
     pub tip: Oid,
     /// Other branches, worktrees and stashes that have something of their own.
     pub others: Vec<Branch>,
+    /// The branches that have nothing of their own, which only a fork needs.
+    pub merged: Vec<Branch>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -99,8 +101,13 @@ pub(super) struct Branch {
 }
 
 impl State {
+    /// All but the one that it is on.
+    pub fn branches(&self) -> impl Iterator<Item = &Branch> {
+        self.others.iter().chain(&self.merged)
+    }
+
     pub fn commits(&self) -> Vec<&Oid> {
-        [&self.tip].into_iter().chain(&self.head).chain(self.others.iter().map(|other| &other.tip)).collect()
+        [&self.tip].into_iter().chain(&self.head).chain(self.branches().map(|branch| &branch.tip)).collect()
     }
 }
 

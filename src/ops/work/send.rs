@@ -225,7 +225,7 @@ impl Checkout<'_> {
         let Repository { state, base, pushed, .. } = self.repository;
         let mut refs = vec![("refs/sandbar/base".to_owned(), base)];
         refs.extend(pushed.iter().map(|it| (format!("refs/remotes/host/{}", it.name), &it.tip)));
-        refs.extend(state.others.iter().map(|it| (format!("refs/heads/{}", it.name), &it.tip)));
+        refs.extend(state.branches().map(|it| (format!("refs/heads/{}", it.name), &it.tip)));
         let mut arguments = vec![
             folder,
             state.head.as_ref().map_or("", Oid::as_str),

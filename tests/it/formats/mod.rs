@@ -13,6 +13,7 @@ use crate::support::Home;
 const VARYING: &[(&str, &str)] = &[
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z", "[time]"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[uuid]"),
+    (r"[0-9a-f]{40}", "[commit]"),
     (r"PT\d+M[\d.]+S", "[duration]"),
     (r"127\.0\.0\.1:\d+", "[address]"),
     (r"SHA256:[A-Za-z0-9+/]{43}", "[fingerprint]"),

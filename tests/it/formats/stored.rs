@@ -67,6 +67,22 @@ fn the_record_of_a_copy() {
 }
 
 #[test]
+fn the_record_of_a_sandboxs_work() {
+    let home = crate::work::project();
+    run_all(&home, &["create local/box --from src --env A=b --preset shell"]);
+    home.inside("box", "echo work > work; git branch side $(git commit-tree -m x HEAD^{tree})");
+    run_all(&home, &["push box", "pull box --apply"]);
+    let id = id_of(&home, "local/box");
+    let work = home.json(&["work", "--json"])[0]["id"].as_str().unwrap().to_owned();
+    assert_pinned(
+        "work",
+        &home,
+        &[&id, &work],
+        &stored(&home, &[&format!("state/work/local@{id}@{work}.json")]),
+    );
+}
+
+#[test]
 fn the_last_list_and_pocketenvs_choices() {
     let rig = Rig::<Pocketenv>::new();
     let sandbox = rig.create("box", &[]);

@@ -4,8 +4,6 @@ pub mod plain;
 pub mod protected;
 mod untrusted;
 
-use std::process::{Command, Output};
-
 use crate::behaviour::{Backend, Rig};
 use crate::providers::local::Local;
 use crate::support::Home;
@@ -44,25 +42,6 @@ macro_rules! mount_suite {
 mount_suite!(Local);
 
 impl Home {
-    /// Runs a script outside, as the user.
-    fn try_on_host(&self, script: &str) -> Output {
-        let mut command = Command::new("sh");
-        command.args(["-ec", script]).env_clear().envs(&self.variables).current_dir(self.path());
-        command.output().unwrap()
-    }
-
-    #[track_caller]
-    fn on_host(&self, script: &str) -> String {
-        let output = self.try_on_host(script);
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).trim().to_owned()
-    }
-
-    #[track_caller]
-    fn inside(&self, sandbox: &str, script: &str) -> String {
-        self.ok(&["exec", sandbox, "--", "sh", "-ec", script])
-    }
-
     fn works_inside(&self, sandbox: &str, script: &str) -> bool {
         self.run(&["exec", sandbox, "--", "sh", "-ec", script]).status == 0
     }
@@ -77,16 +56,9 @@ impl Home {
     }
 }
 
-/// Creates a sandbox that has git, and returns its REF.
+/// Returns its REF.
 #[track_caller]
 fn mounting<B: Backend>(rig: &Rig<B>, folder: &str, flags: &[&str]) -> String {
     let name = format!("box-{}", fastrand::u32(..));
-    let sandbox = rig.create(&name, &[&["--mount", folder, "--network", "none"], flags].concat());
-    if !rig.home.works_inside(&sandbox, "git --version") {
-        let archive =
-            rig.home.try_on_host("git=$(command -v git); tar -ch $git $(ldd $git | grep -o '/[^ ]*')");
-        let unpacked = rig.home.run_with_input(&["exec", &sandbox, "--", "tar", "-xC", "/"], &archive.stdout);
-        assert_eq!(unpacked.status, 0, "{}", unpacked.stderr);
-    }
-    sandbox
+    rig.create(&name, &[&["--mount", folder, "--network", "none"], flags].concat())
 }

@@ -10,13 +10,13 @@ use crate::dashboard::home_with;
 use crate::support::{Home, eventually, interop_folder, wait_until};
 
 /// Speaks the revision that has no opening.
-struct Client {
+pub struct Client {
     server: Lines,
     last_id: u64,
 }
 
 impl Client {
-    fn start(home: &Home, flags: &[&str]) -> Self {
+    pub fn start(home: &Home, flags: &[&str]) -> Self {
         Self { server: Lines::of(home, &[&["mcp"], flags].concat()), last_id: 0 }
     }
 
@@ -42,7 +42,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn call(&mut self, name: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, name: &str, arguments: Value) -> Value {
         let result = self.request("tools/call", json!({ "name": name, "arguments": arguments }));
         let text = result["content"][0]["text"].as_str().unwrap();
         assert!(result["isError"] == false && text.len() < 20_000, "{result}");
@@ -51,7 +51,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn is_refused(&mut self, name: &str, arguments: Value, words: &str) {
+    pub fn is_refused(&mut self, name: &str, arguments: Value, words: &str) {
         let result = self.request("tools/call", json!({ "name": name, "arguments": arguments }));
         assert!(result["isError"] == true && result["content"].to_string().contains(words), "{result}");
     }

@@ -1,7 +1,7 @@
 //! The pane commands and the MCP server, with no dashboard.
 
 mod launch;
-mod mcp;
+pub mod mcp;
 mod real_agents;
 mod send;
 mod states;
@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::dashboard::home_with;
 use crate::support::{Home, Outcome, PATIENCE, eventually};
 
-const AGENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/agent.sh");
+pub const AGENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/agent.sh");
 
 /// A sandbox named `box`, whose pane `%1` is at a shell's prompt.
 fn one_shell() -> Home {

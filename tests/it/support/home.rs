@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -22,6 +22,8 @@ pub struct Home {
     pub variables: BTreeMap<String, String>,
     /// Who runs sandbar, if not the user who runs the tests.
     pub user: Option<u32>,
+    /// Where commands run, below `$HOME`.
+    pub folder: PathBuf,
 }
 
 #[derive(Debug)]
@@ -54,7 +56,13 @@ impl Home {
             ("LANG", "C.UTF-8".into()),
         ];
         let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
-        let home = Self { root, binary: env!("CARGO_BIN_EXE_sandbar").into(), variables, user: None };
+        let home = Self {
+            root,
+            binary: env!("CARGO_BIN_EXE_sandbar").into(),
+            variables,
+            user: None,
+            folder: PathBuf::new(),
+        };
         home.configure("");
         home
     }
@@ -75,9 +83,13 @@ impl Home {
         home
     }
 
-    /// `$HOME`, where commands also run.
+    /// `$HOME`.
     pub fn path(&self) -> PathBuf {
         self.root.path().join("home")
+    }
+
+    pub fn current_folder(&self) -> PathBuf {
+        self.path().join(&self.folder).components().collect()
     }
 
     /// `$SANDBAR_HOME`.
@@ -108,7 +120,7 @@ impl Home {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
-        command.args(arguments).env_clear().envs(&self.variables).current_dir(self.path());
+        command.args(arguments).env_clear().envs(&self.variables).current_dir(self.current_folder());
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }
@@ -157,6 +169,25 @@ impl Home {
             "sandbar {arguments:?} gave {status}, not `{words}`: {stderr}"
         );
         outcome
+    }
+
+    /// Runs a script outside, as the user.
+    pub fn try_on_host(&self, script: &str) -> Output {
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).env_clear().envs(&self.variables).current_dir(self.current_folder());
+        command.output().unwrap()
+    }
+
+    #[track_caller]
+    pub fn on_host(&self, script: &str) -> String {
+        let output = self.try_on_host(script);
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    }
+
+    #[track_caller]
+    pub fn inside(&self, sandbox: &str, script: &str) -> String {
+        self.ok(&["exec", sandbox, "--", "sh", "-ec", script])
     }
 
     #[track_caller]

@@ -54,7 +54,7 @@ impl Terminal {
         if let Some(user) = home.user {
             command = command.uid(user).gid(user);
         }
-        let child = command.current_dir(home.path()).spawn(pts).unwrap();
+        let child = command.current_dir(home.current_folder()).spawn(pts).unwrap();
         let shown = Shown { parser: vt100::Parser::new(cells(rows), cells(columns), 0), bytes: Vec::new() };
         let terminal =
             Self { pty: Arc::new(pty), child, shown: Arc::new((Mutex::new(shown), Condvar::new())) };

@@ -178,3 +178,11 @@ macro_rules! against {
 
 against!(on_docker, Real<false>);
 against!(on_podman, Real<true>);
+
+#[test]
+#[ignore = "needs a container engine; run by make test-interop"]
+fn lfs_files_travel_both_ways_though_the_image_has_no_git_lfs() {
+    let mut rig = Rig::<Real<false>>::new();
+    rig.home.enter_project();
+    crate::work::submodules::lfs_files_travel_both_ways(&rig.home, "work/box", &["--image", IMAGE]);
+}
