@@ -72,6 +72,7 @@ impl Git {
     pub async fn check_branch_name(&self, name: &str) -> Result<()> {
         let is_valid = !name.starts_with('-')
             && name != "HEAD"
+            && !name.starts_with("refs/")
             && self.output(&["check-ref-format", &format!("refs/heads/{name}")]).await.is_ok();
         if is_valid { Ok(()) } else { Err(Error::Invalid(format!("`{name}` is not a valid branch name"))) }
     }

@@ -32,12 +32,19 @@ open_inner_repositories() {
   done
 }
 name_hidden_files() {
-  git ls-files -z -v -s | lines | grep -e '^[a-z]' -e '^. 160000' | while read -r flag mode id stage name; do
-    if [ "$mode" != 160000 ]; then printf 'skipped any edits to %s, which is marked assume-unchanged\n' "$name"
+  git ls-files -z -v -s | lines | grep -e '^[a-zS]' -e '^. 160000' | while read -r flag mode id stage name; do
+    if [ "$mode" != 160000 ]; then
+      [ ! -e "$name" ] || printf 'skipped any edits to %s, which is marked assume-unchanged or skip-worktree\n' "$name"
     elif [ -e "$name/.git" ]; then
       for link; do [ "${link#*,}" != "$name" ] || continue 2; done
       printf 'skipped the files of %s, a repository of its own\n' "$name"
     fi
+  done
+}
+name_unfinished_command() {
+  own=$(git rev-parse --git-dir)
+  for sign in rebase-merge:rebase rebase-apply:rebase MERGE_HEAD:merge CHERRY_PICK_HEAD:cherry-pick REVERT_HEAD:revert; do
+    [ ! -e "$own/${sign%:*}" ] || { echo "skipped the state of an unfinished ${sign#*:}, whose files are included as they are"; break; }
   done
 }
 snapshot() (
@@ -56,6 +63,7 @@ snapshot() (
   while IFS= read -r inner; do git update-index --force-remove -- "${inner%/}"; done < "$scratch/inner"
   for link; do git update-index --cacheinfo "160000,$link" 2> /dev/null; done
   name_hidden_files "$@"
+  name_unfinished_command
   tree=$(git write-tree) || exit
   tip=
   if [ -n "$head" ] && [ "$tree" = "$(git rev-parse "$head^{tree}")" ]; then tip=$head

@@ -3,13 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::io::AsyncSeekExt;
-
-use super::process::{entries, failure};
+use super::process::entries;
 use super::{Git, path};
 use crate::config::Environment;
 use crate::model::{Error, Result};
-use crate::net::Chunks;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const SUBMODULE_MODE: &[u8] = b"160000 ";
@@ -72,29 +69,15 @@ impl Worktree {
         }
         let patterns = format!("--exclude-from={INCLUDE_FILE}");
         let named = self.git.output(&["ls-files", "-z", "--others", "--ignored", &patterns]).await?;
-        // A name that begins with a colon would be read as a pattern.
-        let named: Vec<_> =
-            entries(&named).flat_map(|name| [b"./", name, b"\0"]).flatten().copied().collect();
-        // It fails when none is ignored.
-        let ignored = self.git.feed(&["check-ignore", "-z", "--stdin"], named).await.unwrap_or_default();
-        Ok(entries(&ignored).filter_map(|name| name.strip_prefix(b"./")).map(|it| path(it).into()).collect())
+        Ok(self.ignored_among(entries(&named)).await)
     }
 
-    /// Changes the files if all of the patch fits, and else none. The index stays as it is.
-    pub async fn apply(&self, patch: Chunks, options: &[&str]) -> Result<()> {
-        let mut command =
-            self.git.command(&["-c", "apply.ignoreWhitespace=no", "apply", "--whitespace=nowarn"]);
-        // Cancelling must not leave half of the files written.
-        command.args(options).kill_on_drop(false).process_group(0);
-        // git would apply the part of a patch that came before a failure, so it gets the whole of it or nothing.
-        let mut file = tokio::fs::File::from_std(tempfile::tempfile_in(self.git.environment.temp_dir())?);
-        tokio::io::copy(&mut super::patch::reader(patch), &mut file).await?;
-        file.rewind().await?;
-        let output = command.stdin(file.into_std().await).output().await?;
-        if output.status.success() {
-            return Ok(());
-        }
-        Err(failure(&String::from_utf8_lossy(&output.stderr), output.status))
+    pub async fn ignored_among(&self, names: impl Iterator<Item = &[u8]>) -> Vec<PathBuf> {
+        // A name that begins with a colon would be read as a pattern.
+        let named: Vec<_> = names.flat_map(|name| [b"./", name, b"\0"]).flatten().copied().collect();
+        // It fails when none is ignored.
+        let ignored = self.git.feed(&["check-ignore", "-z", "--stdin"], named).await.unwrap_or_default();
+        entries(&ignored).filter_map(|name| name.strip_prefix(b"./")).map(|it| path(it).into()).collect()
     }
 
     /// What git ignores in one of its folders, relative to that. A folder stands for all that it holds.

@@ -47,7 +47,15 @@ current=$(git symbolic-ref -q HEAD)
   git for-each-ref --format='%(objectname) %(refname)' refs/heads | while read -r id name; do
     [ "$name" = "$current" ] || other $id "${name#refs/heads/}" || echo "merged $id ${name#refs/heads/}"
   done
-  git rev-list -g refs/stash -- 2>/dev/null | while read -r id; do other $id "stash-$(echo $id | cut -c 1-7)"; done
+  {
+    git rev-list -g refs/stash --
+    for own in .git .git/worktrees/*; do cat "$own"/rebase-*/autostash "$own/MERGE_AUTOSTASH"; done
+  } 2>/dev/null | while read -r id; do other $id "stash-$(echo $id | cut -c 1-7)"; done
+  only_tagged=$(git rev-list --tags --not $tip $sent --branches --remotes)
+  [ -z "$only_tagged" ] || git for-each-ref --format='%(refname)' refs/tags | while read -r name; do
+    id=$(git rev-parse -q --verify "$name^{commit}") || continue
+    case $only_tagged in *$id*) echo "other $id tag-${name#refs/tags/}";; esac
+  done
 } >> "$report"
 wanted="$tip $(sed -n 's/^other \([^ ]*\) .*/\1/p' "$report")"
 cat "$report"

@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::transfer::with_remote;
-use super::{CopySource, Work, current, fetch, find_usable, lock, prune, send};
+use super::{CopySource, MAX_NAMED_FILES, Work, current, fetch, find_usable, lock, prune, send};
 use crate::config::Preset;
 use crate::fleet::{Account, Resolved};
 use crate::model::{Error, Network, Result, Spec, Verb, clean};
 use crate::ops::runner::Context;
 use crate::ops::{NewSandbox, Outcome, Target};
 use crate::provider::support::files::Remote;
-
-const MAX_NAMED_FILES: usize = 8;
 
 const READ_VARIABLES: &str = r#"shift; for name; do eval "printf '%s\\0' \"\$$name\""; done"#;
 const LIST_IGNORED: &str =
@@ -175,8 +173,10 @@ pub async fn left_behind(work: &Work, context: &Context) -> Result<Vec<String>> 
         "its running programs".to_owned(),
         "all outside the repository, such as the agent's conversation and sign-in".to_owned(),
     ];
-    lines
-        .extend((!ignored.is_empty()).then(|| format!("the files that git ignores: {}", ignored.join(", "))));
+    lines.extend(
+        (!ignored.is_empty())
+            .then(|| format!("its own copies of the files that git ignores: {}", ignored.join(", "))),
+    );
     lines.extend(work.skipped);
     Ok(lines)
 }

@@ -37,6 +37,9 @@ use crate::git::patch::Format;
 use crate::model::{Error, Result};
 use crate::provider::support::files::unless_cancelled;
 
+/// In one message.
+const MAX_NAMED_FILES: usize = 8;
+
 /// An operation on one sandbox's work, whether or not that sandbox still exists.
 pub struct WorkRequest {
     pub work: Work,

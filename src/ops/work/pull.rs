@@ -5,10 +5,10 @@ use futures_util::{StreamExt, stream};
 use super::names::{free_names, ref_word};
 use super::record::Repository;
 use super::store::Locked;
-use super::{Work, source};
-use crate::git::patch::{Comparison, Format, Totals};
-use crate::git::{Git, Oid, Worktree};
-use crate::model::{Error, Result};
+use super::{MAX_NAMED_FILES, Work, source};
+use crate::git::patch::{Comparison, Format, Status, Totals};
+use crate::git::{ApplyError, Git, Oid, Worktree};
+use crate::model::{Error, Result, clean};
 use crate::net::Chunks;
 use crate::ops::runner::Context;
 
@@ -71,6 +71,9 @@ pub async fn pull(
         }
     }
     locked.save()?;
+    for path in overwritten_by_merge(&locked, context).await.unwrap_or_default() {
+        context.warn(format!("the work has {}, so a merge would overwrite your ignored file", clean(&path)));
+    }
     let refusal =
         (!refusals.is_empty()).then(|| format!("{}; --branch NAME makes another", refusals.join("; ")));
     let mut was_applied = false;
@@ -80,7 +83,12 @@ pub async fn pull(
         refusal => {
             let remedy =
                 refusal.clone().unwrap_or_else(|| format!("the branch {branch} has the work, to merge"));
-            let failure = |error| Error::Failed(format!("your files were not changed ({error}); {remedy}"));
+            let failure = |error| match error {
+                ApplyError::Unchanged(error) => {
+                    Error::Failed(format!("your files were not changed ({error}); {remedy}"))
+                }
+                ApplyError::PartlyChanged(text) => Error::Failed(text),
+            };
             was_applied = apply(&mut locked, context).await.map_err(failure)?;
             if let Some(refusal) = refusal {
                 context.warn(refusal);
@@ -88,6 +96,20 @@ pub async fn pull(
         }
     }
     Ok(Pulled { branch: Some(branch), others, work: locked.release().into(), was_applied })
+}
+
+/// git protects untracked files in a merge, but not ignored ones such as `.env`.
+async fn overwritten_by_merge(work: &Work, context: &Context) -> Result<Vec<String>> {
+    let files = work.comparisons(context)[0].files().await?;
+    let new = files.into_iter().filter(|file| matches!(file.status, Status::Added | Status::Renamed));
+    let existing: Vec<_> =
+        new.map(|it| it.path).filter(|path| work.worktree().join(path).is_file()).collect();
+    if existing.is_empty() {
+        return Ok(existing);
+    }
+    let (worktree, _) = source::open(work.worktree(), context).await?;
+    let ignored = worktree.ignored_among(existing.iter().map(String::as_bytes)).await;
+    Ok(ignored.iter().take(MAX_NAMED_FILES).map(|path| path.to_string_lossy().into_owned()).collect())
 }
 
 fn wanted_branches(repository: &Repository, branch: &str) -> Vec<(String, Oid)> {
@@ -131,7 +153,7 @@ async fn set_branch(git: &Git, repository: &mut Repository, name: &str, tip: &Oi
 }
 
 /// Returns whether there was anything to apply. After an earlier `--apply`, that is only what is new.
-async fn apply(locked: &mut Locked, context: &Context) -> Result<bool> {
+async fn apply(locked: &mut Locked, context: &Context) -> std::result::Result<bool, ApplyError> {
     let (worktree, _) = source::open(locked.worktree(), context).await?;
     let whole = locked.comparisons(context);
     let mut earlier = locked.comparisons(context);
@@ -149,7 +171,7 @@ async fn apply(locked: &mut Locked, context: &Context) -> Result<bool> {
     if is_empty(&chosen).await? {
         return Ok(false);
     }
-    worktree.apply(patch(&chosen)?, &[]).await?;
+    worktree.apply(patch(&chosen)?).await?;
     for repository in &mut locked.repositories {
         repository.applied = Some(repository.state.tip.clone());
     }
@@ -169,7 +191,7 @@ async fn is_empty(comparisons: &[Comparison]) -> Result<bool> {
 
 async fn fits(worktree: &Worktree, comparisons: &[Comparison], options: &[&str]) -> bool {
     let Ok(patch) = patch(comparisons) else { return false };
-    worktree.apply(patch, &[&["--check"], options].concat()).await.is_ok()
+    worktree.fits(patch, options).await
 }
 
 fn patch(comparisons: &[Comparison]) -> Result<Chunks> {

@@ -70,7 +70,10 @@ pub async fn before_loss(work: &Work, context: &Context) -> Rescue {
     match rescued {
         Ok(None | Some(State::Running)) => {}
         Ok(Some(state)) => {
-            rescue.notes.push(format!("it is {state}, and its work was last fetched {}", work.age()))
+            rescue.notes.push(format!(
+                "it is {state}, and its work was last fetched {}; anything newer can be pulled only while it runs",
+                work.age()
+            ))
         }
         Err(error) => {
             rescue.failure =

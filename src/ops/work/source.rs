@@ -6,15 +6,13 @@ use jiff::Timestamp;
 
 use super::record::{BRANCHES, Recipe, Repository, State, ref_prefix};
 use super::store::Locked;
-use super::{Work, WorkStore};
+use super::{MAX_NAMED_FILES, Work, WorkStore};
 use crate::config::OsText;
 use crate::git::patch::Totals;
 use crate::git::{Git, Worktree};
 use crate::local::Store;
 use crate::model::{Error, Result, SandboxKey, clean};
 use crate::ops::runner::Context;
-
-const MAX_NAMED_FILES: usize = 8;
 
 /// What a new sandbox gets a copy of.
 #[derive(Clone)]

@@ -52,7 +52,7 @@ fn twenty_tabs_are_reached_by_name_and_by_click() {
 fn the_users_keys_and_theme_apply_to_hints_and_help_too() {
     let config = "[keys]\nprefix = \"ctrl-b\"\n[keys.dashboard]\nnew = \"c\"\n[theme]\nkey = \"#ff8800\"";
     let (_home, terminal) = one_pane_with(config);
-    terminal.sees("ctrl-b 0 list").keys("\x020").sees("c new").keys("?").sees_row(&["c ", "new sandbox"]);
+    terminal.sees("ctrl-b 0 list").keys("\x020").sees("c new").keys("?").sees_row(&["c ", "new task"]);
     assert!(terminal.written().contains("38;2;255;136;0"));
     terminal.escape().keys("c").sees("New sandbox");
 }

@@ -79,7 +79,7 @@ fn a_limit_that_the_account_cannot_honour_is_refused_by_name() {
 fn a_move_deletes_nothing_unless_the_new_sandbox_has_all_of_it() {
     let home = one_copy();
     home.inside("box", "echo '* filter=odd' > .gitattributes");
-    let altering = "GIT_CONFIG_PARAMETERS='filter.odd.smudge=sed s/one/two/'";
+    let altering = "GIT_CONFIG_PARAMETERS='filter.odd.clean=sed s/odd/even/'";
     home.fails(
         &["move", "box", "local/altered", "--yes", "--env", altering],
         "files differ from the old one's",

@@ -149,3 +149,54 @@ fn pushed_commits_can_be_merged_and_are_no_part_of_the_work() {
     home.fails(&["push", "box", "--branch", "missing"], "there is no branch missing");
     home.fails(&["push", "box", "--read-only"], "--read-only");
 }
+
+#[test]
+fn an_apply_that_fails_while_writing_puts_every_file_back() {
+    let cases = [
+        ("mkdir out; echo new > out/file", "echo mine > out"),
+        ("rm -r src; echo file > src", "echo secret > src/.env"),
+        (
+            "git mv src/lib moved; ln -s /tmp link; mkdir -p new/deep z; echo 1 > new/deep/a; echo 1 > z/a",
+            "echo 1 > z",
+        ),
+    ];
+    for (theirs, mine) in cases {
+        let home = project();
+        home.on_host("seq 30 > long; git add long; git commit -qm Long");
+        home.ok(&["create", "local/box", "--from", "."]);
+        home.inside("box", &format!("echo agent >> long; {theirs}"));
+        home.on_host(&format!("(echo edit; seq 2 30) > long; {mine}"));
+        let state = || home.own_state() + &home.on_host("find . -name .git -prune -o -print | sort");
+        let before = state();
+        home.fails(&["pull", "box", "--apply"], "your files were not changed (unable to write");
+        assert_eq!(state(), before, "{theirs}");
+    }
+}
+
+#[test]
+fn an_autostash_and_a_commit_that_only_a_tag_holds_become_branches() {
+    let home = one_copy();
+    home.inside(
+        "box",
+        "git checkout -q --detach; echo tagged > tagged; git add -A; git commit -qm Tagged; git tag -am One v1
+        git checkout -qb side main; echo side > README; git commit -qam Side; git tag on-a-branch
+        git checkout -q main; echo main > README; git commit -qam Main
+        git checkout -q side; echo stashed > src/lib; ! git rebase --autostash main",
+    );
+    home.ok(&["pull", "box"]);
+    assert_eq!(home.on_host("git show sandbar/box--tag-v1:tagged"), "tagged");
+    assert_eq!(home.on_host("git branch --list '*on-a-branch'"), "");
+    let stash = "git show $(git branch --format='%(refname)' --list 'sandbar/box--stash-*'):src/lib";
+    assert_eq!(home.on_host(stash), "stashed");
+    assert!(home.json(&["work", "--json"]).to_string().contains("unfinished rebase"));
+}
+
+#[test]
+fn a_pull_warns_of_an_ignored_file_that_a_merge_would_overwrite() {
+    let home = one_copy();
+    home.on_host("echo mine > .env");
+    home.inside("box", "echo theirs > .env; git add -f .env; git update-index --skip-worktree README");
+    assert!(home.run(&["pull", "box"]).stderr.contains("the work has .env, so a merge would overwrite"));
+    assert!(home.json(&["work", "--json"]).to_string().contains("any edits to README"));
+    home.fails(&["pull", "box", "--branch", "refs/heads/main"], "not a valid branch name");
+}
