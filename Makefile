@@ -31,10 +31,11 @@ lint:
 	scripts/lint
 
 bench: release test-needs
-	@scripts/need python3 python3 tmux tmux
+	@scripts/need python3 python3 tmux tmux sshd openssh-server
 	python3 benches/panebench.py --sandbar $(SANDBAR) --tmux "$(or $(TMUX_BIN),$$(command -v tmux))" $(if $(ZELLIJ_BIN),--zellij "$(ZELLIJ_BIN)")
 	python3 benches/copybench.py --sandbar $(SANDBAR)
 	python3 benches/gitbench.py --sandbar $(SANDBAR)
+	python3 benches/setupbench.py --sandbar $(SANDBAR)
 	python3 benches/fleetbench.py --sandbar $(SANDBAR)
 	SANDBAR_FAULTS=1000 tests/reap.py cargo test --locked --test it seeded_faults
 
@@ -45,4 +46,5 @@ needs:
 	@scripts/need cc gcc $(if $(filter Linux,$(shell uname)),bwrap bubblewrap)
 
 test-needs: needs
-	@scripts/need bash bash nano nano tmux tmux busybox busybox python3 python3 curl curl perl perl git git git-lfs git-lfs
+	@scripts/need bash bash nano nano tmux tmux busybox busybox python3 python3 curl curl perl perl git git git-lfs git-lfs \
+		ssh openssh-client rsync rsync

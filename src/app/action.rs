@@ -49,6 +49,8 @@ pub enum Action {
     ExtendExpiring,
     Snapshots,
     RunCommand,
+    OpenEditor,
+    AllowHost,
     Inspect(InspectAction),
     Port(PortAction),
     CodeServer(PortAction),
@@ -231,6 +233,8 @@ static ENTRIES: &[Entry] = {
         entry(Inspect(Probe),                        "probe",           "probe ports and usage"),
         entry(Inspect(Log),                          "logs",            "show its log"),
         entry(Files(Browse),                         "files",           "browse its files"),
+        entry(OpenEditor,                            "open-editor",     "open in your editor"),
+        entry(AllowHost,                             "allow-host",      "allow a refused host"),
         entry(Files(Save),                           "save-files",      "save its files here"),
         entry(Files(SaveExpiring),                   "save-expiring",   "save what expires next"),
         entry(RunCommand,                            "run-command",     "run a command in marked"),
@@ -324,6 +328,7 @@ impl Action {
             self,
             New | NewSandbox | Apply(_) | Extend | ExtendExpiring | Snapshots | AddAccount | RunCommand
         ) || matches!(self, Work(WorkAction::Push | WorkAction::Fork | WorkAction::Relocate))
+            || matches!(self, OpenEditor | AllowHost)
             || matches!(self, Port(PortAction::Expose | PortAction::Unexpose))
             || matches!(self, Dialog(DialogAction::Upload | DialogAction::Edit))
             || matches!(self, Tab(Tile | NewTab | Split(_) | SplitWith | ClosePane | Broadcast))
@@ -386,6 +391,7 @@ pub fn hinted(context: Context) -> &'static [(Action, &'static str)] {
             (Tab(Answer), "answer here"),
             (Tab(NextWaiter), "waiter"),
             (Tab(Tile), "tile"),
+            (AllowHost, "allow host"),
             (New, "new"),
             (Work(WorkAction::ShowChanges), "changes"),
             (Work(WorkAction::Pull), "pull"),

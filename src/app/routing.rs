@@ -7,7 +7,9 @@ use super::dialogs::picker::{Item, Pick, Picker};
 use super::dialogs::prompt::Question;
 use super::dialogs::{Choice, Dialog};
 use super::effect::Effect;
-use super::features::{accounts, expiry, image, inspect, ports, snapshots, tasks, verbs, work};
+use super::features::{
+    accounts, editor, expiry, hosts, image, inspect, ports, snapshots, tasks, verbs, work,
+};
 use super::shared::{READ_ONLY, require};
 use crate::config::Context;
 use crate::model::Sandbox;
@@ -28,6 +30,8 @@ impl App {
             Action::ExtendExpiring => expiry::check_next(view, shared),
             Action::Work(action) => work::check(action, view, shared),
             Action::Snapshots => snapshots::check(view),
+            Action::OpenEditor => editor::check(view, shared),
+            Action::AllowHost => hosts::check(shared),
             Action::RunCommand => self.commands.check(view, shared),
             Action::Inspect(action) => inspect::check(action, view),
             Action::Port(action) => self.ports.check(action, view),
@@ -93,6 +97,8 @@ impl App {
             Action::ExtendExpiring if let Some(row) = expiry::next_to_expire(view, shared).cloned() => {
                 expiry::extend(vec![row], view, shared)
             }
+            Action::OpenEditor => editor::open(view, shared),
+            Action::AllowHost => hosts::propose(view, shared),
             Action::Snapshots => snapshots::list(view, shared),
             Action::RunCommand => self.commands.open(view, shared),
             Action::Inspect(action) => self.inspector.perform(action, view, shared),
@@ -127,6 +133,7 @@ impl App {
                     work::review(work, view, shared);
                 }
             }
+            Choice::Picked(Pick::Host(key, host)) => hosts::allow(&key, host, view, shared),
             Choice::Plan(plan) => plan.start(view, shared),
             Choice::CancelOp(op) => shared.cancel([op]),
             Choice::Pull(work) => work::pull(work, view, shared),

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use jiff::SignedDuration;
 
-use crate::local::{DAEMON_COMMAND, INIT_COMMAND};
+use crate::local::{CONNECT_COMMAND, DAEMON_COMMAND, INIT_COMMAND};
 use crate::model::{Size, parse_duration};
+use crate::ops::SSH_COMMAND;
 use crate::server::protocol::SERVER_COMMAND;
 
 const AFTER_HELP: &str = "With no command, sandbar opens the dashboard.\n\
@@ -73,6 +74,13 @@ pub enum Command {
     },
     /// Run one command, with stdout and stderr kept apart
     Exec(super::exec::Arguments),
+    /// Open the sandbox's files in your editor, over SSH
+    Edit {
+        #[arg(value_name = "REF")]
+        reference: String,
+    },
+    /// Print a block for ~/.ssh/config, after which NAME.sandbar is an SSH host
+    SshConfig,
     #[command(flatten)]
     Pane(super::panes::Command),
     /// Let an agent use sandboxes and panes, through the Model Context Protocol on stdio
@@ -96,7 +104,7 @@ pub enum Command {
     Metrics(Query),
     /// Print a sandbox's log
     Logs(super::logs::Arguments),
-    /// List or change the variables, secrets, files, volumes, services and keys stored for a sandbox
+    /// List or change the variables, secrets, hosts, files, volumes, services and keys stored for a sandbox
     Settings(super::settings::Arguments),
     /// Check a key, from a prompt or stdin, and save it in the config
     Login(super::login::Arguments),
@@ -131,6 +139,10 @@ pub enum Command {
     RunServer,
     #[command(name = INIT_COMMAND, hide = true)]
     RunInit,
+    #[command(name = SSH_COMMAND, hide = true)]
+    ServeSsh { host: String },
+    #[command(name = CONNECT_COMMAND, hide = true)]
+    Connect { host: String, port: u16 },
 }
 
 #[derive(Args)]

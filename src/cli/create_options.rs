@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use super::Usage;
 use super::output::show_error;
 use crate::config::{EnvFile, Environment};
-use crate::model::{Field, Spec, parse_duration};
+use crate::model::{Field, KeyPolicy, Spec, parse_duration};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -58,6 +58,21 @@ pub struct Options {
     /// Make the mount's git data, config and hooks read-only, so that it cannot commit
     #[arg(long)]
     protect_git: bool,
+    /// Let it read a folder of yours, at its own path
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    share: Vec<String>,
+    /// Keep the toolchains on your PATH out of a local sandbox
+    #[arg(long)]
+    no_toolchains: bool,
+    /// Let it use a key that it cannot read: anthropic, openai, or one from the config
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    secret: Vec<String>,
+    /// In a task or fork, pass the preset's keys as plain variables
+    #[arg(long)]
+    plain_keys: bool,
+    /// Run the preset's install again, even if it is cached
+    #[arg(long)]
+    refresh: bool,
     /// Attach a volume: NAME, NAME/FOLDER for a part of it, or /PATH on the provider's host
     #[arg(long, value_name = "SOURCE:/PATH[:ro]")]
     volume: Vec<String>,
@@ -67,7 +82,7 @@ pub struct Options {
     /// private, none, or host for all that this machine can reach
     #[arg(long)]
     network: Option<String>,
-    /// Let it reach these hosts and no others, such as example.org or *.github.com
+    /// Let it reach these hosts and no others, such as example.org, *.github.com or localhost:11434
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
     allow_host: Vec<String>,
     /// Run with no isolation at all, where bubblewrap cannot
@@ -89,7 +104,14 @@ pub struct Options {
 
 impl Options {
     pub fn spec(&self, name: Option<&str>, environment: &Environment) -> Result<Spec> {
-        let mut spec = Spec { unconfined: self.unconfined, protect_git: self.protect_git, ..Spec::default() };
+        let mut spec = Spec {
+            unconfined: self.unconfined,
+            protect_git: self.protect_git,
+            hides_toolchains: self.no_toolchains,
+            refreshes_install: self.refresh,
+            key_policy: if self.plain_keys { KeyPolicy::Plain } else { KeyPolicy::Unchanged },
+            ..Spec::default()
+        };
         for file in &self.env_file {
             read_env_file(file, &mut spec, environment).with_context(|| file.display().to_string())?;
         }
@@ -109,6 +131,8 @@ impl Options {
             (Field::Env, &env),
             (Field::Label, &self.label),
             (Field::Mount, self.mount.as_slice()),
+            (Field::Share, &self.share),
+            (Field::Secret, &self.secret),
             (Field::Volume, &self.volume),
             (Field::Port, &self.port),
             (Field::Network, self.network.as_slice()),

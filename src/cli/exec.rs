@@ -84,7 +84,7 @@ pub async fn run(cli: &Cli, mut arguments: Arguments) -> Result<ExitCode> {
         let [reference] = &arguments.references[..] else {
             return Err(Usage("--tty takes one sandbox".into()).into());
         };
-        return shell::run_job(cli, reference.clone(), &job, !arguments.no_stdin).await;
+        return shell::run(cli, reference.clone(), Some(&job), !arguments.no_stdin).await;
     }
     let targets = cli.resolve(&arguments.references, Access::Changes).await?;
     let cancel = cancel_on_signal()?;

@@ -5,31 +5,14 @@ use anyhow::{Context, Result};
 use super::Cli;
 use crate::config::Preset;
 use crate::model::NamedSandbox;
-use crate::ops::{SandboxOp, Target};
+use crate::ops::{SandboxOp, Target, line_for, replacing_line};
 use crate::provider::Command;
-use crate::provider::support::files::wrap;
 use crate::session::script::{PaneInfo, PaneRequest};
-
-const ENTER_AND_RUN: &str = r#"
-[ -z "$1" ] || cd -- "$1" 2>/dev/null || { echo "sandbar: $1 is not a folder in the sandbox" >&2; exit 125; }
-shift; exec "$@"
-"#;
-
-/// For a staged file. Another shell looks the program up, so that its complaints do not name that file.
-pub fn line_for(mut command: Command) -> String {
-    let directory = command.directory.take().unwrap_or_default();
-    wrap(ENTER_AND_RUN, &[&directory], command).whole_line()
-}
 
 /// Returns the path of a file in the sandbox that runs `script` once.
 pub async fn stage(cli: &Cli, target: &Target, script: &str) -> Result<String> {
     let staged = cli.perform(target, SandboxOp::Stage(script.into())).await;
     staged.with_context(|| format!("cannot put the command into {}", target.reference()))
-}
-
-/// What makes a shell give way to the staged file. The space keeps it out of the shell's history.
-pub fn replacing_line(path: &str) -> String {
-    format!(" exec sh {path}")
 }
 
 /// Opens a pane in a new tab. With a command, the pane exits when that does.

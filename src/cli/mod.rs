@@ -33,6 +33,7 @@ mod settings;
 mod setup;
 mod shell;
 mod snapshot;
+mod ssh;
 mod stdio;
 mod work;
 
@@ -118,8 +119,11 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Rm(targets) => return change(Verb::Delete, targets).await,
         Command::Extend { reference, duration } => lifecycle::extend(&cli()?, &reference, duration).await?,
         Command::Snapshot(action) => snapshot::run(&cli()?, action).await?,
-        Command::Shell { reference } => return shell::run(&cli()?, reference).await,
+        Command::Shell { reference } => return shell::run(&cli()?, reference, None, true).await,
         Command::Exec(arguments) => return exec::run(&cli()?, arguments).await,
+        Command::Edit { reference } => ssh::edit(&cli()?, &reference).await?,
+        Command::SshConfig => ssh::print_config()?,
+        Command::ServeSsh { host } => ssh::serve(&cli()?, &host).await?,
         Command::Pane(command) => panes::run(command, read_only).await?,
         Command::Mcp(permissions) => mcp::run(cli()?, permissions).await?,
         Command::Cp(arguments) => return cp::run(&cli()?, arguments).await,
@@ -143,6 +147,7 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Man => manual::run()?,
         Command::RunDaemon => daemon::serve().await?,
         Command::RunServer => server::serve().await?,
+        Command::Connect { host, port } => crate::local::connect::run(&host, port).await?,
         Command::RunInit => crate::local::init::run().await?,
     }
     Ok(ExitCode::SUCCESS)

@@ -10,7 +10,9 @@ use serde_json::json;
 
 use super::output::{print_json, print_table, show_info};
 use super::{Cli, Usage};
-use crate::model::{NewSetting, ServiceAction, Setting, SettingKind, check_name, clean};
+use crate::model::{
+    NewSetting, ServiceAction, Setting, SettingKind, check_name, clean, host_pattern, is_variable_name,
+};
 use crate::ops::{Access, Outcome, SandboxOp, SettingsOp};
 
 const MAX_INPUT_BYTES: u64 = 1 << 20;
@@ -36,7 +38,7 @@ enum Action {
     Set(Set),
     /// Remove one; asks first for a volume
     Rm {
-        /// variable, secret, file, volume, service or keep-alive
+        /// variable, secret, host, file, volume, service or keep-alive
         kind: SettingKind,
         /// Its name, or a file's path
         name: Option<String>,
@@ -68,6 +70,8 @@ enum Set {
         #[command(flatten)]
         source: Source,
     },
+    /// A host that it may reach, such as example.org, or a private one with its port
+    Host { host: String },
     /// A text file that is written at every start, from stdin
     File {
         /// Its absolute path in the sandbox
@@ -190,6 +194,7 @@ impl Set {
                 let name = variable_name(name)?;
                 NewSetting::Secret { value: source.line(&format!("Value of {name}"))?, name }
             }
+            Self::Host { host } => NewSetting::Host(host_pattern(host.trim()).map_err(Usage)?),
             Self::File { path, source } => {
                 NewSetting::File { path: absolute(path)?, content: source.text()? }
             }
@@ -209,9 +214,7 @@ impl Set {
 
 /// The message does not repeat the text, which may be `NAME=SECRET`.
 fn variable_name(name: String) -> Result<String, Usage> {
-    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
-    is_name
+    is_variable_name(&name)
         .then_some(name)
         .ok_or(Usage("a variable's name has only letters, digits and _, and no digit first".into()))
 }

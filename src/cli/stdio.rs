@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::tty::ExitSignals;
@@ -50,12 +49,6 @@ pub fn cancel_on_signal() -> io::Result<CancellationToken> {
 pub fn stdin_chunks() -> Chunks {
     let chunks = tokio_util::io::ReaderStream::with_capacity(tokio::io::stdin(), READ_BYTES);
     chunks.map(|read| Ok(read?)).boxed()
-}
-
-/// `None` at its end.
-pub async fn read_stdin() -> Option<Bytes> {
-    let mut bytes = BytesMut::with_capacity(READ_BYTES);
-    tokio::io::stdin().read_buf(&mut bytes).await.ok().filter(|&length| length > 0).map(|_| bytes.freeze())
 }
 
 pub fn pass_to_stdout(bytes: &[u8]) -> io::Result<()> {

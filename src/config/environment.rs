@@ -73,6 +73,14 @@ impl Environment {
         }
     }
 
+    /// With only these variables, in either case.
+    pub fn reduced_to(&self, names: &[&str]) -> Self {
+        let mut reduced = Self { directory: self.directory.clone(), ..Self::default() };
+        let is_named = |name: &String| names.iter().any(|it| it.eq_ignore_ascii_case(name));
+        reduced.variables.extend(self.variables.clone().into_iter().filter(|(name, _)| is_named(name)));
+        reduced
+    }
+
     /// Trimmed, with an empty one counting as unset.
     pub fn variable(&self, name: &str) -> Option<String> {
         self.untrimmed(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())

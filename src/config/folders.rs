@@ -41,6 +41,15 @@ impl Folders {
         self.data.join("sandboxes")
     }
 
+    pub fn volumes(&self) -> PathBuf {
+        self.data.join("volumes")
+    }
+
+    /// What presets have installed, for local sandboxes to share.
+    pub fn installs(&self) -> PathBuf {
+        self.data.join("installs")
+    }
+
     /// Not `XDG_RUNTIME_DIR`, which is emptied at logout while shells go on running.
     pub fn run(&self) -> PathBuf {
         self.data.join("run")
@@ -51,8 +60,16 @@ impl Folders {
     }
 
     /// Everything that a sandbox must never see.
-    pub fn private(&self) -> [PathBuf; 5] {
-        [self.config_file.clone(), self.state(), self.sandboxes(), self.run(), self.data.join("logs")]
+    pub fn private(&self) -> [PathBuf; 7] {
+        [
+            self.config_file.clone(),
+            self.state(),
+            self.sandboxes(),
+            self.volumes(),
+            self.installs(),
+            self.run(),
+            self.data.join("logs"),
+        ]
     }
 
     /// Opens a log for appending. One that has grown large becomes the single old one first.

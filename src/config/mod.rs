@@ -9,6 +9,7 @@ mod keymap;
 mod presets;
 mod rule;
 mod save;
+mod secrets;
 pub mod state_file;
 mod table;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use keymap::{Context, Keymap};
 pub use presets::Preset;
 pub use rule::{Rule, RuleInput, RuleState, is_input_line};
 pub use save::Draft;
+pub use secrets::{Secret, Secrets};
 pub use table::{ConfigError, Table};
 pub use theme::Theme;
 pub use token::Token;
@@ -50,6 +52,9 @@ pub struct Config {
     pub theme: Theme,
     pub agents: Agents,
     pub presets: Vec<Preset>,
+    pub secrets: Secrets,
+    /// The program that `edit` opens, with its first arguments.
+    pub editor: Option<Vec<String>>,
     pub task: TaskDefaults,
     pub work: WorkLimits,
 }
@@ -82,6 +87,8 @@ impl Config {
             theme: Theme::read(root.table("theme")?, environment.variable("NO_COLOR").is_some())?,
             agents: Agents::read(root.table("agents")?)?,
             presets: Preset::read_all(root.table("presets")?)?,
+            secrets: Secrets::read(root.table("secrets")?, environment)?,
+            editor: root.command("editor", r#"["code", "--new-window"]"#)?,
             task: TaskDefaults::read(root.table("task")?)?,
             work: WorkLimits::read(root.table("work")?)?,
         };

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::misconfigured::Misconfigured;
 use crate::config::{ConfigError, Table};
-use crate::model::{CreateField, Error, Rates, Result, Sandbox, plural};
+use crate::model::{CreateField, Error, Field, Rates, Result, Sandbox, plural};
 use crate::net::Http;
 use crate::provider::registry::KINDS;
 use crate::provider::{Kind, Page, Provider, Setup};
@@ -42,7 +42,8 @@ pub struct Account {
 impl Account {
     /// A mistake in its settings, or in a vendor's variable, fails this account and no other.
     pub(super) fn open(kind: Result<&Kind, ConfigError>, setup: Setup<'_>) -> Arc<Self> {
-        let Setup { account: name, settings, credential, folders, environment, http, wait_limit } = setup;
+        let Setup { account: name, settings, credential, folders, environment, http, secrets, wait_limit } =
+            setup;
         let source = credential.as_ref().map(|credential| credential.describe(environment));
         let lacks_credential =
             credential.as_ref().is_some_and(|credential| !credential.is_present(environment));
@@ -55,6 +56,7 @@ impl Account {
                 folders,
                 environment,
                 http,
+                secrets,
                 wait_limit,
             })?;
             settings.finish()?;
@@ -78,6 +80,10 @@ impl Account {
             wait_limit,
             mistake,
         })
+    }
+
+    pub fn takes(&self, field: Field) -> bool {
+        self.create_fields.iter().any(|it| it.field == field)
     }
 
     /// None for sandboxes that are listed from this machine's own disk.

@@ -16,7 +16,7 @@ use parking_lot::RwLock;
 pub use poll::{Listing, Poller, Ticket};
 pub use reference::{Access, Problem, Resolved};
 
-use crate::config::{Config, ConfigError, Credential, Environment, Folders, Table, WorkLimits};
+use crate::config::{Config, ConfigError, Credential, Environment, Folders, Secrets, Table, WorkLimits};
 use crate::model::{Error, Result, did_you_mean};
 use crate::net::Http;
 use crate::provider::registry::KINDS;
@@ -27,6 +27,8 @@ pub struct Fleet {
     /// What its accounts were opened with, and go on using.
     pub environment: Arc<Environment>,
     pub work_limits: WorkLimits,
+    pub secrets: Arc<Secrets>,
+    pub editor: Option<Vec<String>>,
     accounts: RwLock<Vec<Arc<Account>>>,
     /// Each provider that has no account, and where its login was looked for.
     pub missing_logins: Vec<(&'static str, Vec<String>)>,
@@ -41,9 +43,18 @@ impl Fleet {
         wait_limit: Option<SignedDuration>,
     ) -> Self {
         let http = Arc::new(Http::new(config.ca_file.clone(), environment));
+        let secrets = Arc::new(config.secrets.clone());
         let open = |name: &str, kind, settings: &mut Table, credential| {
-            let setup =
-                Setup { account: name, settings, credential, folders, environment, http: &http, wait_limit };
+            let setup = Setup {
+                account: name,
+                settings,
+                credential,
+                folders,
+                environment,
+                http: &http,
+                secrets: &secrets,
+                wait_limit,
+            };
             Account::open(kind, setup)
         };
         let built_in = &KINDS[0];
@@ -83,6 +94,8 @@ impl Fleet {
             folders: folders.clone(),
             environment: environment.clone(),
             work_limits: config.work,
+            editor: config.editor.clone(),
+            secrets,
             accounts: accounts.into(),
             missing_logins,
         }
@@ -94,6 +107,8 @@ impl Fleet {
             folders: folders.clone(),
             environment,
             work_limits: WorkLimits::default(),
+            editor: None,
+            secrets: Arc::default(),
             accounts: RwLock::default(),
             missing_logins: Vec::new(),
         }

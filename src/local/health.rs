@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rustix::fs::{Access, access, statvfs};
 
-use super::Client;
-use super::daemon::is_installed_inside;
+use super::daemon::{is_in_system, is_installed_inside};
+use super::{Client, Toolchains};
 use crate::config::{Environment, Folders};
 use crate::model::{Error, Result};
 use crate::mount::Identity;
@@ -54,10 +54,13 @@ pub async fn warnings(folders: &Folders, environment: &Arc<Environment>) -> Vec<
              `git config --global`",
         );
     }
-    if !is_installed_inside("npm") {
+    let path = std::env::join_paths(Toolchains::find(environment, folders).path).unwrap_or_default();
+    let has_own_npm =
+        which::which_in_global("npm", Some(path)).is_ok_and(|mut all| all.any(|it| !is_in_system(&it)));
+    if !has_own_npm && !is_installed_inside("npm") {
         warnings.push(
-            "local sandboxes have no npm, with which presets install agents; install it for the whole system, \
-             below /usr",
+            "local sandboxes have no npm, with which presets install agents; install it below /usr, or \
+             with a version manager such as nvm",
         );
     }
     if let Ok(Some(status)) = Client::new(folders, environment).status(None).await

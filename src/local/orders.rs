@@ -25,6 +25,14 @@ pub enum Order {
         proxied: bool,
         mounted: Vec<Mounted>,
     },
+    /// Replaces the variables of the processes that are yet to start.
+    SetVariables {
+        env: BTreeMap<String, String>,
+    },
+    /// Answered with a socket that listens on that port of 127.0.0.1.
+    Listen {
+        port: u16,
+    },
     /// Makes this the folder where shells and commands start.
     Enter {
         folder: String,

@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 
+use super::Toolchains;
 use crate::config::Environment;
-use crate::model::{HeldShell, Size, Spec, Verb};
+use crate::model::{ApiKey, HeldShell, Size, Spec, Verb};
 use crate::mount::Identity;
+use crate::net::HttpSettings;
 
 pub type Socket = tokio_tungstenite::WebSocketStream<tokio::net::UnixStream>;
 
@@ -19,8 +21,10 @@ pub const EXEC_TARGET: &str = "/exec";
 pub const TUNNEL_TARGET: &str = "/tunnel";
 pub const TERMINAL_PATH: &str = "/ws/pty";
 
-/// One of [`Status::features`].
+/// The words of [`Status::features`].
 pub const PROTECT_GIT: &str = "protect-git";
+/// Secrets, toolchains, shares, installs, volumes, snapshots, limits and private hosts.
+pub const SETUP: &str = "setup";
 
 /// Answered with one JSON `Result`.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +40,10 @@ pub enum Control {
         proxy: UserProxy,
         #[serde(default)]
         identity: Option<Identity>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        keys: Option<Keys>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        toolchains: Option<Box<Toolchains>>,
     },
     Apply {
         id: String,
@@ -57,7 +65,46 @@ pub enum Control {
         id: String,
         session: String,
     },
+    /// Replaces the running sandbox's keys of the same names.
+    SetKeys {
+        id: String,
+        keys: Keys,
+    },
+    Configure {
+        id: String,
+        change: Change,
+    },
+    /// Answered with its record.
+    TakeSnapshot {
+        id: String,
+        name: Option<String>,
+    },
+    /// Leaves the sandbox stopped.
+    RestoreSnapshot {
+        id: String,
+        snapshot: String,
+    },
+    DeleteSnapshot {
+        id: String,
+        snapshot: String,
+    },
     Shutdown,
+}
+
+/// The daemon holds these in memory, and never saves them.
+#[derive(Serialize, Deserialize)]
+pub struct Keys {
+    pub keys: Vec<ApiKey>,
+    pub http: HttpSettings,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Change {
+    SetVariable { name: String, value: String, is_readable: bool },
+    RemoveVariable { name: String },
+    AllowHost { pattern: String },
+    RemoveHost { pattern: String },
 }
 
 /// The proxy variables of whoever starts a sandbox. They may hold a password, and are never saved.
@@ -108,6 +155,11 @@ pub struct Live {
     /// The first release's daemon only counts them.
     #[serde(default)]
     pub sessions: Option<Vec<HeldShell>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_hosts: Vec<String>,
+    /// The secrets whose keys the daemon has not been given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_keys: Vec<String>,
 }
 
 /// The size and the shell count only when the session is created.

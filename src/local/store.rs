@@ -1,6 +1,6 @@
 //! Local sandboxes on disk: a folder for each, with its record, log and home. Only the daemon writes here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Log;
+use super::{Log, Toolchains};
 use crate::config::state_file::{self, Format};
 use crate::config::{Folders, create_private_folder};
-use crate::model::{Error, Network, Result, check_name};
+use crate::model::{Error, Network, Resources, Result, Volume, check_name};
 use crate::mount::subfolders;
 
 const RECORD_FILE: &str = "sandbox.json";
@@ -42,6 +42,43 @@ pub struct Record {
     /// That of a mount which was a linked worktree at its creation. No other is shared later.
     #[serde(default)]
     pub repository: Option<PathBuf>,
+    /// Whether the mount is also at its own path.
+    #[serde(default)]
+    pub mounts_in_place: bool,
+    #[serde(default)]
+    pub toolchains: Toolchains,
+    #[serde(default)]
+    pub shares: Vec<PathBuf>,
+    #[serde(default)]
+    pub volumes: Vec<Volume>,
+    /// The name of a folder in the cache of installs.
+    #[serde(default)]
+    pub install: Option<String>,
+    #[serde(default)]
+    pub secrets: Vec<GrantedSecret>,
+    #[serde(default)]
+    pub host_broker: Option<HostBroker>,
+    /// The variables whose values `settings` shows. Any other may be a key.
+    #[serde(default)]
+    pub readable: BTreeSet<String>,
+    #[serde(default)]
+    pub limits: Resources,
+}
+
+/// The config has its key's source and address.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GrantedSecret {
+    pub name: String,
+    pub env: String,
+    pub url_env: String,
+}
+
+/// Where the broker listens for a sandbox on this machine's network. Programs may have saved the address.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HostBroker {
+    pub port: u16,
+    /// Begins every path, to keep the machine's other users out.
+    pub token: String,
 }
 
 /// A sandbox whose record cannot be read.
@@ -68,6 +105,11 @@ impl Store {
 
     pub fn home(&self, id: &str) -> PathBuf {
         self.folder(id).join("home")
+    }
+
+    /// Of a sandbox whose workdir lies outside its other folders.
+    pub fn workdir(&self, id: &str) -> PathBuf {
+        self.folder(id).join("workdir")
     }
 
     pub fn log(&self, id: &str) -> Log {
@@ -111,9 +153,13 @@ impl Store {
         create_private_folder(&self.root)?;
         let added = create_private_folder(&self.home(&record.id))
             .and_then(|()| fs::write(self.home(&record.id).join(".bashrc"), BASHRC))
-            .and_then(|()| state_file::write(&self.folder(&record.id).join(RECORD_FILE), record));
+            .and_then(|()| self.save(record));
         // Without its record, nothing would list the folder or ever remove it.
         added.inspect_err(|_| _ = remove_tree(&self.folder(&record.id)))
+    }
+
+    pub fn save(&self, record: &Record) -> io::Result<()> {
+        state_file::write(&self.folder(&record.id).join(RECORD_FILE), record)
     }
 
     /// Nothing may be running in the sandbox.
@@ -132,7 +178,7 @@ impl Store {
 }
 
 /// Read-only folders, such as Go's module cache, block removal. Links are never followed.
-fn remove_tree(root: &Path) -> io::Result<()> {
+pub(super) fn remove_tree(root: &Path) -> io::Result<()> {
     let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));

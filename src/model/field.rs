@@ -25,6 +25,9 @@ pub enum Field {
     AllowHost,
     Unconfined,
     Extension,
+    Secret,
+    Share,
+    Toolchains,
     /// One provider's own, given as `--option NAME=VALUE`.
     Option(&'static str),
 }
@@ -42,7 +45,14 @@ impl Field {
     pub fn is_list(self) -> bool {
         matches!(
             self,
-            Self::Env | Self::Label | Self::Volume | Self::Port | Self::AllowHost | Self::Extension
+            Self::Env
+                | Self::Label
+                | Self::Volume
+                | Self::Port
+                | Self::AllowHost
+                | Self::Extension
+                | Self::Secret
+                | Self::Share
         )
     }
 }
@@ -56,6 +66,8 @@ pub struct CreateField {
     pub choices: &'static [&'static str],
     /// For [`Field::Volume`], what is honoured beyond `NAME:/PATH`.
     pub volume_features: &'static [VolumeFeature],
+    /// For [`Field::AllowHost`], whether `HOST:PORT` and `*` are honoured.
+    pub admits_private_hosts: bool,
 }
 
 impl CreateField {
@@ -65,8 +77,13 @@ impl CreateField {
         "Git is protected, so the agent cannot commit. It can still edit files and read the history",
     );
 
+    pub const SECRET: Self = Self::new(
+        Field::Secret,
+        "Keys that it can use but not read: anthropic, openai, or one from the config",
+    );
+
     pub const fn new(field: Field, help: &'static str) -> Self {
-        Self { field, help, choices: &[], volume_features: &[] }
+        Self { field, help, choices: &[], volume_features: &[], admits_private_hosts: false }
     }
 
     pub const fn one_of(field: Field, choices: &'static [&'static str], help: &'static str) -> Self {

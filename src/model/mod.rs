@@ -1,11 +1,13 @@
 //! The words that every layer shares. Nothing here does I/O.
 
+mod api_key;
 mod capabilities;
 mod cost;
 mod endpoint;
 mod error;
 mod field;
 mod filter;
+mod host_pattern;
 mod key;
 mod prompt_marks;
 mod resources;
@@ -20,12 +22,14 @@ mod time;
 mod verb;
 mod volume;
 
+pub use api_key::{ApiKey, KeyUsage, STAND_IN, is_subscription_token};
 pub use capabilities::{Capabilities, Exec, Reattach, Shells, SnapshotSupport, Touch};
 pub use cost::{Rates, Totals};
-pub use endpoint::{Endpoint, Service, web_url};
+pub use endpoint::{Endpoint, Service, is_loopback, web_url};
 pub use error::{Error, Result};
 pub use field::{CreateField, Field};
 pub use filter::Condition;
+pub use host_pattern::{ANY_PUBLIC_HOST, host_pattern, split_port};
 pub use key::Key;
 pub use prompt_marks::{PROMPT_MARKS, with_prompt_marks};
 pub use resources::{Metrics, Resources, brief_bytes, parse_bytes, parse_cpus};
@@ -33,7 +37,7 @@ pub use sandbox::{Deadline, Fact, HeldShell, NamedSandbox, Sandbox, SandboxKey, 
 pub use setting::{NewSetting, ServiceAction, SettingKind};
 pub use size::Size;
 pub use socket::ListeningSocket;
-pub use spec::{Network, Spec, check_name};
+pub use spec::{KeyPolicy, Network, Spec, check_name, is_variable_name};
 pub use stored::{Setting, Snapshot};
 pub use text::{abridge, clean, did_you_mean, plain_lines, plural, shorten};
 pub use time::{brief_duration, parse_duration};

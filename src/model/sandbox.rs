@@ -46,6 +46,8 @@ pub struct Sandbox {
     pub capabilities: Capabilities,
     /// The shells that sandbar has started in it and that still exist, if its provider can tell.
     pub held_shells: Option<Vec<HeldShell>>,
+    /// Public hosts that it asked for in this run, and that are not among its allowed ones.
+    pub refused_hosts: Vec<String>,
     /// What its own provider needs to know again later. Never shown or saved, and never a secret.
     pub memo: BTreeMap<&'static str, String>,
 }
@@ -66,7 +68,7 @@ impl Sandbox {
         };
         let facts = self.facts.iter_mut().map(|fact| &mut fact.value);
         let optional = [self.image.as_mut(), self.backend.as_mut(), unknown_state].into_iter().flatten();
-        for text in [&mut self.name].into_iter().chain(optional).chain(facts) {
+        for text in [&mut self.name].into_iter().chain(optional).chain(facts).chain(&mut self.refused_hosts) {
             *text = clean(text);
         }
         self.labels = self.labels.iter().map(|(name, value)| (clean(name), clean(value))).collect();

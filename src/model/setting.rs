@@ -20,6 +20,7 @@ pub enum NewSetting {
     SshKey { public: String, private: SecretString },
     TailscaleKey(SecretString),
     KeepAlive(bool),
+    Host(String),
 }
 
 impl NewSetting {
@@ -34,7 +35,8 @@ impl NewSetting {
             | Self::Secret { name, .. }
             | Self::File { path: name, .. }
             | Self::Volume { name, .. }
-            | Self::Service { name, .. } => name,
+            | Self::Service { name, .. }
+            | Self::Host(name) => name,
             Self::SshKey { .. } | Self::TailscaleKey(_) | Self::KeepAlive(_) => "",
         }
     }

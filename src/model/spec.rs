@@ -7,8 +7,8 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CreateField, Field, Resources, Service, Volume, VolumeFeature, did_you_mean, parse_bytes, parse_cpus,
-    parse_duration,
+    ANY_PUBLIC_HOST, ApiKey, CreateField, Field, Resources, Service, Volume, VolumeFeature, did_you_mean,
+    host_pattern, parse_bytes, parse_cpus, parse_duration, split_port,
 };
 
 /// A name must also serve as a host name.
@@ -40,6 +40,36 @@ pub struct Spec {
     /// Settings that the provider's server defines, and that are passed to it unread.
     pub extensions: BTreeMap<String, String>,
     pub options: BTreeMap<String, String>,
+    /// The names of keys that it can use but not read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
+    /// Those keys, read just before the create.
+    #[serde(skip)]
+    pub keys: Vec<ApiKey>,
+    #[serde(skip)]
+    pub key_policy: KeyPolicy,
+    /// Folders of the user's that it can read, at their own paths.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_toolchains: bool,
+    /// The name under which the provider has cached what the preset installs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub install: Option<String>,
+    /// Whether the preset's install runs again, even if it is cached.
+    #[serde(skip)]
+    pub refreshes_install: bool,
+}
+
+/// What becomes of the keys among a preset's variables.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum KeyPolicy {
+    /// They are passed on. A fork keeps those outside that the old sandbox did.
+    #[default]
+    Unchanged,
+    OutsideIfPossible,
+    /// They are passed on, in a fork too.
+    Plain,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -95,6 +125,9 @@ impl Spec {
                 self.network = Some(Network::ALL[choose(field, text, &Network::ALL.map(Network::as_str))?])
             }
             Field::AllowHost => self.allowed_hosts.push(host_pattern(text)?),
+            Field::Secret => self.secrets.push(secret_name(text)?),
+            Field::Share => self.shares.push(text.into()),
+            Field::Toolchains => self.hides_toolchains = choose(field, text, &["yes", "no"])? == 1,
             Field::ProtectGit => self.protect_git = choose(field, text, &["no", "yes"])? == 1,
             Field::Unconfined => self.unconfined = choose(field, text, &["no", "yes"])? == 1,
             Field::Extension => {
@@ -108,12 +141,8 @@ impl Spec {
 
     /// The message never repeats the text, which may be a secret.
     fn add_variable(&mut self, assignment: &str) -> Result<(), String> {
-        let is_name = |name: &str| {
-            name.starts_with(|first: char| !first.is_ascii_digit())
-                && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
-        };
         let (name, value) = assignment.trim_start().split_once('=').unwrap_or_default();
-        if !is_name(name) || value.contains('\0') {
+        if !is_variable_name(name) || value.contains('\0') {
             return Err("a variable is written NAME=VALUE, with letters, digits and _ in its name".into());
         }
         self.env.insert(name.to_owned(), value.to_owned());
@@ -127,6 +156,11 @@ impl Spec {
     pub fn or(self, inherited: Self) -> Self {
         fn either<T>(own: Vec<T>, inherited: Vec<T>) -> Vec<T> {
             if own.is_empty() { inherited } else { own }
+        }
+        fn both<T: PartialEq>(mut own: Vec<T>, mut inherited: Vec<T>) -> Vec<T> {
+            inherited.retain(|it| !own.contains(it));
+            own.extend(inherited);
+            own
         }
         let has_own_system = self.image.is_some() || self.snapshot.is_some();
         let has_own_network = self.network.is_some() || !self.allowed_hosts.is_empty();
@@ -154,6 +188,10 @@ impl Spec {
             unconfined: self.unconfined || inherited.unconfined,
             extensions: inherited.extensions.into_iter().chain(self.extensions).collect(),
             options: inherited.options.into_iter().chain(self.options).collect(),
+            secrets: both(self.secrets, inherited.secrets),
+            shares: both(self.shares, inherited.shares),
+            hides_toolchains: self.hides_toolchains || inherited.hides_toolchains,
+            ..self
         }
     }
 
@@ -183,6 +221,15 @@ impl Spec {
         }
         if !self.allowed_hosts.is_empty() && self.network.is_some_and(|network| network != Network::Private) {
             return Err("--allow-host narrows a private network, and no other".into());
+        }
+        if !create_field(Field::AllowHost).is_some_and(|it| it.admits_private_hosts)
+            && let Some(host) =
+                self.allowed_hosts.iter().find(|it| *it == ANY_PUBLIC_HOST || split_port(it).is_some())
+        {
+            return Err(format!("{provider} cannot honour `{host}` in --allow-host"));
+        }
+        if self.unconfined && !self.secrets.is_empty() {
+            return Err("an unconfined sandbox can read all your files, so no key can be kept from it".into());
         }
         let is_option = |create_field: &&CreateField| matches!(create_field.field, Field::Option(_));
         let options: Vec<_> = create_fields.iter().filter(is_option).collect();
@@ -220,6 +267,8 @@ impl Spec {
             (Field::AllowHost, !self.allowed_hosts.is_empty()),
             (Field::Unconfined, self.unconfined),
             (Field::Extension, !self.extensions.is_empty()),
+            (Field::Secret, !self.secrets.is_empty()),
+            (Field::Share, !self.shares.is_empty()),
         ];
         fields.into_iter().filter_map(|(field, in_use)| in_use.then_some(field))
     }
@@ -231,12 +280,15 @@ fn choose(field: Field, text: &str, choices: &[&str]) -> Result<usize, String> {
     position.ok_or_else(|| format!("unknown {} `{text}`; {}", field.name(), advice()))
 }
 
-fn host_pattern(text: &str) -> Result<String, String> {
-    let (wildcard, name) = text.strip_prefix("*.").map_or(("", text), |name| ("*.", name));
-    match url::Host::parse(name.trim_end_matches('.')) {
-        Ok(host) if !name.contains(['*', ',']) => Ok(format!("{wildcard}{host}")),
-        _ => Err(format!("`{text}` is not a host; write one like example.com or *.example.com")),
-    }
+/// The message never repeats the text, which may be the key itself.
+fn secret_name(text: &str) -> Result<String, String> {
+    let problem = "a secret is given by its name, such as anthropic, and never by its value";
+    check_name(text).map(String::from).map_err(|_| problem.into())
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
 }
 
 /// For the names of sandboxes and accounts, which end up in references, paths and host names.

@@ -4,7 +4,6 @@ use std::error::Error as Cause;
 use std::io;
 
 use rustls::CertificateError;
-use url::{Host, Url};
 
 use super::{Http, Request};
 use crate::model::{Error, clean};
@@ -48,16 +47,6 @@ impl Request {
         } else {
             format!("cannot reach {host} through the proxy {proxy}: {cause}")
         }
-    }
-}
-
-/// A proxy would take such a name to mean its own machine, and would get the key too.
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        None => false,
     }
 }
 

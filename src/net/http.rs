@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::{Client, StatusCode, redirect};
+use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::failure::is_loopback;
 use super::outage::with_jitter;
 use super::proxies::Proxies;
 use super::{PING_INTERVAL, Request, Response, SILENCE_LIMIT, roots};
 use crate::config::Environment;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, is_loopback};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
@@ -45,6 +45,19 @@ struct Route {
     socket: Option<PathBuf>,
     leaves_redirects: bool,
     skips_proxies: bool,
+}
+
+/// What lets another process reach servers the way this one does. Also a wire format of the daemon.
+#[derive(Serialize, Deserialize)]
+pub struct HttpSettings {
+    environment: Environment,
+    ca_file: Option<PathBuf>,
+}
+
+impl From<HttpSettings> for Http {
+    fn from(settings: HttpSettings) -> Self {
+        Self::new(settings.ca_file, &Arc::new(settings.environment))
+    }
 }
 
 impl Route {
@@ -86,6 +99,14 @@ impl Http {
         Self {
             route: Route { ca_file, environment: environment.clone(), ..Route::default() },
             ..Self::default()
+        }
+    }
+
+    pub fn settings(&self) -> HttpSettings {
+        let names = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+        HttpSettings {
+            environment: self.route.environment.reduced_to(&names),
+            ca_file: self.route.ca_file.clone(),
         }
     }
 

@@ -21,12 +21,12 @@ use std::time::Duration;
 
 pub use backoff::Backoff;
 pub use descriptor::watch_descriptor;
-pub use http::Http;
+pub use http::{Http, HttpSettings};
 pub use lines::lines;
 pub use outage::{Outage, retry, with_jitter};
 pub use request::{Request, join_path};
 pub use response::Response;
-pub use reverse_proxy::own_origin;
+pub use reverse_proxy::{own_origin, upstream_url};
 pub use stream::{Chunks, Duplex};
 
 /// Well inside the minute after which proxies cut a quiet socket.

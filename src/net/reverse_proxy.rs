@@ -55,16 +55,25 @@ impl Http {
         parts.headers.extend(std::mem::take(&mut outgoing.headers));
         outgoing.headers = parts.headers;
 
-        let builder = outgoing.build_without_body(self.client(&outgoing, true).await?);
-        let builder = if body.is_end_stream() { builder } else { builder.body(Body::wrap(body)) };
-        let response = builder.send().await.map_err(|error| outgoing.failure(&error, self))?;
-        let mut response = hyper::Response::from(response);
+        let mut response = self.relay(&outgoing, body).await?;
         rewrite(response.headers_mut(), header::LOCATION, |location| {
             let location = unprefixed(location, endpoint.redirect_prefix.as_deref());
             Some(format!("{origin}{}", local_target(&base, &outgoing.url.join(location).ok()?)?))
         });
         rewrite(response.headers_mut(), header::SET_COOKIE, |cookie| Some(local_cookie(&base, cookie)));
         Ok(Reply::passing_on(response).await)
+    }
+
+    /// Both bodies stream, for as long as they take.
+    pub async fn relay(&self, request: &Request, body: Incoming) -> Result<hyper::Response<Body>> {
+        let builder = request.build_without_body(self.client(request, true).await?);
+        let builder = if body.is_end_stream() { builder } else { builder.body(Body::wrap(body)) };
+        Ok(builder.send().await.map_err(|error| request.failure(&error, self))?.into())
+    }
+
+    /// Loads the roots, which the first relayed request would otherwise wait for.
+    pub async fn prepare_relay(&self, to: &Url) {
+        let _ = self.client(&Request::new(Method::GET, to.clone()), true).await;
     }
 
     /// The status with which an endpoint answers a request for its front page.
@@ -112,11 +121,13 @@ fn below<'a>(base: &Url, path: &'a str) -> Option<&'a str> {
 }
 
 /// The endpoint's own path goes in front, and its query, which may be a signature, behind.
-fn upstream_url(base: &Url, target: &Uri) -> Result<Url> {
+pub fn upstream_url(base: &Url, target: &Uri) -> Result<Url> {
     // Above the endpoint's path may lie the provider's API, which the same key opens.
-    let escapes = [("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("\\", "/")];
+    let escapes = [("%25", "%"), ("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("\\", "/")];
     let plain = escapes.iter().fold(target.path().to_lowercase(), |path, (from, to)| path.replace(from, to));
-    if !plain.starts_with('/') || plain.split('/').any(|segment| segment == "..") {
+    if !plain.starts_with('/')
+        || plain.split('/').any(|segment| segment == ".." || segment.starts_with("..;"))
+    {
         return Err(Error::Invalid("that path leads out of the endpoint".into()));
     }
     let mut url = base.clone();
@@ -174,7 +185,15 @@ mod tests {
         let upstream = |target: &str| upstream_url(&base(), &target.parse().unwrap()).map(String::from).ok();
         assert_eq!(upstream("/").unwrap(), "https://gateway.test/box/proxy/8080/?sig=s3");
         assert_eq!(upstream("//a%20b?x=1").unwrap(), "https://gateway.test/box/proxy/8080//a%20b?x=1&sig=s3");
-        for target in ["/../other", "/a/%2E%2e/%2e./b", "/..%2Fother", "/..%5cother", "*"] {
+        for target in [
+            "/../other",
+            "/a/%2E%2e/%2e./b",
+            "/..%2Fother",
+            "/..%5cother",
+            "/..;/other",
+            "/%252e./other",
+            "*",
+        ] {
             assert_eq!(upstream(target), None, "{target}");
         }
     }

@@ -4,11 +4,13 @@
 //! Polling and the bytes of a terminal are not operations.
 
 mod copy;
+mod editor;
 mod endpoints;
 mod exec;
 mod files;
 mod forward;
 mod inspect;
+mod keys;
 mod lifecycle;
 mod listeners;
 mod logs;
@@ -20,12 +22,15 @@ mod reach;
 mod runner;
 mod settings;
 mod snapshots;
+mod ssh;
 mod staging;
 mod streams;
+mod terminal;
 mod transfer;
 mod update;
 mod work;
 
+pub use editor::{SSH_COMMAND, SSH_DOMAIN};
 pub use exec::{CommandOutcome, Job};
 pub use files::{Draft, Edited, FileOp};
 pub use forward::{Forward, Mapping, Served};
@@ -39,7 +44,9 @@ pub use reach::PortAction;
 pub use runner::{Caller, OpId, Runner, catch_panic};
 pub use settings::SettingsOp;
 pub use snapshots::{SnapshotOp, SnapshotVerb};
+pub use staging::{line_for, replacing_line};
 pub use streams::KEPT_OUTPUT_BYTES;
+pub use terminal::{Terminal, TerminalScript};
 pub use transfer::{Location, Wanted, local_name};
 pub use update::{Outcome, Update};
 pub use work::{

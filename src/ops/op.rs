@@ -13,7 +13,7 @@ use super::{
 use crate::config::Preset;
 use crate::fleet::{Login, Resolved};
 use crate::model::{Result, Sandbox, SandboxKey, Service, Spec, Verb, clean};
-use crate::net::Chunks;
+use crate::net::{Chunks, Duplex};
 use crate::provider::support::files::unless_cancelled;
 
 /// A sandbox as the user saw it when they asked.
@@ -65,9 +65,13 @@ pub enum SandboxOp {
     Port(PortAction, Mapping),
     ExposeAs(Service, String),
     Settings(SettingsOp),
+    /// Speaks SSH on these streams, until the client leaves.
+    ServeSsh(Box<dyn Duplex>),
+    OpenEditor,
     Snapshot(SnapshotOp),
 }
 
+#[derive(Clone)]
 pub struct NewSandbox {
     pub account: String,
     pub spec: Spec,
@@ -193,7 +197,12 @@ impl SandboxOp {
     fn cleans_up(&self) -> bool {
         matches!(
             self,
-            Self::SetUp(..) | Self::Exec(..) | Self::Files(..) | Self::Stage(_) | Self::StageLaunch(..)
+            Self::SetUp(..)
+                | Self::Exec(..)
+                | Self::Files(..)
+                | Self::Stage(_)
+                | Self::StageLaunch(..)
+                | Self::ServeSsh(_)
         )
     }
 
@@ -205,7 +214,11 @@ impl SandboxOp {
             Self::StageLaunch(preset, prompt) => found.stage_launch(&preset, &prompt, context).await?.into(),
             Self::Extend(by) => Outcome::Extended(account.extend(&sandbox.id, by).await?),
             Self::SetUp(preset, variables) => found.set_up(&preset, &variables, context).await,
-            Self::Exec(job, input) => streams::exec(&found, &job, input, context).await,
+            Self::Exec(job, input) => {
+                // The sandbox keeps the keys that it has if this caller lacks them.
+                context.cancel.run_until_cancelled(account.provider.renew_keys(sandbox)).await;
+                streams::exec(&found, &job, input, context).await
+            }
             Self::Logs { follow } => streams::log(&found, follow, context).await?.into(),
             Self::Files(path, op) => {
                 found.with_files(&context.cancel, |remote| op.run(&path, remote, context)).await?
@@ -213,6 +226,8 @@ impl SandboxOp {
             Self::Inspect(op) => op.run(&found, context).await?,
             Self::Port(action, mapping) => action.run(&found, mapping, context).await?,
             Self::ExposeAs(service, name) => account.expose_as(sandbox, service, &name).await?.into(),
+            Self::ServeSsh(streams) => super::ssh::serve(found, streams, context).await?.into(),
+            Self::OpenEditor => found.open_editor(context).await?.into(),
             Self::Settings(op) => op.run(&found).await?,
             Self::Snapshot(op) => op.run(&found).await?,
         })

@@ -10,12 +10,29 @@ use crate::config::Preset;
 use crate::fleet::Resolved;
 use crate::model::{Error, Result};
 use crate::provider::Command;
+use crate::provider::support::files::wrap;
 
 /// One command is enough, as nothing runs the file unless this succeeds.
 const WRITE: &str = r#"
 umask 077; set -C
 cat > "$p" && [ $(wc -c < "$p") -eq "$2" ] || { rm -f "$p"; fail "it did not arrive whole"; }
 "#;
+
+const ENTER_AND_RUN: &str = r#"
+[ -z "$1" ] || cd -- "$1" 2>/dev/null || { echo "sandbar: $1 is not a folder in the sandbox" >&2; exit 125; }
+shift; exec "$@"
+"#;
+
+/// For a staged file. Another shell looks the program up, so that its complaints do not name that file.
+pub fn line_for(mut command: Command) -> String {
+    let directory = command.directory.take().unwrap_or_default();
+    wrap(ENTER_AND_RUN, &[&directory], command).whole_line()
+}
+
+/// What makes a shell give way to the staged file. The space keeps it out of the shell's history.
+pub fn replacing_line(path: &str) -> String {
+    format!(" exec sh {path}")
+}
 
 impl Resolved {
     /// Returns the path of a file that runs `script` once.

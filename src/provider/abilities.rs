@@ -1,10 +1,12 @@
 //! What only some providers can do. A caller checks the sandbox's capabilities first.
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use super::unsupported;
 use crate::model::{
     Endpoint, Error, NewSetting, Result, Sandbox, Service, ServiceAction, Setting, SettingKind, Snapshot,
+    Spec,
 };
 use crate::net::Chunks;
 
@@ -81,4 +83,25 @@ pub trait Settings: Send + Sync {
     async fn apply_settings(&self, sandbox: &Sandbox) -> Result<Vec<String>>;
 
     async fn control_service(&self, sandbox: &Sandbox, name: &str, action: ServiceAction) -> Result<()>;
+}
+
+pub struct Install {
+    /// For [`Spec::install`].
+    pub name: String,
+    pub made_at: Timestamp,
+}
+
+/// A cache of what presets install, which sandboxes share and cannot change.
+#[async_trait]
+pub trait Installs: Send + Sync {
+    /// Where a sandbox finds it, and where a builder makes it as its workdir.
+    fn install_folder(&self) -> &'static str;
+
+    /// What else the result depends on for a sandbox like this one. `None` if that cannot use the cache.
+    async fn install_conditions(&self, spec: &Spec) -> Option<String>;
+
+    fn newest_install(&self, key: &str) -> Option<Install>;
+
+    /// Takes the workdir of a stopped sandbox.
+    async fn keep_install(&self, builder: &Sandbox, key: &str) -> Result<Install>;
 }

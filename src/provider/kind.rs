@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use url::Url;
 
-use crate::config::{ConfigError, Credential, Environment, Folders, Table, Token};
+use crate::config::{ConfigError, Credential, Environment, Folders, Secrets, Table, Token};
 use crate::model::{CreateField, web_url};
 use crate::net::Http;
 use crate::provider::Provider;
@@ -30,6 +30,7 @@ pub struct Setup<'a> {
     /// The only source of variables, the home folder and the current folder.
     pub environment: &'a Arc<Environment>,
     pub http: &'a Arc<Http>,
+    pub secrets: &'a Arc<Secrets>,
     /// How long the user lets a create or a verb take, if they have said.
     pub wait_limit: Option<SignedDuration>,
 }

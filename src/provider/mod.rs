@@ -9,7 +9,7 @@ mod vendors;
 
 use std::time::Duration;
 
-pub use abilities::{Endpoints, FileTransfer, Settings, Snapshots};
+pub use abilities::{Endpoints, FileTransfer, Install, Installs, Settings, Snapshots};
 use async_trait::async_trait;
 use jiff::Timestamp;
 pub use kind::{Kind, Setup};
@@ -104,6 +104,11 @@ pub trait Provider: Send + Sync {
     /// The sandbox may still be on its way to the verb's outcome afterwards.
     async fn apply(&self, sandbox: &Sandbox, verb: Verb) -> Result<()>;
 
+    /// Reads the sandbox's keys from their sources again, where the provider can replace them.
+    async fn renew_keys(&self, _sandbox: &Sandbox) -> Result<()> {
+        Ok(())
+    }
+
     async fn move_deadline(&self, _sandbox: &Sandbox, _to: Timestamp) -> Result<()> {
         Err(unsupported("deadlines"))
     }
@@ -137,6 +142,10 @@ pub trait Provider: Send + Sync {
     }
 
     fn file_transfer(&self) -> Option<&dyn FileTransfer> {
+        None
+    }
+
+    fn installs(&self) -> Option<&dyn Installs> {
         None
     }
 

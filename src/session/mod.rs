@@ -11,6 +11,7 @@ pub mod layout;
 mod links;
 mod notices;
 mod pane;
+mod refusals;
 pub mod saved;
 pub mod script;
 mod tabs;
@@ -81,11 +82,13 @@ pub struct Sessions {
     effects: Vec<Effect>,
     /// The inventory's revision when it was last looked through.
     seen_revision: u64,
+    pub refusals: refusals::Refusals,
     has_changed: bool,
 }
 
 impl Sessions {
     pub fn configure(&mut self, config: &Config) {
+        self.refusals.configure(&config.keymap);
         let terminal = config.terminal;
         self.history_limits =
             HistoryLimits { lines: terminal.scrollback_lines, bytes: terminal.scrollback_bytes };
@@ -123,6 +126,7 @@ impl Sessions {
         if has_list_changed {
             self.seen_revision = self.inventory.revision();
             self.inventory.update_totals();
+            self.tell_refusals();
             self.has_changed = true;
         }
         self.update_activity();

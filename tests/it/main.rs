@@ -18,6 +18,8 @@ mod presets;
 mod providers;
 mod scripting;
 mod server;
+mod setup;
+mod ssh;
 mod support;
 mod upgrade;
 mod work;

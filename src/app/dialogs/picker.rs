@@ -25,6 +25,8 @@ pub enum Pick {
     Snapshot(Box<SnapshotRequest>),
     /// With the id of its record.
     Work(String),
+    /// One that this sandbox was refused.
+    Host(SandboxKey, String),
     Browse(Url),
     Copy(Url),
 }

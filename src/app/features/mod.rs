@@ -3,8 +3,10 @@
 pub mod accounts;
 pub mod commands;
 pub mod create;
+pub mod editor;
 pub mod expiry;
 pub mod files;
+pub mod hosts;
 pub mod image;
 pub mod inspect;
 pub mod ports;

@@ -8,7 +8,7 @@ use crate::app::dialogs::task_form::{Goal, Plan, Question, TaskForm};
 use crate::app::shared::Shared;
 use crate::app::view::View;
 use crate::config::{Preset, TaskDefaults};
-use crate::model::{Error, NamedSandbox, Result, Spec};
+use crate::model::{Error, KeyPolicy, NamedSandbox, Result, Spec};
 use crate::ops::{
     CopySource, Fork, NewSandbox, Op, OpId, Origin, Outcome, SandboxOp, Target, Work, WorkOp, free_names,
     name_from_prompt,
@@ -152,6 +152,7 @@ impl Plan {
                     .as_ref()
                     .map(|it| TaskDefaults { account: account.clone(), preset: it.name.clone() });
                 let copy = Some(CopySource::new(folder, sends_included));
+                let spec = Spec { key_policy: KeyPolicy::OutsideIfPossible, ..spec };
                 let op = Op::Create(NewSandbox { account, spec, preset, or_resume: false, copy }.into());
                 self.step(op, "creating the sandbox", (view, shared), Self::on_created);
             }

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use crate::cli::Cli;
-use crate::model::SandboxKey;
+use crate::config::Preset;
+use crate::model::{Network, SandboxKey, Spec, split_port};
 use crate::ops::Target;
 
 #[derive(clap::Args)]
@@ -22,6 +23,9 @@ pub struct Permissions {
     /// Let it pass this variable of yours into a sandbox, also through a preset
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_env: Vec<String>,
+    /// Let its sandboxes use this secret, which they cannot read
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    allow_secret: Vec<String>,
     /// Let it create and use sandboxes that are unconfined, privileged or on this machine's network
     #[arg(long)]
     allow_unconfined: bool,
@@ -102,6 +106,31 @@ impl Guard {
     pub fn check_variable(&self, name: &str) -> Result<()> {
         let is_allowed = self.permissions.allow_env.iter().any(|allowed| allowed == name);
         ensure!(is_allowed, "passing on a variable needs --allow-env {name} from the user");
+        Ok(())
+    }
+
+    pub fn check_secret(&self, name: &str) -> Result<()> {
+        let is_allowed = self.permissions.allow_secret.iter().any(|allowed| allowed == name);
+        ensure!(is_allowed, "using a secret needs --allow-secret {name} from the user");
+        Ok(())
+    }
+
+    /// What a preset asks for counts as much as what the caller does.
+    pub fn check_reach(&self, spec: &Spec, preset: Option<&Preset>, cli: &Cli) -> Result<()> {
+        let spec = spec.clone().or(preset.map(|it| it.spec.clone()).unwrap_or_default());
+        let reaches_private_host = spec.allowed_hosts.iter().any(|host| split_port(host).is_some());
+        if spec.unconfined || spec.network == Some(Network::Host) || reaches_private_host {
+            self.check_unconfined()?;
+        }
+        spec.secrets.iter().try_for_each(|name| self.check_secret(name))?;
+        let copied = preset.iter().flat_map(|it| &it.copy).map(|file| file.from.as_str().into());
+        for path in spec.shares.iter().map(|share| share.to_string_lossy()).chain(copied) {
+            self.check_mount(&path, cli).with_context(|| format!("the preset needs {path}"))?;
+        }
+        ensure!(
+            spec.volumes.is_empty() || self.permissions.allow_any,
+            "the preset's volumes are shared with other sandboxes, which needs --allow-any from the user"
+        );
         Ok(())
     }
 

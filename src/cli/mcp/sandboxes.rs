@@ -12,7 +12,7 @@ use super::State;
 use super::calls::Call;
 use crate::cli::setup::find_preset;
 use crate::cli::{endpoints, launch, lifecycle, list, work};
-use crate::model::{Endpoint, Field, Network, Spec, Verb};
+use crate::model::{Endpoint, Field, KeyPolicy, Spec, Verb};
 use crate::ops::{
     Access, CommandOutcome, CopySource, InspectOp, Job, NewSandbox, Op, Outcome, SandboxOp, Target, Update,
     check_prompt,
@@ -61,6 +61,9 @@ pub struct Create {
     /// The names of the user's variables to pass on, if the user has allowed them.
     #[serde(default)]
     pub pass_env: Vec<String>,
+    /// The names of keys that it can use but not read, such as anthropic, if the user has allowed them.
+    #[serde(default)]
+    pub secrets: Vec<String>,
     /// private or none, or host if the user has allowed that.
     pub network: Option<String>,
     /// Let it reach these hosts and no others.
@@ -148,6 +151,7 @@ impl Create {
             (Field::Image, self.image.as_slice()),
             (Field::Ttl, self.ttl.as_slice()),
             (Field::Env, &env),
+            (Field::Secret, &self.secrets),
             (Field::Network, self.network.as_slice()),
             (Field::AllowHost, &self.allow_hosts),
         ];
@@ -155,9 +159,6 @@ impl Create {
             texts.iter().try_for_each(|text| spec.set(field, text)).map_err(anyhow::Error::msg)?;
         }
         spec.mount = self.mount.as_ref().map(|folder| guard.check_mount(folder, cli)).transpose()?;
-        if spec.unconfined || spec.network == Some(Network::Host) {
-            guard.check_unconfined()?;
-        }
         Ok(spec)
     }
 }
@@ -177,7 +178,11 @@ pub async fn create_with(
     if let Some(prompt) = &wanted.prompt {
         check_prompt(prompt, preset).map_err(anyhow::Error::msg)?;
     }
-    let spec = wanted.spec(state)?;
+    let mut spec = wanted.spec(state)?;
+    guard.check_reach(&spec, preset, cli)?;
+    if copy.is_some() {
+        spec.key_policy = KeyPolicy::OutsideIfPossible;
+    }
     let env = spec.env.clone();
     let account = cli.fleet.account(wanted.account.as_deref().unwrap_or(DEFAULT_ACCOUNT))?.name.clone();
     let new = NewSandbox { account, spec, preset: preset.cloned(), or_resume: false, copy };

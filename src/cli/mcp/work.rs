@@ -36,6 +36,9 @@ pub struct Task {
     /// Variables to set in it.
     #[serde(default)]
     env: BTreeMap<String, String>,
+    /// The names of keys that it can use but not read, such as anthropic, if the user has allowed them.
+    #[serde(default)]
+    secrets: Vec<String>,
     /// private or none.
     network: Option<String>,
     /// Let it reach these hosts and no others.
@@ -68,7 +71,7 @@ pub struct Pull {
 
 pub async fn task(state: &State, wanted: Task, call: &Call) -> Result<Value> {
     let State { cli, guard, .. } = state;
-    let Task { prompt, account, name, preset, from, image, ttl, env, network, allow_hosts } = wanted;
+    let Task { prompt, account, name, preset, from, image, ttl, env, secrets, network, allow_hosts } = wanted;
     let folder = from.map_or(Ok(PathBuf::from(".")), |folder| guard.check_mount(&folder, cli))?;
     let account = cli.fleet.account(account.as_ref().unwrap_or(&cli.config.task.account))?;
     let origin = work::survey(cli, &folder).await?;
@@ -85,6 +88,7 @@ pub async fn task(state: &State, wanted: Task, call: &Call) -> Result<Value> {
         ttl,
         env,
         pass_env: Vec::new(),
+        secrets,
         network,
         allow_hosts,
         mount: None,

@@ -14,7 +14,7 @@ use crate::cli::setup::find_preset;
 use crate::cli::stdio::cancel_on_signal;
 use crate::cli::{Cli, Usage, create, status_of};
 use crate::fleet::Account;
-use crate::model::{Field, check_name};
+use crate::model::{Field, KeyPolicy, check_name};
 use crate::ops::{Access, CopySource, NewSandbox, Origin, check_prompt, free_names, name_from_prompt};
 
 const MAX_COUNT: i64 = 20;
@@ -50,7 +50,10 @@ pub async fn run(
     let preset =
         find_preset(&cli.config.presets, options.preset.as_ref().unwrap_or(&cli.config.task.preset))?;
     check_prompt(&prompt, Some(preset)).map_err(Usage)?;
-    let spec = options.spec(name.as_deref(), &cli.fleet.environment)?;
+    let mut spec = options.spec(name.as_deref(), &cli.fleet.environment)?;
+    if spec.key_policy == KeyPolicy::Unchanged {
+        spec.key_policy = KeyPolicy::OutsideIfPossible;
+    }
     if spec.mount.is_some() || spec.repo.is_some() {
         return Err(
             Usage("a task gets a copy of the repository, and takes no --mount or --repo".into()).into()
@@ -68,7 +71,7 @@ pub async fn run(
     names.iter().try_for_each(|name| check_name(name).map(drop)).map_err(Usage)?;
     let copy = CopySource::new(from, may_send_included(&origin, &account, &options)?);
     let cancel = cancel_on_signal()?;
-    let takes_names = account.create_fields.iter().any(|it| it.field == Field::Name);
+    let takes_names = account.takes(Field::Name);
     let start = |name: String| {
         let mut spec = spec.clone();
         spec.name = if takes_names { Some(name) } else { spec.name };

@@ -5,56 +5,36 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
-use super::mount;
+use super::cgroup::Cgroup;
+use super::etc;
+use super::layout::Layout;
 use crate::config::{Environment, Folders};
 use crate::local::{INIT_COMMAND, Record, Store};
-use crate::model::{Error, Network, Result};
-use crate::mount::{Bind, Settings, WORKSPACE};
+use crate::model::{Error, Network, Result, abridge};
+use crate::mount::{Settings, WORKSPACE};
 
 pub const USER: &str = "sandbar";
 pub const HOME: &str = "/home/sandbar";
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// The same whoever runs sandbar, since agents refuse some of their modes to root.
-const USER_ID: &str = "1000";
-const INIT_PATH: &str = "/run/sandbar/init";
+pub const USER_ID: &str = "1000";
+pub const INIT_PATH: &str = "/run/sandbar/init";
 /// For each of `/tmp` and `/dev/shm`, which live in memory.
 const TMPFS_BYTES: u64 = 2 << 30;
-const IN_MEMORY: [&str; 2] = ["/dev/shm", "/tmp"];
+pub const IN_MEMORY: [&str; 2] = ["/dev/shm", "/tmp"];
 /// The host may mount this at any time, and that mount would arrive writable.
 const BINARY_FORMATS: &str = "/proc/sys/fs/binfmt_misc";
 
-const SYSTEM_FOLDERS: [&str; 8] =
+pub const SYSTEM_FOLDERS: [&str; 8] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
-/// Named one by one, because `/etc` holds keys and passwords too.
-const SHARED_ETC: [&str; 19] = [
-    "alternatives",
-    "ca-certificates",
-    "crypto-policies",
-    "inputrc",
-    "ld.so.cache",
-    "localtime",
-    "mime.types",
-    "nanorc",
-    "nsswitch.conf",
-    "os-release",
-    "pki/ca-trust",
-    "pki/tls/cert.pem",
-    "pki/tls/certs",
-    "protocols",
-    "services",
-    "ssl/certs",
-    "ssl/openssl.cnf",
-    "terminfo",
-    "vim",
-];
-
 const UNCONFINED_HINT: &str = "To run with no isolation at all instead, create it with --unconfined.";
 
 pub async fn command(
     record: &Record,
     folders: &Folders,
     init_program: &Path,
-    shared: &[Bind],
+    layout: &Layout,
+    cgroup: Option<&Cgroup>,
     git: Option<&Settings>,
     environment: &Environment,
 ) -> Result<Command> {
@@ -62,13 +42,16 @@ pub async fn command(
     let help = Command::new(&program).arg("--help").output().await?.stdout;
     // Versions before 0.8 lack these two, and isolate in every other way.
     let has = |flag: &str| String::from_utf8_lossy(&help).contains(flag);
-    let mut args = BwrapArgs(Command::new(program));
+    let mut args =
+        BwrapArgs(cgroup.map_or_else(|| Command::new(&program), |cgroup| cgroup.command(&program)));
     args.add(["--unshare-all", "--unshare-user", "--cap-drop", "ALL"]);
     args.add(["--die-with-parent", "--new-session", "--as-pid-1"]);
     args.add(["--uid", USER_ID, "--gid", USER_ID, "--hostname", &record.name]);
     args.add(has("--disable-userns").then_some("--disable-userns"));
     args.add_system(folders);
-    args.add_identity(record, &Store::new(folders).folder(&record.id).join("etc"), git)?;
+    let own_etc = Store::new(folders).folder(&record.id).join("etc");
+    std::fs::create_dir_all(&own_etc)?;
+    args.add_own_etc(record, &own_etc, git)?;
     if record.network == Network::Host {
         args.add(["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]);
     }
@@ -83,13 +66,10 @@ pub async fn command(
         args.add(["--tmpfs", folder]);
     }
     args.bind("--ro-bind", init_program, INIT_PATH);
-    let own = own_folders(record, &Store::new(folders))?;
-    for bind in shared {
-        own.iter().try_for_each(|own| mount::check_mount_point(bind, own))?;
-    }
-    for bind in own.iter().chain(shared) {
+    for bind in layout.own.iter().chain(&layout.shared) {
         args.bind(if bind.writable { "--bind" } else { "--ro-bind" }, &bind.source, &bind.target);
     }
+    args.hide(&[&layout.hidden[..], &etc::credentials()].concat(), &own_etc)?;
     let start_folder = if record.mount.is_some() { WORKSPACE } else { HOME };
     args.add(["--remount-ro", "/dev", "--remount-ro", "/"]);
     args.add(["--chdir", start_folder, "--", INIT_PATH, INIT_COMMAND]);
@@ -112,28 +92,29 @@ pub async fn try_bubblewrap(environment: &Environment) -> Result<()> {
 pub fn is_installed_inside(program: &str) -> bool {
     let Ok(candidates) = which::which_in_global(program, Some(SYSTEM_PATH)) else { return false };
     let mut found = candidates.filter_map(|path| path.canonicalize().ok());
-    found.any(|real| SYSTEM_FOLDERS.iter().any(|system| real.starts_with(system)))
+    found.any(|real| is_in_system(&real))
 }
 
-/// The sandbox's own folders that outlast a stop.
-fn own_folders(record: &Record, store: &Store) -> Result<Vec<Bind>> {
-    let mut own = vec![Bind { source: store.home(&record.id), target: HOME.into(), writable: true }];
-    if let Some(workdir) = &record.workdir
-        && needs_own_folder(Path::new(workdir), record)
-    {
-        let source = store.folder(&record.id).join("workdir");
-        std::fs::create_dir_all(&source)?;
-        own.push(Bind { source, target: workdir.into(), writable: true });
+/// Whether every sandbox has it.
+pub fn is_in_system(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|system| path.starts_with(system))
+}
+
+/// Copies what a folder holds into another. It runs confined, because a sandbox chose the links in that folder.
+pub async fn copy_folder(from: &Path, to: &Path, folders: &Folders) -> Result<()> {
+    let mut args = BwrapArgs(Command::new(locate(&Environment::of_this_process())?));
+    args.add(["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]);
+    args.add(["--uid", USER_ID, "--gid", USER_ID]);
+    args.add_system(folders);
+    args.bind("--ro-bind", from, "/from");
+    args.bind("--bind", to, "/to");
+    // cp changes some modes through /proc.
+    args.add(["--proc", "/proc", "--", "cp", "-a", "/from/.", "/to"]);
+    let output = args.0.env_clear().env("PATH", SYSTEM_PATH).kill_on_drop(true).output().await?;
+    if output.status.success() {
+        return Ok(());
     }
-    Ok(own)
-}
-
-/// Whether a workdir would otherwise be missing, or be lost at a stop.
-fn needs_own_folder(workdir: &Path, record: &Record) -> bool {
-    let own = [HOME, "/dev", "/proc", "/etc", INIT_PATH];
-    let mut taken = own.into_iter().chain(SYSTEM_FOLDERS).chain(record.mount.as_ref().map(|_| WORKSPACE));
-    IN_MEMORY.iter().any(|folder| workdir.starts_with(folder))
-        || !taken.any(|taken| workdir.starts_with(taken) || Path::new(taken).starts_with(workdir))
+    Err(Error::Failed(abridge(&String::from_utf8_lossy(&output.stderr).trim().replace("/from/./", ""))))
 }
 
 struct BwrapArgs(Command);
@@ -154,7 +135,7 @@ impl BwrapArgs {
                 Err(_) => self.bind("--ro-bind-try", folder, folder),
             }
         }
-        for path in SHARED_ETC.map(|name| format!("/etc/{name}")) {
+        for path in etc::shared_paths() {
             self.bind("--ro-bind-try", &path, &path);
         }
         // A home below /usr would come along with it.
@@ -179,19 +160,22 @@ impl BwrapArgs {
         }
     }
 
-    fn add_identity(&mut self, record: &Record, folder: &Path, git: Option<&Settings>) -> Result<()> {
-        std::fs::create_dir_all(folder)?;
-        let passwd =
-            format!("{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
-        let mut files = vec![
-            ("passwd", passwd),
-            ("group", format!("{USER}:x:{USER_ID}:\nnogroup:x:65534:\n")),
-            ("hosts", format!("127.0.0.1 localhost {}\n::1 localhost\n", record.name)),
-        ];
-        files.extend(git.map(|settings| ("gitconfig", settings.file())));
-        for (name, content) in files {
+    fn add_own_etc(&mut self, record: &Record, folder: &Path, git: Option<&Settings>) -> Result<()> {
+        for (name, content) in etc::own_files(record, git) {
+            let file = folder.join(name.replace('/', "-"));
+            std::fs::write(&file, content)?;
+            self.bind("--ro-bind", file, format!("/etc/{name}"));
+        }
+        Ok(())
+    }
+
+    /// Programs take an empty file better than one that they may not read.
+    fn hide(&mut self, files: &[PathBuf], folder: &Path) -> Result<()> {
+        for file in files {
+            let is_maven = file.ends_with("settings.xml");
+            let (name, content) = if is_maven { ("empty.xml", "<settings/>") } else { ("empty", "") };
             std::fs::write(folder.join(name), content)?;
-            self.bind("--ro-bind", folder.join(name), format!("/etc/{name}"));
+            self.bind("--ro-bind", folder.join(name), file);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The daemon's handle on one running sandbox.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::Stdio;
@@ -15,11 +15,13 @@ use tokio::process::{Child, Command};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::timeout;
 
-use super::bubblewrap::{self, SYSTEM_PATH};
-use super::mount;
+use super::cgroup::Cgroup;
+use super::layout::Layout;
+use super::variables::{self, Variables};
+use super::{bubblewrap, mount};
 use crate::config::{Environment, Folders};
 use crate::ipc::Channel;
-use crate::local::orders::{Order, PROXY_ADDRESS, Report, Ticket};
+use crate::local::orders::{Order, Report, Ticket};
 use crate::local::protocol::Usage;
 use crate::local::{INIT_COMMAND, Record, Store};
 use crate::model::{Error, Network, Result, clean};
@@ -44,6 +46,7 @@ struct Pending {
 }
 
 pub struct Machine {
+    defaults: Variables,
     orders: mpsc::UnboundedSender<(Ticket, Order)>,
     pending: Arc<Mutex<Pending>>,
     last_ticket: AtomicU64,
@@ -77,7 +80,7 @@ impl Drop for Process {
 }
 
 impl Machine {
-    /// Also returns where its programs look for their proxy, if it has a private network.
+    /// Also returns where its programs look for their proxy, if it has a private network, or for their broker.
     pub async fn launch(
         record: &Record,
         folders: &Folders,
@@ -87,37 +90,39 @@ impl Machine {
         let own = Environment::of_this_process();
         let home = Store::new(folders).home(&record.id);
         let git = record.mount.as_ref().map(|_| Settings::new(identity));
-        let shared = if record.unconfined { Vec::new() } else { mount::binds(record, folders, &own).await? };
-        let (mut command, env) = if record.unconfined {
+        let layout =
+            if record.unconfined { Layout::default() } else { Layout::of(record, folders, &own).await? };
+        let (mounted, _held_open): (Vec<_>, Vec<_>) =
+            layout.shared.iter().map(mount::identify).collect::<Result<_>>()?;
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let cgroup = Cgroup::create(&record.id, &record.limits)?;
+        let (mut command, defaults) = if record.unconfined {
             let mut command = Command::new(init_program);
             command.arg(INIT_COMMAND).current_dir(record.mount.as_ref().unwrap_or(&home));
-            let path = own.variable("PATH").unwrap_or(SYSTEM_PATH.into());
-            let mut env = environment(record, &home.to_string_lossy(), &path);
-            if let Some((name, value)) = git.as_ref().map(Settings::variable) {
-                env.entry(name).or_insert(value);
-            }
-            (command, env)
+            (command, variables::unconfined(&home, git.as_ref(), &own))
         } else {
-            let mut env = environment(record, bubblewrap::HOME, SYSTEM_PATH);
-            env.entry("USER".into()).or_insert(bubblewrap::USER.into());
-            // A git that was built from source looks below /usr/local.
-            if git.is_some() {
-                env.entry("GIT_CONFIG_SYSTEM".into()).or_insert("/etc/gitconfig".into());
-            }
-            (bubblewrap::command(record, folders, init_program, &shared, git.as_ref(), &own).await?, env)
+            let making = bubblewrap::command(
+                record,
+                folders,
+                init_program,
+                &layout,
+                cgroup.as_ref(),
+                git.as_ref(),
+                &own,
+            );
+            (making.await?, variables::confined(record, git.is_some()))
         };
-        let (mounted, _held_open): (Vec<_>, Vec<_>) =
-            shared.iter().map(mount::identify).collect::<Result<_>>()?;
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         // `--clearenv` would leave our environment readable in /proc/1/environ.
         command.env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = command.spawn()?;
         drop(command);
         let stderr = child.stderr.take();
-        let machine = Self::adopt(child, Channel::new(ours)?);
+        let machine = Self::adopt(child, Channel::new(ours)?, defaults, cgroup);
         let prepare = async {
             let confined = !record.unconfined;
-            let proxied = record.network == Network::Private;
+            let has_broker = record.network == Network::None && !record.secrets.is_empty();
+            let proxied = record.network == Network::Private || has_broker;
+            let env = machine.variables(record);
             let mut answer = machine.order(Order::Prepare { env, confined, proxied, mounted }).await?;
             Ok(answer.descriptors.pop().map(adopt_listener).transpose()?)
         };
@@ -136,10 +141,11 @@ impl Machine {
         Err(bubblewrap::diagnose(&clean(printed.trim())))
     }
 
-    fn adopt(mut child: Child, channel: Channel) -> Self {
+    fn adopt(mut child: Child, channel: Channel, defaults: Variables, cgroup: Option<Cgroup>) -> Self {
         let (orders, mut outgoing) = mpsc::unbounded_channel();
         let (alive_sender, alive) = watch::channel(());
         let machine = Self {
+            defaults,
             orders,
             pending: Arc::default(),
             last_ticket: AtomicU64::new(0),
@@ -166,9 +172,22 @@ impl Machine {
             if timeout(STOP_TIMEOUT, child.wait()).await.is_err() {
                 let _ = child.kill().await;
             }
+            if let Some(cgroup) = cgroup {
+                cgroup.remove().await;
+            }
             drop(alive_sender);
         });
         machine
+    }
+
+    pub fn variables(&self, record: &Record) -> Variables {
+        self.defaults.clone().into_iter().chain(record.env.clone()).collect()
+    }
+
+    /// On the sandbox's own 127.0.0.1.
+    pub async fn listen(&self, port: u16) -> Result<TcpListener> {
+        let descriptor = self.order(Order::Listen { port }).await?.descriptors.pop();
+        Ok(adopt_listener(descriptor.ok_or_else(|| Error::Failed("the sandbox sent no socket".into()))?)?)
     }
 
     pub async fn order(&self, order: Order) -> Result<Answer> {
@@ -231,29 +250,4 @@ async fn deliver_reports(channel: &Channel, pending: &Mutex<Pending>) {
             }
         }
     }
-}
-
-fn environment(record: &Record, home: &str, path: &str) -> BTreeMap<String, String> {
-    let basics = [
-        ("HOME", home),
-        ("PATH", &format!("{home}/.local/bin:{path}")),
-        ("TERM", "xterm-256color"),
-        ("COLORTERM", "truecolor"),
-        ("LANG", "C.UTF-8"),
-    ];
-    let proxy = format!("http://{PROXY_ADDRESS}");
-    let own_names = format!("localhost,127.0.0.1,::1,0.0.0.0,{}", record.name);
-    // Programs disagree on the case of these names.
-    let proxy_variables = [
-        ("http_proxy", proxy.as_str()),
-        ("HTTP_PROXY", &proxy),
-        ("https_proxy", &proxy),
-        ("HTTPS_PROXY", &proxy),
-        ("no_proxy", &own_names),
-        ("NO_PROXY", &own_names),
-        ("NODE_USE_ENV_PROXY", "1"),
-    ];
-    let proxy_variables = proxy_variables.into_iter().filter(|_| record.network == Network::Private);
-    let defaults = basics.into_iter().chain(proxy_variables);
-    defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(record.env.clone()).collect()
 }

@@ -2,27 +2,37 @@
 //!
 //! It runs on one thread, because bubblewrap dies with the thread that started it.
 
+mod broker;
 mod bubblewrap;
+mod cgroup;
 mod egress;
+mod etc;
 mod exec;
 mod init_program;
+mod layout;
 mod machine;
 mod mount;
+mod network;
+mod new_record;
 mod pipe;
 mod replay;
 mod reports;
 mod sandboxes;
 mod server;
 mod session;
+mod settings;
+mod snapshots;
 mod tunnel;
+mod variables;
 
 use std::io;
 use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::bubblewrap::{is_installed_inside, try_bubblewrap};
+pub use self::bubblewrap::{SYSTEM_PATH, is_in_system, is_installed_inside, try_bubblewrap};
 use self::init_program::InitProgram;
+pub use self::mount::may_be_shared;
 use self::sandboxes::Sandboxes;
 use super::{DAEMON, Store};
 use crate::config::Folders;

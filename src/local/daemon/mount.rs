@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::bubblewrap::HOME;
+use super::layout::collides;
 use crate::config::{Environment, Folders};
 use crate::local::Record;
 use crate::local::orders::Mounted;
@@ -17,21 +18,30 @@ const SYSTEM_STATE: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
 /// Removable drives, which are ordinary folders.
 const MEDIA: &str = "/run/media";
 
-/// Returns the folder's real path if it may be shared.
-pub fn check(folder: &Path, folders: &Folders) -> Result<PathBuf> {
-    let refuse = |reason: &str| Error::Invalid(format!("cannot mount {}: {reason}", folder.display()));
+/// Returns the folder's real path if it may be shared. `verb` is what the user asked for.
+pub fn check(verb: &str, folder: &Path, folders: &Folders) -> Result<PathBuf> {
+    let refuse = |reason: &str| Error::Invalid(format!("cannot {verb} {}: {reason}", folder.display()));
     let real = folder.canonicalize().map_err(|error| refuse(&error.to_string()))?;
-    let overlaps = |private: &PathBuf| private.starts_with(&real) || real.starts_with(private);
     if !real.is_dir() {
-        Err(refuse("it is not a folder"))
-    } else if std::env::home_dir().is_some_and(|home| resolve(&home).starts_with(&real)) {
-        Err(refuse("that would share your whole home folder; mount a project inside it"))
+        return Err(refuse("it is not a folder"));
+    }
+    objection(&real, folders).map_or(Ok(real), |reason| Err(refuse(reason)))
+}
+
+pub fn may_be_shared(real: &Path, folders: &Folders) -> bool {
+    objection(real, folders).is_none()
+}
+
+fn objection(real: &Path, folders: &Folders) -> Option<&'static str> {
+    let overlaps = |private: &PathBuf| private.starts_with(real) || real.starts_with(private);
+    if std::env::home_dir().is_some_and(|home| resolve(&home).starts_with(real)) {
+        Some("that would share your whole home folder; choose a project inside it")
     } else if folders.private().map(|private| resolve(&private)).iter().any(overlaps) {
-        Err(refuse("that would share sandbar's own files"))
+        Some("that would share sandbar's own files")
     } else if SYSTEM_STATE.iter().any(|system| real.starts_with(system)) && !real.starts_with(MEDIA) {
-        Err(refuse("it belongs to the running system"))
+        Some("it belongs to the running system")
     } else {
-        Ok(real)
+        None
     }
 }
 
@@ -46,14 +56,14 @@ fn resolve(path: &Path) -> PathBuf {
 
 /// The worktree that a folder is, if its repository may be shared too.
 pub fn linked_worktree(folder: &Path, folders: &Folders) -> Option<LinkedWorktree> {
-    LinkedWorktree::find(folder).filter(|worktree| check(&worktree.repository, folders).is_ok())
+    LinkedWorktree::find(folder).filter(|worktree| check("mount", &worktree.repository, folders).is_ok())
 }
 
 /// Worked out anew at each start, so that what the user has added since is guarded too.
 pub async fn binds(record: &Record, folders: &Folders, environment: &Environment) -> Result<Vec<Bind>> {
     let Some(folder) = &record.mount else { return Ok(Vec::new()) };
     // Another sandbox that shares a parent folder could have put a link in its place.
-    if check(folder, folders)? != *folder {
+    if check("mount", folder, folders)? != *folder {
         return Err(became_a_link(folder));
     }
     let worktree = linked_worktree(folder, folders)
@@ -65,7 +75,24 @@ pub async fn binds(record: &Record, folders: &Folders, environment: &Environment
             binds.extend(binds_in_repository(shared));
         }
     }
+    if record.mounts_in_place && !folder.starts_with(HOME) && !collides(folder, record) {
+        binds = with_own_paths(binds, folder);
+    }
     Ok(binds)
+}
+
+/// Repeats every bind below the workspace at the folder's own path, so that both are guarded alike.
+fn with_own_paths(binds: Vec<Bind>, folder: &Path) -> Vec<Bind> {
+    let (mut all, others): (Vec<_>, Vec<_>) =
+        binds.into_iter().partition(|it| it.target.starts_with(WORKSPACE));
+    let repeat = |bind: &Bind| {
+        let mut target = folder.to_owned();
+        target.extend(bind.target.components().skip(Path::new(WORKSPACE).components().count()));
+        Bind { source: bind.source.clone(), target, writable: bind.writable }
+    };
+    all.extend(all.iter().map(repeat).collect::<Vec<_>>());
+    all.extend(others);
+    all
 }
 
 /// The binds that suit only a sandbox whose mounts are worked out at each start, as their sources come and go.

@@ -8,16 +8,18 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, watch};
 
-use super::egress::{Egress, Internet};
 use super::init_program::InitProgram;
 use super::machine::{INIT_ENDED, Machine, Process};
-use super::mount;
+use super::network::{Services, listen_on_host};
+use super::new_record::new_record;
 use super::session::Session;
 use crate::config::Folders;
 use crate::local::orders::Order;
-use crate::local::protocol::{ExecRequest, Live, PROTECT_GIT, Status, TerminalQuery, Usage, UserProxy};
-use crate::local::{Record, Store};
-use crate::model::{Error, HeldShell, Network, Result, Spec, Verb, check_name};
+use crate::local::protocol::{
+    ExecRequest, Keys, Live, PROTECT_GIT, SETUP, Status, TerminalQuery, Usage, UserProxy,
+};
+use crate::local::{Record, Store, Toolchains};
+use crate::model::{Error, HeldShell, Network, Result, Spec, Verb};
 use crate::mount::Identity;
 
 const MAX_SHELLS: usize = 256;
@@ -32,16 +34,17 @@ pub struct Caller {
     pub identity: Option<Identity>,
 }
 
-struct Running {
-    machine: Arc<Machine>,
-    paused: bool,
+pub(super) struct Running {
+    pub machine: Arc<Machine>,
+    pub services: Arc<Services>,
+    pub paused: bool,
     expires_at: Option<Timestamp>,
     sessions: BTreeMap<String, Session>,
 }
 
 pub struct Sandboxes {
-    folders: Folders,
-    store: Store,
+    pub(super) folders: Folders,
+    pub(super) store: Store,
     init_program: InitProgram,
     running: Mutex<HashMap<String, Running>>,
     locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
@@ -57,7 +60,7 @@ impl Sandboxes {
     }
 
     /// One change to a sandbox at a time, while the others go on.
-    async fn lock(&self, id: &str) -> OwnedMutexGuard<()> {
+    pub(super) async fn lock(&self, id: &str) -> OwnedMutexGuard<()> {
         let lock = {
             let mut locks = self.locks.lock();
             locks.retain(|_, lock| Arc::strong_count(lock) > 1);
@@ -66,11 +69,16 @@ impl Sandboxes {
         lock.lock_owned().await
     }
 
-    fn announce_change(&self) {
-        self.generation.send_modify(|generation| *generation += 1);
+    pub(super) fn announce_change(&self) {
+        self.announcer()();
     }
 
-    fn with_running<T>(&self, id: &str, work: impl FnOnce(&mut Running) -> T) -> Result<T> {
+    fn announcer(&self) -> impl Fn() + Send + Sync + use<> {
+        let generation = self.generation.clone();
+        move || generation.send_modify(|generation| *generation += 1)
+    }
+
+    pub(super) fn with_running<T>(&self, id: &str, work: impl FnOnce(&mut Running) -> T) -> Result<T> {
         self.running.lock().get_mut(id).map(work).ok_or_else(|| Error::Invalid("it is stopped".into()))
     }
 
@@ -88,68 +96,58 @@ impl Sandboxes {
                 .map(|(id, session)| HeldShell { session: id.clone(), is_attached: session.is_attached() })
                 .collect();
             let shells = sessions.len();
-            Live { paused: running.paused, expires_at: running.expires_at, shells, sessions: Some(sessions) }
+            let Services { broker, egress, .. } = &*running.services;
+            Live {
+                paused: running.paused,
+                expires_at: running.expires_at,
+                shells,
+                sessions: Some(sessions),
+                refused_hosts: egress.as_ref().map(|egress| egress.refused_hosts()).unwrap_or_default(),
+                missing_keys: broker.as_ref().map(|broker| broker.missing_keys()).unwrap_or_default(),
+            }
         };
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             generation: *self.generation.borrow(),
             running: self.running.lock().iter().map(|(id, running)| (id.clone(), live(running))).collect(),
-            features: vec![PROTECT_GIT.into()],
+            features: vec![PROTECT_GIT.into(), SETUP.into()],
         }
     }
 
     /// Returns the id. A sandbox that cannot start is not left behind.
-    pub async fn create(self: &Arc<Self>, spec: Spec, caller: &Caller) -> Result<String> {
-        let _creating = self.lock(CREATING).await;
-        let record = self.new_record(spec)?;
-        let _changing = self.lock(&record.id).await;
+    pub async fn create(
+        self: &Arc<Self>,
+        mut spec: Spec,
+        keys: Option<Keys>,
+        toolchains: Toolchains,
+        caller: &Caller,
+    ) -> Result<String> {
+        let creating = self.lock(CREATING).await;
+        let snapshot = spec.snapshot.as_deref().map(|wanted| self.store.find_snapshot(wanted)).transpose()?;
+        if let Some((source, _)) = &snapshot {
+            spec.workdir = spec.workdir.or(source.workdir.clone());
+            spec.install = spec.install.or(source.install.clone());
+        }
+        let granted = keys.as_ref().map_or(&[][..], |it| &it.keys);
+        let record = new_record(spec, granted, toolchains, &self.folders)?;
+        let id = record.id.clone();
+        let _changing = self.lock(&id).await;
         self.store.add(&record)?;
-        let started = self.start(&record, caller).await;
+        drop(creating);
+        let starting = async {
+            if let Some((_, folder)) = &snapshot {
+                self.fill_from_snapshot(&id, folder).await?;
+            }
+            self.start(record, caller).await?;
+            keys.map_or(Ok(()), |keys| self.set_keys(&id, keys))
+        };
+        let started = starting.await;
         if started.is_err() {
-            self.delete(&record.id).await?;
+            self.delete(&id).await?;
         }
         self.announce_change();
-        started.map(|()| record.id)
-    }
-
-    fn new_record(&self, spec: Spec) -> Result<Record> {
-        let is_narrowed =
-            spec.network.is_some_and(|it| it != Network::Host) || !spec.allowed_hosts.is_empty();
-        if spec.unconfined && is_narrowed {
-            return Err(Error::Invalid("an unconfined sandbox has this machine's whole network".into()));
-        }
-        if spec.unconfined && spec.protect_git {
-            let reason = "an unconfined sandbox can change any file, so git cannot be protected";
-            return Err(Error::Invalid(reason.into()));
-        }
-        if spec.workdir.as_ref().is_some_and(|workdir| workdir.split('/').any(|part| part == "..")) {
-            return Err(Error::Invalid("the workdir must not contain `..`".into()));
-        }
-        let (records, _) = self.store.all()?;
-        let is_free = |name: &String| records.iter().all(|record| record.name != *name);
-        let mut numbered = (1..).map(|number| format!("sandbox-{number}"));
-        let name = spec.name.or_else(|| numbered.find(is_free)).unwrap_or_default();
-        if !is_free(&name) {
-            return Err(Error::Invalid(format!("a sandbox named {name} exists already")));
-        }
-        let mount = spec.mount.map(|folder| mount::check(&folder, &self.folders)).transpose()?;
-        let worktree = mount.as_ref().and_then(|folder| mount::linked_worktree(folder, &self.folders));
-        Ok(Record {
-            id: format!("{:012x}", fastrand::u64(..1 << 48)),
-            name: check_name(&name).map_err(Error::Invalid)?.to_owned(),
-            created_at: Timestamp::now(),
-            ttl: spec.ttl,
-            env: spec.env,
-            mount,
-            network: if spec.unconfined { Network::Host } else { spec.network.unwrap_or_default() },
-            unconfined: spec.unconfined,
-            allowed_hosts: spec.allowed_hosts,
-            labels: spec.labels,
-            workdir: spec.workdir,
-            protect_git: spec.protect_git,
-            repository: worktree.map(|worktree| worktree.repository),
-        })
+        started.map(|()| id)
     }
 
     pub async fn apply(self: &Arc<Self>, id: &str, verb: Verb, caller: &Caller) -> Result<()> {
@@ -159,7 +157,7 @@ impl Sandboxes {
             return Err(Error::NotFound);
         }
         let result = match verb {
-            Verb::Start => self.start(&self.store.get(id)?, caller).await,
+            Verb::Start => self.start(self.store.get(id)?, caller).await,
             Verb::Pause | Verb::Resume => self.set_paused(id, verb == Verb::Pause).await,
             Verb::Archive | Verb::Recover => Err(Error::Invalid(format!("a local sandbox has no {verb}"))),
             Verb::Stop => {
@@ -173,30 +171,34 @@ impl Sandboxes {
         result
     }
 
-    async fn start(self: &Arc<Self>, record: &Record, caller: &Caller) -> Result<()> {
+    async fn start(self: &Arc<Self>, mut record: Record, caller: &Caller) -> Result<()> {
         if self.running.lock().contains_key(&record.id) {
             return Ok(());
         }
         let Caller { proxy, identity } = caller;
-        let (machine, listener) =
-            Machine::launch(record, &self.folders, self.init_program.path()?, identity.as_ref()).await?;
-        let machine = Arc::new(machine);
         let log = self.store.log(&record.id);
-        let is_chained = listener.is_some() && !(proxy.http.is_empty() && proxy.https.is_empty());
-        log.write(if is_chained { "started, with the internet through your proxy" } else { "started" });
-        if let Some(listener) = listener {
-            let egress = Egress::new(&record.allowed_hosts, proxy, Box::new(Internet), log);
-            let machine = machine.clone();
-            tokio::spawn(async move {
-                tokio::select! {
-                    never = egress.serve(listener) => match never {},
-                    () = machine.ended() => {}
-                }
-            });
+        let port = |record: &Record| record.host_broker.as_ref().map(|broker| broker.port);
+        let old_port = port(&record);
+        let host_listener = listen_on_host(&mut record).await?;
+        if port(&record) != old_port {
+            self.store.save(&record)?;
         }
+        let (machine, listener) =
+            Machine::launch(&record, &self.folders, self.init_program.path()?, identity.as_ref()).await?;
+        let machine = Arc::new(machine);
+        let is_chained =
+            record.network == Network::Private && !(proxy.http.is_empty() && proxy.https.is_empty());
+        log.write(if is_chained { "started, with the internet through your proxy" } else { "started" });
+        let services = Services::start(&record, listener.or(host_listener), proxy, log, self.announcer());
+        services.allow(&record.allowed_hosts, &machine).await;
         let expires_at = record.ttl.and_then(|ttl| Timestamp::now().checked_add(ttl).ok());
-        let running =
-            Running { machine: machine.clone(), paused: false, expires_at, sessions: BTreeMap::new() };
+        let running = Running {
+            machine: machine.clone(),
+            services: services.into(),
+            paused: false,
+            expires_at,
+            sessions: BTreeMap::new(),
+        };
         self.running.lock().insert(record.id.clone(), running);
         tokio::spawn(self.clone().supervise(record.id.clone(), machine.clone()));
         // It runs on without its workdir, so that the files can still be reached.
@@ -239,7 +241,7 @@ impl Sandboxes {
         usage.ok_or_else(|| Error::Failed("the sandbox sent no figures".into()))
     }
 
-    async fn stop(&self, id: &str, event: &'static str) {
+    pub(super) async fn stop(&self, id: &str, event: &'static str) {
         // Its sessions go first, so that clients see a stopped sandbox rather than shells that were killed.
         let machine = self.running.lock().remove(id).map(|running| running.machine);
         if let Some(machine) = machine {
@@ -281,8 +283,7 @@ impl Sandboxes {
         }
         let order = Order::Shell { preferred: query.shell.clone(), size: query.size };
         let process = self.awake_machine(&query.sandbox)?.spawn(order).await?;
-        let generation = self.generation.clone();
-        let session = Session::start(process, move || generation.send_modify(|generation| *generation += 1))?;
+        let session = Session::start(process, self.announcer())?;
         self.with_running(&query.sandbox, |running| {
             running.sessions.insert(query.session.clone(), session.clone())
         })?;

@@ -76,8 +76,9 @@ async fn control(socket: &mut Socket, sandboxes: &Arc<Sandboxes>, request: Contr
             status = sandboxes.status(after) => answer(socket, Ok(status)).await,
             _ = socket.next() => {}
         },
-        Control::Create { spec, proxy, identity } => {
-            answer(socket, sandboxes.create(*spec, &Caller { proxy, identity }).await).await
+        Control::Create { spec, proxy, identity, keys, toolchains } => {
+            let toolchains = *toolchains.unwrap_or_default();
+            answer(socket, sandboxes.create(*spec, keys, toolchains, &Caller { proxy, identity }).await).await
         }
         Control::Apply { id, verb, proxy, identity } => {
             answer(socket, sandboxes.apply(&id, verb, &Caller { proxy, identity }).await).await
@@ -87,6 +88,15 @@ async fn control(socket: &mut Socket, sandboxes: &Arc<Sandboxes>, request: Contr
         Control::EndSession { id, session } => {
             sandboxes.end_session(&id, &session).await;
             answer(socket, Ok(())).await;
+        }
+        Control::SetKeys { id, keys } => answer(socket, sandboxes.set_keys(&id, keys)).await,
+        Control::Configure { id, change } => answer(socket, sandboxes.configure(&id, change).await).await,
+        Control::TakeSnapshot { id, name } => answer(socket, sandboxes.take_snapshot(&id, name).await).await,
+        Control::RestoreSnapshot { id, snapshot } => {
+            answer(socket, sandboxes.restore_snapshot(&id, &snapshot).await).await
+        }
+        Control::DeleteSnapshot { id, snapshot } => {
+            answer(socket, sandboxes.delete_snapshot(&id, &snapshot).await).await
         }
         Control::Shutdown => {}
     }

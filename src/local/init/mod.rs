@@ -8,7 +8,7 @@ mod usage;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -90,6 +90,10 @@ impl Init {
                 if proxied {
                     return Ok(vec![TcpListener::bind(PROXY_ADDRESS)?.into()]);
                 }
+            }
+            Order::SetVariables { env } => self.env = env,
+            Order::Listen { port } => {
+                return Ok(vec![TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.into()]);
             }
             Order::Enter { folder } => {
                 std::fs::create_dir_all(&folder)?;

@@ -13,7 +13,10 @@ use crate::model::{
     Consequence, Deadline, Error, Result, Sandbox, Spec, State, Unavailable, Verb, brief_duration,
 };
 use crate::ops::NewSandbox;
+use crate::ops::keys::read_keys;
 use crate::ops::runner::Context;
+use crate::provider::support::files::unless_cancelled;
+use crate::provider::support::keys::without_keys;
 use crate::provider::support::wait_until;
 
 /// How long a provider may go on showing the state from before a verb.
@@ -24,16 +27,24 @@ const MAY_EXIST: &str = "it may have been created all the same, which `sandbar l
 impl Account {
     /// Returns once the sandbox is usable. With a preset, it then counts as unfinished until it is set up.
     async fn create(&self, new: &NewSandbox, context: &Context) -> Result<Sandbox> {
-        let spec = self.fit(&self.with_preset(new, context)?, context)?;
-        let mark = self.mark_creation(&spec, new.preset.as_ref())?;
+        let mut spec = self.fit(&self.with_preset(new, context)?, context)?;
+        spec.keys = unless_cancelled(&context.cancel, read_keys(&spec, context)).await?;
+        if let Some(preset) = &new.preset {
+            spec.install = self.cached_install(preset, &spec, context).await;
+        }
+        unless_cancelled(&context.cancel, self.create_as(&spec, new, context)).await
+    }
+
+    async fn create_as(&self, spec: &Spec, new: &NewSandbox, context: &Context) -> Result<Sandbox> {
+        let mark = self.mark_creation(spec, new.preset.as_ref())?;
         let began = Instant::now();
         let report = |line: &str| context.progress(line);
         // Pulling an image takes any time, so only the user's own limit applies here.
         let limit = self.wait_limit.map_or(Duration::MAX, SignedDuration::unsigned_abs);
-        let sandbox = match timeout(limit, self.provider.create(&spec, &report)).await {
+        let sandbox = match timeout(limit, self.provider.create(spec, &report)).await {
             Ok(Err(Error::OutcomeUnknown)) => Err(Error::Failed(format!("no answer arrived; {MAY_EXIST}"))),
             Ok(created) => {
-                let created = created.map(Sandbox::cleaned);
+                let created = created.map(Sandbox::cleaned).map_err(|error| without_keys(error, &spec.keys));
                 mark.settle(created.as_ref().ok()).and(created)
             }
             Err(_) => Err(self.gave_up(format!("it is not ready; {MAY_EXIST}"))),
@@ -64,6 +75,11 @@ impl Account {
         let mut spec = spec.fitted_to(self.kind, self.create_fields).map_err(Error::Invalid)?;
         if let Some(mount) = &mut spec.mount {
             *mount = context.environment.resolve(mount)?.components().collect();
+        }
+        for share in &mut spec.shares {
+            let real = context.environment.resolve(share).and_then(std::fs::canonicalize);
+            *share =
+                real.map_err(|error| Error::Invalid(format!("cannot share {}: {error}", share.display())))?;
         }
         Ok(spec)
     }

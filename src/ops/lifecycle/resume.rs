@@ -7,6 +7,7 @@ use crate::fleet::Account;
 use crate::model::{Error, Result, Sandbox, Spec, State, Verb};
 use crate::ops::NewSandbox;
 use crate::ops::runner::Context;
+use crate::provider::support::files::unless_cancelled;
 
 impl Account {
     /// With `or_resume`, a sandbox that has the name is used as it is, unless it lacks a protection that was asked for.
@@ -17,18 +18,25 @@ impl Account {
         }
         let spec = &new.spec;
         let name = self.fit(spec, context)?.name.unwrap_or_default();
-        let _lock = self.lock_name(&name).await?;
-        let Some(sandbox) = self.resume_named(&name, spec, context).await? else {
+        let _lock = unless_cancelled(&context.cancel, self.lock_name(&name)).await?;
+        let Some(sandbox) =
+            unless_cancelled(&context.cancel, self.resume_named(&name, spec, context)).await?
+        else {
             return Ok((self.create(new, context).await?, true));
         };
         if spec.network.is_some() || !spec.allowed_hosts.is_empty() {
             context.warn(format!("{name} exists already, and keeps the network that it was created with"));
         }
+        if !spec.secrets.is_empty() || !spec.shares.is_empty() {
+            context.warn(format!(
+                "{name} exists already, and keeps the secrets and shares that it was created with"
+            ));
+        }
         Ok((sandbox, false))
     }
 
     /// Some providers allow twins, so two commands on this machine must not both find a name missing.
-    async fn lock_name(&self, name: &str) -> Result<File> {
+    pub(in crate::ops) async fn lock_name(&self, name: &str) -> Result<File> {
         let folder = self.state_folder.join("locks");
         create_private_folder(&folder)?;
         let file = File::create(folder.join(format!("{}@{name}", self.name)))?;
@@ -71,7 +79,7 @@ impl Account {
         Ok(Some(self.provider.get(&sandbox.id).await?.cleaned()))
     }
 
-    async fn find_named(&self, name: &str) -> Result<Option<Sandbox>> {
+    pub(in crate::ops) async fn find_named(&self, name: &str) -> Result<Option<Sandbox>> {
         let mut named = Vec::new();
         let problems =
             self.each_page(|page| named.extend(page.into_iter().filter(|it| it.name == name))).await?;

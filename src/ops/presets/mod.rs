@@ -1,5 +1,7 @@
 //! Creating a sandbox from a preset. [`Resolved::set_up`] comes next, and then the launch in its first shell.
 
+mod copies;
+mod install;
 mod launch;
 mod setup;
 mod setup_log;
@@ -34,8 +36,10 @@ enum Kept {
 impl Account {
     /// What the spec says wins over the preset.
     pub(super) fn with_preset(&self, new: &NewSandbox, context: &Context) -> Result<Spec> {
-        let mut spec = new.spec.clone();
-        let Some(preset) = &new.preset else { return Ok(spec) };
+        let Some(preset) = &new.preset else { return Ok(new.spec.clone()) };
+        let mut spec = new.spec.clone().or(preset.spec.clone());
+        let preset = &super::keys::without_secret_variables(preset, &spec, context)?;
+        copies::sources(preset, &context.environment)?;
         for problem in preset.unknown_providers() {
             context.warn(problem);
         }
@@ -46,16 +50,12 @@ impl Account {
         if let Some(problem) = variables::gateway_out_of_reach(&passed, &spec) {
             context.warn(problem);
         }
-        if self.takes_variables() {
+        if self.takes(Field::Env) {
             for (name, value) in passed {
                 spec.set(Field::Env, &format!("{name}={value}")).map_err(Error::Invalid)?;
             }
         }
         Ok(spec)
-    }
-
-    fn takes_variables(&self) -> bool {
-        self.create_fields.iter().any(|it| it.field == Field::Env)
     }
 
     /// Where ids are names, the next sandbox of this name would otherwise inherit it all.

@@ -14,13 +14,13 @@ use super::setup_log::{self, SetupLog};
 use super::variables::{self, Variables};
 use crate::config::Preset;
 use crate::fleet::Resolved;
-use crate::model::{Error, Result, Sandbox, shorten};
+use crate::model::{Error, Field, Result, Sandbox, shorten};
 use crate::ops::runner::Context;
 use crate::ops::{CommandOutcome, Job, Log, Outcome};
 use crate::provider::Command;
 use crate::provider::support::files::{Fidelity, unless_cancelled};
 
-const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
+pub(super) const SCRIPT_TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
 const LAST_LINES: usize = 12;
 const LAST_LINES_IN_ONE: usize = 3;
 const LAST_LINE_CELLS: usize = 300;
@@ -85,7 +85,10 @@ impl Resolved {
         context.progress(&format!("setting up {}", preset.name));
         let mut variables = variables::passed_on(preset, given, &context.environment);
         let prelude = self.deliver(&variables, context).await?;
-        if let Some(script) = &preset.setup {
+        self.copy_files(preset, context).await?;
+        let install = preset.install.as_deref().map(|script| self.account.install_step(script));
+        let script: String = install.into_iter().chain(preset.setup.clone()).collect();
+        if !script.is_empty() {
             variables.extend(given.clone().into_iter().filter(|(name, _)| preset.env.contains(name)));
             log.event(&format!("the set-up of {} began", preset.name));
             let show = |lines: Vec<String>| {
@@ -119,7 +122,7 @@ impl Resolved {
 
     /// Returns what a shell line must begin with to have the variables.
     async fn deliver(&self, variables: &Variables, context: &Context) -> Result<String> {
-        if variables.is_empty() || self.account.takes_variables() {
+        if variables.is_empty() || self.account.takes(Field::Env) {
             return Ok(String::new());
         }
         // Only input keeps a file's content out of a command line.
@@ -132,7 +135,7 @@ impl Resolved {
         Ok(String::new())
     }
 
-    async fn run_script(
+    pub(super) async fn run_script(
         &self,
         script: &str,
         cancel: &CancellationToken,
@@ -144,7 +147,8 @@ impl Resolved {
         command.env.insert(CONFINED_VARIABLE.into(), confined.into());
         let copy = self.account.work_of(&self.sandbox.id).ok().flatten().map(|work| work.folder);
         command.env.insert(COPY_VARIABLE.into(), copy.unwrap_or_default());
-        let job = Job { command, timeout: Some(TIMEOUT), is_background: false, fidelity: Fidelity::Prompt };
+        let job =
+            Job { command, timeout: Some(SCRIPT_TIMEOUT), is_background: false, fidelity: Fidelity::Prompt };
         let (printer, mut printed) = mpsc::channel(2);
         let chunks = stream::poll_fn(move |context| printed.poll_recv(context)).map(|(_, bytes)| Ok(bytes));
         let showing = async {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, stream};
-use url::{Host, Url};
 
 use crate::config::{Environment, Preset};
 use crate::fleet::Resolved;
-use crate::model::{Error, Network, Result, Spec, web_url};
+use crate::model::{Error, Network, Result, Spec, is_loopback, web_url};
 use crate::ops::runner::Context;
 use crate::provider::support::files::{Attributes, Remote};
 
@@ -43,17 +42,9 @@ pub fn gateway_out_of_reach(passed: &Variables, spec: &Spec) -> Option<String> {
     if spec.unconfined || spec.network == Some(Network::Host) {
         return None;
     }
-    let is_local = |url: &str| web_url(url).is_some_and(is_loopback);
+    let is_local = |url: &str| web_url(url).is_some_and(|url| is_loopback(&url));
     let (name, _) = passed.iter().find(|(name, url)| name.ends_with(ADDRESS_SUFFIX) && is_local(url))?;
     Some(format!("{name} is a loopback address, which in the sandbox means the sandbox, not this machine"))
-}
-
-fn is_loopback(url: Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 impl Resolved {

@@ -6,7 +6,7 @@ use super::transfer::with_remote;
 use super::{CopySource, MAX_NAMED_FILES, Work, current, fetch, find_usable, lock, prune, send};
 use crate::config::Preset;
 use crate::fleet::{Account, Resolved};
-use crate::model::{Error, Network, Result, Spec, Verb, clean};
+use crate::model::{Error, Field, KeyPolicy, Network, Result, Spec, Verb, clean};
 use crate::ops::runner::Context;
 use crate::ops::{NewSandbox, Outcome, Target};
 use crate::provider::support::files::Remote;
@@ -77,7 +77,7 @@ impl Fork {
         }
     }
 
-    /// Another provider gets only the limits on its network, since the rest means something else there.
+    /// Another provider gets only its secrets and the limits on its network, since the rest means something else there.
     /// It is refused if the account cannot honour all of it.
     pub fn full_spec(&self, work: &Work, account: &Account) -> Result<Spec> {
         let recipe = &work.recipe;
@@ -88,7 +88,15 @@ impl Fork {
             let network = old.network.filter(|network| *network == Network::None);
             Spec { network, allowed_hosts: old.allowed_hosts.clone(), ..Spec::default() }
         };
-        let spec = self.spec.clone().or(inherited);
+        let secrets = if self.spec.key_policy == KeyPolicy::Plain { Vec::new() } else { old.secrets.clone() };
+        if !secrets.is_empty() && !account.takes(Field::Secret) {
+            return Err(Error::Invalid(format!(
+                "{} cannot honour --secret {}; with --plain-keys, the preset's keys go inside",
+                account.kind,
+                secrets.join(",")
+            )));
+        }
+        let spec = self.spec.clone().or(Spec { secrets, ..inherited });
         spec.fitted_to(account.kind, account.create_fields).map_err(Error::Invalid)?;
         Ok(spec)
     }

@@ -93,6 +93,7 @@ mkdir -p ".$subfolder"
 /// If its copy cannot be made, the new sandbox is deleted again.
 pub async fn create(new: &NewSandbox, context: &Context) -> Result<Target> {
     let account = context.fleet.account(&new.account)?;
+    let new = &account.with_default_secrets(new, context);
     let preparing = async {
         match &new.copy {
             None => Ok(None),
@@ -104,7 +105,7 @@ pub async fn create(new: &NewSandbox, context: &Context) -> Result<Target> {
         }
     };
     let work = unless_cancelled(&context.cancel, preparing).await?;
-    let (sandbox, is_new) = unless_cancelled(&context.cancel, account.create_or_resume(new, context)).await?;
+    let (sandbox, is_new) = Box::pin(account.create_or_resume(new, context)).await?;
     let found = Resolved { account, sandbox };
     if is_new {
         // Where ids are names, an earlier sandbox may have had this one.

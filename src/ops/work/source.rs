@@ -73,7 +73,7 @@ pub(super) fn check_not_shared(path: &Path, context: &Context) -> Result<()> {
     let folders = &context.fleet.folders;
     let holds = |folder: &Path| folder.canonicalize().is_ok_and(|folder| path.starts_with(folder));
     let refusal = format!("git is not run in {}, because", path.display());
-    if holds(&folders.sandboxes()) {
+    if [folders.sandboxes(), folders.volumes(), folders.installs()].iter().any(|own| holds(own)) {
         return Err(Error::Invalid(format!("{refusal} that is among a sandbox's own files")));
     }
     let (sandboxes, _) = Store::new(folders).all()?;

@@ -2,6 +2,8 @@
 
     model.py [PORT]
 
+If MODEL_KEY is set, a request without that key gets a 401.
+
 The prompt is the script. Steps are joined by " then ":
     think N        stream text for N seconds before the next step
     write FILE     create FILE with the agent's edit tool
@@ -95,7 +97,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
         tools = [tool.get("name") for tool in body.get("tools") or []]
-        if "count_tokens" in self.path:
+        keys = (self.headers.get("x-api-key"), self.headers.get("authorization", "").removeprefix("Bearer "))
+        if "MODEL_KEY" in os.environ and os.environ["MODEL_KEY"] not in keys:
+            self.reply({"error": {"type": "authentication_error", "message": "wrong key"}}, 401)
+        elif "count_tokens" in self.path:
             self.reply({"input_tokens": 10})
         elif "/messages" in self.path:
             self.claude(body, tools)

@@ -9,6 +9,7 @@ pub mod observe;
 pub mod ports;
 pub mod shells;
 pub mod snapshots;
+pub mod ssh;
 pub mod work;
 
 use serde_json::Value;
@@ -162,6 +163,8 @@ macro_rules! behaviour_suite {
             shells::a_script_drives_panes_and_runs_a_command_on_a_terminal
             shells::the_shell_command_passes_bytes_through
             snapshots::a_snapshot_holds_files_and_says_what_it_costs
+            ssh::openssh_runs_commands_and_copies_files
+            ssh::rsync_and_git_work_over_ssh
             work::a_repository_goes_in_and_a_branch_comes_out
             work::work_is_rescued_after_a_turn_and_before_a_delete
             links::output_survives_a_bad_network

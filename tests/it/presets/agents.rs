@@ -6,9 +6,8 @@ use std::process::Command;
 
 use crate::support::{Home, Terminal, eventually, interop_folder, wait_until};
 
-const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/agents");
-const ENV_FILE: &str = "
-npm_config_registry=http://127.0.0.1:4873
+pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/agents");
+pub const QUIET: &str = "
 npm_config_fetch_retries=0
 npm_config_update_notifier=false
 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
@@ -16,6 +15,8 @@ DISABLE_TELEMETRY=1
 DISABLE_ERROR_REPORTING=1
 DISABLE_AUTOUPDATER=1
 ";
+pub const QUIET_CODEX: &str = "model = 'scripted'\ncheck_for_update_on_startup = false\n\
+    [analytics]\nenabled = false\n[feedback]\nenabled = false\n[features]\nplugins = false\napps = false\n";
 /// The model does what the prompt says, step by step.
 const TASK: &str = "write pair.py then try python3 -m py_compile pair.py then \
     try git add pair.py && git commit -qm 'Add a pair' then say All-done.";
@@ -46,7 +47,7 @@ pub fn set_up(home: &Home, preset: &str, packages: &str, settings: &[(&str, &str
     home.write("project/README", "");
     git(home, &["init", "-q"]);
     home.write(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n");
-    home.write("agent.env", ENV_FILE);
+    home.write("agent.env", format!("{QUIET}npm_config_registry=http://127.0.0.1:4873\n"));
     // The registry can start only once the sandbox exists, so the first set-up fails.
     let flags = ["--preset", preset, "--mount", "project", "--network", "none", "--env-file", "agent.env"];
     home.fails(&[&["create", "local/box"], &flags[..]].concat(), "ECONNREFUSED");
@@ -103,9 +104,7 @@ fn codex_edits_a_file_runs_a_command_and_commits() {
     let mut home = Home::new();
     home.set("OPENAI_API_KEY", "sk-made-up");
     home.set("OPENAI_BASE_URL", "http://127.0.0.1:8999/v1");
-    let settings = "model = 'scripted'\ncheck_for_update_on_startup = false\n\
-        [projects.'/workspace']\ntrust_level = 'trusted'\n\
-        [analytics]\nenabled = false\n[feedback]\nenabled = false\n[features]\nplugins = false\napps = false";
+    let settings = &format!("{QUIET_CODEX}[projects.'/workspace']\ntrust_level = 'trusted'");
     let terminal = launch(&home, "codex", "openai-codex", &[(".codex/config.toml", settings)]);
     terminal.sees("scripted").sees("Ask Codex");
     edits_runs_and_commits(&home, &terminal);

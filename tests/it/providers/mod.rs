@@ -5,6 +5,7 @@ pub mod daytona;
 pub mod deno;
 pub mod docker;
 pub mod e2b;
+mod keys;
 pub mod local;
 mod opensandbox;
 mod over_tls;

@@ -61,6 +61,8 @@ fn a_notify_command_that_is_wrong_or_fails_is_reported() {
     let ring = home.later(&terminal, r"printf '\a'");
     terminal.quit();
     ring();
+    // A bell in a pane that is in view raises no alert.
+    home.ok(&["wait", "box", "--for", "waiting"]);
     home.terminal(&[]).sees("cannot run notify_command: No such file");
     home.configure("[agents]\nnotify_command = ['notifier --loudly']");
     home.fails(&["ls"], "expected a list of words");

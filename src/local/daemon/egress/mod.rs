@@ -1,4 +1,4 @@
-//! A private network's way out: an HTTP and CONNECT proxy that reaches public addresses only.
+//! A private network's way out: an HTTP and CONNECT proxy that reaches public addresses, and private ones that are named with their port.
 //!
 //! The init makes the listening socket inside the sandbox, and the daemon serves it from outside.
 
@@ -19,18 +19,25 @@ use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Method, Request, Response, StatusCode, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use reqwest::Body;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 use url::Host;
 
+use super::broker::Broker;
 use crate::local::Log;
+use crate::local::orders::PROXY_ADDRESS;
 use crate::local::protocol::UserProxy;
+use crate::model::host_pattern;
 use crate::net::relay::{Reply, accept_each, drop_hop_by_hop, serve_http};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long each address has before the next is tried as well, since one family is often broken.
 const HEAD_START: Duration = Duration::from_millis(300);
+
+/// Any more are only logged.
+const MAX_REFUSED_HOSTS: usize = 50;
 
 /// The network beyond the proxy.
 #[async_trait]
@@ -64,7 +71,10 @@ fn unreachable(error: impl ToString) -> Failure {
 }
 
 pub struct Egress {
-    allowed_hosts: Vec<String>,
+    allowed_hosts: Mutex<Vec<String>>,
+    refused_hosts: Mutex<Vec<String>>,
+    on_refusal: Box<dyn Fn() + Send + Sync>,
+    broker: Option<Arc<Broker>>,
     parents: Matcher,
     outside: Box<dyn Outside>,
     log: Log,
@@ -73,13 +83,55 @@ pub struct Egress {
 impl Egress {
     pub fn new(allowed_hosts: &[String], proxy: &UserProxy, outside: Box<dyn Outside>, log: Log) -> Self {
         let parents = Matcher::builder().http(&proxy.http).https(&proxy.https).no(&proxy.except).build();
-        Self { allowed_hosts: allowed_hosts.to_vec(), parents, outside, log }
+        Self {
+            allowed_hosts: allowed_hosts.to_vec().into(),
+            refused_hosts: Mutex::default(),
+            on_refusal: Box::new(|| {}),
+            broker: None,
+            parents,
+            outside,
+            log,
+        }
     }
 
-    pub async fn serve(self, listener: TcpListener) -> Infallible {
-        let egress = Arc::new(self);
+    /// It gets the requests that are for this address itself.
+    pub fn with_broker(self, broker: Option<Arc<Broker>>) -> Self {
+        Self { broker, ..self }
+    }
+
+    /// Called when [`Self::refused_hosts`] has grown.
+    pub fn on_refusal(self, on_refusal: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { on_refusal: Box::new(on_refusal), ..self }
+    }
+
+    pub fn allow(&self, patterns: &[String]) {
+        *self.allowed_hosts.lock() = patterns.to_vec();
+        self.refused_hosts
+            .lock()
+            .retain(|host| !Host::parse(host).is_ok_and(|it| rules::is_allowed(&it, patterns)));
+    }
+
+    /// Only public ones, since a sandbox must not get to suggest a way into this machine's network.
+    pub fn refused_hosts(&self) -> Vec<String> {
+        self.refused_hosts.lock().clone()
+    }
+
+    fn note_refusal(&self, host: &Host) {
+        let Ok(name) = host_pattern(&host.to_string()) else { return };
+        let mut refused = self.refused_hosts.lock();
+        if rules::looks_public(host)
+            && !name.contains('*')
+            && refused.len() < MAX_REFUSED_HOSTS
+            && !refused.contains(&name)
+        {
+            refused.push(name);
+            (self.on_refusal)();
+        }
+    }
+
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> Infallible {
         let serve = move |client| {
-            let egress = egress.clone();
+            let egress = self.clone();
             async move { serve_http(client, |request| egress.answer(request)).await }
         };
         accept_each(listener, serve).await
@@ -87,6 +139,10 @@ impl Egress {
 
     /// The log gets the host and port alone, since a URL may hold a secret.
     async fn answer(&self, request: Request<Incoming>) -> Reply {
+        let is_for_us = request.uri().authority().is_none_or(|it| *it == PROXY_ADDRESS.to_string());
+        if let Some(broker) = self.broker.as_ref().filter(|_| is_for_us) {
+            return broker.answer(request).await;
+        }
         let Some((host, port)) = destination(&request) else {
             return Reply::error(StatusCode::BAD_REQUEST, "this proxy takes CONNECT, or a whole http:// URL");
         };
@@ -106,8 +162,11 @@ impl Egress {
         // Whoever comes next gets the host as it was checked, not as it was spelt.
         let authority = if is_tunnel || port != 80 { format!("{host}:{port}") } else { host.to_string() };
         let origin = format!("{}://{authority}", if is_tunnel { "https" } else { "http" });
+        let is_named = rules::is_named_exactly(host, port, &self.allowed_hosts.lock());
+        // The user's proxy would take a private address for one in its own network.
         let parent = self.parents.intercept(&origin.parse().map_err(unreachable)?);
-        let connected = timeout(CONNECT_TIMEOUT, self.connect(host, port, parent.as_ref())).await;
+        let parent = parent.filter(|_| rules::looks_public(host) || !is_named);
+        let connected = timeout(CONNECT_TIMEOUT, self.connect(host, port, is_named, parent.as_ref())).await;
         let server = connected.map_err(|_| unreachable("it does not answer"))??;
 
         let (mut parts, body) = request.into_parts();
@@ -140,17 +199,21 @@ impl Egress {
         &self,
         host: &Host,
         port: u16,
+        is_named: bool,
         parent: Option<&Intercept>,
     ) -> Result<TcpStream, Failure> {
         // This comes first, because even a question to a resolver carries data out.
-        if !rules::is_allowed(host, &self.allowed_hosts) {
+        if !is_named && !rules::is_allowed(host, &self.allowed_hosts.lock()) {
+            self.note_refusal(host);
             return Err(Failure::Refused("it is not among the allowed hosts".into()));
         }
-        if matches!(host, Host::Domain(name) if !rules::is_public_name(name)) {
+        if !is_named && matches!(host, Host::Domain(name) if !rules::is_public_name(name)) {
             return Err(Failure::Refused("it is not a public name".into()));
         }
         let addresses = self.resolve(host).await;
-        if let Some(address) = addresses.iter().flatten().find(|&&address| !rules::is_public(address)) {
+        let is_refused =
+            |it: IpAddr| if is_named { rules::is_metadata_service(it) } else { !rules::is_public(it) };
+        if let Some(address) = addresses.iter().flatten().find(|&&address| is_refused(address)) {
             return Err(Failure::Refused(format!("{address} is not a public address")));
         }
         // Behind a proxy, names often resolve nowhere else.
@@ -160,7 +223,9 @@ impl Egress {
         }
         let server = self.connect_to_any(addresses.map_err(unreachable)?, port).await.map_err(unreachable)?;
         match (server.local_addr(), server.peer_addr()) {
-            (Ok(ours), Ok(theirs)) if rules::is_public(theirs.ip()) && ours.ip() == theirs.ip() => {
+            (Ok(ours), Ok(theirs))
+                if !is_named && rules::is_public(theirs.ip()) && ours.ip() == theirs.ip() =>
+            {
                 Err(Failure::Refused("it is this machine".into()))
             }
             _ => Ok(server),

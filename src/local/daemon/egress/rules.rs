@@ -48,11 +48,36 @@ pub fn is_public_name(name: &str) -> bool {
     name.trim_end_matches('.').rsplit_once('.').is_some_and(|(_, last)| !PRIVATE_DOMAINS.contains(&last))
 }
 
+pub fn looks_public(host: &Host) -> bool {
+    match *host {
+        Host::Domain(ref name) => is_public_name(name),
+        Host::Ipv4(address) => is_public(address.into()),
+        Host::Ipv6(address) => is_public(address.into()),
+    }
+}
+
+/// Where clouds hand out this machine's own credentials. No name may lead there.
+pub fn is_metadata_service(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => {
+            address.is_link_local() || matches!(address.octets(), [168, 63, 129, 16] | [100, 100, 100, 200])
+        }
+        IpAddr::V6(address) => {
+            address.is_unicast_link_local() || matches!(address.segments(), [0xfd00, 0xec2, ..])
+        }
+    }
+}
+
+pub fn is_named_exactly(host: &Host, port: u16, patterns: &[String]) -> bool {
+    patterns.contains(&format!("{}:{port}", host.to_string().trim_end_matches('.')))
+}
+
 /// With no patterns, any host is. `*.example.com` covers every name below example.com, but not that itself.
 pub fn is_allowed(host: &Host, patterns: &[String]) -> bool {
     let text = host.to_string();
     let name = text.trim_end_matches('.');
     let covers = |pattern: &String| match pattern.strip_prefix('*') {
+        Some("") => true,
         Some(suffix) => matches!(host, Host::Domain(_)) && name.ends_with(suffix),
         None => name == pattern,
     };

@@ -1,6 +1,5 @@
 //! The proxy against a fake internet, in which every address leads to one server on loopback.
 
-use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::*;
@@ -85,7 +84,7 @@ impl Rig {
             Box::new(FakeInternet { server: server.local_addr().unwrap(), notes: notes.clone() }),
             Log(folder.path().join("log")),
         );
-        tokio::spawn(egress.serve(listener));
+        tokio::spawn(Arc::new(egress).serve(listener));
         Self { proxy, server, notes, folder }
     }
 

@@ -15,6 +15,7 @@ use super::rpc::Rpc;
 use super::wire::{NAME_LABEL, Row};
 use crate::model::{CreateField, Error, Field, Result, Sandbox, Spec};
 use crate::net::{Request, retry};
+use crate::provider::support::keys::{StandIn, with_keys};
 
 const REGIONS: &[&str] = &["ord", "ams"];
 const MAX_TTL: SignedDuration = SignedDuration::from_mins(30);
@@ -35,10 +36,12 @@ pub const FIELDS: &[CreateField] = &[
     CreateField::new(Field::Port, "Ports that get a public URL"),
     CreateField::new(Field::AllowHost, "The only hosts that it can reach"),
     CreateField::one_of(Field::Option("region"), REGIONS, "Chicago or Amsterdam"),
+    CreateField::SECRET,
 ];
 
 impl Deno {
     pub(super) async fn create_sandbox(&self, spec: &Spec) -> Result<Sandbox> {
+        let spec = &with_keys(spec, StandIn::TheProviders)?;
         let name = spec.name.clone().unwrap_or_else(|| format!("sandbox-{:08x}", fastrand::u32(..)));
         let labels = labels(spec, &name).map_err(Error::Invalid)?;
         let now = Timestamp::now();
@@ -72,7 +75,8 @@ impl Deno {
     /// The id comes only with the upgrade's answer. If that is lost, the name finds the sandbox.
     async fn boot(&self, region: &str, name: &str, config: &Value) -> Result<(String, Option<Rpc>)> {
         let request = self.client.regional_request(Method::GET, region, &["sandboxes", "create"]).await?;
-        let request = request.header("x-deno-sandbox-config", &BASE64_STANDARD.encode(ascii_json(config)))?;
+        let request = request
+            .secret_header("x-deno-sandbox-config", &BASE64_STANDARD.encode(ascii_json(config)).into())?;
         let request = Request { repeatable: false, timeout: BOOT_TIMEOUT, ..request };
         match self.client.http.websocket(&request, |response| self.client.parse_error(response)).await {
             Ok((headers, socket)) => {
@@ -131,6 +135,9 @@ fn config(spec: &Spec, labels: &BTreeMap<String, String>, stop_at: Timestamp) ->
     }
     if !spec.allowed_hosts.is_empty() {
         config["allow_net"] = json!(spec.allowed_hosts);
+    }
+    for key in &spec.keys {
+        config["secrets"][&key.usage.native_env] = json!({ "hosts": [key.usage.host()], "value": key.value });
     }
     Ok(config)
 }

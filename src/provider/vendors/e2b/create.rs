@@ -1,6 +1,6 @@
 //! New sandboxes, and the templates that they start from.
 
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -9,6 +9,7 @@ use super::client::Client;
 use super::wire::{Handle, Listed, NAME_KEY, TTL_KEY};
 use crate::model::{CreateField, Error, Field, Network, Resources, Result, Spec};
 use crate::provider::Progress;
+use crate::provider::support::keys::{StandIn, headers_by_host, stored_name, with_keys};
 
 const DEFAULT_TEMPLATE: &str = "base";
 const ON_TIMEOUT: &str = "on-timeout";
@@ -39,13 +40,25 @@ pub const FIELDS: &[CreateField] = &[
         &["public", "private"],
         "Whether its URLs work without a token",
     ),
+    CreateField::SECRET,
 ];
 
 /// Returns the new sandbox's id.
 pub async fn create(client: &Client, spec: &Spec, progress: Progress<'_>) -> Result<String> {
+    let spec = &with_keys(spec, StandIn::Ours)?;
     let mut body = body(spec)?;
     if let Some(name) = &spec.name {
         refuse_taken_name(client, name).await?;
+    }
+    for key in &spec.keys {
+        let secret = json!({ "name": stored_name(key), "value": key.value });
+        let request = client.change(Method::POST, &["secrets"]).await?.json(secret);
+        let response = client.api.http.send(&request).await?;
+        if response.status != StatusCode::CONFLICT {
+            let refusal =
+                |error| Error::Failed(format!("cannot store the secret {}: {error}", key.usage.name));
+            client.checked(&request, response).map_err(refusal)?;
+        }
     }
     // Self-hosted servers have only the older route, which takes no sizes and is secured only on request.
     let path: &[&str] = if spec.resources == Resources::default() {
@@ -100,6 +113,12 @@ fn body(spec: &Spec) -> Result<Value> {
     if !spec.allowed_hosts.is_empty() {
         // Allowing some hosts forbids no others.
         body["network"] = json!({ "allowOut": spec.allowed_hosts, "denyOut": ["0.0.0.0/0"] });
+    }
+    // A key that is written out in a rule could come back in the sandbox's details.
+    for (host, headers) in
+        headers_by_host(&spec.keys, |key| format!("${{e2b.secrets.{}}}", stored_name(key)))?
+    {
+        body["network"]["rules"][host] = json!([{ "transform": { "headers": headers } }]);
     }
     if spec.option(PORTS) == Some("private") {
         body["network"]["allowPublicTraffic"] = json!(false);

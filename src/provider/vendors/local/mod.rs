@@ -1,7 +1,11 @@
 //! Sandboxes on this machine, run by sandbar's own daemon.
 
+mod describe;
 mod exec;
+mod installs;
 mod metrics;
+mod settings;
+mod snapshots;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,21 +17,22 @@ use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 
 use self::metrics::Meter;
-use crate::config::{ConfigError, Environment, Folders};
+use crate::config::{ConfigError, Environment, Folders, Secrets};
 use crate::local::protocol::{
-    Control, Live, PROTECT_GIT, Status, TUNNEL_TARGET, TerminalQuery, TunnelRequest, UserProxy,
+    Control, Keys, PROTECT_GIT, SETUP, Status, TUNNEL_TARGET, TerminalQuery, TunnelRequest, UserProxy,
 };
-use crate::local::{Client, Record, Store, Unreadable, health};
+use crate::local::{Client, Store, Toolchains, Unreadable, health};
 use crate::model::{
-    Capabilities, Consequence, CreateField, Deadline, Error, Exec, Fact, Field, HeldShell, Metrics, Network,
-    Result, Sandbox, Shells, Spec, State, Touch, Verb, brief_duration,
+    ANY_PUBLIC_HOST, CreateField, Error, Field, Metrics, Resources, Result, Sandbox, Spec, Verb,
+    VolumeFeature, split_port,
 };
-use crate::mount::{Identity, WORKSPACE};
-use crate::net::{Chunks, Duplex};
+use crate::mount::Identity;
+use crate::net::{Chunks, Duplex, Http};
 use crate::provider::transport::binary_pty;
 use crate::provider::transport::socket_pty::Liveness;
 use crate::provider::{
-    Command, Connection, Execution, Kind, Page, Progress, Provider, SessionRequest, Setup,
+    Command, Connection, Execution, Installs, Kind, Page, Progress, Provider, SessionRequest, Settings,
+    Setup, Snapshots,
 };
 
 pub const KIND: Kind = Kind { name: "local", logins: |_| Vec::new(), open, fields: FIELDS };
@@ -43,9 +48,29 @@ const FIELDS: &[CreateField] = &[
         &["private", "none", "host"],
         "private: the internet, by proxy. host: all that this machine can reach",
     ),
-    CreateField::new(Field::AllowHost, "The only hosts that it may reach: example.org *.github.com"),
+    CreateField {
+        admits_private_hosts: true,
+        ..CreateField::new(
+            Field::AllowHost,
+            "The only hosts that it may reach: example.org *.github.com localhost:11434",
+        )
+    },
     CreateField::new(Field::Workdir, "Where shells start. It is made if it is missing"),
     CreateField::new(Field::Label, "NAME=VALUE, to find it by"),
+    CreateField::SECRET,
+    CreateField::new(Field::Share, "Folders of yours that it can read, at their own paths"),
+    CreateField::one_of(
+        Field::Toolchains,
+        &["yes", "no"],
+        "Whether it has the toolchains on your PATH, read-only",
+    ),
+    CreateField::volumes(
+        &[VolumeFeature::ReadOnly],
+        "NAME:/PATH, for a folder that sandboxes share and that outlives them",
+    ),
+    CreateField::new(Field::Snapshot, "Start with the home of a local sandbox's snapshot"),
+    CreateField::new(Field::Cpu, "A limit, such as 2 or 0.5. It needs cgroup v2"),
+    CreateField::new(Field::Memory, "A limit, such as 4GiB. It needs cgroup v2"),
     CreateField::one_of(
         Field::Unconfined,
         &["no", "yes"],
@@ -56,10 +81,15 @@ const FIELDS: &[CreateField] = &[
 /// How soon a daemon that another sandbar starts is noticed.
 const DAEMON_POLL: Duration = Duration::from_secs(1);
 
-fn open(Setup { folders, environment, .. }: Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+fn open(
+    Setup { folders, environment, settings, http, secrets, .. }: Setup<'_>,
+) -> Result<Arc<dyn Provider>, ConfigError> {
     Ok(Arc::new(Local {
         folders: folders.clone(),
         environment: environment.clone(),
+        http: http.clone(),
+        secrets: secrets.clone(),
+        shares_toolchains: settings.boolean("toolchains")?.unwrap_or(true),
         client: Client::new(folders, environment),
         store: Store::new(folders),
         listed: Mutex::new(None),
@@ -70,6 +100,9 @@ fn open(Setup { folders, environment, .. }: Setup<'_>) -> Result<Arc<dyn Provide
 struct Local {
     folders: Folders,
     environment: Arc<Environment>,
+    http: Arc<Http>,
+    secrets: Arc<Secrets>,
+    shares_toolchains: bool,
     client: Client,
     store: Store,
     /// The daemon's generation at the last listing.
@@ -126,9 +159,24 @@ impl Provider for Local {
     }
 
     async fn create(&self, spec: &Spec, _progress: Progress<'_>) -> Result<Sandbox> {
-        let identity = self.prepare_mount(spec.mount.as_deref(), spec.protect_git).await?;
-        let proxy = UserProxy::from_environment(&self.environment);
-        let request = Control::Create { spec: spec.clone().into(), proxy, identity };
+        let needs = [
+            (PROTECT_GIT, "--protect-git", spec.protect_git),
+            (SETUP, "--secret", !spec.secrets.is_empty()),
+            (SETUP, "--share", !spec.shares.is_empty()),
+            (SETUP, "--volume", !spec.volumes.is_empty()),
+            (SETUP, "--snapshot", spec.snapshot.is_some()),
+            (SETUP, "--cpu and --memory", spec.resources != Resources::default()),
+            (SETUP, "a port or `*` in --allow-host", names_private_host(&spec.allowed_hosts)),
+        ];
+        self.require(&needs).await?;
+        let request = Control::Create {
+            spec: spec.clone().into(),
+            proxy: UserProxy::from_environment(&self.environment),
+            identity: self.identity(spec.mount.as_deref()).await,
+            keys: (!spec.keys.is_empty())
+                .then(|| Keys { keys: spec.keys.clone(), http: self.http.settings() }),
+            toolchains: Some(self.toolchains(spec).into()),
+        };
         let id: String = self.client.ask(&request).await?;
         self.get(&id).await
     }
@@ -137,10 +185,37 @@ impl Provider for Local {
         let mut identity = None;
         if verb == Verb::Start {
             let record = self.store.get(&sandbox.id)?;
-            identity = self.prepare_mount(record.mount.as_deref(), record.protect_git).await?;
+            let has_folders =
+                !record.shares.is_empty() || !record.volumes.is_empty() || record.install.is_some();
+            let has_rules = !record.secrets.is_empty() || record.limits != Resources::default();
+            let is_newer = has_folders || has_rules || names_private_host(&record.allowed_hosts);
+            self.require(&[(PROTECT_GIT, "--protect-git", record.protect_git), (SETUP, "it", is_newer)])
+                .await?;
+            identity = self.identity(record.mount.as_deref()).await;
         }
         let proxy = UserProxy::from_environment(&self.environment);
-        self.client.ask(&Control::Apply { id: sandbox.id.clone(), verb, proxy, identity }).await
+        self.client.ask::<()>(&Control::Apply { id: sandbox.id.clone(), verb, proxy, identity }).await?;
+        if matches!(verb, Verb::Start | Verb::Resume) {
+            // It runs without a key too, so that its files stay in reach. Its details say what it lacks.
+            let _ = self.renew_keys(sandbox).await;
+        }
+        Ok(())
+    }
+
+    async fn renew_keys(&self, sandbox: &Sandbox) -> Result<()> {
+        let mut keys = Vec::new();
+        let mut result = Ok(());
+        for granted in self.store.get(&sandbox.id)?.secrets {
+            match async { self.secrets.get(&granted.name)?.key(&self.environment).await }.await {
+                Ok(key) => keys.push(key),
+                Err(error) => result = Err(error),
+            }
+        }
+        if !keys.is_empty() {
+            let keys = Keys { keys, http: self.http.settings() };
+            self.client.ask_if_running::<()>(&Control::SetKeys { id: sandbox.id.clone(), keys }).await?;
+        }
+        result
     }
 
     async fn move_deadline(&self, sandbox: &Sandbox, to: Timestamp) -> Result<()> {
@@ -182,114 +257,55 @@ impl Provider for Local {
     async fn logs(&self, sandbox: &Sandbox, follow: bool) -> Result<Chunks> {
         self.store.log(&sandbox.id).read(follow)
     }
+
+    fn installs(&self) -> Option<&dyn Installs> {
+        Some(self)
+    }
+
+    fn settings(&self) -> Option<&dyn Settings> {
+        Some(self)
+    }
+
+    fn snapshots(&self) -> Option<&dyn Snapshots> {
+        Some(self)
+    }
 }
 
 fn daemon_gone() -> Error {
     Error::Unreachable("the daemon is not running".into())
 }
 
-fn state_of(live: Option<&Live>) -> State {
-    match live {
-        None => State::Stopped,
-        Some(Live { paused: true, .. }) => State::Paused,
-        Some(_) => State::Running,
-    }
-}
-
-fn held_shells(live: &Live) -> Option<Vec<HeldShell>> {
-    live.sessions.clone().or((live.shells == 0).then(Vec::new))
-}
-
 impl Local {
-    /// Returns who commits in the folder. That is asked here, as the daemon lacks the user's environment.
-    async fn prepare_mount(&self, folder: Option<&Path>, protect_git: bool) -> Result<Option<Identity>> {
-        let Some(folder) = folder else { return Ok(None) };
-        if protect_git {
-            let status: Status = self.client.ask(&Control::Status { after: None }).await?;
-            if !status.features.iter().any(|feature| feature == PROTECT_GIT) {
-                return Err(Error::Invalid(
-                    "the running daemon is too old for --protect-git; `sandbar daemon stop` replaces it, ending its shells".into(),
-                ));
+    /// Each is a feature of the daemon, what needs it, and whether that is in use.
+    async fn require(&self, needs: &[(&str, &str, bool)]) -> Result<()> {
+        for (feature, flag, _) in needs.iter().filter(|(.., is_needed)| *is_needed) {
+            if !self.daemon_has(feature).await? {
+                return Err(Error::Invalid(format!(
+                    "the running daemon is too old for {flag}; `sandbar daemon stop` replaces it, ending its shells"
+                )));
             }
         }
-        Ok(Identity::of(folder, &self.environment).await)
+        Ok(())
     }
 
-    fn describe_unreadable(&self, id: &str, status: Option<&Status>) -> Sandbox {
-        Sandbox {
-            id: id.to_owned(),
-            name: format!("unreadable-{id}"),
-            state: state_of(status.and_then(|status| status.running.get(id))),
-            facts: Fact::known([
-                ("record", Some("cannot be read".to_owned())),
-                ("files", Some(self.store.home(id).display().to_string())),
-            ]),
-            capabilities: Capabilities {
-                stop: Some(Consequence::KeepsFiles),
-                delete: Some(Consequence::LosesFiles),
-                logs: Some(Touch::Free),
-                ..Capabilities::default()
-            },
-            ..Sandbox::default()
-        }
+    async fn daemon_has(&self, feature: &str) -> Result<bool> {
+        let status: Status = self.client.ask(&Control::Status { after: None }).await?;
+        Ok(status.features.iter().any(|known| known == feature))
     }
 
-    fn describe(&self, record: Record, status: Option<&Status>) -> Sandbox {
-        let live = status.and_then(|status| status.running.get(&record.id));
-        let (caution, isolation) = match (record.unconfined, record.network) {
-            (true, _) => (Some("unconfined"), "none: it has your files and your network"),
-            (false, Network::Host) => {
-                (Some("host network"), "own files and processes, this machine's network")
-            }
-            (false, Network::Private | Network::None) => (None, "own files, processes and network"),
-        };
-        let internet = match record.network {
-            Network::Host => None,
-            Network::None => Some("none".to_owned()),
-            Network::Private if record.allowed_hosts.is_empty() => Some("public addresses, by proxy".into()),
-            Network::Private => Some(format!("only {}", record.allowed_hosts.join(", "))),
-        };
-        let mount = record.mount.as_ref().map(|folder| {
-            if record.unconfined { folder.display().to_string() } else { WORKSPACE.to_owned() }
-        });
-        let loss = if mount.is_some() { Consequence::LosesFilesButMount } else { Consequence::LosesFiles };
-        let facts = [
-            ("isolation", Some(isolation.to_owned())),
-            ("internet", internet),
-            ("workdir", record.workdir),
-            ("limits", Some("none; shares this machine's kernel".to_owned())),
-            ("mount", record.mount.as_ref().map(|mount| mount.display().to_string())),
-            ("repository", record.repository.map(|repository| repository.display().to_string())),
-            ("git", record.protect_git.then(|| "protected: it cannot commit".to_owned())),
-            ("ttl", record.ttl.map(|ttl| format!("{} from each start", brief_duration(ttl)))),
-            ("env", Some(record.env.keys().cloned().collect::<Vec<_>>().join(", "))),
-            ("files", Some(self.store.home(&record.id).display().to_string())),
-        ];
-        Sandbox {
-            state: state_of(live),
-            created_at: Some(record.created_at),
-            deadline: live.and_then(|live| live.expires_at).map(|at| Deadline { at, then: Verb::Stop }),
-            facts: Fact::known(facts),
-            mounts: mount.into_iter().collect(),
-            protects_git: record.protect_git,
-            held_shells: live.and_then(held_shells),
-            caution,
-            capabilities: Capabilities {
-                stop: Some(Consequence::KeepsFiles),
-                pause: Some(Consequence::KeepsEverything),
-                delete: Some(loss),
-                shells: Some(Shells::default()),
-                extend: true,
-                exec: Some(Exec { stdin: true, exact_output: true, touch: Touch::Free }),
-                tunnel: true,
-                metrics: cfg!(target_os = "linux").then_some(Touch::Free),
-                logs: Some(Touch::Free),
-                ..Capabilities::default()
-            },
-            labels: record.labels,
-            id: record.id,
-            name: record.name,
-            ..Sandbox::default()
-        }
+    /// Who commits in the folder. That is asked here, as the daemon lacks the user's environment.
+    async fn identity(&self, mount: Option<&Path>) -> Option<Identity> {
+        Identity::of(mount?, &self.environment).await
     }
+
+    fn toolchains(&self, spec: &Spec) -> Toolchains {
+        if spec.unconfined || spec.hides_toolchains || !self.shares_toolchains {
+            return Toolchains::default();
+        }
+        Toolchains::find(&self.environment, &self.folders)
+    }
+}
+
+fn names_private_host(patterns: &[String]) -> bool {
+    patterns.iter().any(|pattern| pattern == ANY_PUBLIC_HOST || split_port(pattern).is_some())
 }

@@ -10,12 +10,13 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::execd::Execd;
-use super::{snapshots, wire};
+use super::{snapshots, vault, wire};
 use crate::model::{
     CreateField, Error, Field, Network, Result, Sandbox, Spec, State, Volume, VolumeFeature, clean,
 };
 use crate::net::{Request, join_path};
 use crate::provider::Progress;
+use crate::provider::support::keys::{StandIn, with_keys};
 use crate::provider::support::wait_until;
 
 pub const FIELDS: &[CreateField] = &[
@@ -46,6 +47,7 @@ pub const FIELDS: &[CreateField] = &[
         "Endpoints need a token. Kubernetes only",
     ),
     CreateField::new(Field::Extension, "NAME=VALUE, passed to the server as it is"),
+    CreateField::SECRET,
 ];
 
 const DEFAULT_IMAGE: &str = "ubuntu:24.04";
@@ -92,6 +94,7 @@ pub async fn catalogue(client: &Client) -> Result<Vec<String>> {
 }
 
 pub async fn create(client: &Arc<Client>, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+    let spec = &with_keys(spec, StandIn::Ours)?;
     check(spec)?;
     if spec.resources.disk_bytes.is_some() {
         check_disk_support(client).await?;
@@ -117,6 +120,13 @@ pub async fn create(client: &Arc<Client>, spec: &Spec, progress: Progress<'_>) -
     let mut sandbox = await_daemon(client, &created.id)
         .await
         .map_err(|error| Error::Failed(format!("{name} exists, but does not answer: {error}")))?;
+    if !spec.keys.is_empty()
+        && let Err(error) = vault::fill(client, &created.id, &spec.keys).await
+    {
+        let is_deleted = client.change(Method::DELETE, &["sandboxes", &created.id]).await.is_ok();
+        let fate = if is_deleted { "was deleted again" } else { "exists without them" };
+        return Err(Error::Failed(format!("cannot store its keys ({error}), so {name} {fate}")));
+    }
     if has_network_policy(spec) {
         sandbox.caution = Some(POLICY_CAUTION);
     }
@@ -190,7 +200,8 @@ fn body(spec: &Spec, name: &str, default_image: &str) -> Value {
     };
     let volumes: Vec<Value> = spec.volumes.iter().zip(1..).map(|(it, number)| volume(it, number)).collect();
     let rules = spec.allowed_hosts.iter().map(|host| json!({ "action": "allow", "target": host }));
-    let policy = json!({ "defaultAction": "deny", "egress": rules.collect::<Vec<_>>() });
+    let default_action = if has_network_policy(spec) { "deny" } else { "allow" };
+    let policy = json!({ "defaultAction": default_action, "egress": rules.collect::<Vec<_>>() });
     let mut extensions = spec.extensions.clone();
     if let Some(pool) = pool(spec) {
         extensions.insert(POOL_EXTENSION.into(), pool.into());
@@ -205,10 +216,15 @@ fn body(spec: &Spec, name: &str, default_image: &str) -> Value {
         "env": (!spec.env.is_empty()).then_some(&spec.env),
         "metadata": spec.labels,
         "volumes": (!spec.volumes.is_empty()).then_some(volumes),
-        "networkPolicy": has_network_policy(spec).then_some(policy),
+        "networkPolicy": has_network_policy(spec).then_some(&policy),
         "extensions": (!extensions.is_empty()).then_some(extensions),
         "secureAccess": spec.option("secure-access") == Some("yes"),
     });
+    if !spec.keys.is_empty() {
+        // The sidecar that adds keys is started only for a sandbox with a policy.
+        body["networkPolicy"] = policy;
+        body["credentialProxy"] = json!({ "enabled": true });
+    }
     body["metadata"][wire::NAME] = json!(name);
     body
 }

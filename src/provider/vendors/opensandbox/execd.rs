@@ -41,6 +41,11 @@ impl Execd {
         Ok(Self { client: client.clone(), route, is_proxied })
     }
 
+    /// Another port of the same sandbox, by the same kind of route.
+    pub async fn neighbour(self, id: &str, port: u16) -> Result<Self> {
+        Ok(Self { route: endpoints::route(&self.client, id, port, self.is_proxied).await?, ..self })
+    }
+
     /// Like [`Self::via`], but fails unless it answers there.
     pub async fn reach_via(client: &Arc<Client>, id: &str, is_proxied: bool) -> Result<Self> {
         let execd = Self::via(client, id, is_proxied).await?;

@@ -11,6 +11,7 @@ mod logs;
 mod snapshots;
 mod terminal;
 mod transcript;
+mod vault;
 mod wire;
 
 use std::sync::Arc;

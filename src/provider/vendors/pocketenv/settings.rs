@@ -84,6 +84,7 @@ async fn list_kind(pocketenv: &Pocketenv, sandbox: &Sandbox, kind: SettingKind) 
             let value = if choice { "yes" } else { "no" };
             vec![Setting { kind: kind.as_str(), name: String::new(), value: Some(value.into()) }]
         }
+        SettingKind::Host => Vec::new(),
         _ => rows(client, sandbox, kind).await?.iter().map(|row| row.setting(kind)).collect(),
     })
 }
@@ -101,6 +102,7 @@ fn check(sandbox: &Sandbox, setting: &NewSetting) -> Result<String> {
         NewSetting::Service { .. } | NewSetting::KeepAlive(_) if backend != backends::DEFAULT => {
             return Err(ignored());
         }
+        NewSetting::Host(_) => return Err(ignored()),
         NewSetting::TailscaleKey(key) if !key.expose_secret().starts_with("tskey-auth-") => {
             return Err(Error::Invalid("a Tailscale auth key starts with tskey-auth-".into()));
         }
@@ -172,6 +174,7 @@ impl Settings for Pocketenv {
             NewSetting::SshKey { public, private } => {
                 json!({ "id": id, "publicKey": public, "privateKey": seal(private)?, "redacted": HINT })
             }
+            NewSetting::Host(_) => return Err(crate::provider::unsupported("allowed hosts")),
             NewSetting::TailscaleKey(key) => json!({ "id": id, "authKey": seal(key)?, "redacted": HINT }),
         };
         match setting.kind() {
@@ -187,6 +190,7 @@ impl Settings for Pocketenv {
             SettingKind::SshKey | SettingKind::TailscaleKey => {
                 Err(Error::Invalid(format!("Pocketenv can replace the {kind}, but not remove it")))
             }
+            SettingKind::Host => Err(crate::provider::unsupported("allowed hosts")),
             SettingKind::Service => services::remove(self, sandbox, name).await,
             SettingKind::KeepAlive => self.keep_alive.choose(&sandbox.id, None).await,
             _ => {

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use crate::model::{CreateField, Field, Network, Spec, parse_duration};
+use crate::provider::support::keys::{StandIn, headers_by_host, with_keys};
 use crate::provider::support::without_nulls;
 
 /// Vercel's own five minutes are too few for a person, and its smallest plan allows 45.
@@ -41,9 +42,11 @@ pub const FIELDS: &[CreateField] = &[
     CreateField::one_of(Field::Option(PERSISTENT), &["true", "false"], "Whether its files survive a stop"),
     CreateField::new(Field::Option(SNAPSHOT_EXPIRATION), "How long snapshots last, or never; 30d by default"),
     CreateField::new(Field::Option(KEEP_LAST_SNAPSHOTS), "Delete all but this many snapshots, from 1 to 10"),
+    CreateField::SECRET,
 ];
 
 pub fn body(spec: &Spec, project: &str) -> Result<Value, String> {
+    let spec = &with_keys(spec, StandIn::Ours).map_err(|error| error.to_string())?;
     let mut body = json!({
         "projectId": project,
         "name": spec.name.as_deref().map(name).transpose()?,
@@ -54,7 +57,7 @@ pub fn body(spec: &Spec, project: &str) -> Result<Value, String> {
         "ports": spec.ports,
         "env": (!spec.env.is_empty()).then_some(&spec.env),
         "tags": (!spec.labels.is_empty()).then_some(&spec.labels),
-        "networkPolicy": network_policy(spec),
+        "networkPolicy": network_policy(spec)?,
         "region": spec.option(REGION),
         "persistent": spec.option(PERSISTENT) != Some("false"),
         // Left to Vercel, a stop may delete every earlier snapshot.
@@ -93,11 +96,21 @@ fn resources(cpus: f64) -> Result<Value, String> {
     Ok(json!({ "vcpus": cpus as u32 }))
 }
 
-fn network_policy(spec: &Spec) -> Option<Value> {
-    match spec.network {
-        Some(Network::None) => Some(json!({ "mode": "deny-all" })),
-        _ => (!spec.allowed_hosts.is_empty()).then(|| json!({ "allow": spec.allowed_hosts })),
+fn network_policy(spec: &Spec) -> Result<Option<Value>, String> {
+    if spec.network == Some(Network::None) {
+        return Ok(Some(json!({ "mode": "deny-all" })));
     }
+    if spec.keys.is_empty() {
+        return Ok((!spec.allowed_hosts.is_empty()).then(|| json!({ "allow": spec.allowed_hosts })));
+    }
+    // A rule for one host blocks all others, unless `*` is there too.
+    let others = if spec.allowed_hosts.is_empty() { &["*".to_owned()][..] } else { &spec.allowed_hosts };
+    let mut allowed: Value = others.iter().map(|host| (host.clone(), json!([]))).collect();
+    let by_host = headers_by_host(&spec.keys, |key| key.value.clone()).map_err(|error| error.to_string())?;
+    for (host, headers) in by_host {
+        allowed[host] = json!([{ "transform": [{ "headers": headers }] }]);
+    }
+    Ok(Some(json!({ "allow": allowed })))
 }
 
 fn snapshot_life(option: Option<&str>) -> Result<SignedDuration, String> {

@@ -32,8 +32,9 @@ fn the_vendors_sdk_accepts_the_double() {
 #[ignore = "needs the vendor's schema; run by make test-interop"]
 fn the_traffic_fits_the_vendors_schema() {
     let schema = Schema::load("e2b/openapi.yml");
-    let rig = rig();
-    let flags = "--env A=b --label c=d --volume cache:/cache --allow-host example.com --option ports=private";
+    let mut rig = rig();
+    rig.home.set("OPENAI_API_KEY", "made-up-key");
+    let flags = "--secret openai --env A=b --label c=d --volume cache:/cache --allow-host example.com --option ports=private";
     let sandbox = rig.create("checked", &flags.split_whitespace().collect::<Vec<_>>());
     rig.create("offline", &["--network", "none"]);
     for line in [

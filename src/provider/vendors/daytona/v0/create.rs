@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::wire::GIB;
 use crate::model::{CreateField, Error, Field, Network, Result, Spec, parse_duration};
+use crate::provider::support::keys::stored_name;
 use crate::provider::support::without_nulls;
 
 pub const FIELDS: &[CreateField] = &[
@@ -37,6 +38,7 @@ pub const FIELDS: &[CreateField] = &[
     ),
     CreateField::new(Field::Option("user"), "Who runs its processes"),
     CreateField::one_of(Field::Option("public"), &["no", "yes"], "Whether anybody can reach its ports"),
+    CreateField::SECRET,
 ];
 
 /// `is_snapshot` says whether the spec's image names one of Daytona's snapshots.
@@ -57,6 +59,8 @@ pub fn body(spec: &Spec, is_snapshot: bool, default_region: Option<&str>) -> Res
     };
     let gib = |bytes: Option<u64>| bytes.map(|bytes| bytes as f64 / GIB);
     let volumes = spec.volumes.iter().map(|it| json!({ "volumeId": it.name, "mountPath": it.path }));
+    let secrets: Vec<_> =
+        spec.keys.iter().map(|key| json!({ &key.usage.native_env: stored_name(key) })).collect();
     Ok(without_nulls(json!({
         "name": spec.name,
         "snapshot": snapshot,
@@ -67,6 +71,7 @@ pub fn body(spec: &Spec, is_snapshot: bool, default_region: Option<&str>) -> Res
         "ttlMinutes": spec.ttl.map(minutes),
         "autoStopInterval": idle_stop,
         "env": spec.env,
+        "secrets": (!secrets.is_empty()).then_some(secrets),
         "labels": spec.labels,
         "volumes": volumes.collect::<Vec<_>>(),
         "networkBlockAll": (spec.network == Some(Network::None)).then_some(true),

@@ -15,6 +15,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::Value;
+use serde_json::json;
 
 use self::client::Client;
 use self::create::FIELDS;
@@ -22,8 +23,9 @@ use super::login::Platform;
 use super::profiles::Profile;
 use super::{CREATE_TIMEOUT, PAGE_SIZE, await_listed, page, toolbox};
 use crate::config::ConfigError;
-use crate::model::{Consequence, Error, Metrics, Network, Result, Sandbox, Spec, State, Verb, clean};
+use crate::model::{ApiKey, Consequence, Error, Metrics, Network, Result, Sandbox, Spec, State, Verb, clean};
 use crate::net::{Chunks, retry};
+use crate::provider::support::keys::{StandIn, stored_name, with_keys};
 use crate::provider::support::{Api, follow_log};
 use crate::provider::transport::{check_still_usable, spool};
 use crate::provider::{
@@ -59,6 +61,16 @@ impl V0 {
             wire::Listing::Whole(items) => (items, None),
         };
         Ok(page(items, next, wire::Sandbox::convert))
+    }
+
+    async fn store_key(&self, key: &ApiKey) -> Result<()> {
+        // Without its hosts, the sandbox could have the key sent anywhere.
+        let secret = json!({ "name": stored_name(key), "value": key.value, "hosts": [key.usage.host()] });
+        let request = self.client.request(Method::POST, &["secret"]).await?.json(secret);
+        match self.client.api.http.send(&request).await? {
+            response if response.status == reqwest::StatusCode::CONFLICT => Ok(()),
+            response => self.client.accept(response).map(drop),
+        }
     }
 
     /// An older server drops the fields that it does not know.
@@ -99,11 +111,17 @@ impl Provider for V0 {
     }
 
     async fn create(&self, spec: &Spec, progress: Progress<'_>) -> Result<Sandbox> {
+        let spec = &with_keys(spec, StandIn::TheProviders)?;
         let is_snapshot = match &spec.image {
             Some(image) => self.find_snapshot(image).await?.is_some(),
             None => false,
         };
         let body = create::body(spec, is_snapshot, self.default_region.as_deref())?;
+        for key in &spec.keys {
+            let refusal =
+                |error| Error::Failed(format!("cannot store the secret {}: {error}", key.usage.name));
+            self.store_key(key).await.map_err(refusal)?;
+        }
         let request = self.client.request(Method::POST, &["sandbox"]).await?;
         let request = request.json(body).timeout(CREATE_TIMEOUT);
         let wire::Sandbox { id, .. } = self.client.send(&request).await?.json()?;

@@ -35,6 +35,7 @@ pub struct Cloud {
     snapshots: Vec<(Value, Option<Inside>)>,
     lag: Lag,
     pub links: Links,
+    secrets: Vec<Value>,
     pub wakeups: usize,
     /// As a self-hosted server from before paging, lifetimes and the second upload route.
     pub is_old: bool,
@@ -62,6 +63,7 @@ impl Backend for Double {
                 .route("/sandbox/{id}/snapshot", post(take_snapshot))
                 .route("/sandbox/{id}/ttl/{minutes}", post(set_ttl))
                 .route("/sandbox/{id}/ports/{port}/{kind}", get(preview))
+                .route("/secret", post(store_secret))
                 .route("/snapshots", get(snapshots))
                 .route("/snapshots/{id}", get(read_snapshot).delete(delete_snapshot))
                 .fallback(async |request: Request| {
@@ -223,6 +225,18 @@ async fn read(State(cloud): State<Shared>, Path(id): Path<String>) -> Answer {
     answer(200, cloud.find(&id)?.record.clone())
 }
 
+async fn store_secret(State(cloud): State<Shared>, Json(secret): Json<Value>) -> Answer {
+    let mut cloud = cloud.lock();
+    if cloud.is_old {
+        return Err(refusal(404, "Cannot POST /api/secret"));
+    }
+    if cloud.secrets.iter().any(|old| old["name"] == secret["name"]) {
+        return Err(refusal(409, "Secret with that name already exists"));
+    }
+    cloud.secrets.push(secret.clone());
+    answer(201, json!({ "id": "1", "name": secret["name"], "hosts": secret["hosts"] }))
+}
+
 async fn create(State(cloud): State<Shared>, Json(mut body): Json<Value>) -> Answer {
     let mut cloud = cloud.lock();
     let is_built = body["buildInfo"].is_object();
@@ -231,6 +245,14 @@ async fn create(State(cloud): State<Shared>, Json(mut body): Json<Value>) -> Ans
     }
     if body["name"].as_str().is_some_and(|name| cloud.find(name).is_ok()) {
         return Err(refusal(409, "Sandbox with that name already exists"));
+    }
+    let secrets = body.as_object_mut().unwrap().remove("secrets").unwrap_or_default();
+    for name in secrets.as_array().into_iter().flatten().flat_map(|it| it.as_object().unwrap().values()) {
+        cloud
+            .secrets
+            .iter()
+            .find(|it| it["name"] == *name)
+            .ok_or_else(|| refusal(400, "Secret not found"))?;
     }
     let wanted = body["snapshot"].as_str().unwrap_or(STOCK_SNAPSHOT);
     let (snapshot, files) =

@@ -26,6 +26,7 @@ pub fn routes(cloud: &Shared) -> Router<Shared> {
     Router::new()
         .route("/v2/sandboxes", get(list).post(create))
         .route("/sandboxes", post(create))
+        .route("/secrets", post(store_secret))
         .route("/sandboxes/metrics", get(metrics))
         .route("/sandboxes/{id}", get(detail).delete(kill))
         .route("/sandboxes/{id}/connect", post(connect))
@@ -153,6 +154,20 @@ fn copy_files(from: &Machine, to: &Machine) {
     let copied =
         std::process::Command::new("cp").arg("-a").arg(from.home().join(".")).arg(to.home()).status();
     assert!(copied.unwrap().success());
+}
+
+async fn store_secret(State(cloud): State<Shared>, Json(mut secret): Json<Value>) -> Answer {
+    let mut cloud = cloud.lock();
+    secret["name"] = secret["name"].as_str().unwrap().to_lowercase().into();
+    if cloud.secrets.iter().any(|old| old["name"] == secret["name"]) {
+        return refuse(409, "a secret of that name exists");
+    }
+    let now = jiff::Timestamp::now();
+    let stored = json!({
+        "secretID": "sec_1", "name": secret["name"], "currentVersion": 1, "metadata": {}, "createdAt": now, "updatedAt": now,
+    });
+    cloud.secrets.push(secret);
+    Ok((StatusCode::CREATED, Json(stored)).into_response())
 }
 
 async fn create(State(cloud): State<Shared>, uri: Uri, Json(mut spec): Json<Value>) -> Answer {

@@ -40,6 +40,7 @@ pub struct Cloud {
     /// Whether one run may last a day, and not just an hour.
     pub has_larger_plan: bool,
     pub domain: Option<String>,
+    pub secrets: Vec<Value>,
 }
 
 pub struct Sandbox {

@@ -176,6 +176,7 @@ impl<const IS_KUBERNETES: bool> Backend for Double<IS_KUBERNETES> {
             .route("/v1/sandboxes/{sandbox}/endpoints/{port}", get(records::endpoint))
             .route("/v1/sandboxes/{sandbox}/diagnostics/logs", get(records::logs))
             .route("/v1/sandboxes/{sandbox}/snapshots", post(records::take_snapshot))
+            .route("/v1/sandboxes/{sandbox}/proxy/18080/credential-vault", post(records::fill_vault))
             .route("/v1/snapshots", get(records::snapshots))
             .route("/v1/snapshots/{id}", get(records::snapshot).delete(records::delete_snapshot))
             .route("/v1/templates", get(records::templates))

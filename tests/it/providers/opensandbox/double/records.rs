@@ -40,6 +40,15 @@ pub(super) async fn endpoint(
     Ok(Json(answer).into_response())
 }
 
+/// The sidecar runs only beside a sandbox with a policy, and has a vault only on request.
+pub(super) async fn fill_vault(State(cluster): State<Shared>, Path(id): Path<String>) -> Answer {
+    let spec = cluster.lock().sandbox(&id)?.spec.clone();
+    if spec["networkPolicy"].is_null() || spec["credentialProxy"]["enabled"] != true {
+        return Err(Refusal::new(502, "GENERAL::UNKNOWN_ERROR", "Could not connect to the backend sandbox"));
+    }
+    Ok(StatusCode::CREATED.into_response())
+}
+
 pub(super) async fn version(State(cluster): State<Shared>) -> Json<Value> {
     Json(json!({ "version": cluster.lock().version }))
 }
