@@ -97,7 +97,7 @@ fn an_env_file_is_read_as_people_save_it() {
     assert!(
         !home.fails(&["create", "local", "--env-file", "b.env"], "b.env: line 2").stderr.contains("hush")
     );
-    home.fails(&["create", "local", "--memory", "2GiB"], "local cannot honour --memory");
+    home.fails(&["create", "local", "--disk", "2GiB"], "local cannot honour --disk");
 }
 
 #[test]

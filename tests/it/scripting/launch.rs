@@ -64,7 +64,9 @@ fn without_a_prompt_the_launch_waits_for_the_first_shell() {
 #[test]
 fn a_command_on_a_terminal_gets_keys_a_size_and_a_time_limit() {
     let home = home_with(&["box"]);
-    let script = r#"stty size; pwd; echo "$A"; read -r line; echo "got $line"; trap 'exit 9' INT; echo set; sleep 600"#;
+    // A loop, since the shell runs its trap only between commands, and ^C may come before one starts.
+    let script = r#"stty size; pwd; echo "$A"; read -r line; echo "got $line"; trap 'exit 9' INT; echo set
+        while :; do sleep 1; done"#;
     let mut terminal =
         home.terminal(&["exec", "-t", "box", "--cwd", "/tmp", "-e", "A=a b", "--", "sh", "-c", script]);
     terminal.sees("30 100\n/tmp\na b").keys("hi\r").sees("got hi\nset").keys("\x03");

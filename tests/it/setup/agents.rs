@@ -52,8 +52,8 @@ fn finishes_a_turn_through_the_broker(
 
     let prompt = "try env > seen then write pair.py then say All-done.";
     home.ok(&[&["task", prompt, "--name", "box", "--network", "none"], &flags[..]].concat());
-    let waited = home.run(&["wait", "box", "--timeout", "80s"]);
-    assert!(waited.stdout.ends_with(" done\n"), "{waited:?}\n{}", home.ok(&["screen", "box"]));
+    let waited = home.run(&["wait", "box", "--text", r"^\W+All-done\.", "--timeout", "80s"]);
+    assert!(waited.status == 0, "{waited:?}\n{}", home.ok(&["screen", "box"]));
     let work = home.ok(&["diff", "box"]);
     assert!(work.contains("+def pair(a, b):") && work.contains("127.0.0.2:61080"), "{work}");
     assert!(!work.contains(KEY) && !home.ok(&["screen", "box"]).contains(KEY));

@@ -120,7 +120,9 @@ impl Local {
                 metrics: cfg!(target_os = "linux").then_some(Touch::Free),
                 logs: Some(Touch::Free),
                 snapshots: (!record.unconfined).then_some(SNAPSHOTS),
-                restoring: Some("its home and workdir are replaced by the snapshot's, and its processes end"),
+                restoring: Some(
+                    "its files are replaced by the snapshot's in its home and workdir, and its processes end",
+                ),
                 settings: true,
                 ..Capabilities::default()
             },
