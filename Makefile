@@ -31,11 +31,13 @@ lint:
 	scripts/lint
 
 bench: release test-needs
-	@scripts/need python3 python3 tmux tmux sshd openssh-server
+	@scripts/need python3 python3 tmux tmux sshd openssh-server /usr/bin/time time
 	python3 benches/panebench.py --sandbar $(SANDBAR) --tmux "$(or $(TMUX_BIN),$$(command -v tmux))" $(if $(ZELLIJ_BIN),--zellij "$(ZELLIJ_BIN)")
 	python3 benches/copybench.py --sandbar $(SANDBAR)
 	python3 benches/gitbench.py --sandbar $(SANDBAR)
 	python3 benches/setupbench.py --sandbar $(SANDBAR)
+	tests/interop/kubernetes/install
+	python3 benches/kubebench.py --sandbar $(SANDBAR)
 	python3 benches/fleetbench.py --sandbar $(SANDBAR)
 	SANDBAR_FAULTS=1000 tests/reap.py cargo test --locked --test it seeded_faults
 

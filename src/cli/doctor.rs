@@ -10,6 +10,7 @@ use super::output::{print_line, print_table};
 use crate::config::Preset;
 use crate::local::health;
 use crate::model::clean;
+use crate::provider::registry::suggested_accounts;
 
 pub async fn run(Cli { config, fleet, .. }: &Cli) -> Result<ExitCode> {
     let file = &fleet.folders.config_file;
@@ -33,6 +34,12 @@ pub async fn run(Cli { config, fleet, .. }: &Cli) -> Result<ExitCode> {
         let missing =
             fleet.missing_logins.iter().map(|(provider, places)| [provider.to_string(), places.join(", ")]);
         print_table(["NO LOGIN FOR", "LOOKED IN"], missing)?;
+    }
+    let suggested = suggested_accounts(config, &fleet.environment);
+    if !suggested.is_empty() {
+        print_line("")?;
+        let rows = suggested.into_iter().map(|(provider, settings)| [provider.into(), clean(&settings)]);
+        print_table(["COULD BE ADDED", "WITH"], rows)?;
     }
     if !warnings.is_empty() {
         print_line("")?;

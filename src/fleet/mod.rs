@@ -161,6 +161,10 @@ fn credential_of(
     }
     let own = Credential::read(settings)?;
     let mut logins = (kind.logins)(environment);
+    // An account that names a context has no use for a server that was found.
+    if settings.keys().iter().any(|key| key == "context") {
+        logins.clear();
+    }
     // A server that was found is this account's only if its `url` names no other.
     if let Ok(Some(url)) = settings.clone().text("url") {
         logins.retain(|login| match login {

@@ -33,6 +33,8 @@ pub enum Consequence {
     /// The sandbox goes, but a folder of the user's that it shared stays.
     #[strum(to_string = "files and processes are lost, the mounted folder is kept")]
     LosesFilesButMount,
+    #[strum(to_string = "processes end, files outside its volumes are lost")]
+    KeepsOnlyVolumes,
     /// It may come back as it was when it was last backed up.
     #[strum(to_string = "processes end, files written since its last backup may be lost")]
     MayLoseRecentFiles,

@@ -11,7 +11,12 @@ use crate::model::{Error, clean};
 impl Request {
     /// Leaves out the URL, whose query may be a secret.
     pub(super) fn failure(&self, error: &reqwest::Error, http: &Http) -> Error {
-        if error.is_connect() {
+        if causes(error).filter_map(|cause| cause.downcast_ref()).any(refuses_certificate) {
+            Error::Auth(format!(
+                "{} wants a client certificate that it trusts, and that has not expired",
+                self.host()
+            ))
+        } else if error.is_connect() {
             Error::Unreachable(self.explain_connect(error, http))
         } else if error.is_timeout() {
             self.timed_out(http)
@@ -48,6 +53,14 @@ impl Request {
             format!("cannot reach {host} through the proxy {proxy}: {cause}")
         }
     }
+}
+
+fn refuses_certificate(error: &rustls::Error) -> bool {
+    use rustls::AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, UnknownCA};
+    matches!(
+        error,
+        rustls::Error::AlertReceived(BadCertificate | CertificateExpired | CertificateRequired | UnknownCA)
+    )
 }
 
 fn explain_tls(error: &rustls::Error) -> String {

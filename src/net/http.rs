@@ -11,7 +11,7 @@ use url::Url;
 
 use super::outage::with_jitter;
 use super::proxies::Proxies;
-use super::{PING_INTERVAL, Request, Response, SILENCE_LIMIT, roots};
+use super::{PING_INTERVAL, Request, Response, SILENCE_LIMIT, ServerSettings, roots};
 use crate::config::Environment;
 use crate::model::{Error, Result, is_loopback};
 
@@ -43,6 +43,7 @@ struct Route {
     /// Roots to trust besides the system's, in PEM.
     ca_file: Option<PathBuf>,
     socket: Option<PathBuf>,
+    server: ServerSettings,
     leaves_redirects: bool,
     skips_proxies: bool,
 }
@@ -82,15 +83,23 @@ impl Route {
         if self.leaves_redirects {
             builder = builder.redirect(redirect::Policy::none());
         }
-        if !self.skips_proxies {
+        builder = self.server.add_to(builder)?;
+        if !self.skips_proxies && self.server.proxy.is_none() && self.server.real_host.is_none() {
             builder = Proxies::of(&self.environment).add_to(builder)?;
         }
-        builder = match self.socket {
+        builder = match self.socket.clone() {
             Some(socket) => builder.unix_socket(socket).tls_certs_only([]),
+            None if self.server.has_own_trust() => builder,
             None => roots::trust(builder, self.ca_file.as_deref(), &self.environment)?,
         };
         let built = if for_upgrade { builder.http1_only() } else { builder }.build();
-        built.map_err(|_| roots::no_roots())
+        let unfit = || {
+            Error::Invalid(
+                "the client's certificate does not fit its key, or an authority is malformed".into(),
+            )
+        };
+        let has_own_files = self.server.identity.is_some() || self.server.has_own_trust();
+        built.map_err(|_| if has_own_files { unfit() } else { roots::no_roots() })
     }
 }
 
@@ -113,6 +122,10 @@ impl Http {
     /// Sends every request to this Unix socket, whatever host its URL names.
     pub fn over_socket(socket: PathBuf) -> Self {
         Self { route: Route { socket: Some(socket), ..Route::default() }, ..Self::default() }
+    }
+
+    pub fn for_server(&self, server: ServerSettings) -> Self {
+        Self { route: Route { server, ..self.route.clone() }, ..Self::default() }
     }
 
     /// For requests made on a browser's behalf, which follows redirects itself.

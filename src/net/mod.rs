@@ -13,6 +13,7 @@ mod request;
 mod response;
 mod reverse_proxy;
 mod roots;
+mod server_settings;
 pub mod ssh;
 mod stream;
 pub mod websocket;
@@ -27,6 +28,7 @@ pub use outage::{Outage, retry, with_jitter};
 pub use request::{Request, join_path};
 pub use response::Response;
 pub use reverse_proxy::{own_origin, upstream_url};
+pub use server_settings::ServerSettings;
 pub use stream::{Chunks, Duplex};
 
 /// Well inside the minute after which proxies cut a quiet socket.

@@ -24,6 +24,7 @@ pub struct Target {
 }
 
 #[derive(strum::IntoStaticStr)]
+#[expect(clippy::large_enum_variant, reason = "each is moved once, into its own task")]
 pub enum Op {
     Create(Box<NewSandbox>),
     /// Images or templates to suggest for the account with this name.

@@ -8,15 +8,20 @@ use crate::dashboard::home_with;
 use crate::support::{Home, eventually, wait_until};
 
 impl Home {
-    fn install_program(&mut self, name: &str, script: &str) {
+    pub fn install_program(&mut self, name: &str, script: &str) {
         self.write(format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
         self.set("PATH", format!("{}/bin:/usr/local/bin:/usr/bin:/bin", self.path().display()));
         self.on_host(&format!("chmod +x ~/bin/{name}"));
     }
 
-    /// OpenSSH finds its config by the user database, so each program is told of this home's.
     pub fn set_up_ssh(&mut self) {
-        self.write("ssh_config", self.ok(&["ssh-config"]));
+        self.add_ssh_config(&self.ok(&["ssh-config"]));
+    }
+
+    /// OpenSSH finds its config by the user database, so each program is told of this home's.
+    pub fn add_ssh_config(&mut self, block: &str) {
+        let earlier = std::fs::read_to_string(self.path().join("ssh_config")).unwrap_or_default();
+        self.write("ssh_config", format!("{earlier}{block}\n"));
         for name in ["ssh", "scp", "sftp"] {
             self.install_program(name, &format!(r#"exec /usr/bin/{name} -F ~/ssh_config "$@""#));
         }

@@ -43,7 +43,8 @@ impl Account {
         for problem in preset.unknown_providers() {
             context.warn(problem);
         }
-        if spec.image.is_none() && spec.snapshot.is_none() {
+        // A pool of ready sandboxes has an image of its own.
+        if spec.image.is_none() && spec.snapshot.is_none() && spec.option("pool").is_none() {
             spec.image = preset.images.get(self.kind).cloned();
         }
         let passed = variables::passed_on(preset, &spec.env, &context.environment);

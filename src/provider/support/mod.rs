@@ -3,6 +3,7 @@
 mod api;
 pub mod exit_scanner;
 pub mod files;
+mod helper;
 mod json;
 pub mod keys;
 mod log;
@@ -12,6 +13,7 @@ pub mod shared_state;
 mod waiting;
 
 pub use api::Api;
+pub use helper::run_login_helper;
 pub use json::{claims, without_nulls};
 pub use log::follow_log;
 pub use logins::{is_same_server, names_other_server, user_config_folder, user_data_folder};

@@ -2,6 +2,7 @@
 
 pub mod binary_pty;
 mod command;
+pub mod command_tunnel;
 mod connection;
 mod ending;
 mod go_signals;

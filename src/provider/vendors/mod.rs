@@ -5,6 +5,7 @@ pub mod daytona;
 pub mod deno;
 pub mod docker;
 pub mod e2b;
+pub mod kubernetes;
 pub mod local;
 pub mod opensandbox;
 pub mod pocketenv;

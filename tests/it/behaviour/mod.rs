@@ -25,6 +25,9 @@ pub trait Backend: Sized {
     /// The keys of its `[accounts.NAME]` table. A double's include `token = "…"` with [`TOKEN`] or [`Self::token`].
     fn account(&self) -> String;
 
+    /// Gives the user whatever else they need to reach it.
+    fn prepare(&self, _home: &mut Home) {}
+
     /// The key that it accepts, if it asks for one.
     fn token(&self) -> Option<String> {
         Some(TOKEN.into())
@@ -70,7 +73,8 @@ pub struct Rig<B> {
 
 impl<B: Backend> Rig<B> {
     pub fn new() -> Self {
-        let (home, backend) = (Home::new(), B::start());
+        let (mut home, backend) = (Home::new(), B::start());
+        backend.prepare(&mut home);
         home.configure(&format!("[accounts.{}]\n{}", B::ACCOUNT, backend.account()));
         Self { home, backend }
     }
@@ -165,6 +169,7 @@ macro_rules! behaviour_suite {
             snapshots::a_snapshot_holds_files_and_says_what_it_costs
             ssh::openssh_runs_commands_and_copies_files
             ssh::rsync_and_git_work_over_ssh
+            work::a_task_ends_in_a_branch
             work::a_repository_goes_in_and_a_branch_comes_out
             work::work_is_rescued_after_a_turn_and_before_a_delete
             links::output_survives_a_bad_network

@@ -68,3 +68,16 @@ pub fn work_is_rescued_after_a_turn_and_before_a_delete<B: Backend>(mut rig: Rig
     let branch = home.ok(&["pull", &sandbox]);
     assert_eq!(home.on_host(&format!("git show {branch}:second")), "late");
 }
+
+pub fn a_task_ends_in_a_branch<B: Backend>(mut rig: Rig<B>) {
+    rig.home.enter_project();
+    let agent = r#"[presets.agent]
+        launch = """sh -c 'echo "$0" > answer; git add answer; git commit -qm Answer; echo $((6*7))done'""""#;
+    rig.home.configure(&format!("{agent}\n[accounts.{}]\n{}", B::ACCOUNT, rig.backend.account()));
+    let flags = rig.backend.create_flags();
+    let task = ["task", "Find the answer", "--on", B::ACCOUNT, "--preset", "agent"];
+    let sandbox = rig.home.ok(&task.into_iter().chain(flags.iter().map(String::as_str)).collect::<Vec<_>>());
+    rig.home.ok(&["wait", &sandbox, "--text", "42done"]);
+    let branch = rig.home.ok(&["pull", &sandbox]);
+    assert_eq!(rig.home.on_host(&format!("git show {branch}:answer")), "Find the answer");
+}

@@ -6,6 +6,7 @@ pub mod deno;
 pub mod docker;
 pub mod e2b;
 mod keys;
+mod kubernetes;
 pub mod local;
 mod opensandbox;
 mod over_tls;

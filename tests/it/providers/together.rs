@@ -1,6 +1,9 @@
 //! Every provider in one table, with a shell open on each at once.
 
-use super::{cloudflare, daytona, deno, docker, e2b, local, opensandbox, pocketenv, sealos, sprites, vercel};
+use super::{
+    cloudflare, daytona, deno, docker, e2b, kubernetes, local, opensandbox, pocketenv, sealos, sprites,
+    vercel,
+};
 use crate::behaviour::Backend;
 use crate::support::Home;
 
@@ -36,7 +39,8 @@ fn one_table_and_a_live_shell_on_each() {
         .with::<sealos::Double>("sealos")
         .with::<sprites::Double>("sprites")
         .with::<vercel::Vercel>("vercel")
-        .with::<deno::Deno>("deno");
+        .with::<deno::Deno>("deno")
+        .with::<kubernetes::Double>("kubernetes");
     let home = Home::new();
     home.configure(&accounts.config);
     let create = |command: &Vec<String>| home.ok(&command.iter().map(String::as_str).collect::<Vec<_>>());

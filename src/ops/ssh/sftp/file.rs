@@ -44,6 +44,8 @@ pub struct OpenFile {
     pub last_mode_change: Option<String>,
     /// With the offset at which it goes on.
     transfer: Option<(u64, Transfer)>,
+    /// Of writes that were acknowledged. It is told again at the close, as scp overlooks it anywhere else.
+    failure: Option<Error>,
 }
 
 enum Transfer {
@@ -70,7 +72,7 @@ impl OpenFile {
         }
         changes.extend((mode & OWNER_WRITE == 0).then(|| "u-w".into()));
         let last_mode_change = (is_new && !changes.is_empty()).then(|| changes.join(","));
-        Ok(Self { path, flags, last_mode_change, transfer: None })
+        Ok(Self { path, flags, last_mode_change, transfer: None, failure: None })
     }
 
     /// Empty at the end of the file, and otherwise short only there.
@@ -82,7 +84,7 @@ impl OpenFile {
                 return Ok(Bytes::new());
             }
             other => {
-                finish(other).await?;
+                self.finish(other).await?;
                 (remote.read(&self.path, Range { offset, length: None })?, BytesMut::new())
             }
         };
@@ -110,7 +112,7 @@ impl OpenFile {
                 (sender, command)
             }
             other => {
-                finish(other).await?;
+                self.finish(other).await?;
                 let (sender, mut receiver) = mpsc::channel(4);
                 let input = stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).boxed();
                 let remote = remote.clone();
@@ -130,12 +132,17 @@ impl OpenFile {
     }
 
     pub async fn flush(&mut self) -> Result<()> {
-        finish(self.transfer.take_if(|(_, transfer)| matches!(transfer, Transfer::Writing(..)))).await
+        let writing = self.transfer.take_if(|(_, transfer)| matches!(transfer, Transfer::Writing(..)));
+        self.finish(writing).await
     }
-}
 
-async fn finish(transfer: Option<(u64, Transfer)>) -> Result<()> {
-    let Some((_, Transfer::Writing(sender, command))) = transfer else { return Ok(()) };
-    drop(sender);
-    command.await.map_err(std::io::Error::from)?.map(drop)
+    async fn finish(&mut self, transfer: Option<(u64, Transfer)>) -> Result<()> {
+        if let Some((_, Transfer::Writing(sender, command))) = transfer {
+            drop(sender);
+            if let Err(error) = command.await.map_err(std::io::Error::from)? {
+                self.failure = Some(error);
+            }
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
 }

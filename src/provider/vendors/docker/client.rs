@@ -8,7 +8,8 @@ use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
-use super::login::{self, Address};
+use super::login::{self, Address, Certificates};
+use super::ssh::Link;
 use crate::config::{ConfigError, Credential, Environment, Token};
 use crate::model::{Error, Result};
 use crate::net::{Chunks, Http, Request, Response};
@@ -19,6 +20,7 @@ pub struct Client {
     /// An engine that was discovered and cannot be used fails its own account, and no other.
     api: Result<Api>,
     socket: Option<PathBuf>,
+    ssh: Option<Link>,
     /// A command's input ends by closing half of its connection, which a proxy takes for closing all of it.
     pub ends_input: bool,
     pub environment: Arc<Environment>,
@@ -27,26 +29,33 @@ pub struct Client {
 impl Client {
     pub fn open(setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
         let environment = setup.environment;
-        let address =
-            match setup.settings.text("url")? {
-                Some(url) => Ok(Address::parse(&url, environment)
-                    .map_err(|problem| setup.settings.error("url", problem))?),
-                None => login::discover(environment),
-            };
+        let address = choose_address(setup)?;
         // An engine takes no key, but a proxy in front of one may.
         let credential = setup.credential.take().filter(|it| !matches!(it, Credential::Keyless { .. }));
         let token = credential.map(|credential| Token::new(credential, environment));
         let api = |http, base| Api { http, base, token, key_header: None };
         let ends_input = !matches!(address, Ok(Address::Web(_)));
-        let (api, socket) = match address {
-            Ok(Address::Socket(socket)) => {
-                let base = Url::parse("http://localhost").map_err(|error| ConfigError(error.to_string()))?;
-                (Ok(api(Arc::new(Http::over_socket(socket.clone())), base)), Some(socket))
+        let localhost = Url::parse("http://localhost").map_err(|error| ConfigError(error.to_string()))?;
+        let mut socket = None;
+        let mut ssh = None;
+        let api = address.and_then(|address| match address {
+            Address::Socket(path) => {
+                Ok(api(Http::over_socket(socket.insert(path).clone()).into(), localhost))
             }
-            Ok(Address::Tcp(base) | Address::Web(base)) => (Ok(api(setup.http.clone(), base)), None),
-            Err(problem) => (Err(Error::Failed(problem)), None),
-        };
-        Ok(Self { api, socket, ends_input, environment: environment.clone() })
+            Address::Ssh(destination) => {
+                let link = ssh.insert(Link::new(destination, setup.folders.run(), environment));
+                Ok(api(Http::over_socket(link.socket.clone()).into(), localhost))
+            }
+            Address::Tls(base, tls) => Ok(api(setup.http.for_server(tls.read(environment)?).into(), base)),
+            Address::Tcp(base) | Address::Web(base) => Ok(api(setup.http.clone(), base)),
+        });
+        Ok(Self {
+            api: api.map_err(Error::Failed),
+            socket,
+            ssh,
+            ends_input,
+            environment: environment.clone(),
+        })
     }
 
     pub fn api(&self) -> Result<&Api> {
@@ -55,6 +64,9 @@ impl Client {
 
     /// `None` if it shares this machine's loopback and folders.
     pub fn remote_host(&self) -> Option<Host<&str>> {
+        if let Some(link) = &self.ssh {
+            return link.destination.url.host();
+        }
         self.api.as_ref().ok()?.base.host().filter(|host| match host {
             _ if self.socket.is_some() => false,
             Host::Domain(name) => *name != "localhost",
@@ -63,7 +75,16 @@ impl Client {
         })
     }
 
+    pub fn is_encrypted_or_local(&self) -> bool {
+        self.ssh.is_some()
+            || self.remote_host().is_none()
+            || self.api().is_ok_and(|api| api.base.scheme() == "https")
+    }
+
     pub async fn request(&self, method: Method, path: &[&str]) -> Result<Request> {
+        if let Some(link) = &self.ssh {
+            link.listen().await?;
+        }
         self.api()?.request(method, path).await
     }
 
@@ -96,6 +117,9 @@ impl Client {
     }
 
     pub fn parse_error(&self, response: Response) -> Error {
+        if let Some(failure) = self.ssh.as_ref().and_then(|link| link.failure(&response)) {
+            return failure;
+        }
         let message = serde_json::from_slice::<serde_json::Value>(&response.body).unwrap_or_default();
         let message = message["message"].as_str().unwrap_or_default().to_lowercase();
         match &self.api {
@@ -106,5 +130,27 @@ impl Client {
             Ok(api) => api.parse_error(response),
             Err(error) => error.clone(),
         }
+    }
+}
+
+/// The inner error is that of an engine that was discovered, and is no mistake in the config.
+fn choose_address(setup: &mut Setup<'_>) -> Result<Result<Address, String>, ConfigError> {
+    let Setup { settings, environment, .. } = setup;
+    let mut tls = None;
+    if let Some(named) = settings.text("cert_path")? {
+        let folder = environment.resolve(named.as_ref()).ok().filter(|folder| folder.is_dir());
+        let folder = folder.ok_or_else(|| settings.error("cert_path", "there is no such folder"))?;
+        tls = Some(Certificates { folder, skips_verification: false });
+    }
+    match (settings.text("url")?, settings.text("context")?) {
+        (Some(_), Some(_)) => Err(settings.error("context", "`url` is set too; keep one")),
+        (Some(url), None) => {
+            Address::parse(&url, tls, environment).map(Ok).map_err(|it| settings.error("url", it))
+        }
+        (None, _) if tls.is_some() => Err(settings.error("cert_path", "this needs a `url`")),
+        (None, Some(name)) => {
+            login::context(&name, environment).map(Ok).map_err(|it| settings.error("context", it))
+        }
+        (None, None) => Ok(login::discover(environment)),
     }
 }

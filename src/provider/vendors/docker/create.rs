@@ -80,7 +80,9 @@ pub async fn create(
 
 fn check(client: &Client, spec: &Spec) -> Result<()> {
     let problem = match &spec.mount {
-        Some(_) if client.remote_host().is_some() => "--mount needs an engine on this machine".into(),
+        Some(_) if client.remote_host().is_some() => {
+            "--mount needs an engine on this machine; --from sends a copy of a repository".into()
+        }
         Some(folder) if !folder.is_dir() => format!("{} is not a folder", folder.display()),
         _ if spec.image.is_some() && spec.snapshot.is_some() => "give --image or --snapshot, not both".into(),
         _ if !spec.ports.is_empty() && spec.network.unwrap_or_default() != Network::Private => {

@@ -8,6 +8,7 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 
 use super::client::Client;
+use super::registry;
 use crate::model::{Error, Result, abridge, brief_bytes};
 use crate::net::lines;
 use crate::provider::Progress;
@@ -84,8 +85,21 @@ pub async fn pull(client: &Client, reference: &str, progress: Progress<'_>) -> R
         request = request.query("tag", "latest");
     }
     progress(&format!("pulling {reference}"));
+    // A helper fails when it has no login for the registry, and a public image needs none.
+    let login = if client.is_encrypted_or_local() {
+        registry::login_for(reference, &client.environment).await
+    } else {
+        Err("the link has neither TLS nor SSH".into())
+    };
+    if let Ok(Some(login)) = &login {
+        request = request.secret_header("x-registry-auth", login)?;
+    }
     let failed = |problem: String| {
-        let remedy = "if it needs a login, fetch it with `docker pull` first";
+        let remedy = match &login {
+            Ok(Some(_)) => "your login was sent, and `docker login` renews it".into(),
+            Ok(None) => "if it needs a login, run `docker login`".into(),
+            Err(cause) => format!("no login was sent, as {cause}"),
+        };
         Error::Failed(format!("cannot pull {reference}: {}; {remedy}", abridge(&problem)))
     };
     let (_, body) = client.download(&request).await.map_err(|error| failed(error.to_string()))?;

@@ -87,13 +87,13 @@ fn an_engine_that_cannot_be_used_fails_only_its_own_account() {
     };
     home.set("DOCKER_CONTEXT", "nonesuch");
     check(&home, "no context `nonesuch`");
-    home.set("DOCKER_HOST", "ssh://someone@127.0.0.1:1");
-    check(&home, "ssh -L");
+    home.set("DOCKER_HOST", "ssh://-oProxyCommand=x");
+    check(&home, "expected ssh://");
     home.set("DOCKER_HOST", format!("unix://{}/absent.sock", home.path().display()));
     check(&home, "absent.sock");
     home.set("DOCKER_HOST", plain.server.url.replace("http://", "tcp://"));
     home.set("DOCKER_TLS_VERIFY", "1");
-    check(&home, "client certificate");
+    check(&home, "cannot connect securely");
     assert_eq!(plain.server.exchanges().len(), 0);
 }
 

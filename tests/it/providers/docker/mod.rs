@@ -7,6 +7,7 @@ pub mod interop;
 pub mod journey;
 pub mod layer;
 mod outages;
+mod remote;
 mod tmux;
 
 use std::io::{Read, Write};
@@ -71,7 +72,7 @@ fn a_pull_shows_its_progress() {
 fn a_pull_that_fails_under_a_status_of_200_creates_nothing() {
     let rig = Rig::<Double>::new();
     let refusal = rig.home.fails(&["create", "work", "--image", "private/tools"], "authentication required");
-    assert!(refusal.stderr.contains("docker pull") && !refusal.stderr.contains('\x1b'), "{refusal:?}");
+    assert!(refusal.stderr.contains("docker login") && !refusal.stderr.contains('\x1b'), "{refusal:?}");
     assert_eq!(rig.home.list().len(), 0);
 }
 

@@ -1,4 +1,4 @@
-//! Images, and a registry that has every one but those named `private`.
+//! Images, and a registry that has every one but those named `private`, which need a login.
 
 use axum::Json;
 use axum::extract::{Path, State};
@@ -33,14 +33,18 @@ pub(super) async fn remove(State(engine): State<Shared>, Path(reference): Path<S
     Ok(Json(json!([{ "Untagged": reference }])).into_response())
 }
 
-pub(super) async fn pull(State(engine): State<Shared>, parameters: Parameters) -> Answer {
+pub(super) async fn pull(
+    State(engine): State<Shared>,
+    parameters: Parameters,
+    headers: axum::http::HeaderMap,
+) -> Answer {
     let reference = match (&parameters["fromImage"], parameters.get("tag")) {
         (name, Some(tag)) => format!("{}:{tag}", tagged(name).rsplit_once(':').unwrap().0),
         (reference, None) if tagged(reference) == *reference => reference.clone(),
         _ => return Err(Refusal(500, "that would pull every tag".into())),
     };
     let layer = |current: u64| json!({ "status": "Downloading", "id": "a1", "progressDetail": { "current": current, "total": 4 << 20 } });
-    let last = if reference.contains("private") {
+    let last = if reference.contains("private") && !headers.contains_key("x-registry-auth") {
         json!({ "errorDetail": { "message": "unauthorized: \u{1b}[31mauthentication required" }, "error": "unauthorized" })
     } else {
         engine.lock().images.insert(reference, json!({ "Cmd": ["bash"] }));
