@@ -124,7 +124,7 @@ def watch(binary: str, env: dict[str, str], cluster: Cluster) -> dict[str, float
         rest(terminal, IDLE_SECONDS)
         status = subprocess.check_output([binary, "server", "status"], env=env, text=True)
         server = int(status.split("pid ")[1].split(",")[0])
-        return {"change_s": max(times), "server_mb": peak_mb(server), "idle_lists": cluster.reads() - reads}
+        return {"change_s": max(times), "server_mb": peak_mb(Path(f"/proc/{server}")), "idle_lists": cluster.reads() - reads}
     finally:
         dashboard.terminate()
         subprocess.run([binary, "server", "stop", "--yes"], env=env, capture_output=True, check=False)
