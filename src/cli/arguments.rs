@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use jiff::SignedDuration;
 
+use super::completions::NAMES_COMMAND;
 use crate::local::{CONNECT_COMMAND, DAEMON_COMMAND, INIT_COMMAND};
 use crate::model::{Size, parse_duration};
 use crate::ops::SSH_COMMAND;
@@ -133,6 +134,8 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     Man,
+    #[command(name = NAMES_COMMAND, hide = true)]
+    Names { words: Vec<String> },
     #[command(name = DAEMON_COMMAND, hide = true)]
     RunDaemon,
     #[command(name = SERVER_COMMAND, hide = true)]

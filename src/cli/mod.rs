@@ -1,6 +1,7 @@
 //! The command line. Data goes to stdout and messages to stderr.
 
 mod arguments;
+mod completions;
 mod context;
 mod cp;
 mod create;
@@ -12,6 +13,7 @@ mod endpoints;
 mod exec;
 mod forward;
 mod fs;
+mod help;
 mod launch;
 mod lifecycle;
 mod list;
@@ -41,11 +43,10 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Change, Command, DaemonAction};
 use self::context::Cli;
-use self::output::{print_line, show_error};
+use self::output::show_error;
 use crate::model::{Error, Verb};
 use crate::ops::Access;
 
@@ -62,7 +63,7 @@ struct Usage(String);
 
 /// Runs sandbar with this process's arguments, and returns its exit status.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = help::parse_arguments();
     let passes_status_on = matches!(arguments.command, Some(Command::Exec(_) | Command::Shell { .. }));
     let failure = if passes_status_on { OWN_FAILURE } else { 1 };
     run_to_the_end(arguments).unwrap_or_else(|error| {
@@ -139,11 +140,8 @@ async fn run(Arguments { command, read_only }: Arguments) -> Result<ExitCode> {
         Command::Daemon(action) => daemon::run(action).await?,
         Command::Server(action) => server::run(action, read_only).await?,
         Command::Replay { size, json, file } => replay::run(size, json, &file)?,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "sandbar", &mut script);
-            print_line(String::from_utf8_lossy(&script).trim_end())?;
-        }
+        Command::Completions { shell } => completions::print_script(shell)?,
+        Command::Names { words } => completions::print_names(&cli()?, &words).await?,
         Command::Man => manual::run()?,
         Command::RunDaemon => daemon::serve().await?,
         Command::RunServer => server::serve().await?,

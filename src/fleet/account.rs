@@ -123,6 +123,16 @@ impl Account {
         let problems = outcome.unwrap_or_else(|error| vec![error.to_string()]);
         (sandboxes, problems)
     }
+
+    /// The saved list, or the present one of an account that is too quick to need a saved one.
+    pub async fn last_list(&self) -> Vec<Sandbox> {
+        match self.cache_file() {
+            Some(file) => {
+                super::cache::read(&file).await.unwrap_or_default().into_iter().map(Sandbox::from).collect()
+            }
+            None => self.list().await.0,
+        }
+    }
 }
 
 fn read_rates(settings: &mut Table) -> Result<Rates, ConfigError> {

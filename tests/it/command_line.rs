@@ -225,3 +225,27 @@ fn completions_and_the_manual_page_know_the_commands() {
         page.contains(".TH sandbar 1") && page.contains(".SS sandbar fs cat") && !page.contains("__daemon")
     );
 }
+
+#[test]
+fn bash_completes_the_names_of_sandboxes_and_panes() {
+    let home = Home::new();
+    home.ok(&["create", "local/box"]);
+    home.ok(&["spawn", "box"]);
+    home.write("completions", home.ok(&["completions", "bash"]));
+    let script = r#". ~/completions; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _sandbar_with_names "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}""#;
+    home.write("complete", script);
+    let complete = |words: &str| home.on_host(&format!("bash ~/complete {} {words}", home.binary.display()));
+    assert_eq!(complete("stop ''"), "box local/box");
+    assert_eq!(complete("--read-only rm other --yes lo"), "local/box");
+    assert_eq!(complete("snapshot take b"), "box");
+    assert_eq!(complete("screen %"), "%1");
+    assert!(!complete("wait --text ''").contains("box") && !complete("send box ''").contains("box"));
+}
+
+#[test]
+fn help_groups_the_commands_by_purpose() {
+    let home = Home::new();
+    assert!(home.ok(&["--help"]).contains("\nTasks:\n  task         Give a task"));
+    assert!(home.ok(&["help", "rm"]).contains("--yes"));
+}
