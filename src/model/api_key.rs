@@ -16,6 +16,20 @@ pub struct ApiKey {
     pub usage: KeyUsage,
 }
 
+impl ApiKey {
+    pub fn check_variable(&self, name: &str, value: &str) -> super::Result<()> {
+        /// A shorter one could be part of any value.
+        const SHORTEST_KEY: usize = 8;
+        if self.value.len() >= SHORTEST_KEY && value.contains(&self.value) {
+            let secret = &self.usage.name;
+            return Err(super::Error::Invalid(format!(
+                "the variable {name} would give the secret {secret} away"
+            )));
+        }
+        Ok(())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyUsage {
     pub name: String,

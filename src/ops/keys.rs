@@ -6,9 +6,6 @@ use crate::config::{Credential, Preset, Secret};
 use crate::fleet::Account;
 use crate::model::{ApiKey, Error, Field, KeyPolicy, Result, Spec, is_subscription_token};
 
-/// A shorter one could be part of any value.
-const SHORTEST_KEY: usize = 8;
-
 impl Account {
     /// Its secrets include those that take the place of its preset's variables, if it asks for that.
     pub(super) fn with_default_secrets(&self, new: &NewSandbox, context: &Context) -> NewSandbox {
@@ -69,9 +66,8 @@ pub(super) async fn read_keys(spec: &Spec, context: &Context) -> Result<Vec<ApiK
             continue;
         }
         let key = context.fleet.secrets.get(name)?.key(&context.environment).await?;
-        let holds_key = |value: &String| key.value.len() >= SHORTEST_KEY && value.contains(&key.value);
-        if let Some((variable, _)) = spec.env.iter().find(|(_, value)| holds_key(value)) {
-            return Err(Error::Invalid(format!("the variable {variable} would give the secret {name} away")));
+        for (variable, value) in &spec.env {
+            key.check_variable(variable, value)?;
         }
         let is_taken = |variable: &&String| {
             spec.env.contains_key(*variable)

@@ -19,6 +19,8 @@ use crate::net::relay::{accept_each, splice};
 
 /// Programs in a sandbox take these for its own loopback, and would never ask the proxy.
 const LOOPBACK_NAMES: [&str; 2] = ["localhost", "127.0.0.1"];
+/// Nothing in a sandbox may listen on a lower one.
+const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 /// Dropping it ends every connection.
 pub struct Services {
@@ -83,6 +85,15 @@ impl Services {
                 Err(error) => self.log.write(format_args!("cannot serve localhost:{port} inside: {error}")),
             }
         }
+    }
+}
+
+pub fn check_loopback_port(pattern: &str) -> Result<(), String> {
+    match split_port(pattern) {
+        Some((host, ..FIRST_UNPRIVILEGED_PORT)) if LOOPBACK_NAMES.contains(&host) => Err(format!(
+            "{pattern} cannot be served inside a sandbox; use a port from {FIRST_UNPRIVILEGED_PORT} up"
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::network::check_loopback_port;
 use super::{layout, mount};
 use crate::config::Folders;
 use crate::local::store::{GrantedSecret, HostBroker};
@@ -54,6 +55,9 @@ pub fn new_record(spec: Spec, keys: &[ApiKey], toolchains: Toolchains, folders: 
         limits: spec.resources,
     };
     layout::check_volumes(&record)?;
+    for pattern in &record.allowed_hosts {
+        check_loopback_port(pattern).map_err(Error::Invalid)?;
+    }
     for share in &record.shares {
         let problem = if record.mount.as_ref().is_some_and(|mount| share.starts_with(mount)) {
             "it is in the mount, which is writable"

@@ -1,5 +1,6 @@
 //! Changes to a sandbox's keys, variables and allowed hosts. Each takes effect at once.
 
+use super::network::check_loopback_port;
 use super::sandboxes::Sandboxes;
 use crate::local::Record;
 use crate::local::orders::Order;
@@ -59,6 +60,7 @@ fn apply(change: Change, record: &mut Record) -> Result<String, String> {
         }
         Change::AllowHost { pattern } => {
             let pattern = host_pattern(&pattern)?;
+            check_loopback_port(&pattern)?;
             let hosts = allowed_hosts(record)?;
             if !hosts.contains(&pattern) {
                 hosts.push(pattern.clone());
@@ -90,7 +92,7 @@ fn apply(change: Change, record: &mut Record) -> Result<String, String> {
 fn allowed_hosts(record: &mut Record) -> Result<&mut Vec<String>, String> {
     if record.network != Network::Private {
         return Err(format!(
-            "its network is {}, and only a private one has allowed hosts",
+            "it was created with --network {}, so it has no allowed hosts",
             record.network.as_str()
         ));
     }

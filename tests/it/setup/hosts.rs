@@ -31,6 +31,9 @@ fn a_private_host_is_reached_only_by_its_exact_name_and_port() {
         "a port goes only with an exact name",
     );
 
+    home.fails(&["create", "local/low", "--allow-host", "localhost:80"], "a port from 1024 up");
+    home.fails(&["settings", "box", "set", "host", "localhost:80"], "a port from 1024 up");
+
     home.ok(&["create", "local/open"]);
     home.ok(&["settings", "open", "set", "host", &address]);
     let hosts: Vec<_> = home

@@ -142,6 +142,7 @@ fn a_changed_key_takes_effect_and_a_missing_one_is_named() {
     let mut home = user_of(&service, "");
     home.set("SSL_CERT_FILE", home.write("authority.pem", tls::certificate()).display());
     home.ok(&["create", "local/box", "--secret", "search"]);
+    home.fails(&["settings", "box", "set", "variable", "K", KEY], "would give the secret search away");
     home.set("SEARCH_KEY", "second-made-up-key");
     ask(&home, "box", "/x");
     assert_eq!(last_key(&service), "Bearer second-made-up-key");

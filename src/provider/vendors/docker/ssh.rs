@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
@@ -124,7 +124,10 @@ impl Link {
         let said = abridge(&String::from_utf8_lossy(&response.body));
         let host = self.destination.url.authority();
         Some(if said.contains("Permission denied (") || said.contains("Host key verification") {
-            Error::Auth(format!("{said}; `ssh ssh://{host} docker version` has to work without a question"))
+            Error::Auth(format!(
+                "{}; `ssh ssh://{host} docker version` has to work without a question",
+                said.trim_end_matches('.')
+            ))
         } else {
             Error::Unreachable(format!("cannot reach the engine on {host}: {said}"))
         })
@@ -150,20 +153,29 @@ async fn relay(mut client: UnixStream, mut ssh: tokio::process::Command) -> io::
         Err(error) => said = format!("cannot run ssh: {error}").into(),
         Ok(mut child) => {
             let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-            let ((mut stdin, mut stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+            let ((mut stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+            let mut stdout = BufReader::new(stdout);
             let sending = async move {
                 let _ = tokio::io::copy(&mut from_client, &mut stdin).await;
                 drop(stdin);
                 std::future::pending().await
             };
-            let received = tokio::select! {
-                received = tokio::io::copy(&mut stdout, &mut to_client) => received?,
-                never = sending => never,
+            let receiving = async {
+                let start = stdout.fill_buf().await?;
+                if !start.iter().zip(b"HTTP/").all(|(byte, expected)| byte == expected) {
+                    let text = abridge(&String::from_utf8_lossy(start));
+                    said = format!("the login there must print nothing, but it printed: {text}").into();
+                } else if start.is_empty() {
+                    stderr.take(MAX_STDERR_BYTES).read_to_end(&mut said).await?;
+                } else {
+                    tokio::io::copy(&mut stdout, &mut to_client).await?;
+                }
+                io::Result::Ok(())
             };
-            if received > 0 {
-                return Ok(());
-            }
-            stderr.take(MAX_STDERR_BYTES).read_to_end(&mut said).await?;
+            tokio::select! {
+                received = receiving => received?,
+                () = sending => {}
+            };
         }
     }
     // Without a word from ssh, the request may have arrived, and only its answer is missing.

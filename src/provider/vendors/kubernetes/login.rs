@@ -126,7 +126,7 @@ impl Source {
         match &user.exec {
             _ if proof.token.is_some() || proof.client_certificate_data.is_some() => Ok(proof),
             Some(plugin) => self.ask_plugin(plugin, selection, server).await.map_err(|problem| {
-                let remedy = format!("`kubectl --context {} version` lets you log in", selection.context);
+                let remedy = format!("`{}` lets you log in", self.kubectl_version(&selection.context));
                 clean(&format!("the login plugin {} {problem}; {remedy}", plugin.command))
             }),
             None if user.auth_provider.is_some() => Err(
@@ -169,12 +169,19 @@ impl Source {
         proof.filter(|it| it.token.is_some() || it.client_key_data.is_some()).ok_or("printed no login".into())
     }
 
+    /// A command that uses the same login.
+    fn kubectl_version(&self, context: &str) -> String {
+        let files = self.kubeconfig.as_ref().map(|files| format!("KUBECONFIG={files} ")).unwrap_or_default();
+        format!("{files}kubectl --context {context} version")
+    }
+
     pub fn rejection(&self, login: &Login) -> Error {
         Error::Auth(match (&self.token, &login.context) {
             (Some(source), _) => format!("token rejected (from {})", source.describe(&self.environment)),
             (None, Some(context)) => {
                 format!(
-                    "the login was rejected, and may have expired; renew it until `kubectl --context {context} version` works"
+                    "the login was rejected, and may have expired; renew it until `{}` works",
+                    self.kubectl_version(context)
                 )
             }
             (None, None) => "the cluster asks for a login, and this account has no token".into(),

@@ -20,7 +20,6 @@ const MAX_SINGLE_PODS: usize = 20;
 /// One verb causes several changes.
 const GATHERING_TIME: Duration = Duration::from_millis(100);
 
-#[expect(clippy::large_enum_variant, reason = "most events are of the largest kind")]
 enum Event {
     Sandbox(Change<wire::Sandbox>),
     Claim(Change<Claim>),
@@ -29,7 +28,7 @@ enum Event {
 
 #[derive(Default)]
 pub struct Mirror {
-    sandboxes: BTreeMap<String, wire::Sandbox>,
+    sandboxes: BTreeMap<String, Box<wire::Sandbox>>,
     claims: HashMap<String, Claim>,
     /// By the pod's name.
     troubles: HashMap<String, Trouble>,
@@ -94,7 +93,7 @@ impl Mirror {
             let claim = sandbox.claim().and_then(|claim| self.claims.get(&claim.name));
             sandbox.describe(claim, self.troubles.get(sandbox.pod_name()))
         };
-        self.sandboxes.values().map(describe).collect()
+        self.sandboxes.values().map(|sandbox| describe(sandbox)).collect()
     }
 
     /// Returns once something has changed. After an error, this copy is of no more use.
@@ -137,7 +136,7 @@ impl Mirror {
                 self.sandboxes.remove(&sandbox.metadata.name).is_some()
             }
             Event::Claim(Change::Put(claim)) => {
-                self.claims.insert(claim.metadata.name.clone(), claim);
+                self.claims.insert(claim.metadata.name.clone(), *claim);
                 true
             }
             Event::Claim(Change::Deleted(claim)) => self.claims.remove(&claim.metadata.name).is_some(),
@@ -150,7 +149,7 @@ impl Mirror {
         }
     }
 
-    fn put(&mut self, mut sandbox: wire::Sandbox) -> bool {
+    fn put(&mut self, mut sandbox: Box<wire::Sandbox>) -> bool {
         if sandbox.is_in_pool() {
             return self.sandboxes.remove(&sandbox.metadata.name).is_some();
         }

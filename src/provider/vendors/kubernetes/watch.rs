@@ -21,8 +21,8 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(330);
 const SHORTEST_REQUEST: Duration = Duration::from_secs(1);
 
 pub enum Change<T> {
-    Put(T),
-    Deleted(T),
+    Put(Box<T>),
+    Deleted(Box<T>),
 }
 
 #[derive(Deserialize)]
@@ -56,7 +56,7 @@ where
             if kind == "ERROR" {
                 return Err(Error::Unreachable(format!("the watch ended with status {}", object["code"])));
             }
-            let object = Object::deserialize(object).map_err(|_| garbled())?;
+            let object = Box::new(Object::deserialize(object).map_err(|_| garbled())?);
             watch.version.clone_from(&object.metadata.resource_version);
             match kind.as_str() {
                 "ADDED" | "MODIFIED" => return Ok(Some((Change::Put(object), watch))),

@@ -80,7 +80,8 @@ pub struct SandboxSpec {
 #[derive(Clone, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase", default)]
 pub struct PodSpec {
-    pub containers: Vec<Container>,
+    /// A `Vec` would keep room for four, in each of thousands of sandboxes.
+    pub containers: Box<[Container]>,
     pub volumes: Vec<Volume>,
     pub runtime_class_name: Option<String>,
     pub host_network: bool,
@@ -138,7 +139,7 @@ pub struct Quantity(pub Option<f64>);
 #[derive(Clone, Default, Deserialize, PartialEq)]
 #[serde(default)]
 pub struct SandboxStatus {
-    pub conditions: Vec<Condition>,
+    pub conditions: Box<[Condition]>,
 }
 
 #[derive(Clone, Default, Deserialize, PartialEq)]

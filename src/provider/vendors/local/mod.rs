@@ -206,7 +206,7 @@ impl Provider for Local {
         let mut keys = Vec::new();
         let mut result = Ok(());
         for granted in self.store.get(&sandbox.id)?.secrets {
-            match async { self.secrets.get(&granted.name)?.key(&self.environment).await }.await {
+            match self.read_key(&granted.name).await {
                 Ok(key) => keys.push(key),
                 Err(error) => result = Err(error),
             }

@@ -6,12 +6,24 @@ use secrecy::ExposeSecret;
 use super::Local;
 use crate::local::protocol::{Change, Control};
 use crate::model::{
-    ANY_PUBLIC_HOST, Network, NewSetting, Result, Sandbox, ServiceAction, Setting, SettingKind,
+    ANY_PUBLIC_HOST, ApiKey, Network, NewSetting, Result, Sandbox, ServiceAction, Setting, SettingKind,
 };
 use crate::provider::{Provider, Settings, unsupported};
 
 impl Local {
+    pub(super) async fn read_key(&self, secret: &str) -> Result<ApiKey> {
+        self.secrets.get(secret)?.key(&self.environment).await
+    }
+
     async fn configure(&self, sandbox: &Sandbox, change: Change) -> Result<()> {
+        if let Change::SetVariable { name, value, .. } = &change {
+            for granted in self.store.get(&sandbox.id)?.secrets {
+                // A key that cannot be read from here is unlikely to have been typed here.
+                if let Ok(key) = self.read_key(&granted.name).await {
+                    key.check_variable(name, value)?;
+                }
+            }
+        }
         self.client.ask(&Control::Configure { id: sandbox.id.clone(), change }).await
     }
 }

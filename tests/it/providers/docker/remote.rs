@@ -54,7 +54,9 @@ fn ssh_is_the_systems_and_its_complaint_is_passed_on() {
     assert_eq!(home.on_host("ls $SANDBAR_HOME/run | grep -c engine- || true"), "0");
 
     home.install_program("ssh", "echo 'ada@big: Permission denied (publickey).' >&2; exit 255");
-    home.fails(&["ls"], "Permission denied (publickey).; `ssh ssh://ada@big.invalid:2222 docker version`");
+    home.fails(&["ls"], "Permission denied (publickey); `ssh ssh://ada@big.invalid:2222 docker version`");
+    home.install_program("ssh", "[ $1 = -G ] || { read -r request; echo Welcome; }");
+    home.fails(&["ls"], "big.invalid:2222: the login there must print nothing, but it printed: Welcome");
     home.install_program("ssh", "echo 'sh: docker: not found' >&2; exit 127");
     home.fails(&["create", "far/other"], "sh: docker: not found");
 }

@@ -83,7 +83,7 @@ fn a_plugin_runs_only_for_a_chosen_context_without_the_terminal_and_again_after_
     assert!(!home.run(&["doctor"]).stdout.contains("COULD BE ADDED"));
 
     home.write("token", "expired");
-    home.fails(&["ls"], "may have expired; renew it until `kubectl --context test version` works");
+    home.fails(&["ls"], "kubectl --context test version` works");
     home.on_host("rm token");
     home.fails(&["ls"], "the login plugin ./plugin failed: noise");
     assert!(!home.logs_and_state().contains("-token"));
