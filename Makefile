@@ -31,8 +31,9 @@ lint:
 	scripts/lint
 
 bench: release test-needs
-	@scripts/need python3 python3 tmux tmux sshd openssh-server /usr/bin/time time
+	@scripts/need python3 python3 tmux tmux sshd openssh-server /usr/bin/time time vim.tiny vim-tiny less less
 	python3 benches/panebench.py --sandbar $(SANDBAR) --tmux "$(or $(TMUX_BIN),$$(command -v tmux))" $(if $(ZELLIJ_BIN),--zellij "$(ZELLIJ_BIN)")
+	python3 benches/echobench.py --sandbar $(SANDBAR)
 	python3 benches/copybench.py --sandbar $(SANDBAR)
 	python3 benches/gitbench.py --sandbar $(SANDBAR)
 	python3 benches/setupbench.py --sandbar $(SANDBAR)

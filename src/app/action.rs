@@ -336,7 +336,8 @@ impl Action {
     }
 
     pub fn of_key(keymap: &Keymap, context: Context, key: Key) -> Option<Self> {
-        keymap.action(context, key).and_then(named).map(|entry| entry.action)
+        let name = keymap.action(context, key).or_else(|| keymap.action(context, key.on_us_layout()));
+        name.and_then(named).map(|entry| entry.action)
     }
 
     pub fn keys(self, keymap: &Keymap, context: Context) -> &[Key] {

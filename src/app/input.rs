@@ -13,7 +13,7 @@ use super::{App, field};
 use crate::config::Context;
 use crate::model::Key;
 use crate::session::PaneId;
-use crate::terminal::input::{Input, MAX_PASTE_BYTES, encode_key, encode_paste};
+use crate::terminal::input::{Input, MAX_PASTE_BYTES};
 
 const REPEAT_TIME: SignedDuration = SignedDuration::from_millis(700);
 const DOUBLE_CLICK: SignedDuration = SignedDuration::from_millis(400);
@@ -37,7 +37,7 @@ impl App {
                 let limit = MAX_PASTE_BYTES >> 20;
                 self.shared.show_error(format!("nothing was pasted: the limit is {limit} MiB"));
             }
-            Input::Foreground(_) | Input::Background(_) | Input::DeviceAttributes => {}
+            Input::Answer(_) => {}
         }
     }
 
@@ -139,8 +139,10 @@ impl App {
 
     fn type_key(&mut self, key: Key) {
         let Some(pane) = self.view.keyboard_pane() else { return };
+        self.shared.needs_drawing |= self.view.workspace.focused_scroll().is_some();
+        self.view.workspace.stop_scrolling();
         if key != Key::plain(KeyCode::Enter) || !self.reconnect(pane) {
-            self.view.workspace.type_into(pane, |modes| encode_key(key, modes), &mut self.shared);
+            self.view.workspace.type_key(pane, key, &mut self.shared);
         }
     }
 
@@ -181,7 +183,7 @@ impl App {
             if let Some(pane) = view.keyboard_pane()
                 && !image::look_for(text, view, shared)
             {
-                view.workspace.type_into(pane, |modes| encode_paste(text, modes), shared);
+                view.workspace.type_paste(pane, text, shared);
             }
         }
     }

@@ -49,7 +49,7 @@ impl View {
     pub fn context(&self) -> Option<Context> {
         match self.workspace.current() {
             None => self.answering.is_none().then_some(Context::Dashboard),
-            Some(_) => self.workspace.focused_scroll().map(|_| Context::Scroll),
+            Some(_) => self.workspace.focused_scroll().filter(|it| it.takes_keys).map(|_| Context::Scroll),
         }
     }
 
@@ -209,7 +209,9 @@ impl View {
                 dialogs.push(Dialog::ConfirmClose(pane.id))
             }
             ClosePane if let Some(pane) = focused => shared.sessions.close_pane(pane),
-            Scroll if let Some(pane) = workspace.focused(shared) => _ = workspace.start_scrolling(pane),
+            Scroll if let Some(pane) = workspace.focused(shared) => {
+                workspace.start_scrolling(pane).takes_keys = true
+            }
             PickUrl => match workspace.focused(shared).and_then(|pane| picker::of_urls(pane, workspace)) {
                 Some(picker) => dialogs.push(Dialog::Pick(picker)),
                 None => shared.show_info("there is no URL on screen"),

@@ -66,6 +66,8 @@ pub struct TerminalConfig {
     /// Whether a program in a pane may write to the user's clipboard.
     pub clipboard: bool,
     pub mouse: bool,
+    /// Whether keys are drawn ahead of their echo over a slow link.
+    pub predicts: bool,
 }
 
 impl Config {
@@ -120,6 +122,11 @@ fn read_terminal(mut table: Table) -> Result<TerminalConfig, ConfigError> {
         scrollback_bytes: table.number("scrollback_mib", MAX_SCROLLBACK_MIB)?.unwrap_or(16) << 20,
         clipboard: table.boolean("clipboard")?.unwrap_or(true),
         mouse: table.boolean("mouse")?.unwrap_or(true),
+        predicts: match table.text("predict")?.as_deref() {
+            None | Some("auto") => true,
+            Some("off") => false,
+            Some(_) => return Err(table.error("predict", r#"expected "auto" or "off""#)),
+        },
     };
     table.finish()?;
     Ok(terminal)

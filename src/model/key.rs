@@ -6,6 +6,7 @@ use std::str::FromStr;
 use crossterm::event::{KeyCode, KeyModifiers};
 
 use super::did_you_mean;
+use super::layouts::us_character;
 
 const MODIFIERS: [(&str, KeyModifiers); 4] = [
     ("ctrl", KeyModifiers::CONTROL),
@@ -80,6 +81,12 @@ impl Key {
             '7' | '/' => with_control('_'),
             _ => key,
         }
+    }
+
+    /// The key in the same place, for a letter of another script.
+    pub fn on_us_layout(self) -> Self {
+        let character = self.code.as_char().filter(|it| !it.is_ascii()).and_then(us_character);
+        character.map_or(self, |character| Self::new(KeyCode::Char(character), self.modifiers))
     }
 
     /// The character that it types, if it is no shortcut.

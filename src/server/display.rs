@@ -7,26 +7,26 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::time::Instant;
 
 use super::alerts;
+use super::keyboard::Keyboard;
 use super::pacer::Pacer;
 use super::painter::Painter;
 use super::terminal::{Activity, Terminal};
 use crate::app::App;
-use crate::terminal::emulator::OuterColors;
-use crate::terminal::input::{Decoder, Input};
-use crate::terminal::outer::{ASK_COLORS, LEAVE, RESET_MODES};
+use crate::config::Environment;
+use crate::terminal::Appearance;
+use crate::terminal::input::{Answer, Input};
+use crate::terminal::outer::{LEAVE, RESET_MODES, questions};
 use crate::ui::Patch;
 
-/// How long a lone Esc waits for the rest of a sequence. Terminals send a sequence in one piece.
-const ESCAPE_TIMEOUT: Duration = Duration::from_millis(20);
 /// Panes wait this long for the outer terminal's colours, because programs ask for them as they start.
-const COLORS_TIMEOUT: Duration = Duration::from_millis(200);
+const APPEARANCE_TIMEOUT: Duration = Duration::from_millis(200);
 const PAUSE_BETWEEN_BELLS: Duration = Duration::from_secs(1);
 /// A terminal that has taken nothing for this long shows its user nothing new.
 const STALL: Duration = Duration::from_secs(2);
 
 pub struct Display {
     terminal: Terminal,
-    decoder: Decoder,
+    keyboard: Keyboard,
     painter: Painter,
     pub pacer: Pacer,
     /// Unless only panes in view have printed.
@@ -35,10 +35,9 @@ pub struct Display {
     /// While another program has the terminal, only alerts are written to it.
     is_lent: bool,
     is_stalled: bool,
-    colors: OuterColors,
-    has_new_colors: bool,
-    colors_due: Option<Instant>,
-    escape_due: Option<Instant>,
+    appearance: Appearance,
+    has_new_appearance: bool,
+    appearance_due: Option<Instant>,
     next_bell: Instant,
     /// `None` until one is set.
     title: Option<String>,
@@ -46,26 +45,26 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(mut terminal: Terminal, is_in_tmux: bool) -> Self {
+    pub fn new(terminal: Terminal, environment: &Environment) -> Self {
         let now = Instant::now();
-        terminal.write(ASK_COLORS);
-        Self {
+        let mut display = Self {
             terminal,
-            decoder: Decoder::default(),
+            keyboard: Keyboard::new(environment.variable("SSH_CONNECTION").is_some()),
             painter: Painter::default(),
             pacer: Pacer::new(now),
             needs_whole_frame: true,
             mouse_mode: None,
             is_lent: false,
             is_stalled: false,
-            colors: OuterColors::default(),
-            has_new_colors: false,
-            colors_due: Some(now + COLORS_TIMEOUT),
-            escape_due: None,
+            appearance: Appearance::default(),
+            has_new_appearance: false,
+            appearance_due: Some(now + APPEARANCE_TIMEOUT),
             next_bell: now,
             title: None,
-            is_in_tmux,
-        }
+            is_in_tmux: environment.variable("TMUX").is_some(),
+        };
+        display.ask_questions();
+        display
     }
 
     pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<Activity> {
@@ -111,27 +110,43 @@ impl Display {
     }
 
     pub fn decode(&mut self, bytes: &[u8]) -> Vec<Input> {
-        let inputs = self.decoder.decode(bytes);
-        self.escape_due = self.decoder.is_undecided().then(|| Instant::now() + ESCAPE_TIMEOUT);
+        let inputs = self.keyboard.decode(bytes, Instant::now());
         for input in &inputs {
             match *input {
-                Input::Foreground(color) => self.colors.foreground = Some(color),
-                Input::Background(color) => self.colors.background = Some(color),
-                Input::DeviceAttributes => {
-                    self.colors_due = None;
-                    self.has_new_colors = true;
-                }
-                // The user may have switched between light and dark while away.
-                Input::Focus(true) => self.terminal.write(ASK_COLORS),
+                Input::Answer(answer) => self.note_answer(answer),
+                // Not every terminal reports a switch between light and dark, which is mostly made elsewhere.
+                Input::Focus(true) => self.ask_questions(),
                 _ => {}
             }
         }
         inputs
     }
 
-    /// Its colours, once each time that it has told them or has had its chance to.
-    pub fn take_colors(&mut self) -> Option<OuterColors> {
-        std::mem::take(&mut self.has_new_colors).then_some(self.colors)
+    fn ask_questions(&mut self) {
+        self.terminal.write(questions());
+        self.keyboard.expect_answers(Instant::now());
+    }
+
+    fn note_answer(&mut self, answer: Answer) {
+        match answer {
+            Answer::Foreground(color) => self.appearance.foreground = Some(color),
+            Answer::Background(color) => self.appearance.background = Some(color),
+            Answer::Indexed(index, color) if let Some(slot) = self.appearance.palette.get_mut(index) => {
+                *slot = Some(color)
+            }
+            Answer::CellPixels(pixels) => self.appearance.cell_pixels = Some(pixels),
+            Answer::ThemeChanged => self.ask_questions(),
+            Answer::DeviceAttributes => {
+                self.appearance_due = None;
+                self.has_new_appearance = true;
+            }
+            Answer::Indexed(..) | Answer::EncodesEscape(_) => {}
+        }
+    }
+
+    /// Once each time that the terminal has told it or has had its chance to.
+    pub fn take_appearance(&mut self) -> Option<Appearance> {
+        std::mem::take(&mut self.has_new_appearance).then_some(self.appearance)
     }
 
     fn can_draw(&self) -> bool {
@@ -144,14 +159,14 @@ impl Display {
 
     pub fn due(&self) -> Option<Instant> {
         let frame_due = self.pacer.due().filter(|_| self.can_draw());
-        [frame_due, self.stall_due(), self.colors_due, self.escape_due].into_iter().flatten().min()
+        [frame_due, self.stall_due(), self.appearance_due, self.keyboard.due].into_iter().flatten().min()
     }
 
     /// Returns a key that no more bytes have followed in time.
     pub fn on_time(&mut self, now: Instant) -> Option<Input> {
         self.is_stalled |= self.stall_due().is_some_and(|due| due <= now);
-        self.has_new_colors |= self.colors_due.take_if(|due| *due <= now).is_some();
-        self.escape_due.take_if(|due| *due <= now).and_then(|_| self.decoder.decide())
+        self.has_new_appearance |= self.appearance_due.take_if(|due| *due <= now).is_some();
+        self.keyboard.on_time(now)
     }
 
     pub fn note_change(&mut self, needs_whole_frame: bool) {

@@ -12,7 +12,7 @@ use crate::model::{Error, Sandbox, SandboxKey};
 use crate::ops::{Launch, catch_panic};
 use crate::provider::{Connection, Input};
 use crate::session::{Level, Opening, PaneId, SessionPlan};
-use crate::terminal::emulator::OuterColors;
+use crate::terminal::Appearance;
 use crate::terminal::link::{Down, Link, Report};
 use crate::terminal::session::{FirstLine, Session};
 
@@ -32,7 +32,7 @@ pub struct Links {
     last_id: LinkId,
     pub tasks: JoinSet<()>,
     pub fleet: watch::Sender<Arc<Fleet>>,
-    pub outer_colors: watch::Sender<Option<OuterColors>>,
+    pub appearance: watch::Sender<Option<Appearance>>,
     pub replaces_shells: watch::Sender<bool>,
 }
 
@@ -44,7 +44,7 @@ impl Links {
             last_id: 0,
             tasks: JoinSet::new(),
             fleet: watch::Sender::new(fleet),
-            outer_colors: watch::Sender::new(None),
+            appearance: watch::Sender::new(None),
             replaces_shells: watch::Sender::new(false),
         }
     }
@@ -83,7 +83,7 @@ impl Links {
             resumes,
             awake_at,
             screen,
-            outer_colors: self.outer_colors.subscribe(),
+            appearance: self.appearance.subscribe(),
             input,
             on_new_shell: Box::new(move |sandbox| {
                 let line = first_line(&opening, &account, sandbox, &events)?;
@@ -151,6 +151,7 @@ fn first_line(opening: &Opening, account: &Account, sandbox: &Sandbox, events: &
     match (account.entering_line(&sandbox.id), command) {
         (None, command) => command,
         (Some(entering), None) => Some(plain_line(entering, false)),
+        (Some(entering), Some(command)) if command.text == entering => Some(command),
         (Some(entering), Some(command)) => {
             Some(FirstLine { text: format!("{entering}; {}", command.text.trim_start()), ..command })
         }

@@ -7,6 +7,7 @@ mod connection;
 mod dashboard;
 mod display;
 mod editor;
+mod keyboard;
 mod links;
 mod pacer;
 mod painter;

@@ -76,7 +76,9 @@ impl Painter {
             if std::mem::replace(&mut self.cursor_shape, cursor.shape) != cursor.shape {
                 let _ = write!(brush.bytes, "\x1b[{} q", cursor.shape);
             }
-            brush.bytes.extend(SHOW_CURSOR);
+            if cursor.is_visible {
+                brush.bytes.extend(SHOW_CURSOR);
+            }
         }
         if is_changed { [BEGIN_UPDATE, HIDE_CURSOR, &brush.bytes, END_UPDATE].concat() } else { Vec::new() }
     }
@@ -97,9 +99,10 @@ struct Brush {
 
 impl Brush {
     fn paint_row(&mut self, old: &Canvas, new: &Canvas, row: Rect) {
-        let (old_cells, old_links) = old.row(row);
-        let (cells, links) = new.row(row);
-        let is_changed = |x: usize| !looks_the_same(&cells[x], &old_cells[x]) || links[x] != old_links[x];
+        let (old_cells, old_decorations) = old.row(row);
+        let (cells, decorations) = new.row(row);
+        let is_changed =
+            |x: usize| !looks_the_same(&cells[x], &old_cells[x]) || decorations[x] != old_decorations[x];
         if !(0..cells.len()).any(is_changed) {
             return;
         }
@@ -122,7 +125,8 @@ impl Brush {
                     foreground: cell.fg,
                     background: cell.bg,
                     attributes: cell.modifier,
-                    link: links[x].clone(),
+                    underline: decorations[x].underline,
+                    link: decorations[x].link.clone(),
                 });
                 self.write(cell, end - x);
                 damaged_until = end - 1 + width_of(&old_cells[end - 1]);

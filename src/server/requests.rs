@@ -35,8 +35,7 @@ impl Server {
         match request {
             Request::Attach(attach) => match self.prepare(&attach, descriptors) {
                 Ok((config, terminal)) => {
-                    let is_in_tmux = attach.origin.environment.variable("TMUX").is_some();
-                    let mut display = Display::new(terminal, is_in_tmux);
+                    let mut display = Display::new(terminal, &attach.origin.environment);
                     if !attach.open.is_empty() {
                         display.pacer.hold_until(Instant::now() + TIME_TO_ASK_FOR_SHELLS);
                     }

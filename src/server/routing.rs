@@ -11,7 +11,7 @@ use crate::app;
 use crate::ops::{Caller, WorkStore};
 use crate::provider::Input;
 use crate::session::{self, Effect, PaneId};
-use crate::terminal::emulator::OuterColors;
+use crate::terminal::Appearance;
 use crate::terminal::link::Report;
 
 const PAUSE_BETWEEN_EXAMINATIONS: Duration = Duration::from_millis(300);
@@ -115,7 +115,7 @@ impl Server {
         for effect in self.services.sessions.take_effects() {
             self.perform(effect);
         }
-        self.publish_colors();
+        self.publish_appearance();
         self.pollers.set_watched(self.dashboards.values().any(|it| it.app.is_list_watched()));
         let displays = self.dashboards.values_mut().filter_map(|it| Some(&mut it.client.as_mut()?.display));
         self.alerts.deliver(&self.services.sessions.agents, &self.services.fleet.environment, displays);
@@ -137,14 +137,17 @@ impl Server {
     }
 
     /// Programs get the colours of the terminal that told them last. With no terminal, none are waited for.
-    fn publish_colors(&mut self) {
-        let told =
-            self.dashboards.values_mut().filter_map(|it| it.client.as_mut()?.display.take_colors()).last();
+    fn publish_appearance(&mut self) {
+        let told = self
+            .dashboards
+            .values_mut()
+            .filter_map(|it| it.client.as_mut()?.display.take_appearance())
+            .last();
         let is_unknowable = || self.services.sessions.viewer_count() == 0 && !self.links.tasks.is_empty();
         if told.is_some() {
-            self.links.outer_colors.send_replace(told);
-        } else if self.links.outer_colors.borrow().is_none() && is_unknowable() {
-            self.links.outer_colors.send_replace(Some(OuterColors::default()));
+            self.links.appearance.send_replace(told);
+        } else if self.links.appearance.borrow().is_none() && is_unknowable() {
+            self.links.appearance.send_replace(Some(Appearance::default()));
         }
     }
 

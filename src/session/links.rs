@@ -2,10 +2,11 @@
 
 use super::layout::Layout;
 use super::{Effect, Level, Opening, Pane, PaneId, SessionPlan, Sessions};
-use crate::model::{NamedSandbox, Size, State};
+use crate::model::{Key, NamedSandbox, Size, State, cd_line};
 use crate::provider::SessionRequest;
 use crate::terminal::Modes;
 use crate::terminal::emulator::Signals;
+use crate::terminal::input::encode_key;
 use crate::terminal::link::{Down, Link, Report};
 
 /// Of a pane that no dashboard has shown yet.
@@ -29,6 +30,15 @@ impl Sessions {
         let opening = line.map_or(Opening::Launch, |text| Opening::Line { text, is_launch: task.is_some() });
         self.connect_with(id, true, opening);
         Ok(id)
+    }
+
+    pub fn connect_new(&mut self, id: PaneId, folder: Option<&str>) {
+        let line = folder.and_then(cd_line);
+        self.connect_with(
+            id,
+            true,
+            line.map_or(Opening::Launch, |text| Opening::Line { text, is_launch: false }),
+        );
     }
 
     /// Only a connection that the user asked for may wake a sandbox.
@@ -111,11 +121,22 @@ impl Sessions {
 
     /// Returns whether the pane takes input.
     pub fn send(&mut self, id: PaneId, encode: impl Fn(Modes) -> Vec<u8>) -> bool {
+        self.send_input(id, None, encode)
+    }
+
+    /// Like [`Self::send`], for a key whose echo may be drawn before it arrives.
+    pub fn send_predicted(&mut self, id: PaneId, key: Key) -> bool {
+        self.send_input(id, Some(key), |modes| encode_key(key, modes))
+    }
+
+    fn send_input(&mut self, id: PaneId, key: Option<Key>, encode: impl Fn(Modes) -> Vec<u8>) -> bool {
         let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.takes_input(&self.inventory)) else {
             return false;
         };
         let bytes = encode(pane.screen.lock().modes());
         if !bytes.is_empty() {
+            // The question may be for a password.
+            pane.screen.note_input(key.filter(|_| pane.link == Link::Live && !pane.watch.asks()));
             pane.watch.prompted_at = self.now;
             self.effects.push(Effect::Send(id, bytes));
         }
@@ -127,6 +148,7 @@ impl Sessions {
         let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.screen.lock().size() != size) else {
             return false;
         };
+        pane.screen.withdraw_prediction();
         pane.screen.lock().resize(size);
         pane.watch.prompted_at = self.now;
         self.effects.push(Effect::Resize(id, size));

@@ -45,6 +45,13 @@ pub struct Modes {
     pub insert: bool,
     pub origin: bool,
     pub wrap: bool,
+    /// Backspace goes back over a wrap.
+    pub reverse_wrap: bool,
+    pub keeps_screen_on_column_change: bool,
+    /// Unless it has asked for a VT100 or VT200, which have no such queries.
+    pub answers_mode_queries: bool,
+    /// It hears of each switch between light and dark.
+    pub reports_theme: bool,
     pub cursor_visible: bool,
     /// The parameter of DECSCUSR.
     pub cursor_shape: u8,
@@ -66,6 +73,10 @@ impl Default for Modes {
             insert: false,
             origin: false,
             wrap: true,
+            reverse_wrap: false,
+            keeps_screen_on_column_change: false,
+            answers_mode_queries: true,
+            reports_theme: false,
             cursor_visible: true,
             cursor_shape: 0,
         }

@@ -39,11 +39,32 @@ impl Hyperlink {
     }
 }
 
+/// How the underline looks, where there is one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Underline {
+    /// The number after `4:`, for a double, curly, dotted or dashed line. Zero for a plain one.
+    style: u8,
+    color: Color,
+}
+
+impl Underline {
+    fn sgr_parameters(self) -> impl Iterator<Item = String> {
+        let style = (self.style != 0).then(|| format!("4:{}", self.style));
+        let color = match self.color {
+            Color::Indexed(index) => Some(format!("58:5:{index}")),
+            Color::Rgb(red, green, blue) => Some(format!("58:2::{red}:{green}:{blue}")),
+            _ => None,
+        };
+        style.into_iter().chain(color)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pen {
     pub foreground: Color,
     pub background: Color,
     pub attributes: Modifier,
+    pub underline: Underline,
     pub link: Option<Hyperlink>,
 }
 
@@ -62,8 +83,10 @@ impl Pen {
         while let Some(group) = groups.next() {
             match *group {
                 [0] => *self = Self { link: self.link.take(), ..Self::default() },
-                [24] | [4, 0] => self.attributes -= Modifier::UNDERLINED,
-                [21] | [4, _] => self.attributes |= Modifier::UNDERLINED,
+                [24] | [4, 0] => self.set_underline(false, 0),
+                [21] => self.set_underline(true, 2),
+                [4, style @ 2..=5] => self.set_underline(true, style as u8),
+                [4] | [4, _] => self.set_underline(true, 0),
                 [6] => self.attributes |= Modifier::SLOW_BLINK,
                 [22] => self.attributes -= Modifier::BOLD | Modifier::DIM,
                 [code @ 1..=9] => self.attributes |= attribute(code),
@@ -74,10 +97,11 @@ impl Pen {
                 [code @ 100..=107] => self.background = Color::Indexed(code as u8 - 92),
                 [39] => self.foreground = Color::Reset,
                 [49] => self.background = Color::Reset,
-                // 58 colours the underline. It is not drawn, but its numbers must not be read as attributes.
+                [59] => self.underline.color = Color::Reset,
                 [target @ (38 | 48 | 58), ..] => match (target, extended_color(group, &mut groups)) {
                     (38, Some(color)) => self.foreground = color,
                     (48, Some(color)) => self.background = color,
+                    (_, Some(color)) => self.underline.color = color,
                     _ => {}
                 },
                 _ => {}
@@ -85,13 +109,24 @@ impl Pen {
         }
     }
 
+    fn set_underline(&mut self, is_on: bool, style: u8) {
+        self.attributes.set(Modifier::UNDERLINED, is_on);
+        self.underline.style = style;
+    }
+
     /// Writes what it takes to get from `previous` to this pen.
     pub fn write_change(&self, previous: &Self, out: &mut Vec<u8>) {
-        let look = |pen: &Self| (pen.foreground, pen.background, pen.attributes);
+        let look = |pen: &Self| (pen.foreground, pen.background, pen.attributes, pen.underline);
         if look(self) != look(previous) {
             out.extend_from_slice(b"\x1b[");
             self.write_sgr_parameters(out);
             out.push(b'm');
+            // In sequences of their own, so that a terminal that drops them still draws a plain line.
+            if self.underline != Underline::default() {
+                for parameter in self.underline.sgr_parameters() {
+                    out.extend_from_slice(format!("\x1b[{parameter}m").as_bytes());
+                }
+            }
         }
         if self.link != previous.link {
             out.extend_from_slice(b"\x1b]8;;");
@@ -100,7 +135,20 @@ impl Pen {
         }
     }
 
-    pub fn write_sgr_parameters(&self, out: &mut Vec<u8>) {
+    /// As the parameters of one SGR sequence.
+    pub fn describe(&self) -> String {
+        let mut basic = self.clone();
+        if self.underline.style != 0 {
+            basic.attributes -= Modifier::UNDERLINED;
+        }
+        let mut bytes = Vec::new();
+        basic.write_sgr_parameters(&mut bytes);
+        let mut parameters = vec![String::from_utf8_lossy(&bytes).into_owned()];
+        parameters.extend(self.underline.sgr_parameters());
+        parameters.join(";")
+    }
+
+    fn write_sgr_parameters(&self, out: &mut Vec<u8>) {
         out.push(b'0');
         for (attribute, code) in ATTRIBUTES {
             if self.attributes.contains(attribute) {

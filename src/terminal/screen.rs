@@ -1,15 +1,20 @@
 //! An emulator shared between the task that feeds it and the interface that shows it.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::emulator::Emulator;
 use super::input_queue::Queue;
+use super::prediction::{Overlay, Predictor};
 use super::replay_cursor::ReplayCursor;
+use crate::model::Key;
 
 pub struct Screen {
     emulator: Mutex<Emulator>,
+    /// Locked after the emulator.
+    pub(super) predictor: Mutex<Predictor>,
     has_unseen_output: AtomicBool,
     is_unexamined: AtomicBool,
     last_reader: AtomicU64,
@@ -23,6 +28,7 @@ impl Screen {
     pub fn new(emulator: Emulator) -> Self {
         Self {
             emulator: Mutex::new(emulator),
+            predictor: Mutex::default(),
             has_unseen_output: false.into(),
             is_unexamined: false.into(),
             last_reader: 0.into(),
@@ -33,6 +39,22 @@ impl Screen {
 
     pub fn lock(&self) -> MutexGuard<'_, Emulator> {
         self.emulator.lock()
+    }
+
+    /// Keys that have not been echoed yet. Only drawing may read it.
+    pub fn overlay(&self) -> Option<Overlay> {
+        self.predictor.lock().overlay().cloned()
+    }
+
+    /// `None` stands for any input but a key that may be predicted.
+    pub fn note_input(&self, key: Option<Key>) {
+        let mut emulator = self.lock();
+        self.predictor.lock().note_input(key, &mut emulator, Instant::now());
+    }
+
+    pub fn withdraw_prediction(&self) {
+        let mut emulator = self.lock();
+        self.predictor.lock().withdraw(&mut emulator);
     }
 
     /// The emulator tells each change once. Returns whether `reader` was also the last to ask, and so missed none.

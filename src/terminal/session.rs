@@ -10,12 +10,12 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, interval, sleep, timeout};
 
-use super::Screen;
 use super::echo_tracker::EchoTracker;
-use super::emulator::{OuterColors, Signals};
+use super::emulator::Signals;
 use super::input_queue::Queue;
 use super::link::{Down, Link, LinkProperties, Report};
 use super::replay_cursor::{CatchUp, ReplayCursor};
+use super::{Appearance, Screen};
 use crate::fleet::{Account, Fleet};
 use crate::model::{Error, Reattach, Sandbox, State, Unavailable};
 use crate::net::{Backoff, until, with_jitter};
@@ -33,6 +33,8 @@ const STABLE_LINK: Duration = Duration::from_secs(10);
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_millis(500);
 /// History is compressed only after this much silence, so that a flood pays nothing for it.
 const SILENCE_BEFORE_PACKING: Duration = Duration::from_millis(150);
+/// So much output at once is no echo, and looking for one would slow a flood down.
+const FLOOD_BYTES: usize = 4000;
 const CAUSE_TIMEOUT: Duration = Duration::from_secs(2);
 const AWAKE_CHECK: Duration = Duration::from_secs(10);
 
@@ -61,7 +63,7 @@ pub struct Session<R> {
     pub awake_at: Option<Timestamp>,
     pub screen: Arc<Screen>,
     /// `None` until the outer terminal has answered, or has had its chance to.
-    pub outer_colors: watch::Receiver<Option<OuterColors>>,
+    pub appearance: watch::Receiver<Option<Appearance>>,
     pub input: mpsc::UnboundedReceiver<Input>,
     pub on_new_shell: OnNewShell,
     pub report: R,
@@ -101,6 +103,7 @@ impl<R: Fn(Report)> Session<R> {
                     self.catch_up(&mut connection, cursor).await;
                     let keys = queue.take().unwrap_or_default();
                     let stop = self.relay(&mut connection, first_line, keys, cursor, sleeps_after).await;
+                    self.screen.withdraw_prediction();
                     if matches!(stop, Stop::Closed) {
                         return Some(connection);
                     }
@@ -182,7 +185,7 @@ impl<R: Fn(Report)> Session<R> {
                 bookmark: cursor.bookmark.clone(),
             };
             let connection = self.account.provider.connect(&sandbox, &request).await?;
-            let _ = self.outer_colors.wait_for(Option::is_some).await;
+            let _ = self.appearance.wait_for(Option::is_some).await;
             Ok((connection, sandbox))
         };
         tokio::pin!(connecting);
@@ -224,7 +227,10 @@ impl<R: Fn(Report)> Session<R> {
         let mut awake_check = interval(AWAKE_CHECK);
         let mut packing_due = Instant::now();
         let mut echo_tracker = EchoTracker::new();
+        let mut is_flood = false;
         loop {
+            let reports_theme = self.screen.lock().modes().reports_theme;
+            let overlay_due = self.screen.predictor.lock().due().map(Instant::from_std);
             let held_until = self.screen.lock().held_until().map(Instant::from_std);
             let can_pack = unread.is_empty() && self.screen.lock().history_can_be_packed();
             tokio::select! {
@@ -238,6 +244,9 @@ impl<R: Fn(Report)> Session<R> {
                     }
                     Some(Input::Bytes(bytes)) => {
                         echo_tracker.note_key();
+                        if self.screen.predictor.lock().overlay().is_some() || overlay_due.is_some() {
+                            self.announce_overlay();
+                        }
                         if bytes.ends_with(b"\r") {
                             self.screen.lock().note_enter();
                         }
@@ -256,6 +265,12 @@ impl<R: Fn(Report)> Session<R> {
                     self.screen.lock().release_hold();
                     self.announce_output();
                 }
+                () = until(overlay_due) => {
+                    let mut emulator = self.screen.lock();
+                    self.screen.predictor.lock().on_time(&mut emulator, Instant::now().into_std());
+                    self.announce_overlay();
+                }
+                Ok(()) = self.appearance.changed(), if reports_theme => self.tell_appearance(&mut queue),
                 // After the laptop has slept, a link looks alive for a little while and proves nothing.
                 _ = awake_check.tick(), if sleeps_after.is_some() => {
                     if self.awake_at.is_some_and(|at| !may_have_slept(at, sleeps_after)) {
@@ -264,6 +279,7 @@ impl<R: Fn(Report)> Session<R> {
                 }
                 () = std::future::ready(()), if !unread.is_empty() => {
                     unread = self.feed(unread, &mut queue);
+                    self.compare_with_prediction(is_flood || !unread.is_empty());
                     if unread.is_empty() && echo_tracker.note_shown(Instant::now()) {
                         (self.report)(Report::Echoed);
                     }
@@ -278,6 +294,7 @@ impl<R: Fn(Report)> Session<R> {
                             (line.on_echo)();
                         }
                         echo_tracker.note_piece(bytes.len());
+                        is_flood = bytes.len() >= FLOOD_BYTES;
                         unread = bytes;
                         packing_due = Instant::now() + SILENCE_BEFORE_PACKING;
                     }
@@ -300,8 +317,8 @@ impl<R: Fn(Report)> Session<R> {
 
     /// Returns what is left to feed.
     fn feed(&self, bytes: Bytes, queue: &mut Queue) -> Bytes {
+        self.tell_appearance(queue);
         let mut emulator = self.screen.lock();
-        emulator.set_outer_colors(self.outer_colors.borrow().unwrap_or_default());
         let rest = bytes.slice(bytes.len() - emulator.feed(&bytes).len()..);
         queue.push(emulator.take_replies().into(), MAX_QUEUED_BYTES_FOR_REPLIES);
         let signals = emulator.take_signals();
@@ -311,6 +328,31 @@ impl<R: Fn(Report)> Session<R> {
             (self.report)(Report::Signals(signals));
         }
         rest
+    }
+
+    fn tell_appearance(&self, queue: &mut Queue) {
+        let mut emulator = self.screen.lock();
+        if let Some(appearance) = &*self.appearance.borrow() {
+            emulator.set_appearance(appearance);
+        }
+        queue.push(emulator.take_replies().into(), MAX_QUEUED_BYTES_FOR_REPLIES);
+    }
+
+    fn compare_with_prediction(&self, is_flood: bool) {
+        let mut emulator = self.screen.lock();
+        let mut predictor = self.screen.predictor.lock();
+        if is_flood {
+            predictor.withdraw(&mut emulator);
+        } else {
+            predictor.note_output(&mut emulator, Instant::now().into_std());
+        }
+    }
+
+    fn announce_overlay(&self) {
+        if self.screen.note_output() {
+            (self.report)(Report::Output);
+        }
+        (self.report)(Report::Echoed);
     }
 
     fn announce_output(&self) {

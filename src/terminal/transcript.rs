@@ -3,8 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use unicode_width::UnicodeWidthStr;
+
 use super::history::History;
 use super::line::Line;
+
+/// How far from the edge a program may break the lines that it indents.
+const MAX_MARGIN: usize = 4;
 
 /// A glyph of a logical line. It means the same place at every width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,10 +62,18 @@ impl Transcript {
     }
 
     /// The web addresses in some lines, written out or behind links, the lowest first.
-    pub fn urls(&self, lines: Range<usize>) -> Vec<String> {
+    /// One that ends near the edge is offered with what follows too, since programs break long ones themselves.
+    pub fn urls(&self, lines: Range<usize>, columns: u16) -> Vec<String> {
         let mut urls: Vec<String> = Vec::new();
-        for line in lines.rev().map(|index| self.line(index)) {
-            let written = linkify::LinkFinder::new().links(line.text()).map(|link| link.as_str());
+        let finder = linkify::LinkFinder::new();
+        for index in lines.rev() {
+            let line = self.line(index);
+            let joined = if line.text().contains("://") {
+                self.with_continuation(index, columns)
+            } else {
+                String::new()
+            };
+            let written = finder.links(&joined).chain(finder.links(line.text())).map(|link| link.as_str());
             let linked =
                 line.glyphs(0..line.len()).filter_map(|glyph| Some(glyph.pen.link.as_ref()?.as_str()));
             for url in linked.chain(written) {
@@ -70,5 +83,27 @@ impl Transcript {
             }
         }
         urls
+    }
+
+    /// The text of a line, with the rest of its last word if that goes on below.
+    fn with_continuation(&self, first: usize, columns: u16) -> String {
+        let is_padding = |character: char| matches!(character, ' ' | '│');
+        let mut joined = String::new();
+        for index in first..self.line_count() {
+            let text = self.line_text(index);
+            let content = text.trim_matches(is_padding);
+            let piece = if index == first { content } else { content.split(' ').next().unwrap_or_default() };
+            // Such as a prompt.
+            if !piece.contains(char::is_alphanumeric) {
+                break;
+            }
+            joined.push_str(piece);
+            let end = text.trim_end_matches(is_padding).width();
+            let margin = if text.starts_with(is_padding) { MAX_MARGIN } else { 1 };
+            if piece != content || !(end..=end + margin).contains(&columns.into()) {
+                break;
+            }
+        }
+        joined
     }
 }

@@ -10,20 +10,28 @@ use ratatui::text::Line;
 use ratatui::widgets::Widget;
 use tui_input::Input;
 
-use crate::terminal::{Glyph, Hyperlink};
+use crate::terminal::{Glyph, Hyperlink, Underline};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cursor {
     pub position: Position,
     /// The parameter of DECSCUSR.
     pub shape: u8,
+    /// A hidden one still tells an input method where to put its window.
+    pub is_visible: bool,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Decoration {
+    pub link: Option<Hyperlink>,
+    pub underline: Underline,
 }
 
 #[derive(Default)]
 pub struct Canvas {
     pub buffer: Buffer,
     /// One for each cell.
-    pub links: Vec<Option<Hyperlink>>,
+    pub decorations: Vec<Decoration>,
     pub cursor: Option<Cursor>,
 }
 
@@ -32,8 +40,8 @@ impl Canvas {
         self.buffer.area = area;
         self.buffer.content.clear();
         self.buffer.content.resize_with(area.area() as usize, || Cell::EMPTY);
-        self.links.clear();
-        self.links.resize_with(area.area() as usize, || None);
+        self.decorations.clear();
+        self.decorations.resize_with(area.area() as usize, Decoration::default);
         self.cursor = None;
     }
 
@@ -43,14 +51,14 @@ impl Canvas {
         start..start + area.area() as usize
     }
 
-    pub fn row(&self, row: Rect) -> (&[Cell], &[Option<Hyperlink>]) {
-        (&self.buffer.content[self.indices(row)], &self.links[self.indices(row)])
+    pub fn row(&self, row: Rect) -> (&[Cell], &[Decoration]) {
+        (&self.buffer.content[self.indices(row)], &self.decorations[self.indices(row)])
     }
 
     pub fn swap_row(&mut self, other: &mut Self, row: Rect) {
         let cells = self.indices(row);
         self.buffer.content[cells.clone()].swap_with_slice(&mut other.buffer.content[cells.clone()]);
-        self.links[cells.clone()].swap_with_slice(&mut other.links[cells]);
+        self.decorations[cells.clone()].swap_with_slice(&mut other.decorations[cells]);
     }
 
     /// Moves whole rows up, and leaves blank ones below them.
@@ -58,7 +66,7 @@ impl Canvas {
         let cells = self.indices(area);
         let by = usize::from(count) * usize::from(area.width);
         self.buffer.content[cells.clone()].rotate_left(by);
-        self.links[cells].rotate_left(by);
+        self.decorations[cells].rotate_left(by);
         self.clear(Rect { y: area.bottom() - count, height: count, ..area });
     }
 
@@ -95,7 +103,7 @@ impl Canvas {
         self.render(text, Rect { height: 1, ..area });
         let column = input.visual_cursor().saturating_sub(scrolled) as u16;
         let position = Position::new(area.x + column.min(area.width - 1), area.y);
-        self.cursor = Some(Cursor { position, shape: 0 });
+        self.cursor = Some(Cursor { position, shape: 0, is_visible: true });
     }
 
     /// `at` counts from the corner of `area`. What does not fit is left out.
@@ -117,7 +125,7 @@ impl Canvas {
         if let Some(width) = NonZeroU16::new(width).filter(|_| !text.is_ascii()) {
             cell.set_diff_option(CellDiffOption::ForcedWidth(width));
         }
-        self.links[index].clone_from(&pen.link);
+        self.decorations[index] = Decoration { link: pen.link.clone(), underline: pen.underline };
     }
 
     /// Makes room for something that lies over what is drawn already.
@@ -127,7 +135,7 @@ impl Canvas {
             let is_half_covered = row.x > 0 && self.buffer.content[start - 1].cell_width() > 1;
             let cells = start - usize::from(is_half_covered)..start + usize::from(row.width);
             self.buffer.content[cells.clone()].fill_with(|| Cell::EMPTY);
-            self.links[cells].fill_with(|| None);
+            self.decorations[cells].fill_with(Decoration::default);
         }
     }
 }

@@ -56,8 +56,7 @@ fn draw_excerpt(pane: &Pane, is_typed_into: bool, area: Rect, canvas: &mut Canva
     let (at, is_visible) = emulator.cursor();
     let y = pieces.iter().rposition(|piece| piece.row == at.y && piece.columns.start <= at.x)?;
     let position = Position::new(area.x + at.x - pieces[y].columns.start, area.y + y as u16);
-    (is_visible && area.contains(position))
-        .then_some(Cursor { position, shape: emulator.modes().cursor_shape })
+    area.contains(position).then_some(Cursor { position, shape: emulator.modes().cursor_shape, is_visible })
 }
 
 pub fn draw_overview(app: &App, selected: PaneId, canvas: &mut Canvas) {

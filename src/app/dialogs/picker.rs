@@ -142,7 +142,7 @@ pub fn of_urls(pane: &Pane, workspace: &Workspace) -> Option<Picker> {
         Some(scroll) => scroll.urls(),
         None => {
             let transcript = pane.screen.lock().transcript();
-            transcript.urls(transcript.top.line..transcript.line_count())
+            transcript.urls(transcript.top.line..transcript.line_count(), pane.screen.lock().size().columns())
         }
     };
     let item = |text: &String| Some(Item::new(text, String::new(), Pick::Browse(web_url(text)?)));

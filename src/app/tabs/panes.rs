@@ -39,7 +39,7 @@ impl Workspace {
 
     /// A new tab with a new shell.
     pub fn open_tab(&mut self, sandbox: NamedSandbox, shared: &mut Shared) -> Option<PaneId> {
-        let pane = new_pane(sandbox, shared)?;
+        let pane = new_pane(sandbox, None, shared)?;
         self.add_tab(vec![pane], shared)
     }
 
@@ -51,7 +51,7 @@ impl Workspace {
         }
         let take_pane = |sandbox: NamedSandbox| {
             let Some(id) = shared.sessions.most_urgent_pane(&sandbox.key).map(|pane| pane.id) else {
-                return new_pane(sandbox, shared);
+                return new_pane(sandbox, None, shared);
             };
             shared.sessions.take_out_of_tab(id);
             Some(id)
@@ -78,7 +78,9 @@ impl Workspace {
         if tiles.len() >= MAX_PANES_IN_A_TAB || !axis.has_room_to_split(area) {
             return shared.show_error("there is no room for another pane here");
         }
-        let Some(pane) = new_pane(sandbox, shared) else { return };
+        let beside = shared.sessions.pane(tab.focus).filter(|pane| pane.key == sandbox.key);
+        let folder = beside.and_then(|pane| pane.screen.lock().folder().map(String::from));
+        let Some(pane) = new_pane(sandbox, folder.as_deref(), shared) else { return };
         if let Some(layout) = tab.layout.with_split(tab.focus, axis, pane) {
             shared.sessions.set_layout(tab.id, layout);
             self.follow_tabs(&shared.sessions);
@@ -111,13 +113,13 @@ impl Workspace {
     }
 }
 
-fn new_pane(sandbox: NamedSandbox, shared: &mut Shared) -> Option<PaneId> {
+fn new_pane(sandbox: NamedSandbox, folder: Option<&str>, shared: &mut Shared) -> Option<PaneId> {
     if shared.is_read_only {
         return None;
     }
     let opened = shared.sessions.new_pane(sandbox, size_of(shared.body()));
     let pane = opened.map_err(|problem| shared.show_error(problem)).ok()?;
-    shared.sessions.connect(pane, true);
+    shared.sessions.connect_new(pane, folder);
     Some(pane)
 }
 

@@ -21,6 +21,8 @@ pub struct Scroll {
     /// The other end of the selection, and whether it takes whole lines.
     anchor: Option<(Place, bool)>,
     pub search: Option<Search>,
+    /// Not if the mouse began it. A key then goes to the program, as in any terminal.
+    pub takes_keys: bool,
 }
 
 /// One row of the view.
@@ -34,7 +36,8 @@ impl Scroll {
     pub fn new(transcript: Transcript, size: Size) -> Self {
         let top = transcript.top;
         let cursor = transcript.cursor;
-        let mut scroll = Self { top, cursor, transcript, size, anchor: None, search: None };
+        let mut scroll =
+            Self { top, cursor, transcript, size, anchor: None, search: None, takes_keys: false };
         scroll.resize(size);
         scroll
     }
@@ -103,7 +106,8 @@ impl Scroll {
     }
 
     pub fn urls(&self) -> Vec<String> {
-        self.transcript.urls(self.top.line..self.step(self.top, self.height() - 1).line + 1)
+        self.transcript
+            .urls(self.top.line..self.step(self.top, self.height() - 1).line + 1, self.size.columns())
     }
 
     /// Where the cursor is in the view.

@@ -3,19 +3,38 @@
 use super::Workspace;
 use crate::app::effect::Effect;
 use crate::app::shared::{READ_ONLY, Shared};
-use crate::model::plural;
-use crate::session::PaneId;
+use crate::model::{Key, plural};
+use crate::session::{PaneId, Sessions};
 use crate::terminal::Modes;
-use crate::terminal::input::encode_paste;
+use crate::terminal::input::{encode_key, encode_paste};
 
 impl Workspace {
+    pub fn type_key(&mut self, pane: PaneId, key: Key, shared: &mut Shared) {
+        let predicts = shared.settings.predicts;
+        let send = |sessions: &mut Sessions, pane| {
+            if predicts {
+                sessions.send_predicted(pane, key)
+            } else {
+                sessions.send(pane, |modes| encode_key(key, modes))
+            }
+        };
+        self.type_into(pane, send, shared);
+    }
+
+    pub fn type_paste(&mut self, pane: PaneId, text: &str, shared: &mut Shared) {
+        self.type_into(pane, |sessions, pane| sessions.send(pane, |modes| encode_paste(text, modes)), shared);
+    }
+
     /// Into `pane`, or into all panes of a tab that broadcasts. Each gets the input in its own encoding.
-    pub fn type_into(&mut self, pane: PaneId, encode: impl Fn(Modes) -> Vec<u8>, shared: &mut Shared) {
+    fn type_into(&mut self, pane: PaneId, send: impl Fn(&mut Sessions, PaneId) -> bool, shared: &mut Shared) {
         if shared.is_read_only {
             return shared.show_info(READ_ONLY);
         }
         let panes = self.current().filter(|tab| tab.broadcasts).map_or(vec![pane], |tab| tab.layout.panes());
-        let missed = panes.iter().filter(|&&pane| !self.send(pane, &encode, shared)).count();
+        let missed = panes
+            .iter()
+            .filter(|&&pane| !(self.claim(pane, shared) && send(&mut shared.sessions, pane)))
+            .count();
         let dropped = || plural(missed, "pane that is not connected", "panes that are not connected");
         match (missed, panes.len()) {
             (0, _) => {}
@@ -30,18 +49,23 @@ impl Workspace {
         }
     }
 
-    /// Gives the pane this dashboard's size first. Returns whether it takes input.
+    /// Returns whether the pane takes input.
     pub(super) fn send(
         &mut self,
         id: PaneId,
         encode: impl Fn(Modes) -> Vec<u8>,
         shared: &mut Shared,
     ) -> bool {
+        self.claim(id, shared) && shared.sessions.send(id, encode)
+    }
+
+    /// Gives the pane this dashboard's size. Returns whether this dashboard may type into it.
+    fn claim(&mut self, id: PaneId, shared: &mut Shared) -> bool {
         let Some(pane) = shared.sessions.pane_mut(id).filter(|_| !shared.is_read_only) else { return false };
         if pane.sized_by.replace(shared.client) != Some(shared.client) {
             self.fit_panes(shared);
         }
-        shared.sessions.send(id, encode)
+        true
     }
 
     pub fn ring(&self, pane: PaneId, shared: &mut Shared) {

@@ -147,6 +147,6 @@ impl Account {
 
     /// What a new shell is given to get there. The space keeps it out of the shell's history.
     pub fn entering_line(&self, sandbox_id: &str) -> Option<String> {
-        Some(format!(" cd {}", shlex::try_quote(&self.start_folder(sandbox_id)?).ok()?))
+        crate::model::cd_line(&self.start_folder(sandbox_id)?)
     }
 }

@@ -1,6 +1,6 @@
-//! The fast path for floods: plain lines wait here, and those that would scroll off unseen skip the grid.
+//! The fast path for floods: plain rows wait here, and those that would scroll off unseen skip the grid.
 //!
-//! The backlog opens when a line feed leaves the cursor at the start of a blank bottom row. It is
+//! The backlog opens when a line feed or a wrap leaves the cursor at the start of a blank bottom row. It is
 //! flushed, by printing what it holds, before any other token and before anybody reads the screen.
 
 use std::collections::VecDeque;
@@ -15,8 +15,8 @@ use crate::terminal::cluster;
 use crate::terminal::pen::Pen;
 use crate::terminal::scanner::{Scanner, Token};
 
-/// Longer lines take the slow path, which bounds what waits here.
-const MAX_LINE_BYTES: usize = 4096;
+/// Longer rows take the slow path, which bounds what waits here.
+const MAX_ROW_BYTES: usize = 4096;
 /// One cell that a tab passed over. The grid leaves it unwritten, and history takes it as a space.
 const SKIPPED: u8 = b'\t';
 
@@ -24,29 +24,51 @@ const SKIPPED: u8 = b'\t';
 pub struct Backlog {
     is_open: bool,
     columns: u16,
-    /// Finished lines, encoded as history keeps them.
-    lines: VecDeque<Vec<u8>>,
-    line: Vec<u8>,
-    /// The pen at the end of `line`.
-    line_pen: Pen,
-    line_columns: usize,
+    /// Finished rows, encoded as history keeps them, and whether each has wrapped.
+    rows: VecDeque<(Vec<u8>, bool)>,
+    row: Vec<u8>,
+    /// The pen at the end of `row`.
+    row_pen: Pen,
+    row_columns: u16,
     /// Cells that tabs have passed over since the last text. They count only if more text follows.
     skipped: u16,
-    line_has_background: bool,
     returned: bool,
     /// The old screen is in history already, and the cursor is at the top of a blank one.
     screen_is_flushed: bool,
 }
 
 impl Interpreter {
-    pub fn open_backlog(&mut self) {
+    fn can_use_backlog(&self) -> bool {
         let size = self.grid.size();
         let modes = self.modes;
         let is_plain = modes.wrap && !modes.insert && !modes.alternate_screen && self.charsets.is_ascii();
         let scrolls_whole = self.margins == Margins::whole(size) && size.rows() > 1;
-        self.backlog.columns = size.columns();
-        self.backlog.is_open =
-            is_plain && scrolls_whole && self.grid.write_column() == 0 && !self.pen.has_background();
+        is_plain && scrolls_whole && !self.pen.has_background()
+    }
+
+    pub fn open_backlog(&mut self) {
+        self.backlog.columns = self.grid.size().columns();
+        self.backlog.is_open = self.can_use_backlog() && self.grid.write_column() == 0;
+    }
+
+    /// Opens the backlog in the middle of a long line, where that wraps at the bottom of the screen.
+    pub fn print_or_open_backlog(&mut self, run: &[u8]) {
+        let size = self.grid.size();
+        let columns = usize::from(size.columns());
+        if run.len() <= 2 * columns || !self.can_use_backlog() {
+            return self.print_ascii(run);
+        }
+        let rows_left = usize::from(size.rows() - self.grid.cursor().y);
+        let room = rows_left * columns - usize::from(self.grid.write_column());
+        if run.len() <= room {
+            return self.print_ascii(run);
+        }
+        // Only a character past the edge makes the grid wrap. It is taken back, and waits with the rest.
+        self.print_ascii(&run[..=room]);
+        self.grid.carriage_return();
+        self.erase_in_row(0);
+        self.open_backlog();
+        self.defer_ascii(&run[room..]);
     }
 
     /// Returns whether the backlog took the token.
@@ -57,15 +79,17 @@ impl Interpreter {
         }
         let columns = self.backlog.columns;
         match token {
-            Token::Ascii(run) => return self.defer_text(run, run.len()),
+            Token::Ascii(run) if self.can_defer(run.len()) => self.defer_ascii(run),
             Token::Char(character) => {
                 // A wide character that misses the end of its row leaves a gap there.
                 let has_room =
                     |&width: &u16| width == 1 || self.deferred_column() % columns + width <= columns;
-                let width = simple_width(character).filter(has_room);
-                let mut bytes = [0; 4];
-                let text = character.encode_utf8(&mut bytes).as_bytes();
-                return width.is_some_and(|width| self.defer_text(text, width.into()));
+                match simple_width(character).filter(has_room) {
+                    Some(width) if self.can_defer(width.into()) => {
+                        self.defer_in_row(character.encode_utf8(&mut [0; 4]).as_bytes(), width)
+                    }
+                    _ => return false,
+                }
             }
             Token::Csi(csi) if csi.is_sgr() => self.pen.apply_sgr(csi),
             // Compilers and grep send it after every colour, and here there is nothing to erase.
@@ -80,7 +104,7 @@ impl Interpreter {
             }
             Token::Control(b'\r') => self.backlog.returned = true,
             Token::Control(b'\n') if self.backlog.returned && !self.pen.has_background() => {
-                self.finish_deferred_line()
+                self.finish_deferred_row(false)
             }
             _ => return false,
         }
@@ -89,45 +113,61 @@ impl Interpreter {
 
     /// As the grid's write column would be.
     fn deferred_column(&self) -> u16 {
-        let Backlog { columns, line_columns, skipped, .. } = self.backlog;
-        skipped + line_columns.checked_sub(1).map_or(0, |last| last % usize::from(columns) + 1) as u16
+        self.backlog.skipped + self.backlog.row_columns
     }
 
-    fn defer_text(&mut self, text: &[u8], columns: usize) -> bool {
-        let backlog = &mut self.backlog;
-        backlog.line_has_background |= self.pen.has_background();
+    fn can_defer(&self, width: usize) -> bool {
+        let backlog = &self.backlog;
         // Wrapping with a background colours the rest of the new row, which only the grid can work out.
-        let end = backlog.line_columns + usize::from(backlog.skipped) + columns;
-        let fills = backlog.line_has_background && end > backlog.columns.into();
-        if backlog.returned || fills || backlog.line.len() + text.len() > MAX_LINE_BYTES {
-            return false;
+        let wraps = usize::from(self.deferred_column()) + width > backlog.columns.into();
+        let fills = wraps && self.pen.has_background();
+        !backlog.returned && !fills && backlog.row.len() <= MAX_ROW_BYTES
+    }
+
+    fn defer_ascii(&mut self, mut run: &[u8]) {
+        let columns = self.backlog.columns;
+        while !run.is_empty() {
+            let room = columns - self.deferred_column() % columns;
+            let (text, rest) = run.split_at(run.len().min(room.into()));
+            self.defer_in_row(text, text.len() as u16);
+            run = rest;
         }
+    }
+
+    /// The text fits this row, or else this row is full and it fits the next.
+    fn defer_in_row(&mut self, text: &[u8], width: u16) {
+        if self.deferred_column() == self.backlog.columns {
+            self.backlog.use_pen(&Pen::default());
+            self.finish_deferred_row(true);
+        }
+        let end = self.deferred_column() + width;
+        let backlog = &mut self.backlog;
         if backlog.skipped > 0 {
             backlog.use_pen(&Pen::default());
-            backlog.line.extend(std::iter::repeat_n(SKIPPED, std::mem::take(&mut backlog.skipped).into()));
+            backlog.row.extend(std::iter::repeat_n(SKIPPED, std::mem::take(&mut backlog.skipped).into()));
         }
         backlog.use_pen(&self.pen);
-        backlog.line.extend_from_slice(text);
-        backlog.line_columns = end;
-        true
+        backlog.row.extend_from_slice(text);
+        backlog.row_columns = end;
     }
 
-    fn finish_deferred_line(&mut self) {
+    fn finish_deferred_row(&mut self, wraps: bool) {
         let rows = self.grid.size().rows();
-        let mut next_line = Vec::new();
-        if self.backlog.lines.len() >= rows.into() {
+        let mut buffer = Vec::new();
+        if self.backlog.rows.len() >= rows.into() {
             if !std::mem::replace(&mut self.backlog.screen_is_flushed, true) {
                 self.grid.edit(Edit::ScrollUp, rows - 1, &Pen::default());
                 self.grid.move_to(Position::ORIGIN);
             }
-            next_line = self.backlog.lines.pop_front().unwrap_or_default();
-            for byte in next_line.iter_mut() {
+            let (mut oldest, has_wrapped) = self.backlog.rows.pop_front().unwrap_or_default();
+            for byte in oldest.iter_mut() {
                 *byte = if *byte == SKIPPED { b' ' } else { *byte };
             }
-            self.grid.history().push(&next_line, false);
+            self.grid.history().push(&oldest, has_wrapped);
+            buffer = oldest;
         }
-        let finished = self.backlog.restart_line(next_line);
-        self.backlog.lines.push_back(finished);
+        let finished = self.backlog.restart_row(buffer);
+        self.backlog.rows.push_back((finished, wraps));
     }
 
     #[inline]
@@ -141,11 +181,13 @@ impl Interpreter {
         let pen = self.pen.clone();
         let returned = self.backlog.returned;
         let skipped = self.backlog.skipped;
-        while let Some(line) = self.backlog.lines.pop_front() {
-            self.print_encoded(&line);
-            self.next_line();
+        while let Some((row, wraps)) = self.backlog.rows.pop_front() {
+            self.print_encoded(&row);
+            if !wraps {
+                self.next_line();
+            }
         }
-        let unfinished = self.backlog.restart_line(Vec::new());
+        let unfinished = self.backlog.restart_row(Vec::new());
         self.print_encoded(&unfinished);
         if returned {
             self.grid.carriage_return();
@@ -157,10 +199,10 @@ impl Interpreter {
         self.backlog.screen_is_flushed = false;
     }
 
-    fn print_encoded(&mut self, mut line: &[u8]) {
+    fn print_encoded(&mut self, mut row: &[u8]) {
         let mut scanner = Scanner::default();
         self.pen = Pen::default();
-        while let Some(token) = scanner.next(&mut line) {
+        while let Some(token) = scanner.next(&mut row) {
             match token {
                 Token::Control(SKIPPED) => self.move_to_column(self.grid.cursor().x + 1),
                 token => self.interpret(token, None),
@@ -173,21 +215,20 @@ impl Interpreter {
 impl Backlog {
     #[inline]
     fn use_pen(&mut self, pen: &Pen) {
-        if *pen != self.line_pen {
-            pen.write_change(&self.line_pen, &mut self.line);
-            self.line_pen.clone_from(pen);
+        if *pen != self.row_pen {
+            pen.write_change(&self.row_pen, &mut self.row);
+            self.row_pen.clone_from(pen);
         }
     }
 
-    /// Starts the next line in `buffer`, and returns the last.
-    fn restart_line(&mut self, mut buffer: Vec<u8>) -> Vec<u8> {
+    /// Starts the next row in `buffer`, and returns the last.
+    fn restart_row(&mut self, mut buffer: Vec<u8>) -> Vec<u8> {
         buffer.clear();
-        self.line_pen = Pen::default();
-        self.line_columns = 0;
+        self.row_pen = Pen::default();
+        self.row_columns = 0;
         self.skipped = 0;
-        self.line_has_background = false;
         self.returned = false;
-        std::mem::replace(&mut self.line, buffer)
+        std::mem::replace(&mut self.row, buffer)
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::Position;
 use ratatui::style::{Color, Modifier};
+use unicode_width::UnicodeWidthChar;
 
 use super::damage::Damage;
 use super::overflow::{Overflow, marked_eraser};
@@ -15,7 +16,7 @@ use super::placeholders::{self, Placeholders};
 use crate::model::Size;
 use crate::terminal::history::History;
 use crate::terminal::line::{Glyph, Line};
-use crate::terminal::pen::Pen;
+use crate::terminal::pen::{Pen, Underline};
 
 /// A program that dies in the middle of a synchronized update must not freeze its pane.
 const MAX_HOLD: Duration = Duration::from_millis(500);
@@ -130,6 +131,16 @@ impl Grid {
         self.damage.mark(first.saturating_sub(scrolled)..last + 1);
     }
 
+    pub fn damage_all(&mut self) {
+        self.damage.mark(0..self.size().rows());
+    }
+
+    /// Of the screen as it is shown, held or not.
+    pub fn damage_row(&mut self, row: u16) {
+        let damage = if self.held.is_some() { &mut self.damage_before_hold } else { &mut self.damage };
+        damage.mark(row..row + 1);
+    }
+
     pub fn take_damage(&mut self) -> Damage {
         let mut damage = std::mem::take(&mut self.damage_before_hold);
         if self.held.is_none() {
@@ -159,7 +170,7 @@ impl Grid {
 
     /// Each screen keeps its own cursor and margins.
     pub fn show_alternate(&mut self, alternate: bool) {
-        self.damage.mark(0..self.size().rows());
+        self.damage_all();
         self.parser.process(if alternate { b"\x1b[?47h" } else { b"\x1b[?47l" });
     }
 
@@ -174,8 +185,8 @@ impl Grid {
             return;
         }
         self.scratch.clear();
-        let without_link = |pen: &Pen| Pen { link: None, ..pen.clone() };
-        without_link(pen).write_change(&without_link(&self.pen), &mut self.scratch);
+        let basic = |pen: &Pen| Pen { link: None, underline: Underline::default(), ..pen.clone() };
+        basic(pen).write_change(&basic(&self.pen), &mut self.scratch);
         self.parser.process(&self.scratch);
         self.marker = None;
         self.pen = pen.clone();
@@ -198,7 +209,7 @@ impl Grid {
         self.use_pen(glyph.pen);
         let mut characters = glyph.text.chars();
         let Some(first) = characters.next() else { return };
-        if glyph.width == 2 && !characters.as_str().is_empty() {
+        if glyph.width == 2 && (!characters.as_str().is_empty() || first.width() != Some(2)) {
             let placeholder = self.placeholders_with_room().cluster(glyph.text);
             self.put_raw(placeholder);
         } else {
@@ -341,5 +352,5 @@ fn pen_of(cell: &vt100::Cell) -> Pen {
     attributes.set(Modifier::ITALIC, cell.italic());
     attributes.set(Modifier::UNDERLINED, cell.underline());
     attributes.set(Modifier::REVERSED, cell.inverse());
-    Pen { foreground: color(cell.fgcolor()), background: color(cell.bgcolor()), attributes, link: None }
+    Pen { foreground: color(cell.fgcolor()), background: color(cell.bgcolor()), attributes, ..Pen::default() }
 }

@@ -2,16 +2,18 @@
 
 use super::backlog::Backlog;
 use super::charsets::Charsets;
+use super::colors::ChangedColors;
 use super::grid::{Edit, Grid};
 use super::keyboard::KittyStacks;
 use super::movement::Margins;
 use super::opening_clear::OpeningClear;
 use super::osc::{Signals, Titles, UnfinishedNotice};
-use super::queries::OuterColors;
 use super::screens::SavedCursor;
 use super::status::Status;
+use super::synchronized::Update;
 use super::tab_stops::TabStops;
 use crate::model::Size;
+use crate::terminal::appearance::Appearance;
 use crate::terminal::csi::Csi;
 use crate::terminal::history::History;
 use crate::terminal::modes::Modes;
@@ -21,6 +23,8 @@ use crate::terminal::scanner::{BEL, Token};
 const BACKSPACE: u8 = 0x08;
 const SHIFT_OUT: u8 = 0x0e;
 const SHIFT_IN: u8 = 0x0f;
+/// A conformance level.
+const VT300: u16 = 63;
 
 /// The cursor is not here: the grid has the only one.
 pub struct Interpreter {
@@ -38,7 +42,10 @@ pub struct Interpreter {
     pub unfinished_notice: UnfinishedNotice,
     pub backlog: Backlog,
     pub opening_clear: OpeningClear,
-    pub outer_colors: OuterColors,
+    pub appearance: Appearance,
+    pub changed_colors: ChangedColors,
+    pub folder: Option<String>,
+    pub update: Update,
     pub replies: Vec<u8>,
     pub signals: Signals,
     /// Grows with the effort spent, roughly in cells written.
@@ -63,7 +70,10 @@ impl Interpreter {
             unfinished_notice: UnfinishedNotice::default(),
             backlog: Backlog::default(),
             opening_clear: OpeningClear::default(),
-            outer_colors: OuterColors::default(),
+            appearance: Appearance::default(),
+            changed_colors: ChangedColors::default(),
+            folder: None,
+            update: Update::Over,
             replies: Vec::new(),
             signals: Signals::default(),
             work: 0,
@@ -76,7 +86,7 @@ impl Interpreter {
         let mut history = self.grid.history().clone();
         history.finish_line();
         let old = std::mem::replace(self, Self::new(size, history));
-        self.outer_colors = old.outer_colors;
+        self.appearance = old.appearance;
         self.status = old.status.after_reset();
         self.replies = old.replies;
         self.signals = old.signals;
@@ -94,7 +104,10 @@ impl Interpreter {
         self.work += 1;
         if !self.defer(token) {
             self.flush_backlog();
-            self.interpret(token, previous);
+            match token {
+                Token::Ascii(run) => self.print_or_open_backlog(run),
+                _ => self.interpret(token, previous),
+            }
         }
     }
 
@@ -113,7 +126,7 @@ impl Interpreter {
     fn control(&mut self, byte: u8) {
         match byte {
             BEL => self.signals.bell = true,
-            BACKSPACE => self.move_left(1),
+            BACKSPACE => self.backspace(),
             b'\t' => self.tab_forward(1),
             b'\n'..=b'\x0c' => {
                 let has_scrolled = self.line_feed();
@@ -193,6 +206,7 @@ impl Interpreter {
                 }
             }
             (None, Some(b'!'), b'p') => self.soft_reset(),
+            (None, Some(b'"'), b'p') => self.modes.answers_mode_queries = csi.value(0) >= VT300,
             (None, Some(b' '), b'q') if csi.value(0) <= 6 => self.modes.cursor_shape = csi.value(0) as u8,
             (None, None, b't') if csi.value(0) == 22 => self.titles.push(),
             (None, None, b't') if csi.value(0) == 23 => self.titles.pop(),

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod charsets;
+mod colors;
 mod damage;
 mod editing;
 mod grid;
@@ -22,6 +23,7 @@ mod reflow;
 mod report;
 mod screens;
 mod status;
+mod synchronized;
 mod tab_stops;
 #[cfg(test)]
 pub mod tests;
@@ -32,13 +34,15 @@ use std::time::Instant;
 
 use ratatui::layout::Position;
 
+pub use self::colors::{ChangedColors, Slot};
 pub use self::damage::Damage;
 use self::interpreter::Interpreter;
 use self::opening_clear::OpeningClear;
 pub use self::osc::Signals;
-pub use self::queries::OuterColors;
 pub use self::report::{BlockedOn, Report as StatusReport, ReportedState};
 pub use self::status::{Counts, Progress, ShellPhase, Status};
+use self::synchronized::Update;
+use super::appearance::Appearance;
 use super::history::{History, HistoryLimits};
 use super::line::Glyph;
 use super::modes::Modes;
@@ -69,7 +73,11 @@ impl Emulator {
             while interpreter.work < WORK_PER_FEED {
                 let Some(token) = scanner.next(&mut bytes) else { break };
                 interpreter.accept(token);
+                if interpreter.update == Update::JustBegun {
+                    interpreter.hold_unless_whole(bytes, interpreter.work < WORK_PER_FEED / 2);
+                }
             }
+            interpreter.hold_unfinished_update();
         });
         bytes
     }
@@ -171,8 +179,17 @@ impl Emulator {
         self.interpreter.end_command(true);
     }
 
-    pub fn set_outer_colors(&mut self, colors: OuterColors) {
-        self.interpreter.outer_colors = colors;
+    pub fn set_appearance(&mut self, appearance: &Appearance) {
+        self.interpreter.set_appearance(appearance);
+    }
+
+    pub fn changed_colors(&self) -> &ChangedColors {
+        &self.interpreter.changed_colors
+    }
+
+    /// Where the shell last said that it is.
+    pub fn folder(&self) -> Option<&str> {
+        self.interpreter.folder.as_deref()
     }
 
     /// Answers to the program's queries, in the order asked.
@@ -206,6 +223,11 @@ impl Emulator {
     /// What may look different since this was last asked.
     pub fn take_damage(&mut self) -> Damage {
         self.flushed().grid.take_damage()
+    }
+
+    /// For what is drawn over the screen without being part of it.
+    pub fn damage_row(&mut self, row: u16) {
+        self.flushed().grid.damage_row(row);
     }
 
     pub fn take_is_retitled(&mut self) -> bool {

@@ -44,6 +44,19 @@ impl Interpreter {
         self.move_to_column(self.grid.cursor().x.saturating_sub(count));
     }
 
+    pub fn backspace(&mut self) {
+        let Position { x, y } = self.grid.cursor();
+        let columns = self.grid.size().columns();
+        let reverses = self.modes.reverse_wrap && self.modes.wrap;
+        if reverses && self.grid.write_column() == columns {
+            self.cancel_pending_wrap();
+        } else if reverses && x == 0 && y > 0 && self.grid.is_wrapped(y - 1) {
+            self.grid.move_to(Position::new(columns - 1, y - 1));
+        } else {
+            self.move_left(1);
+        }
+    }
+
     pub fn move_up(&mut self, count: u16) {
         let Position { x, y } = self.grid.cursor();
         let limit = if y >= self.margins.top { self.margins.top } else { 0 };

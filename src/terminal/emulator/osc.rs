@@ -1,7 +1,8 @@
-//! Operating system commands: titles, notices, links and clipboard writes. Status has files of its own.
+//! Operating system commands: titles, notices, links, folders and clipboard writes. Status and colours have files of its own.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
+use super::colors::Slot;
 use super::interpreter::Interpreter;
 use crate::model::clean;
 use crate::terminal::pen::Hyperlink;
@@ -9,6 +10,7 @@ use crate::terminal::pen::Hyperlink;
 const MAX_TITLE_CHARACTERS: usize = 256;
 const MAX_PUSHED_TITLES: usize = 10;
 const MAX_NOTICE_BYTES: usize = 2048;
+const MAX_FOLDER_BYTES: usize = 1024;
 
 /// What a program wants passed on to the user.
 #[derive(Debug, Default, PartialEq)]
@@ -76,6 +78,9 @@ impl Interpreter {
             }
             b"133" => {
                 let (mark, rest) = split_once(arguments);
+                if let Some(folder) = rest.strip_prefix(b"cwd=") {
+                    self.note_folder(str::from_utf8(folder).ok());
+                }
                 self.mark_prompt(mark, split_once(rest).0)
             }
             b"99" => self.kitty_notice(arguments),
@@ -91,8 +96,13 @@ impl Interpreter {
                 self.signals.notice = Some(one_line(text).replacen(';', ": ", 1))
             }
             b"8" => self.pen.link = Hyperlink::from_osc(arguments),
-            b"10" => self.answer_colors(10, arguments, ended_by_bell),
-            b"11" => self.answer_colors(11, arguments, ended_by_bell),
+            b"7" => self.note_folder(folder_of_url(arguments).as_deref()),
+            b"4" => self.use_indexed_colors(arguments, ended_by_bell),
+            b"10" => self.use_default_colors(&[Slot::Foreground, Slot::Background], arguments, ended_by_bell),
+            b"11" => self.use_default_colors(&[Slot::Background], arguments, ended_by_bell),
+            b"104" => self.reset_indexed_colors(arguments),
+            b"110" => self.reset_color(Slot::Foreground),
+            b"111" => self.reset_color(Slot::Background),
             b"52" => {
                 // A read (`?`) is not base64, so it is dropped with any other junk, and never answered.
                 if let Some(text) = decode(split_once(arguments).1).filter(|text| !text.is_empty()) {
@@ -101,6 +111,13 @@ impl Interpreter {
             }
             _ => {}
         }
+    }
+
+    /// It may be typed into a shell, where a control character would be a key.
+    fn note_folder(&mut self, folder: Option<&str>) {
+        let is_usable =
+            |it: &&str| it.starts_with('/') && it.len() <= MAX_FOLDER_BYTES && !it.contains(char::is_control);
+        self.folder = folder.filter(is_usable).map(String::from);
     }
 
     fn kitty_notice(&mut self, arguments: &[u8]) {
@@ -131,6 +148,13 @@ impl Interpreter {
             }
         }
     }
+}
+
+/// The host is left out, since a sandbox has several names.
+fn folder_of_url(url: &[u8]) -> Option<String> {
+    let (_host, path) = str::from_utf8(url).ok()?.strip_prefix("file://")?.split_once('/')?;
+    let url = url::Url::parse(&format!("file:///{path}")).ok()?;
+    url.to_file_path().ok()?.into_os_string().into_string().ok()
 }
 
 fn one_line(bytes: &[u8]) -> String {

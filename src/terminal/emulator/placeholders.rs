@@ -5,14 +5,18 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use ratatui::style::Modifier;
+use unicode_width::UnicodeWidthChar;
 
+use crate::terminal::cluster;
 use crate::terminal::line::{Glyph, Line};
-use crate::terminal::pen::{Hyperlink, Pen};
+use crate::terminal::pen::{Hyperlink, Pen, Underline};
 
 /// Two cells wide: each stands for a whole emoji.
 const CLUSTERS: Range<u32> = 0x38000..0x3a000;
 /// Zero width: each adds [`Extras`] to the cell that it follows.
 const MARKERS: Range<u32> = 0xe0200..0xe1000;
+/// One cell wide: each stands for the character at its offset, to which vt100 would give another width.
+const NARROW: Range<u32> = 0x40000..0x60000;
 /// For U+FFFD, which vt100 drops.
 const REPLACEMENT: char = '\u{fdd0}';
 /// Takes a cell and reads as nothing.
@@ -25,6 +29,7 @@ const REQUESTS_BETWEEN_SWEEPS: usize = 1024;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Extras {
     attributes: Modifier,
+    underline: Underline,
     link: Option<Hyperlink>,
 }
 
@@ -35,7 +40,8 @@ impl Extras {
         if pen.attributes.contains(Modifier::BOLD | Modifier::DIM) {
             attributes |= Modifier::BOLD | Modifier::DIM;
         }
-        (!attributes.is_empty() || pen.link.is_some()).then(|| Self { attributes, link: pen.link.clone() })
+        let has_any = !attributes.is_empty() || pen.underline != Underline::default() || pen.link.is_some();
+        has_any.then(|| Self { attributes, underline: pen.underline, link: pen.link.clone() })
     }
 }
 
@@ -44,13 +50,17 @@ pub fn to_stored(character: char) -> char {
     match character {
         char::REPLACEMENT_CHARACTER | FILLER => REPLACEMENT,
         _ if CLUSTERS.contains(&character.into()) => WIDE_QUESTION_MARK,
+        _ if NARROW.contains(&character.into()) => REPLACEMENT,
+        _ if character.width() != Some(1) && cluster::width(character) == Some(1) => {
+            char::from_u32(NARROW.start + u32::from(character)).unwrap_or(REPLACEMENT)
+        }
         _ => character,
     }
 }
 
-/// vt100 widens a cell for U+FE0F, and panics later on what that leaves behind.
+/// vt100 widens a cell for U+FE0F, and panics later on what that leaves behind. It gives a few other marks a cell.
 pub fn is_harmless_mark(mark: char) -> bool {
-    mark != '\u{fe0f}' && !MARKERS.contains(&mark.into())
+    mark != '\u{fe0f}' && mark.width() == Some(0) && !MARKERS.contains(&mark.into())
 }
 
 pub fn may_hold_placeholder(text: &str) -> bool {
@@ -59,7 +69,8 @@ pub fn may_hold_placeholder(text: &str) -> bool {
 
 pub fn is_placeholder(character: char) -> bool {
     let code = character.into();
-    matches!(character, REPLACEMENT | FILLER) || CLUSTERS.contains(&code) || MARKERS.contains(&code)
+    matches!(character, REPLACEMENT | FILLER)
+        || [CLUSTERS, MARKERS, NARROW].iter().any(|it| it.contains(&code))
 }
 
 pub struct Placeholders {
@@ -102,9 +113,12 @@ impl Placeholders {
         for character in cell.chars() {
             if let Some(extras) = self.markers.values.get(&character) {
                 pen.attributes |= extras.attributes;
+                pen.underline = extras.underline;
                 pen.link.clone_from(&extras.link);
             } else if let Some(cluster) = self.clusters.values.get(&character) {
                 text.push_str(cluster);
+            } else if NARROW.contains(&character.into()) {
+                text.extend(char::from_u32(u32::from(character) - NARROW.start));
             } else if character == REPLACEMENT {
                 text.push(char::REPLACEMENT_CHARACTER);
             } else if character != FILLER {

@@ -4,9 +4,11 @@ use super::charsets::Charsets;
 use super::interpreter::Interpreter;
 use super::movement::Margins;
 use super::screens::SavedCursor;
+use super::synchronized::Update;
 use crate::terminal::modes::{Modes, MouseEncoding, MouseTracking};
 use crate::terminal::pen::Pen;
 
+const COLUMNS_132: u16 = 3;
 const ORIGIN: u16 = 6;
 const ALTERNATE_SCREEN: u16 = 47;
 const BLANK_ALTERNATE_SCREEN: u16 = 1047;
@@ -20,10 +22,13 @@ fn flag(modes: &mut Modes, mode: u16) -> Option<&mut bool> {
         ORIGIN => &mut modes.origin,
         7 => &mut modes.wrap,
         25 => &mut modes.cursor_visible,
+        45 => &mut modes.reverse_wrap,
         66 => &mut modes.application_keypad,
+        95 => &mut modes.keeps_screen_on_column_change,
         1004 => &mut modes.focus_events,
         1007 => &mut modes.alternate_scroll,
         2004 => &mut modes.bracketed_paste,
+        2031 => &mut modes.reports_theme,
         _ => return None,
     })
 }
@@ -59,6 +64,13 @@ impl Interpreter {
             self.modes.mouse_encoding = if on { encoding } else { MouseEncoding::Bytes };
         }
         match (mode, on) {
+            // The width is not the program's to change, but the rest of the switch happens.
+            (COLUMNS_132, _) => {
+                self.set_margins(1, 0);
+                if !self.modes.keeps_screen_on_column_change {
+                    self.erase_in_screen(2);
+                }
+            }
             (ORIGIN, _) => self.address(0, 0),
             (ALTERNATE_SCREEN | BLANK_ALTERNATE_SCREEN, _) => self.switch_screen(on),
             (SAVE_CURSOR, true) => self.save_cursor(),
@@ -71,11 +83,8 @@ impl Interpreter {
                 self.switch_screen(false);
                 self.restore_cursor();
             }
-            (SYNCHRONIZED_OUTPUT, true) => {
-                self.work += self.grid.size().area() / 4;
-                self.grid.hold(self.modes.cursor_visible);
-            }
-            (SYNCHRONIZED_OUTPUT, false) => self.grid.held = None,
+            (SYNCHRONIZED_OUTPUT, true) => self.begin_update(),
+            (SYNCHRONIZED_OUTPUT, false) => self.end_update(),
             _ => {}
         }
     }
@@ -87,7 +96,7 @@ impl Interpreter {
             ALTERNATE_SCREEN | BLANK_ALTERNATE_SCREEN | ALTERNATE_SCREEN_SAVING_CURSOR => {
                 Some(modes.alternate_screen)
             }
-            SYNCHRONIZED_OUTPUT => Some(self.grid.held.is_some()),
+            SYNCHRONIZED_OUTPUT => Some(self.grid.held.is_some() || self.update != Update::Over),
             _ => (mouse_tracking(mode).map(|tracking| tracking == modes.mouse_tracking))
                 .or_else(|| mouse_encoding(mode).map(|encoding| encoding == modes.mouse_encoding))
                 .or_else(|| flag(&mut modes, mode).copied()),
@@ -102,6 +111,7 @@ impl Interpreter {
             insert: false,
             origin: false,
             wrap: true,
+            reverse_wrap: false,
             cursor_visible: true,
             ..self.modes
         };

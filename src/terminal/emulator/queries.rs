@@ -10,17 +10,11 @@ use crate::terminal::csi::Csi;
 /// A program that asks without reading gets no more than this.
 const MAX_REPLY_BYTES: usize = 64 * 1024;
 const INSERT_MODE: u16 = 4;
+const THEME: u16 = 996;
 
 /// Terminfo capabilities for XTGETTCAP.
 const CAPABILITIES: [(&str, &str); 4] =
     [("TN", "xterm-256color"), ("Co", "256"), ("colors", "256"), ("RGB", "8")];
-
-/// The outer terminal's default colours, 16 bits a channel. A colour that it did not tell is not made up.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct OuterColors {
-    pub foreground: Option<[u16; 3]>,
-    pub background: Option<[u16; 3]>,
-}
 
 impl Interpreter {
     pub fn reply(&mut self, answer: fmt::Arguments<'_>) {
@@ -46,7 +40,7 @@ impl Interpreter {
                 let column = self.grid.cursor().x + 1;
                 self.reply(format_args!("\x1b[{private}{row};{column}R"));
             }
-            (None | Some(b'?'), Some(b'$'), b'p', mode) => {
+            (None | Some(b'?'), Some(b'$'), b'p', mode) if modes.answers_mode_queries => {
                 let is_on = match csi.private {
                     Some(_) => self.private_mode(mode),
                     None => (mode == INSERT_MODE).then_some(modes.insert),
@@ -58,6 +52,8 @@ impl Interpreter {
             (Some(b'?'), None, b'm', MODIFY_OTHER_KEYS) => {
                 self.reply(format_args!("\x1b[>4;{}m", modes.modify_other_keys));
             }
+            (Some(b'?'), None, b'n', THEME) => self.report_theme(),
+            (None, None, b't', which @ 14..=16) => self.answer_pixels(which),
             (None, None, b't', which @ (18 | 19)) => {
                 self.reply(format_args!("\x1b[{};{};{}t", which - 10, size.rows(), size.columns()));
             }
@@ -65,16 +61,14 @@ impl Interpreter {
         }
     }
 
-    /// Each further argument asks about the next colour, so `10;?;?` asks for both.
-    pub fn answer_colors(&mut self, first: u8, arguments: &[u8], ended_by_bell: bool) {
-        let end = if ended_by_bell { "\x07" } else { "\x1b\\" };
-        for (command, argument) in (first..=11).zip(arguments.split(|&byte| byte == b';')) {
-            let color =
-                if command == 10 { self.outer_colors.foreground } else { self.outer_colors.background };
-            if let (b"?", Some([red, green, blue])) = (argument, color) {
-                self.reply(format_args!("\x1b]{command};rgb:{red:04x}/{green:04x}/{blue:04x}{end}"));
-            }
-        }
+    /// 14 and 15 ask for the size of the window and of the screen, and 16 for that of a cell.
+    fn answer_pixels(&mut self, which: u16) {
+        let Some(cell) = self.appearance.cell_pixels else { return };
+        let size = self.grid.size();
+        let [rows, columns] = if which == 16 { [1, 1] } else { [size.rows(), size.columns()] };
+        let height = u32::from(cell[0]) * u32::from(rows);
+        let width = u32::from(cell[1]) * u32::from(columns);
+        self.reply(format_args!("\x1b[{};{height};{width}t", which - 10));
     }
 
     pub fn answer_dcs(&mut self, body: &[u8]) {
@@ -95,11 +89,7 @@ impl Interpreter {
 
     fn describe_setting(&self, setting: &[u8]) -> Option<String> {
         match setting {
-            b"m" => {
-                let mut parameters = Vec::new();
-                self.pen.write_sgr_parameters(&mut parameters);
-                Some(format!("{}m", String::from_utf8_lossy(&parameters)))
-            }
+            b"m" => Some(format!("{}m", self.pen.describe())),
             b"r" => Some(format!("{};{}r", self.margins.top + 1, self.margins.bottom + 1)),
             b" q" => Some(format!("{} q", self.modes.cursor_shape)),
             _ => None,

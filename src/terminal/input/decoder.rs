@@ -8,6 +8,8 @@ use crossterm::event::{KeyCode, KeyModifiers, MouseEvent};
 use super::mouse::{OFFSET, decode_mouse};
 use super::sequences::{CONTROL_KEYS, KITTY_F13, LETTER_KEYS, TILDE_KEYS, key_of, modifiers_of};
 use crate::model::Key;
+use crate::terminal::appearance::{Rgb, parse_color};
+use crate::terminal::modes::kitty;
 use crate::terminal::scanner::{BEL, ESC};
 
 pub const MAX_PASTE_BYTES: usize = 16 << 20;
@@ -31,8 +33,20 @@ pub enum Input {
     /// A paste past [`MAX_PASTE_BYTES`], of which nothing is kept.
     OversizedPaste,
     Focus(bool),
-    Foreground([u16; 3]),
-    Background([u16; 3]),
+    Answer(Answer),
+}
+
+/// What the terminal says about itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    Foreground(Rgb),
+    Background(Rgb),
+    Indexed(usize, Rgb),
+    /// Height and width.
+    CellPixels([u16; 2]),
+    /// Whether the kitty protocol is on, under which the Esc key never arrives as a lone ESC.
+    EncodesEscape(bool),
+    ThemeChanged,
     /// Every terminal answers this query, so it marks the end of the answers to those before it.
     DeviceAttributes,
 }
@@ -44,6 +58,8 @@ type Parsed = Option<(usize, Option<Input>)>;
 pub struct Decoder {
     pending: Vec<u8>,
     paste: Option<Paste>,
+    /// What was last taken for a key because nothing followed it in time.
+    decided: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -54,7 +70,9 @@ struct Paste {
 
 impl Decoder {
     pub fn decode(&mut self, bytes: &[u8]) -> Vec<Input> {
-        let mut buffer = std::mem::take(&mut self.pending);
+        let decided = std::mem::take(&mut self.decided);
+        let mut buffer =
+            if is_late_rest(&decided, bytes) { decided } else { std::mem::take(&mut self.pending) };
         buffer.extend_from_slice(bytes);
         let mut rest = &buffer[..];
         let mut inputs = Vec::new();
@@ -77,9 +95,14 @@ impl Decoder {
         self.paste.is_none() && matches!(self.pending[..], [ESC] | [ESC, ..0x80])
     }
 
+    pub fn has_only_escape(&self) -> bool {
+        self.pending == [ESC]
+    }
+
     /// No more bytes came, so it was a key.
     pub fn decide(&mut self) -> Option<Input> {
-        match std::mem::take(&mut self.pending)[..] {
+        self.decided = std::mem::take(&mut self.pending);
+        match self.decided[..] {
             [ESC] => Some(Input::Key(Key::plain(KeyCode::Esc))),
             [ESC, byte] => Some(with_alt(Input::Key(byte_key(byte)))),
             _ => None,
@@ -106,6 +129,18 @@ impl Decoder {
     }
 }
 
+/// Whether `bytes` finish a sequence whose start was taken for a key. Nobody types so many keys at one instant.
+fn is_late_rest(start: &[u8], bytes: &[u8]) -> bool {
+    if start.is_empty() {
+        return false;
+    }
+    let whole = [start, bytes].concat();
+    let is_known = matches!(parse(&whole), Some((3.., Some(_)))) && bytes.len() > 1;
+    let report_starts = [PASTE_START, b"\x1b[<", b"\x1b[?", b"\x1b]4;", b"\x1b]10;", b"\x1b]11;"];
+    matches!(whole[1..], [b'[' | b']' | b'O', ..])
+        && (is_known || report_starts.iter().any(|it| whole.starts_with(it)))
+}
+
 fn parse(bytes: &[u8]) -> Parsed {
     let key = |length, key| Some((length, Some(Input::Key(key))));
     match *bytes {
@@ -119,7 +154,7 @@ fn parse(bytes: &[u8]) -> Parsed {
         [ESC, b'[', b'[', letter @ b'A'..=b'E', ..] => key(4, Key::plain(KeyCode::F(letter - b'A' + 1))),
         [ESC, b'[', ..] => parse_csi(bytes),
         [ESC, b'O', letter, ..] if let Some(code) = key_of(&LETTER_KEYS, letter) => key(3, Key::plain(code)),
-        [ESC, b']', b'1', ..] => parse_color(bytes),
+        [ESC, b']', b'1' | b'4', ..] => parse_osc(bytes),
         // Esc, directly followed by another sequence.
         [ESC, ESC, ..] => key(1, Key::plain(KeyCode::Esc)),
         [ESC, ref rest @ ..] => parse(rest).map(|(length, input)| (length + 1, input.map(with_alt))),
@@ -167,7 +202,7 @@ fn parse_csi(bytes: &[u8]) -> Parsed {
 
 fn interpret_csi(body: &str, action: u8) -> Option<Input> {
     let part = |parameter: usize, part: usize| -> Option<u32> {
-        body.trim_start_matches('<').split(';').nth(parameter)?.split(':').nth(part)?.parse().ok()
+        body.trim_start_matches(['<', '?']).split(';').nth(parameter)?.split(':').nth(part)?.parse().ok()
     };
     let modifiers = modifiers_of(part(1, 0).unwrap_or(1));
     let is_release = part(1, 1) == Some(3);
@@ -175,7 +210,16 @@ fn interpret_csi(body: &str, action: u8) -> Option<Input> {
         (Some(b'<'), b'M' | b'm') => {
             return decode_mouse(part(0, 0)?, part(1, 0)?, part(2, 0)?, action == b'm').map(Input::Mouse);
         }
-        (Some(b'?'), b'c') => return Some(Input::DeviceAttributes),
+        (Some(b'?'), b'c') => return Some(Input::Answer(Answer::DeviceAttributes)),
+        (Some(b'?'), b'n') if part(0, 0) == Some(997) => return Some(Input::Answer(Answer::ThemeChanged)),
+        (Some(b'?'), b'u') => {
+            let is_on = part(0, 0)? & u32::from(kitty::DISAMBIGUATE) != 0;
+            return Some(Input::Answer(Answer::EncodesEscape(is_on)));
+        }
+        (_, b't') if part(0, 0) == Some(6) => {
+            let pixels = [part(1, 0)?.try_into().ok()?, part(2, 0)?.try_into().ok()?];
+            return Some(Input::Answer(Answer::CellPixels(pixels)));
+        }
         (None, b'I' | b'O') => return Some(Input::Focus(action == b'I')),
         (Some(b'<'..=b'?'), _) => return None,
         _ if is_release => return None,
@@ -193,7 +237,7 @@ fn interpret_csi(body: &str, action: u8) -> Option<Input> {
         (_, b'~') => Key::new(key_of(&TILDE_KEYS, part(0, 0)?.try_into().ok()?)?, modifiers),
         _ => Key::new(key_of(&LETTER_KEYS, action)?, modifiers),
     };
-    Some(Input::Key(key))
+    Some(Input::Key(if key.modifiers.contains(KeyModifiers::CONTROL) { key.on_us_layout() } else { key }))
 }
 
 fn numbered_key(number: u32) -> Option<KeyCode> {
@@ -211,8 +255,8 @@ fn numbered_key(number: u32) -> Option<KeyCode> {
     }
 }
 
-/// `OSC 10` or `11 ; rgb:R/G/B`, with one to four hex digits a channel.
-fn parse_color(bytes: &[u8]) -> Parsed {
+/// `OSC 10`, `11` or `4 ; INDEX`, and a colour.
+fn parse_osc(bytes: &[u8]) -> Parsed {
     let Some(end) = bytes[2..].iter().position(u8::is_ascii_control).map(|length| length + 2) else {
         return (bytes.len() > MAX_SEQUENCE_BYTES).then_some((bytes.len(), None));
     };
@@ -222,19 +266,14 @@ fn parse_color(bytes: &[u8]) -> Parsed {
         [BEL, ..] => end + 1,
         _ => end,
     };
-    let channel = |hex: &str| {
-        let value = u32::from_str_radix(hex, 16).ok().filter(|_| hex.len() <= 4)?;
-        u16::try_from(value * 0xffff / ((1 << (4 * hex.len())) - 1)).ok()
-    };
-    let input = str::from_utf8(&bytes[2..end]).ok().and_then(|body| {
-        let (command, channels) = body.split_once(';')?;
-        let mut channels = channels.split_once(':')?.1.split('/').map(channel);
-        let color = [channels.next()??, channels.next()??, channels.next()??];
+    let answer = str::from_utf8(&bytes[2..end]).ok().and_then(|body| {
+        let (command, color) = body.rsplit_once(';')?;
+        let color = parse_color(color)?;
         match command {
-            "10" => Some(Input::Foreground(color)),
-            "11" => Some(Input::Background(color)),
-            _ => None,
+            "10" => Some(Answer::Foreground(color)),
+            "11" => Some(Answer::Background(color)),
+            _ => Some(Answer::Indexed(command.strip_prefix("4;")?.parse().ok()?, color)),
         }
     });
-    Some((length, input))
+    Some((length, answer.map(Input::Answer)))
 }

@@ -7,7 +7,7 @@ mod sequences;
 #[cfg(test)]
 mod tests;
 
-pub use decoder::{Decoder, Input, MAX_PASTE_BYTES};
+pub use decoder::{Answer, Decoder, Input, MAX_PASTE_BYTES};
 pub use keys::encode_key;
 pub use mouse::encode_mouse;
 

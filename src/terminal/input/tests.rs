@@ -155,9 +155,9 @@ fn an_oversized_paste_is_dropped_whole() {
 #[test]
 fn colour_answers_are_not_keys() {
     let inputs = decode(b"\x1b]10;rgb:ff/80/00\x07\x1b]11;rgb:1e1e/1e1e/2e2e\x1b\\\x1b[?62;22c");
-    let foreground = Input::Foreground([0xffff, 0x8080, 0]);
-    let background = Input::Background([0x1e1e, 0x1e1e, 0x2e2e]);
-    assert_eq!(inputs, [foreground, background, Input::DeviceAttributes]);
+    let foreground = Input::Answer(Answer::Foreground([0xffff, 0x8080, 0]));
+    let background = Input::Answer(Answer::Background([0x1e1e, 0x1e1e, 0x2e2e]));
+    assert_eq!(inputs, [foreground, background, Input::Answer(Answer::DeviceAttributes)]);
 }
 
 proptest! {
@@ -182,5 +182,34 @@ proptest! {
     fn junk_never_swallows_later_keys(junk in prop::collection::vec(prop_oneof![any::<u8>(), Just(0x1b), Just(b'[')], 0..64)) {
         let inputs = decode(&[&junk[..], b"\r\r\r\rq"].concat());
         prop_assert_eq!(inputs.last(), Some(&Input::Key("q".parse().unwrap())));
+    }
+}
+
+#[test]
+fn the_rest_of_a_sequence_is_not_typed_however_late_it_comes() {
+    for sequence in
+        ["\x1b[<65;20;10M", "\x1b]11;rgb:1111/2222/3333\x1b\\", "\x1b[?997;2n", "\x1b[200~a\x1b[201~"]
+    {
+        for cut in 1..sequence.len() {
+            let mut decoder = Decoder::default();
+            assert_eq!(decoder.decode(&sequence.as_bytes()[..cut]), []);
+            if decoder.is_undecided() {
+                decoder.decide();
+            }
+            assert_eq!(
+                decoder.decode(&sequence.as_bytes()[cut..]),
+                Decoder::default().decode(sequence.as_bytes())
+            );
+        }
+    }
+}
+
+#[test]
+fn keys_that_are_typed_after_escape_stay_keys() {
+    for typed in ["[", "]", "O", "A", "dd", "é", "漢"] {
+        let mut decoder = Decoder::default();
+        decoder.decode(b"\x1b");
+        decoder.decide();
+        assert_eq!(decoder.decode(typed.as_bytes()), Decoder::default().decode(typed.as_bytes()));
     }
 }

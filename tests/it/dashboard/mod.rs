@@ -8,6 +8,7 @@ mod keys;
 mod list;
 mod log;
 mod pane;
+mod prediction;
 mod tabs;
 mod workspace;
 

@@ -75,7 +75,7 @@ fn history_is_scrolled_searched_and_copied() {
         .keys("\x1b[<64;5;5M".repeat(20))
         .sees("SCROLL")
         .sees_no("line 500 end")
-        .keys("q")
+        .keys("\x1b[<65;5;5M".repeat(20))
         .sees("line 500 end");
     terminal.prefixed("[").keys("?line 77 ").sees("line 77 end").keys("\rVjy");
     copies(&terminal, "line 77 end\nline 78 end");
@@ -161,4 +161,55 @@ fn tasks_are_counted_on_request() {
     rustix::process::kill_process(home.server_pid(), rustix::process::Signal::URG).unwrap();
     wait_until("the count is logged", || home.logs_and_state().contains(" tasks\n"));
     terminal.hears("echo alive", "alive");
+}
+
+#[test]
+fn typing_after_the_wheel_returns_to_the_live_screen_and_loses_no_key() {
+    let (_home, terminal) = one_pane();
+    terminal.keys("seq 200\r").sees("200\n").sees_prompt().keys("\x1b[<64;20;10M").sees("SCROLL");
+    terminal.keys("echo quick$((6*7))\r").sees("quick42").sees_no("SCROLL");
+    terminal.keys("\x1b[<64;20;10M").sees("SCROLL").prefixed("[").keys("q").sees_no("SCROLL");
+    assert_eq!(terminal.ask("echo clean"), "clean");
+}
+
+#[test]
+fn a_split_starts_in_the_folder_that_the_shell_is_in() {
+    let (_home, terminal) = one_pane();
+    terminal.keys("mkdir \"/tmp/it's 5%20;a\"; cd /tmp/it*; echo in$((6*7))\r").sees("in42").sees_prompt();
+    terminal.prefixed("\"").sees(" cd \"/tmp/it's");
+    assert_eq!(terminal.ask("pwd"), "/tmp/it's 5%20;a");
+}
+
+#[test]
+fn shortcuts_go_by_the_keys_place_under_other_layouts() {
+    let (_home, terminal) = one_pane();
+    let typed = "\x1b[1087::103;5u\x1b[27;5;947~ж";
+    assert_eq!(program_reads(&terminal, "", 4, || _ = terminal.keys(typed)), "BBж");
+    terminal.keys("\x1b[1105::92;5uх").sees("SCROLL").keys("й").sees_no("SCROLL");
+}
+
+#[test]
+fn a_program_hears_of_a_switch_to_dark() {
+    let (_home, terminal) = one_pane();
+    let switch = || _ = terminal.keys("\x1b]11;rgb:0000/0000/0000\x1b\\\x1b[?62c");
+    assert_eq!(program_reads(&terminal, r"\033[?2031h", 9, switch), "E[?997;1n");
+}
+
+#[test]
+fn a_hidden_cursor_stays_where_the_program_put_it() {
+    let (_home, terminal) = one_pane();
+    terminal.keys("printf '\\033[?25l\\033[9;20H'; read\r");
+    terminal.wait("the cursor", |screen| {
+        (screen.hide_cursor() && screen.cursor_position() == (9, 19)).then_some(())
+    });
+}
+
+#[test]
+fn underlines_and_changed_colours_reach_the_terminal() {
+    let (_home, terminal) = one_pane();
+    terminal
+        .keys(r"printf '\033]4;2;#010203\a\033[4:3;58;5;1;32m%s\033[m\n' $((6*7))wavy")
+        .keys("\r")
+        .sees("42wavy");
+    assert!(terminal.written().contains("\x1b[0;4;38;2;1;2;3m\x1b[4:3m\x1b[58:5:1m42wavy"));
 }

@@ -17,7 +17,7 @@ fn colours_are_read_in_every_notation() {
         ("33;58:2::1:7:0", Color::Indexed(3)),
     ] {
         let pen = pen_at(&mut after(10, 2, &format!("\x1b[{sgr}mx")), 0, 0);
-        assert_eq!(pen, Pen { foreground: color, ..Pen::default() }, "{sgr}");
+        assert_eq!(pen, Pen { foreground: color, underline: pen.underline, ..Pen::default() }, "{sgr}");
     }
 }
 
@@ -125,12 +125,33 @@ fn a_synchronized_update_shows_all_at_once() {
 }
 
 #[test]
+fn an_update_whose_end_is_in_sight_is_held_if_it_takes_too_long() {
+    let mut emulator = emulator(200, 50);
+    let output = format!("\x1b[?2026h{}\x1b[?2026l", "\x1b[2J".repeat(1000));
+    assert!(!emulator.feed(output.as_bytes()).is_empty() && emulator.held_until().is_some());
+}
+
+#[test]
 fn costly_sequences_are_fed_a_few_at_a_time() {
     let edits = ["x\x1b[65535b", "\x1b[2J", "\x1b#8", "\x1bc", "\x1b[99T"];
-    let mode_changes = ["\x1b[?2026h\x1b[?2026l", "\x1b[?47h\x1b[?47l"];
-    for sequence in edits.into_iter().chain(mode_changes) {
+    for sequence in edits.into_iter().chain(["\x1b[?47h\x1b[?47l"]) {
         let output = sequence.repeat(1000);
         let rest = emulator(200, 50).feed(output.as_bytes());
         assert!(rest.len() > output.len() * 9 / 10, "{sequence:?}");
+    }
+}
+
+#[test]
+fn underlines_keep_their_style_and_colour_on_screen_and_in_history() {
+    for (sgr, kept) in [
+        ("4:3;58;2;1;2;3", "0;4:3;58:2::1:2:3"),
+        ("21;58:5:9", "0;4:2;58:5:9"),
+        ("4:5;4;58:5:9;59", "0;4"),
+        ("4:4;24", "0"),
+    ] {
+        let mut emulator = after(10, 2, &format!("\x1b[{sgr}mx\x1b[my"));
+        assert_eq!(pen_at(&mut emulator, 0, 0).describe(), kept);
+        emulator.feed_all(b"\r\n\n\n");
+        assert_eq!(emulator.transcript().line(0).glyphs(0..1).next().unwrap().pen.describe(), kept);
     }
 }

@@ -98,7 +98,7 @@ fn the_main_screen_reflows_behind_a_full_screen_program() {
 fn a_wrapped_url_is_found_whole() {
     let output = "see (https://a.example/a/long/path?x=1).\r\n\x1b]8;;https://b.example/\x07b";
     let transcript = after(10, 9, output).transcript();
-    let urls = transcript.urls(0..transcript.line_count());
+    let urls = transcript.urls(0..transcript.line_count(), 200);
     assert_eq!(urls, ["https://b.example/", "https://a.example/a/long/path?x=1"]);
 }
 
@@ -142,4 +142,14 @@ fn bold_after_dim_is_only_bold_in_history() {
     let transcript = after(10, 2, "\x1b[2ma\x1b[0;1mb\r\n\r\n").transcript();
     let pens: Vec<_> = transcript.line(0).glyphs(0..2).map(|glyph| glyph.pen.attributes).collect();
     assert_eq!(pens, [ratatui::style::Modifier::DIM, ratatui::style::Modifier::BOLD]);
+}
+
+#[test]
+fn a_url_that_a_program_broke_at_the_edge_is_offered_whole() {
+    let urls = |output| after(20, 6, output).transcript().urls(0..5, 20);
+    let whole = "https://a.example/0123456789012345678901";
+    let first_row = "https://a.example/01";
+    assert_eq!(urls("https://a.example/01\r\n23456789012345678901\r\n\r\nnext"), [whole, first_row]);
+    assert_eq!(urls("  https://a.example/\r\n  012345678901234567\r\n  8901 then\r\nnext")[0], whole);
+    assert_eq!(urls("http://a.bc/0\r\nnext"), ["http://a.bc/0"]);
 }

@@ -5,7 +5,7 @@ use super::*;
 fn text() -> impl Strategy<Value = String> {
     let letters = ["é", "e\u{301}", "漢"];
     let emoji = ["😀", "❤", "\u{fe0f}", "\u{fe0e}", "\u{200d}", "👍\u{1f3fd}", "🇳", "🇴"];
-    let symbols = ["\u{fffd}", "─", "\u{17d8}"];
+    let symbols = ["\u{fffd}", "─", "\u{17d8}", "\u{ad}", "\u{bbe}", "\u{3164}", "\u{2d7f}"];
     let pieces = [&letters[..], &emoji[..], &symbols[..]].concat();
     prop_oneof!["[a-z ]{1,30}", prop::sample::select(pieces).prop_map(String::from)]
 }
@@ -37,7 +37,7 @@ fn output() -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn log_lines() -> impl Strategy<Value = Vec<u8>> {
-    let piece = prop_oneof![60 => Just("\r\n".to_owned()), 60 => "[a-z ─]{1,14}", 20 => sgr(), 20 => "[\t\t漢😀]|\x1b\\[K", 1 => text(), 1 => sequence()];
+    let piece = prop_oneof![60 => Just("\r\n".to_owned()), 60 => "[a-z ─]{1,14}", 6 => "[a-z ]{25,150}", 20 => sgr(), 20 => "[\t\t漢😀]|\x1b\\[K", 1 => text(), 1 => sequence()];
     prop::collection::vec(piece, 0..300).prop_map(|all| all.concat().into_bytes())
 }
 

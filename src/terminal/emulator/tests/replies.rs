@@ -1,9 +1,15 @@
 use super::*;
-use crate::terminal::emulator::{OuterColors, Signals};
+use crate::terminal::Appearance;
+use crate::terminal::emulator::Signals;
 
 fn replies(output: &str) -> String {
     let mut emulator = emulator(10, 5);
-    emulator.set_outer_colors(OuterColors { foreground: None, background: Some([0xffff, 0x8080, 0]) });
+    emulator.set_appearance(&Appearance {
+        foreground: None,
+        background: Some([0xffff, 0x8080, 0]),
+        palette: [Some([1, 2, 3]); 16],
+        cell_pixels: Some([20, 8]),
+    });
     emulator.feed_all(output.as_bytes());
     String::from_utf8(emulator.take_replies()).unwrap()
 }
@@ -29,6 +35,18 @@ fn each_query_has_its_answer() {
         ("\x1b[>4;2m\x1b[?4m", "\x1b[>4;2m"),
         ("\x1b]11;?\x07", "\x1b]11;rgb:ffff/8080/0000\x07"),
         ("\x1b]10;?;?\x1b\\", "\x1b]11;rgb:ffff/8080/0000\x1b\\"),
+        ("\x1b]4;1;?;196;?\x07", "\x1b]4;1;rgb:0001/0002/0003\x07\x1b]4;196;rgb:ffff/0000/0000\x07"),
+        ("\x1b]4;1;#f00;1;?\x07", "\x1b]4;1;rgb:f0f0/0000/0000\x07"),
+        ("\x1b]4;1;#f00\x07\x1b]104\x07\x1b]4;1;?\x07", "\x1b]4;1;rgb:0001/0002/0003\x07"),
+        ("\x1b]10;rgb:f/0/0\x07\x1b]10;?\x07\x1b]110\x07\x1b]10;?\x07", "\x1b]10;rgb:ffff/0000/0000\x07"),
+        ("\x1b[14t\x1b[16t", "\x1b[4;100;80t\x1b[6;20;8t"),
+        ("\x1b[?996n", "\x1b[?997;2n"),
+        ("\x1b[?2026h\x1b[?2026$p\x1b[?2026l", "\x1b[?2026;1$y"),
+        ("\x1b[62;1\"p\x1b[4$p", ""),
+        ("\x1b[2;3r\x1b[3;3H\x1b[?3h\x1b[6n\x1bP$qr\x1b\\", "\x1b[1;1R\x1bP1$r1;5r\x1b\\"),
+        ("\x1b[?45h0123456789a\x08\x08\x1b[6n", "\x1b[1;10R"),
+        ("\u{ba4}\u{bbe}a\u{ad}\u{2630}\u{3164}\x1b[6n", "\x1b[1;8R"),
+        ("\x1b[4:3m\x1bP$qm\x1b\\", "\x1bP1$r0;4:3m\x1b\\"),
         ("\x1b[1;31m\x1bP$qm\x1b\\", "\x1bP1$r0;1;31m\x1b\\"),
         ("\x1bP+q436f;6c73\x1b\\", "\x1bP1+r436F=323536\x1b\\\x1bP0+r\x1b\\"),
     ] {
@@ -55,4 +73,17 @@ fn bells_and_clipboard_writes_are_signalled() {
     );
     emulator.feed_all(format!("\x1b]52;c;{}\x07ok", "A".repeat(2 << 20)).as_bytes());
     assert_eq!((emulator.take_signals(), emulator.rows()[0].as_str()), (Signals::default(), "ok"));
+}
+
+#[test]
+fn a_folder_is_taken_only_if_it_can_be_typed() {
+    for (report, folder) in [
+        ("7;file://box/a%20b/%C3%A9", Some("/a b/é")),
+        ("133;A;cwd=/a;b%20", Some("/a;b%20")),
+        ("7;file:///a%0Drm", None),
+        ("7;https://box/a", None),
+        ("133;A;cwd=-x", None),
+    ] {
+        assert_eq!(after(10, 2, &format!("\x1b]7;file:///old\x07\x1b]{report}\x07")).folder(), folder);
+    }
 }
