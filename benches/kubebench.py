@@ -65,14 +65,21 @@ class Cluster:
 
     def add(self, name: str) -> None:
         limits = {"cpu": "500m", "memory": "1Gi"}
-        container = {"name": "sandbox", "image": "node:22", "command": ["sleep", "inf"], "resources": {"limits": limits}}
+        container = {
+            "name": "sandbox",
+            "image": "node:22",
+            "command": ["sleep", "inf"],
+            "resources": {"limits": limits},
+        }
         spec = {"podTemplate": {"spec": {"containers": [container], "automountServiceAccountToken": False}}}
         metadata = {"name": name, "labels": {"team": "bench"}}
         kind = {"apiVersion": "agents.x-k8s.io/v1beta1", "kind": "Sandbox"}
         self.ask("POST", SANDBOXES, {**kind, "metadata": metadata, "spec": spec})
         ready = {"type": "Ready", "status": "True", "reason": "DependenciesReady", "message": "Pod is Ready"}
         ready["lastTransitionTime"] = "2026-01-01T00:00:00Z"
-        self.ask("PATCH", f"{SANDBOXES}/{name}/status", {"status": {"conditions": [{**ready, "observedGeneration": 1}]}})
+        self.ask(
+            "PATCH", f"{SANDBOXES}/{name}/status", {"status": {"conditions": [{**ready, "observedGeneration": 1}]}}
+        )
 
     def reads(self) -> int:
         counters = r'^apiserver_request_total\{.*resource="(?:sandboxes|pods)".*verb="(?:LIST|GET)".*\} (\d+)'
@@ -124,7 +131,11 @@ def watch(binary: str, env: dict[str, str], cluster: Cluster) -> dict[str, float
         rest(terminal, IDLE_SECONDS)
         status = subprocess.check_output([binary, "server", "status"], env=env, text=True)
         server = int(status.split("pid ")[1].split(",")[0])
-        return {"change_s": max(times), "server_mb": peak_mb(Path(f"/proc/{server}")), "idle_lists": cluster.reads() - reads}
+        return {
+            "change_s": max(times),
+            "server_mb": peak_mb(Path(f"/proc/{server}")),
+            "idle_lists": cluster.reads() - reads,
+        }
     finally:
         dashboard.terminate()
         subprocess.run([binary, "server", "stop", "--yes"], env=env, capture_output=True, check=False)

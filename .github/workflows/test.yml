@@ -19,3 +19,13 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
       - run: make lint
+
+  # The tests that run the binary need bubblewrap, which is for Linux only.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install stable --profile minimal
+      - run: cargo test --locked --lib
+      - run: cargo run --locked -- --help

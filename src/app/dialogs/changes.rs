@@ -1,16 +1,15 @@
 //! A sandbox's changes on screen: a list of files beside one long diff, which scrolls with the keys of scroll mode.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use tui_input::Input;
 
+use super::line_search::LineSearch;
 use super::{Choice, Response};
 use crate::app::action::{Action, DialogAction, Direction, ListAction, Motion, Press, WorkAction};
 use crate::app::field;
 use crate::app::shared::Shared;
-use crate::app::tabs::search::byte_matches;
 use crate::git::patch::{FileChange, LineKind, Status, visible};
 use crate::model::plural;
 use crate::ops::{Changes, FileDiff, OpId, Outcome, Update, Work, WorkOp};
@@ -52,12 +51,7 @@ pub struct ChangesView {
     pub top: usize,
     /// How many characters of each line are scrolled out of sight.
     pub left: usize,
-    pub query: Input,
-    pub is_typing: bool,
-    pub is_downward: bool,
-    pub found: Option<usize>,
-    /// Where the search that is being typed began.
-    origin: usize,
+    pub search: LineSearch,
 }
 
 impl ChangesView {
@@ -72,11 +66,7 @@ impl ChangesView {
             rows: Vec::new(),
             top: 0,
             left: 0,
-            query: Input::default(),
-            is_typing: false,
-            is_downward: true,
-            found: None,
-            origin: 0,
+            search: LineSearch::default(),
         }
     }
 
@@ -94,10 +84,6 @@ impl ChangesView {
     /// The one that is being read.
     pub fn current_file(&self) -> Option<usize> {
         self.files.partition_point(|file| file.row <= self.top).checked_sub(1)
-    }
-
-    pub fn matches(&self, text: &str) -> Vec<Range<usize>> {
-        byte_matches(text, self.query.value())
     }
 
     pub(super) fn on_update(&mut self, update: Update, shared: &mut Shared) {
@@ -153,7 +139,7 @@ impl ChangesView {
             self.files.push(File { change, row });
         }
         self.top = self.top.min(self.rows.len().saturating_sub(1));
-        self.found = None;
+        self.search.found = None;
         self.work = work.into();
     }
 
@@ -164,10 +150,10 @@ impl ChangesView {
     pub(super) fn respond(&mut self, press: Press, shared: &mut Shared) -> Response {
         let [_, diff] = Self::areas(shared.body());
         match press.action {
-            Some(Action::Dialog(DialogAction::Submit)) => self.is_typing = false,
-            _ if press.cancels() => self.forget_search(),
-            _ if self.is_typing => self.change_query(|query| field::edit(query, press.key)),
-            Some(Action::Clear) if !self.query.value().is_empty() => self.forget_search(),
+            Some(Action::Dialog(DialogAction::Submit)) => self.search.is_typing = false,
+            _ if press.cancels() => self.search = LineSearch::default(),
+            _ if self.search.is_typing => self.change_query(|query| field::edit(query, press.key)),
+            Some(Action::Clear) if self.search.has_query() => self.search = LineSearch::default(),
             Some(Action::Clear | Action::Leave) => return Response::Pop,
             Some(Action::Work(WorkAction::Pull)) => {
                 return Response::Request(Choice::Pull(self.work.clone()));
@@ -183,42 +169,20 @@ impl ChangesView {
                 self.top = self.files.iter().map(|it| it.row).rfind(|row| *row < self.top).unwrap_or(0)
             }
             Some(Action::Move(motion)) => self.scroll(motion, diff.height.into()),
-            Some(Action::Search(direction)) => {
-                self.forget_search();
-                self.is_typing = true;
-                self.is_downward = direction == Direction::Down;
-                self.origin = self.top;
+            Some(Action::Search(direction)) => self.search = LineSearch::begin(direction, self.top),
+            Some(action @ (Action::NextMatch | Action::PreviousMatch)) => {
+                let is_next = action == Action::NextMatch;
+                let found = self.search.repeat(is_next, self.top, self.rows.len(), |at| &self.rows[at].text);
+                self.top = found.unwrap_or(self.top);
             }
-            Some(action @ (Action::NextMatch | Action::PreviousMatch)) => self.find(
-                self.found.unwrap_or(self.top),
-                1,
-                self.is_downward == (action == Action::NextMatch),
-            ),
             _ => {}
         }
         Response::Stay
     }
 
     pub(super) fn change_query(&mut self, change: impl FnOnce(&mut Input)) {
-        if self.is_typing {
-            change(&mut self.query);
-            self.find(self.origin, 0, self.is_downward);
-        }
-    }
-
-    fn forget_search(&mut self) {
-        self.query.reset();
-        self.is_typing = false;
-        self.found = None;
-    }
-
-    /// Wraps around.
-    fn find(&mut self, from: usize, skipped: usize, downward: bool) {
-        let count = self.rows.len();
-        let row_at = |distance| (from + if downward { distance } else { count - distance }) % count;
-        self.found =
-            (skipped..count + skipped).map(row_at).find(|&at| !self.matches(&self.rows[at].text).is_empty());
-        self.top = self.found.unwrap_or(self.top);
+        let found = self.search.change_query(change, self.rows.len(), |at| &self.rows[at].text);
+        self.top = found.unwrap_or(self.top);
     }
 
     fn scroll(&mut self, motion: Motion, page: usize) {

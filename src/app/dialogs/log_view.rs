@@ -9,9 +9,9 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::Response;
+use super::line_search::LineSearch;
 use crate::app::action::{Action, DialogAction, Direction, Motion, Press};
 use crate::app::field;
-use crate::app::tabs::search::byte_matches;
 use crate::model::Result;
 use crate::ops::{OpId, Update};
 
@@ -26,13 +26,7 @@ pub struct LogView {
     pub end: Option<Result<()>>,
     /// The line at the top. `None` while the end is followed.
     top: Option<usize>,
-    pub query: Input,
-    pub is_typing: bool,
-    pub is_downward: bool,
-    /// The line of the match that was last gone to.
-    pub found: Option<usize>,
-    /// Where the search that is being typed began.
-    origin: usize,
+    pub search: LineSearch,
 }
 
 impl LogView {
@@ -58,10 +52,6 @@ impl LogView {
         self.lines.len() - fitting(self.lines.iter().rev(), area)
     }
 
-    pub fn matches(&self, line: &str) -> Vec<Range<usize>> {
-        byte_matches(line, self.query.value())
-    }
-
     pub(super) fn on_update(&mut self, update: Update) {
         match update {
             Update::Lines(lines) => self.append(lines),
@@ -74,28 +64,29 @@ impl LogView {
         self.lines.extend(lines);
         let dropped = self.lines.drain(..self.lines.len().saturating_sub(MAX_LINES)).len();
         self.top = self.top.map(|top| top.saturating_sub(dropped));
-        self.found = self.found.and_then(|found| found.checked_sub(dropped));
-        self.origin = self.origin.saturating_sub(dropped);
+        self.search.found = self.search.found.and_then(|found| found.checked_sub(dropped));
+        self.search.origin = self.search.origin.saturating_sub(dropped);
     }
 
     pub(super) fn respond(&mut self, press: Press, area: Rect) -> Response {
         let visible = self.visible(area);
         match press.action {
-            Some(Action::Dialog(DialogAction::Submit)) => self.is_typing = false,
-            _ if press.cancels() => self.forget_search(),
-            _ if self.is_typing => self.change_query(|query| field::edit(query, press.key)),
-            Some(Action::Clear) if !self.query.value().is_empty() => self.forget_search(),
+            Some(Action::Dialog(DialogAction::Submit)) => self.search.is_typing = false,
+            _ if press.cancels() => self.search = LineSearch::default(),
+            _ if self.search.is_typing => self.change_query(|query| field::edit(query, press.key)),
+            Some(Action::Clear) if self.search.has_query() => self.search = LineSearch::default(),
             Some(Action::Clear | Action::Leave) => return Response::Pop,
             Some(Action::Move(motion)) => self.scroll(motion, area),
             Some(Action::Search(direction)) => {
-                self.forget_search();
-                self.is_typing = true;
-                self.is_downward = direction == Direction::Down;
-                self.origin = if self.is_downward { visible.start } else { visible.end.saturating_sub(1) };
+                let origin =
+                    if direction == Direction::Down { visible.start } else { visible.end.saturating_sub(1) };
+                self.search = LineSearch::begin(direction, origin);
             }
             Some(action @ (Action::NextMatch | Action::PreviousMatch)) => {
-                let downward = self.is_downward == (action == Action::NextMatch);
-                self.find(self.found.unwrap_or(visible.start), 1, downward);
+                let is_next = action == Action::NextMatch;
+                let found =
+                    self.search.repeat(is_next, visible.start, self.lines.len(), |at| &self.lines[at]);
+                self.top = found.or(self.top);
             }
             _ => {}
         }
@@ -103,25 +94,8 @@ impl LogView {
     }
 
     pub(super) fn change_query(&mut self, change: impl FnOnce(&mut Input)) {
-        if self.is_typing {
-            change(&mut self.query);
-            self.find(self.origin, 0, self.is_downward);
-        }
-    }
-
-    fn forget_search(&mut self) {
-        self.query.reset();
-        self.is_typing = false;
-        self.found = None;
-    }
-
-    /// Wraps around.
-    fn find(&mut self, from: usize, skipped: usize, downward: bool) {
-        let count = self.lines.len();
-        let line_at = |distance| (from + if downward { distance } else { count - distance }) % count;
-        self.found =
-            (skipped..count + skipped).map(line_at).find(|&at| !self.matches(&self.lines[at]).is_empty());
-        self.top = self.found.or(self.top);
+        let found = self.search.change_query(change, self.lines.len(), |at| &self.lines[at]);
+        self.top = found.or(self.top);
     }
 
     fn scroll(&mut self, motion: Motion, area: Rect) {

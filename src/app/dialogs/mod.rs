@@ -6,6 +6,7 @@ pub mod changes;
 pub mod confirm;
 pub mod form;
 pub mod help;
+pub mod line_search;
 pub mod log_view;
 pub mod picker;
 pub mod port_prompt;
@@ -205,8 +206,8 @@ impl Dialog {
             Self::Confirm(_) | Self::ConfirmClose(_) | Self::ConfirmSnapshot(_) | Self::Image(_) => {
                 &[Context::Confirm]
             }
-            Self::Log(view) if !view.is_typing => &[Context::Scroll],
-            Self::Changes(view) if !view.is_typing => &[Context::Changes, Context::Scroll],
+            Self::Log(view) if !view.search.is_typing => &[Context::Scroll],
+            Self::Changes(view) if !view.search.is_typing => &[Context::Changes, Context::Scroll],
             Self::Task(form) if form.question.is_some() => &[Context::Confirm],
             Self::Task(_)
             | Self::Changes(_)

@@ -289,6 +289,19 @@ impl Grid {
         });
     }
 
+    /// The rules read this all day, and looking up each cell is much slower.
+    pub fn row_texts(&self) -> Vec<String> {
+        let resolved = |mut text: String| {
+            if placeholders::may_hold_placeholder(&text) {
+                let stored = std::mem::take(&mut text).replace(placeholders::FILLER, " ");
+                self.parser.callbacks().placeholders.resolve(&stored, &mut text, &mut Pen::default());
+            }
+            text.truncate(text.trim_end_matches(' ').len());
+            text
+        };
+        self.parser.screen().rows(0, self.size().columns()).map(resolved).collect()
+    }
+
     pub fn each_shown_glyph(&self, rows: Range<u16>, mut visit: impl FnMut(Position, Glyph<'_>)) {
         let screen = self.held.as_ref().map_or(self.parser.screen(), |held| &held.screen);
         for row in rows {
@@ -296,7 +309,7 @@ impl Grid {
         }
     }
 
-    pub fn each_glyph_in_row(&self, row: u16, visit: impl FnMut(Position, Glyph<'_>)) {
+    fn each_glyph_in_row(&self, row: u16, visit: impl FnMut(Position, Glyph<'_>)) {
         self.visit_row(self.parser.screen(), row, visit);
     }
 

@@ -258,19 +258,7 @@ impl Emulator {
 
     /// The text of each row, without trailing spaces.
     pub fn rows(&mut self) -> Vec<String> {
-        let grid = &self.flushed().grid;
-        let row_text = |row| {
-            let mut text = String::new();
-            let mut next_column = 0;
-            grid.each_glyph_in_row(row, |at, glyph| {
-                text.extend((next_column..at.x).map(|_| ' '));
-                text.push_str(glyph.text);
-                next_column = at.x + glyph.width;
-            });
-            text.truncate(text.trim_end_matches(' ').len());
-            text
-        };
-        (0..grid.size().rows()).map(row_text).collect()
+        self.flushed().grid.row_texts()
     }
 
     pub fn transcript(&mut self) -> Transcript {

@@ -35,14 +35,13 @@ pub fn draw(app: &App, view: &ChangesView, canvas: &mut Canvas) {
     } else {
         draw_files(app, view, list, canvas);
         let rows = view.rows.iter().enumerate().skip(view.top);
-        canvas.lines(rows.map(|(index, row)| diff_row(app, view, row, view.found == Some(index))), diff);
+        canvas
+            .lines(rows.map(|(index, row)| diff_row(app, view, row, view.search.found == Some(index))), diff);
     }
 
     let status = Rect { x: 1, y: body.bottom(), height: 1, ..body }.intersection(app.shared.area);
-    if view.is_typing {
-        canvas.clear(status);
-        canvas.line(Span::styled(if view.is_downward { "/" } else { "?" }, theme.key), status);
-        canvas.input(&view.query, Rect { x: status.x + 1, width: status.width.saturating_sub(1), ..status });
+    if view.search.is_typing {
+        super::draw_search(theme, &view.search, status, canvas);
     } else if app.shared.notice.is_none() && app.prefix != Prefix::Pressed {
         let hint = |(context, action, word): (_, Action, _)| {
             Some((action.shortcut(&app.shared.keymap, context)?, word))
@@ -60,7 +59,7 @@ fn title(app: &App, view: &ChangesView) -> Vec<Span<'static>> {
         Some(progress) => Span::styled(format!("{progress}…"), theme.warning),
         None => Span::styled("fetching its work…", theme.warning),
     };
-    let has_no_match = !view.query.value().is_empty() && view.found.is_none();
+    let has_no_match = view.search.has_failed();
     let notes = [
         Some(state),
         work.has_unpulled_work().then(|| Span::styled("↓ not pulled", theme.key)),
@@ -124,7 +123,7 @@ fn diff_row<'a>(app: &App, view: &ChangesView, row: &'a Row, is_found: bool) -> 
     let style = if is_found { style.patch(theme.heading) } else { style };
     let mut spans = Vec::new();
     let mut done = 0;
-    for found in view.matches(text) {
+    for found in view.search.matches(text) {
         spans.push(Span::styled(&text[done..found.start], style));
         done = found.end;
         spans.push(Span::styled(&text[found], theme.search_match));

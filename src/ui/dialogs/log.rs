@@ -25,7 +25,7 @@ pub fn draw(app: &App, view: &LogView, canvas: &mut Canvas) {
     let body = app.shared.body();
     let rows = LogView::rows(body);
     let visible = view.visible(rows);
-    let has_no_match = !view.query.value().is_empty() && view.found.is_none();
+    let has_no_match = view.search.has_failed();
     let state = match &view.end {
         Some(Err(error)) => Span::styled(clean(&error.to_string()), theme.danger),
         _ if has_no_match => Span::styled("no match", theme.warning),
@@ -43,10 +43,8 @@ pub fn draw(app: &App, view: &LogView, canvas: &mut Canvas) {
     canvas.lines(lines, rows);
 
     let status = Rect { x: 1, y: body.bottom(), height: 1, ..body }.intersection(app.shared.area);
-    if view.is_typing {
-        canvas.clear(status);
-        canvas.line(Span::styled(if view.is_downward { "/" } else { "?" }, theme.key), status);
-        canvas.input(&view.query, Rect { x: status.x + 1, width: status.width.saturating_sub(1), ..status });
+    if view.search.is_typing {
+        super::draw_search(theme, &view.search, status, canvas);
     } else if app.shared.notice.is_none() && app.prefix != Prefix::Pressed {
         let hint =
             |(action, word): (Action, _)| Some((action.shortcut(&app.shared.keymap, Context::Scroll)?, word));
@@ -56,7 +54,7 @@ pub fn draw(app: &App, view: &LogView, canvas: &mut Canvas) {
 
 fn log_rows<'a>(app: &App, view: &'a LogView, index: usize, width: u16) -> Vec<Line<'a>> {
     let text = &view.lines[index];
-    let matches = view.matches(text);
+    let matches = view.search.matches(text);
     let row = |row: Range<usize>| {
         let mut spans = Vec::new();
         let mut done = row.start;
@@ -67,7 +65,11 @@ fn log_rows<'a>(app: &App, view: &'a LogView, index: usize, width: u16) -> Vec<L
             spans.push(Span::styled(&text[found], app.theme.search_match));
         }
         spans.push(Span::raw(&text[done..row.end]));
-        Line::from(spans).style(if view.found == Some(index) { app.theme.heading } else { Style::new() })
+        Line::from(spans).style(if view.search.found == Some(index) {
+            app.theme.heading
+        } else {
+            Style::new()
+        })
     };
     wrap(text, width).into_iter().map(row).collect()
 }

@@ -23,6 +23,7 @@ use crate::app::App;
 use crate::app::action::Action;
 use crate::app::action::DialogAction::{self, Cancel, Submit};
 use crate::app::dialogs::Dialog;
+use crate::app::dialogs::line_search::LineSearch;
 use crate::config::{Context, Theme};
 use crate::model::{clean, shorten};
 
@@ -137,4 +138,10 @@ impl<'a> Frame<'a> {
         canvas.lines(lines, inside);
         inside
     }
+}
+
+fn draw_search(theme: &Theme, search: &LineSearch, status: Rect, canvas: &mut Canvas) {
+    canvas.clear(status);
+    canvas.line(Span::styled(if search.is_downward { "/" } else { "?" }, theme.key), status);
+    canvas.input(&search.query, Rect { x: status.x + 1, width: status.width.saturating_sub(1), ..status });
 }
