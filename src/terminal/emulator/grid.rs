@@ -136,9 +136,10 @@ impl Grid {
     }
 
     /// Of the screen as it is shown, held or not.
-    pub fn damage_row(&mut self, row: u16) {
+    pub fn damage_rows(&mut self, rows: Range<u16>) {
+        let height = self.size().rows();
         let damage = if self.held.is_some() { &mut self.damage_before_hold } else { &mut self.damage };
-        damage.mark(row..row + 1);
+        damage.mark(rows.start.min(height)..rows.end.min(height));
     }
 
     pub fn take_damage(&mut self) -> Damage {

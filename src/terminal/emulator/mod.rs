@@ -226,8 +226,8 @@ impl Emulator {
     }
 
     /// For what is drawn over the screen without being part of it.
-    pub fn damage_row(&mut self, row: u16) {
-        self.flushed().grid.damage_row(row);
+    pub fn damage_rows(&mut self, rows: Range<u16>) {
+        self.flushed().grid.damage_rows(rows);
     }
 
     pub fn take_is_retitled(&mut self) -> bool {

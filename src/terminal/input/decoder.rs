@@ -137,7 +137,7 @@ fn is_late_rest(start: &[u8], bytes: &[u8]) -> bool {
     let whole = [start, bytes].concat();
     let is_known = matches!(parse(&whole), Some((3.., Some(_)))) && bytes.len() > 1;
     let report_starts = [PASTE_START, b"\x1b[<", b"\x1b[?", b"\x1b]4;", b"\x1b]10;", b"\x1b]11;"];
-    matches!(whole[1..], [b'[' | b']' | b'O', ..])
+    matches!(whole[1..], [b'[' | b']', ..])
         && (is_known || report_starts.iter().any(|it| whole.starts_with(it)))
 }
 

@@ -206,7 +206,7 @@ fn the_rest_of_a_sequence_is_not_typed_however_late_it_comes() {
 
 #[test]
 fn keys_that_are_typed_after_escape_stay_keys() {
-    for typed in ["[", "]", "O", "A", "dd", "é", "漢"] {
+    for typed in ["[", "]", "OH", "A", "dd", "é", "漢"] {
         let mut decoder = Decoder::default();
         decoder.decode(b"\x1b");
         decoder.decide();

@@ -58,12 +58,15 @@ impl Predictor {
     /// `None` stands for any input but a key that may be predicted.
     pub fn note_input(&mut self, key: Option<Key>, emulator: &mut Emulator, now: Instant) {
         self.expire(now);
-        if self.unechoed.is_empty() {
-            let line = CursorLine::read(emulator);
-            self.echoed_from.take_if(|_| self.line.as_ref().is_none_or(|old| !old.has_same_cursor(&line)));
-            self.line = Some(line);
-        }
         let stroke = key.map_or(Stroke::Other, Stroke::of);
+        if self.unechoed.is_empty() {
+            // Reading the screen in a flood would hold up Ctrl-C.
+            let line = (stroke != Stroke::Other).then(|| CursorLine::read(emulator));
+            let is_in_place =
+                self.line.as_ref().zip(line.as_ref()).is_some_and(|(old, new)| old.has_same_cursor(new));
+            self.echoed_from.take_if(|_| !is_in_place);
+            self.line = line;
+        }
         self.unechoed.pop_back_if(|last| stroke == Stroke::Other && last.0 == Stroke::Other);
         if self.unechoed.len() == MAX_UNECHOED {
             self.unechoed.pop_front();
@@ -184,15 +187,13 @@ impl Predictor {
     fn update_overlay(&mut self, emulator: &mut Emulator) {
         let trusted = self.line.as_ref().zip(self.echoed_from).filter(|_| self.is_slow);
         let overlay = trusted.and_then(|(line, start)| line.overlay(self.text_strokes(0), start));
-        if overlay != self.overlay {
-            if self.overlay.is_some() && overlay.is_none() {
-                // Its row may have scrolled since it was drawn.
-                emulator.damage_row(0);
-            }
-            for changed in self.overlay.iter().chain(&overlay) {
-                emulator.damage_row(changed.cursor.y);
-            }
-            self.overlay = overlay;
+        if let Some(old) = &self.overlay {
+            // What was drawn may have scrolled up since.
+            emulator.damage_rows(0..old.cursor.y + 1);
         }
+        if let Some(new) = &overlay {
+            emulator.damage_rows(new.cursor.y..new.cursor.y + 1);
+        }
+        self.overlay = overlay;
     }
 }
