@@ -2,7 +2,7 @@
 //!
 //! The command line is the interface. The library offers its entry point and nothing else.
 
-// A fuzzer needs the emulator alone, and builds far sooner without the rest.
+// A fuzzer needs the parsers alone, and builds far sooner without the rest.
 #![cfg_attr(fuzzing, allow(unused))]
 
 mod app;
@@ -26,4 +26,10 @@ mod ui;
 #[cfg(not(fuzzing))]
 pub use cli::main;
 #[cfg(fuzzing)]
-pub use terminal::fuzz;
+pub use {
+    config::fuzz_env_file,
+    git::patch::fuzz_patch,
+    local::daemon::{fuzz_mask, fuzz_replay},
+    provider::fuzz_tmux,
+    terminal::{fuzz_emulator, fuzz_keys},
+};

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 
 use bytes::{Buf, BytesMut};
 use rustix::buffer::spare_capacity;
@@ -20,7 +21,7 @@ const READ_BYTES: usize = 16 * 1024;
 
 pub struct Relay {
     socket: UnixStream,
-    input: AsyncFd<OwnedFd>,
+    input: AsyncFd<Arc<OwnedFd>>,
     unsent: BytesMut,
 }
 
@@ -81,7 +82,7 @@ impl Relay {
 }
 
 /// Empty once the terminal has hung up. Safe to cancel.
-async fn read(input: &AsyncFd<OwnedFd>) -> Vec<u8> {
+async fn read(input: &AsyncFd<Arc<OwnedFd>>) -> Vec<u8> {
     let mut bytes = Vec::new();
     while let Ok(mut ready) = input.readable().await {
         match rustix::io::ioctl_fionread(input) {

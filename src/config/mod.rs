@@ -24,6 +24,8 @@ use std::path::{Path, PathBuf};
 pub use agents::{Agents, AlertMethod};
 pub use credential::{Credential, json_text};
 pub use env_file::EnvFile;
+#[cfg(fuzzing)]
+pub use env_file::fuzz::fuzz_env_file;
 pub use environment::{Environment, OsText, TokenRequest};
 pub use folders::{Folders, create_private_folder};
 pub use keymap::{Context, Keymap};

@@ -12,6 +12,7 @@ pub mod init;
 mod installs;
 mod log;
 mod orders;
+mod pipe;
 pub mod protocol;
 pub mod snapshots;
 mod store;
@@ -20,6 +21,7 @@ mod toolchains;
 pub use client::Client;
 pub use installs::{INSTALL_FOLDER, InstallCache};
 pub use log::Log;
+pub use pipe::Pipe;
 pub use store::{Record, Store, Unreadable};
 pub use toolchains::Toolchains;
 

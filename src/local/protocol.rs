@@ -20,6 +20,7 @@ pub const CONTROL_TARGET: &str = "/control";
 pub const EXEC_TARGET: &str = "/exec";
 pub const TUNNEL_TARGET: &str = "/tunnel";
 pub const TERMINAL_PATH: &str = "/ws/pty";
+pub const LOAN_PATH: &str = "/loan";
 
 /// The words of [`Status::features`].
 pub const PROTECT_GIT: &str = "protect-git";
@@ -171,13 +172,13 @@ pub struct TerminalQuery {
 }
 
 impl TerminalQuery {
-    pub fn target(&self) -> String {
+    pub fn target(&self, path: &str) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.append_pair("sandbox", &self.sandbox).append_pair("sessionId", &self.session);
         query.append_pair("cols", &self.size.columns().to_string());
         query.append_pair("rows", &self.size.rows().to_string());
         query.extend_pairs(self.shell.iter().map(|shell| ("shell", shell)));
-        format!("{TERMINAL_PATH}?{}", query.finish())
+        format!("{path}?{}", query.finish())
     }
 
     pub fn parse(query: &str) -> Option<Self> {
@@ -188,6 +189,26 @@ impl TerminalQuery {
         let session = pairs.remove("sessionId")?;
         Some(Self { sandbox, session, size: size.unwrap_or_default(), shell: pairs.remove("shell") })
     }
+}
+
+/// After the handshake at [`LOAN_PATH`] the socket is a [`crate::ipc::Channel`], on which the client speaks first.
+/// The daemon lends it the shell's PTY, and the client copies all that it reads there into a pipe, for the replay.
+/// The loan ends with the socket, and the daemon reads the PTY again once that pipe has closed.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromBorrower {
+    /// Comes with the pipe's reading end, and is answered with a JSON `Result` of a [`Loan`].
+    Borrow,
+    /// The daemon reads the pipe only when asked, so that a little output does not wake it.
+    Drain,
+}
+
+/// Comes with the PTY. `exit` or `taken_over` may follow, as on a terminal's WebSocket.
+#[derive(Serialize, Deserialize)]
+pub struct Loan {
+    /// In base64. A new shell has none.
+    pub replay: Option<String>,
+    pub needs_redraw: bool,
 }
 
 /// The first frame of a command, answered with a JSON `Result`. Binary frames follow: stdin one way, and
@@ -222,4 +243,19 @@ pub enum ExecMessage {
 pub struct TunnelRequest {
     pub sandbox: String,
     pub port: u16,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The other messages are pinned as they are overheard, which takes the descriptors off these.
+    #[test]
+    fn the_messages_of_a_loan_never_change() {
+        let loan = Loan { replay: Some("eA==".into()), needs_redraw: false };
+        assert_eq!(
+            serde_json::to_string(&(FromBorrower::Borrow, FromBorrower::Drain, loan)).unwrap(),
+            r#"[{"type":"borrow"},{"type":"drain"},{"replay":"eA==","needs_redraw":false}]"#
+        );
+    }
 }

@@ -1,6 +1,7 @@
 //! The one HTTP client, and streams and WebSockets on top of it.
 
 mod backoff;
+pub mod deflate;
 mod descriptor;
 mod failure;
 mod http;

@@ -14,6 +14,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 pub use kind::{Kind, Setup};
 use secrecy::SecretString;
+#[cfg(fuzzing)]
+pub use transport::fuzz_tmux;
 pub use transport::{
     Attached, Bookmark, Command, Connection, End, ExecOutput, Execution, Input, Output, SessionRequest,
 };

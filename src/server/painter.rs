@@ -8,7 +8,7 @@ use ratatui::buffer::{Cell, CellWidth};
 use ratatui::layout::{Position, Rect};
 
 use crate::terminal::Pen;
-use crate::ui::{Canvas, Patch};
+use crate::ui::{Canvas, Decoration, Patch};
 
 const BEGIN_UPDATE: &[u8] = b"\x1b[?2026h";
 const END_UPDATE: &[u8] = b"\x1b[?2026l";
@@ -21,6 +21,8 @@ const ERASE_REST_OF_ROW: &[u8] = b"\x1b[K";
 #[derive(Default)]
 pub struct Painter {
     shown: Canvas,
+    /// Which row of `shown` holds each row of the screen, so that scrolling copies no cells.
+    shown_rows: Vec<u16>,
     spare: Canvas,
     cursor_shape: u8,
 }
@@ -33,11 +35,13 @@ impl Painter {
         let mut brush = Brush::default();
         if self.shown.buffer.area != area {
             self.shown.reset(area);
+            self.shown_rows = (0..area.height).collect();
             brush.bytes.extend(ERASE_SCREEN);
         }
         for row in area.rows() {
-            brush.paint_row(&self.shown, &self.spare, row);
+            brush.paint_row(self.shown.row(self.place_of(row)), &self.spare, row);
         }
+        self.shown_rows.sort_unstable();
         let bytes = self.finish(brush);
         std::mem::swap(&mut self.shown, &mut self.spare);
         bytes
@@ -53,17 +57,30 @@ impl Painter {
         for patch in patches {
             if patch.scrolled > 0 {
                 brush.scroll(patch.content, patch.scrolled);
-                self.shown.scroll(patch.content, patch.scrolled);
+                self.scroll_shown(patch.content, patch.scrolled);
             }
             patch.draw(&mut self.spare);
             for row in patch.area().rows() {
-                brush.paint_row(&self.shown, &self.spare, row);
-                self.shown.swap_row(&mut self.spare, row);
+                let place = self.place_of(row);
+                brush.paint_row(self.shown.row(place), &self.spare, row);
+                self.shown.swap_row(place, &mut self.spare, row);
             }
         }
         let bytes = self.finish(brush);
         self.shown.cursor = self.spare.cursor;
         bytes
+    }
+
+    fn place_of(&self, row: Rect) -> Rect {
+        Rect { y: self.shown_rows[usize::from(row.y)], ..row }
+    }
+
+    /// Moves whole rows up, and leaves blank ones below them.
+    fn scroll_shown(&mut self, area: Rect, count: u16) {
+        self.shown_rows[area.y.into()..area.bottom().into()].rotate_left(count.into());
+        for row in (Rect { y: area.bottom() - count, height: count, ..area }).rows() {
+            self.shown.clear(self.place_of(row));
+        }
     }
 
     fn finish(&mut self, mut brush: Brush) -> Vec<u8> {
@@ -98,8 +115,8 @@ struct Brush {
 }
 
 impl Brush {
-    fn paint_row(&mut self, old: &Canvas, new: &Canvas, row: Rect) {
-        let (old_cells, old_decorations) = old.row(row);
+    fn paint_row(&mut self, old: (&[Cell], &[Decoration]), new: &Canvas, row: Rect) {
+        let (old_cells, old_decorations) = old;
         let (cells, decorations) = new.row(row);
         let is_changed =
             |x: usize| !looks_the_same(&cells[x], &old_cells[x]) || decorations[x] != old_decorations[x];

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BytesMut};
@@ -13,6 +14,8 @@ use tokio::time::Instant;
 use crate::net::watch_descriptor;
 
 const READ_BYTES: usize = 4096;
+/// No terminal hands over less than this at a time while it has more.
+const FULL_READ_BYTES: usize = 64;
 /// Frames are skipped while anything is unwritten, so only bells, alerts and copies can pile up to this.
 const MAX_UNWRITTEN_BYTES: usize = 1 << 20;
 
@@ -26,7 +29,7 @@ pub enum Activity {
 }
 
 pub struct Terminal {
-    descriptor: AsyncFd<OwnedFd>,
+    descriptor: AsyncFd<Arc<OwnedFd>>,
     unwritten: BytesMut,
     /// When it last took anything, while something is unwritten.
     blocked_since: Option<Instant>,
@@ -102,7 +105,13 @@ impl Terminal {
             }
             let mut bytes = Vec::with_capacity(READ_BYTES);
             match rustix::io::read(&self.descriptor, spare_capacity(&mut bytes)).map_err(io::Error::from) {
-                Ok(1..) => return Poll::Ready(Activity::Input(bytes)),
+                Ok(length @ 1..) => {
+                    // That was all, and asking again would only delay the key.
+                    if length < FULL_READ_BYTES {
+                        ready.clear_ready();
+                    }
+                    return Poll::Ready(Activity::Input(bytes));
+                }
                 Err(error) if error.kind() == ErrorKind::WouldBlock && !ready.ready().is_read_closed() => {
                     ready.clear_ready()
                 }

@@ -1,13 +1,8 @@
 //! Some lines of history, one after another, and compressed once their pane has time for that.
 
-use std::io::Read;
 use std::ops::Range;
 
-use flate2::Compression;
-use flate2::bufread::{DeflateDecoder, DeflateEncoder};
-
-/// Higher levels save little more on terminal output.
-const LEVEL: Compression = Compression::new(3);
+use crate::net::deflate;
 
 #[derive(Clone, Default)]
 pub struct Block {
@@ -32,18 +27,11 @@ impl Block {
     }
 
     pub fn packed(&self) -> Self {
-        self.recoded(DeflateEncoder::new(&self.bytes[..], LEVEL), Some(self.bytes.len()))
+        let unpacked_length = Some(self.bytes.len());
+        Self { bytes: deflate::pack(&self.bytes), starts: self.starts.clone(), unpacked_length }
     }
 
     pub fn unpacked(&self) -> Self {
-        self.recoded(DeflateDecoder::new(&self.bytes[..]), None)
-    }
-
-    fn recoded(&self, mut coder: impl Read, unpacked_length: Option<usize>) -> Self {
-        let mut bytes = Vec::new();
-        // Memory cannot fail to be read, and only our own output is decoded.
-        let _ = coder.read_to_end(&mut bytes);
-        bytes.shrink_to_fit();
-        Self { bytes, starts: self.starts.clone(), unpacked_length }
+        Self { bytes: deflate::unpack(&self.bytes), starts: self.starts.clone(), unpacked_length: None }
     }
 }

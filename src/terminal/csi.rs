@@ -18,7 +18,7 @@ pub struct Csi {
 
 impl Csi {
     /// Adds a parameter or intermediate byte.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, byte: u8) {
         match byte {
             _ if self.intermediate.is_some() => self.malformed = true,
@@ -38,7 +38,7 @@ impl Csi {
     }
 
     /// The usual start of a sequence, without a turn through the scanner for each byte. Returns the rest.
-    #[inline]
+    #[inline(always)]
     pub fn push_numbers<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [u8] {
         while let [byte @ (b'0'..=b'9' | b';'), rest @ ..] = bytes {
             self.push(*byte);

@@ -25,7 +25,7 @@ mod transcript;
 
 pub use appearance::Appearance;
 #[cfg(fuzzing)]
-pub use fuzz::fuzz;
+pub use fuzz::{fuzz_emulator, fuzz_keys};
 pub use history::HistoryLimits;
 pub use line::{Glyph, Line};
 pub use modes::{Modes, MouseTracking};

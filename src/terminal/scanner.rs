@@ -59,7 +59,7 @@ pub struct Scanner {
 
 impl Scanner {
     /// Takes the next token off `input`. `None` means that all of it was consumed.
-    #[inline]
+    #[inline(always)]
     pub fn next<'token, 'input: 'token>(&'token mut self, input: &mut &'input [u8]) -> Option<Token<'token>> {
         loop {
             let (&byte, rest) = input.split_first()?;
@@ -179,18 +179,40 @@ impl Scanner {
     }
 }
 
-#[inline]
+/// Tests eight bytes at a time, since most of a flood is such text.
+#[inline(always)]
 fn printable_prefix(bytes: &[u8]) -> usize {
-    let is_printable = |byte: &u8| (b' '..DEL).contains(byte);
-    // Whole blocks are tested without an early exit, which lets the compiler vectorise them.
-    let blocks = bytes.as_chunks::<16>().0.iter();
-    let whole =
-        16 * blocks.take_while(|block| block.iter().fold(true, |all, byte| all & is_printable(byte))).count();
-    whole + bytes[whole..].iter().take_while(|byte| is_printable(byte)).count()
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let mut length = 0;
+    while let Some(word) = bytes[length..].first_chunk().copied().map(u64::from_le_bytes) {
+        // A byte gets its top bit from being below the space, or DEL, or beyond. Only such a byte affects the next.
+        let unprintable = (word.wrapping_sub(each(b' ')) | word.wrapping_add(each(1)) | word) & each(0x80);
+        if unprintable != 0 {
+            return length + unprintable.trailing_zeros() as usize / 8;
+        }
+        length += 8;
+    }
+    length + bytes[length..].iter().take_while(|byte| (b' '..DEL).contains(byte)).count()
 }
 
 #[inline]
 fn whole_character(bytes: &[u8]) -> Option<char> {
     let length = bytes.first()?.leading_ones() as usize;
     str::from_utf8(bytes.get(..length)?).ok()?.chars().next()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_of_text_ends_at_the_first_byte_that_is_not_printable() {
+        for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..20).map(move |place| (byte, place))) {
+            for printable in [b' ', b'~'] {
+                let mut bytes = [printable; 20];
+                bytes[place] = byte;
+                assert_eq!(printable_prefix(&bytes), if (b' '..DEL).contains(&byte) { 20 } else { place });
+            }
+        }
+    }
 }

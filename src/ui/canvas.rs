@@ -45,7 +45,7 @@ impl Canvas {
         self.cursor = None;
     }
 
-    /// Of an area that is one row high, or as wide as the canvas.
+    /// Of an area that is one row high.
     fn indices(&self, area: Rect) -> Range<usize> {
         let start = usize::from(area.y) * usize::from(self.buffer.area.width) + usize::from(area.x);
         start..start + area.area() as usize
@@ -55,19 +55,11 @@ impl Canvas {
         (&self.buffer.content[self.indices(row)], &self.decorations[self.indices(row)])
     }
 
-    pub fn swap_row(&mut self, other: &mut Self, row: Rect) {
+    pub fn swap_row(&mut self, row: Rect, other: &mut Self, others_row: Rect) {
         let cells = self.indices(row);
-        self.buffer.content[cells.clone()].swap_with_slice(&mut other.buffer.content[cells.clone()]);
-        self.decorations[cells.clone()].swap_with_slice(&mut other.decorations[cells]);
-    }
-
-    /// Moves whole rows up, and leaves blank ones below them.
-    pub fn scroll(&mut self, area: Rect, count: u16) {
-        let cells = self.indices(area);
-        let by = usize::from(count) * usize::from(area.width);
-        self.buffer.content[cells.clone()].rotate_left(by);
-        self.decorations[cells].rotate_left(by);
-        self.clear(Rect { y: area.bottom() - count, height: count, ..area });
+        let others = other.indices(others_row);
+        self.buffer.content[cells.clone()].swap_with_slice(&mut other.buffer.content[others.clone()]);
+        self.decorations[cells].swap_with_slice(&mut other.decorations[others]);
     }
 
     pub(super) fn render(&mut self, widget: impl Widget, area: Rect) {
@@ -129,7 +121,7 @@ impl Canvas {
     }
 
     /// Makes room for something that lies over what is drawn already.
-    pub(super) fn clear(&mut self, area: Rect) {
+    pub fn clear(&mut self, area: Rect) {
         for row in area.intersection(self.buffer.area).rows().filter(|row| !row.is_empty()) {
             let start = self.buffer.index_of(row.x, row.y);
             let is_half_covered = row.x > 0 && self.buffer.content[start - 1].cell_width() > 1;

@@ -18,7 +18,7 @@ mod tests;
 mod text;
 mod welcome;
 
-pub use canvas::{Canvas, Cursor};
+pub use canvas::{Canvas, Cursor, Decoration};
 pub use patch::Patch;
 use ratatui::layout::Rect;
 use ratatui::text::Line;

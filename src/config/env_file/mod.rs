@@ -15,6 +15,8 @@
 //! one are joined, and a bare value whose backslashes can all be escapes has escapes.
 
 mod expansion;
+#[cfg(fuzzing)]
+pub mod fuzz;
 #[cfg(test)]
 mod tests;
 

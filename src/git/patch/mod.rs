@@ -1,11 +1,15 @@
 //! How two commits differ: totals, a list of files, and a patch that is read one file at a time.
 
 mod display;
+#[cfg(fuzzing)]
+mod fuzz;
 
 use bytes::Bytes;
 pub use display::{Line, LineKind, lines, visible};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+#[cfg(fuzzing)]
+pub use fuzz::fuzz_patch;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncBufReadExt;
 use tokio::process::Command;

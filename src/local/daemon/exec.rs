@@ -1,13 +1,14 @@
 //! Relays one command's three streams and its exit.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::unix::AsyncFd;
 
 use super::machine::Process;
-use super::pipe::Pipe;
+use crate::local::Pipe;
 use crate::local::protocol::{ExecMessage, STDERR, STDOUT, Socket};
 use crate::net::watch_descriptor;
 use crate::net::websocket::{Message, send_json};
@@ -27,7 +28,7 @@ pub async fn relay(socket: Socket, mut process: Process) {
     }
 }
 
-async fn relay_input(mut stream: SplitStream<Socket>, stdin: Pipe, client: &AsyncFd<OwnedFd>) {
+async fn relay_input(mut stream: SplitStream<Socket>, stdin: Pipe, client: &AsyncFd<Arc<OwnedFd>>) {
     let mut stdin = Some(stdin);
     while let Some(Ok(message)) = stream.next().await {
         match (message, &stdin) {
@@ -45,7 +46,7 @@ async fn relay_input(mut stream: SplitStream<Socket>, stdin: Pipe, client: &Asyn
 }
 
 /// While a command leaves its input unread, the end of the client's stream waits behind that input.
-async fn wait_for_disconnect(client: &AsyncFd<OwnedFd>) {
+async fn wait_for_disconnect(client: &AsyncFd<Arc<OwnedFd>>) {
     while let Ok(mut ready) = client.readable().await
         && !ready.ready().is_read_closed()
     {

@@ -8,13 +8,15 @@ mod cgroup;
 mod egress;
 mod etc;
 mod exec;
+#[cfg(fuzzing)]
+mod fuzz;
 mod init_program;
 mod layout;
+mod loan;
 mod machine;
 mod mount;
 mod network;
 mod new_record;
-mod pipe;
 mod replay;
 mod reports;
 mod sandboxes;
@@ -31,6 +33,8 @@ use std::sync::Arc;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::bubblewrap::{SYSTEM_PATH, is_in_system, is_installed_inside, try_bubblewrap};
+#[cfg(fuzzing)]
+pub use self::fuzz::{fuzz_mask, fuzz_replay};
 use self::init_program::InitProgram;
 pub use self::mount::may_be_shared;
 use self::sandboxes::Sandboxes;

@@ -3,16 +3,18 @@
 //! An agent turns on bracketed paste once and then prints for hours. The daemon runs no emulator;
 //! it only picks such sequences out of the bytes that it is about to forget.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use memchr::{memchr3_iter, memmem};
+use memchr::{memchr3_iter, memmem, memrchr2};
 
 use super::reports::Reports;
+use crate::net::deflate;
 
 const KEPT_BYTES: usize = 256 * 1024;
-/// Old output is dropped in pieces of about this size.
-const SLACK_BYTES: usize = 16 * 1024;
-/// How far a cut is moved on to find a good place.
+/// Output is compressed, and dropped, in pieces of up to this size.
+const PIECE_BYTES: usize = 16 * 1024;
+/// How far a cut is moved back to find a good place.
 const CUT_SEARCH_BYTES: usize = 4096;
 const MAX_MODES: usize = 64;
 const MAX_SEQUENCE_BYTES: usize = 64;
@@ -20,41 +22,74 @@ const ALTERNATE_SCREENS: [&str; 3] = ["\x1b[?47h", "\x1b[?1047h", "\x1b[?1049h"]
 
 #[derive(Default)]
 pub struct Replay {
-    recent: VecDeque<u8>,
+    pieces: VecDeque<Piece>,
+    /// Of the pieces, as they are when not packed.
+    length: usize,
+    newest: Vec<u8>,
     earlier: Modes,
     reports: Reports,
     is_cut: bool,
 }
 
+struct Piece {
+    stored: Vec<u8>,
+    length: usize,
+    is_packed: bool,
+}
+
+impl Piece {
+    fn bytes(&self) -> Cow<'_, [u8]> {
+        if self.is_packed { deflate::unpack(&self.stored).into() } else { Cow::from(&self.stored) }
+    }
+}
+
 impl Replay {
-    pub fn record(&mut self, bytes: &[u8]) {
-        if self.recent.len() + bytes.len() > KEPT_BYTES + SLACK_BYTES && self.recent.len() > KEPT_BYTES {
-            let excess = self.recent.len() - KEPT_BYTES;
-            // Before a line break or an escape, no character and no sequence is cut in two.
-            let mut places = self.recent.range(excess..excess + CUT_SEARCH_BYTES);
-            let cut = excess + places.position(|byte| matches!(byte, b'\r' | 0x1b)).unwrap_or(0);
-            let forgotten = self.oldest(cut);
-            self.earlier.scan(&forgotten);
-            self.reports.scan(&forgotten);
-            self.recent.drain(..cut);
-            self.is_cut = true;
+    pub fn record(&mut self, mut bytes: &[u8]) {
+        while let Some((fitting, rest)) = bytes.split_at_checked(PIECE_BYTES - self.newest.len()) {
+            self.newest.extend_from_slice(fitting);
+            self.finish_piece();
+            bytes = rest;
         }
-        // Doubling would overshoot what is ever kept.
-        if self.recent.len() + bytes.len() > self.recent.capacity().max(KEPT_BYTES / 4) {
-            let room = (KEPT_BYTES + SLACK_BYTES).saturating_sub(self.recent.len());
-            self.recent.reserve_exact(bytes.len().max(room));
-        }
-        self.recent.extend(bytes);
+        self.newest.extend_from_slice(bytes);
     }
 
-    fn oldest(&self, length: usize) -> Vec<u8> {
-        let (first, second) = self.recent.as_slices();
-        [&first[..length.min(first.len())], &second[..length.saturating_sub(first.len())]].concat()
+    fn finish_piece(&mut self) {
+        // Before a line break or an escape, no character and no sequence is cut in two.
+        let earliest = PIECE_BYTES - CUT_SEARCH_BYTES;
+        let length = memrchr2(b'\r', 0x1b, &self.newest[earliest..]).map_or(PIECE_BYTES, |at| earliest + at);
+        self.pieces.push_back(Piece { stored: self.newest[..length].to_vec(), length, is_packed: false });
+        self.newest.drain(..length);
+        self.length += length;
+        while let Some(oldest) = self.pieces.pop_front_if(|oldest| self.length - oldest.length >= KEPT_BYTES)
+        {
+            let forgotten = oldest.bytes();
+            self.earlier.scan(&forgotten);
+            self.reports.scan(&forgotten);
+            self.length -= oldest.length;
+            self.is_cut = true;
+        }
+    }
+
+    pub fn can_be_packed(&self) -> bool {
+        self.pieces.back().is_some_and(|piece| !piece.is_packed)
+    }
+
+    /// Compresses the oldest piece that is not yet.
+    pub fn pack_some(&mut self) {
+        if let Some(piece) = self.pieces.iter_mut().find(|piece| !piece.is_packed) {
+            piece.stored = deflate::pack(&piece.stored);
+            piece.is_packed = true;
+        }
+    }
+
+    fn kept(&self) -> Vec<u8> {
+        let pieces: Vec<_> = self.pieces.iter().map(Piece::bytes).chain([Cow::from(&self.newest)]).collect();
+        pieces.concat()
     }
 
     pub fn bytes(&self) -> Vec<u8> {
         let earlier = self.earlier.0.concat() + &self.reports.sequences();
-        [earlier.as_bytes(), &self.oldest(self.recent.len())].concat()
+        [earlier.as_bytes(), &self.kept()].concat()
     }
 
     /// Whether a full-screen program is running that may have drawn parts of its screen too long ago.
@@ -63,7 +98,7 @@ impl Replay {
             return false;
         }
         let mut now = self.earlier.clone();
-        now.scan(&self.oldest(self.recent.len()));
+        now.scan(&self.kept());
         now.0.iter().any(|mode| ALTERNATE_SCREENS.contains(&mode.as_str()))
     }
 }
@@ -134,7 +169,20 @@ mod tests {
             after_flood("\x1b[?1000h\x1bc\x1b[?1;2004h\x1b[>1u\x1b[>5u\x1b[<u\x1b[?1l\x1b[>4;2m\x1b[?u");
         let bytes = String::from_utf8(replay.bytes()).unwrap();
         assert!(bytes.starts_with("\x1b[?2004h\x1b[>1u\x1b[?1l\x1b[>4;2m\r\né line"), "{:?}", &bytes[..60]);
-        assert!((KEPT_BYTES - CUT_SEARCH_BYTES..KEPT_BYTES + SLACK_BYTES).contains(&bytes.len()));
+        assert!((KEPT_BYTES..KEPT_BYTES + 2 * PIECE_BYTES).contains(&bytes.len()));
+    }
+
+    #[test]
+    fn packing_changes_nothing() {
+        let [mut packed, mut plain] = [(); 2].map(|()| after_flood("\x1b[?1049h"));
+        for number in 0..3000 {
+            let line = format!("\x1b[?{}h{}\r\n", number % 7 + 1000, "x".repeat(number % 300));
+            packed.record(line.as_bytes());
+            plain.record(line.as_bytes());
+            packed.pack_some();
+        }
+        assert!(!packed.can_be_packed() && plain.can_be_packed());
+        assert_eq!(packed.bytes(), plain.bytes());
     }
 
     #[test]

@@ -10,11 +10,13 @@ use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::handshake::server::Request;
 use tokio_tungstenite::tungstenite::http::Uri;
 
+use super::loan::Borrower;
 use super::sandboxes::{Caller, Sandboxes};
+use super::session::Client;
 use super::{exec, tunnel};
 use crate::local::protocol::{
-    CONTROL_TARGET, Control, EXEC_TARGET, ExecRequest, Socket, TERMINAL_PATH, TUNNEL_TARGET, TerminalQuery,
-    TunnelRequest,
+    CONTROL_TARGET, Control, EXEC_TARGET, ExecRequest, LOAN_PATH, Socket, TERMINAL_PATH, TUNNEL_TARGET,
+    TerminalQuery, TunnelRequest,
 };
 use crate::model::{Error, Result};
 use crate::net::pty_messages::FromServer;
@@ -36,9 +38,16 @@ pub async fn serve(stream: UnixStream, sandboxes: Arc<Sandboxes>, shutdown: mpsc
             None => {}
         },
         (TERMINAL_PATH, Some(query)) => match sandboxes.session(&query).await {
-            Ok(session) => session.attach(socket),
+            Ok(session) => session.attach(Client::Relayed(socket.into())),
             Err(error) => _ = send_json(&mut socket, &FromServer::Error { message: error.to_string() }).await,
         },
+        (LOAN_PATH, Some(query)) => {
+            let Some(borrower) = Borrower::accept(socket).await else { return };
+            match sandboxes.session(&query).await {
+                Ok(session) => session.attach(Client::Borrower(borrower)),
+                Err(error) => borrower.refuse(error).await,
+            }
+        }
         (EXEC_TARGET, _) => {
             let Some(request) = read_request::<ExecRequest>(&mut socket).await else { return };
             let started = sandboxes.exec(request).await;

@@ -1,5 +1,6 @@
 //! One shell, which runs on whether or not a client is attached. A new client takes over from the last.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -7,11 +8,12 @@ use std::time::Duration;
 use futures_util::stream::SplitStream;
 use futures_util::{SinkExt, StreamExt};
 use tokio::sync::mpsc;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
+use super::loan::Borrower;
 use super::machine::Process;
-use super::pipe::Pipe;
 use super::replay::Replay;
+use crate::local::Pipe;
 use crate::local::protocol::Socket;
 use crate::model::{Error, Result, Size};
 use crate::net::pty_messages::{FromClient, FromServer};
@@ -22,13 +24,17 @@ const BATCH_BYTES: usize = 4 * TURN_BYTES;
 /// A flood is always ready, and after this much it lets other shells' keys pass. It is two full reads on Linux.
 const TURN_BYTES: usize = 2 * 4095;
 const TAKEOVER_TIMEOUT: Duration = Duration::from_secs(5);
-/// Long enough for a program to notice one size before it gets the next, or a key: nano drops one that comes with it.
-const REDRAW_PAUSE: Duration = Duration::from_millis(60);
+
+pub enum Client {
+    /// The daemon passes the bytes on, both ways.
+    Relayed(Box<Socket>),
+    Borrower(Borrower),
+}
 
 /// The shell ends when the last clone is dropped.
 #[derive(Clone)]
 pub struct Session {
-    clients: mpsc::UnboundedSender<Socket>,
+    clients: mpsc::UnboundedSender<Client>,
     is_attached: Arc<AtomicBool>,
 }
 
@@ -37,20 +43,19 @@ impl Session {
     pub fn start(mut process: Process, on_detach: impl Fn() + Send + 'static) -> Result<Self> {
         let master =
             process.descriptors.pop().ok_or_else(|| Error::Failed("the sandbox sent no terminal".into()))?;
-        let pty = Pipe::new(master)?;
         let (sender, clients) = mpsc::unbounded_channel();
         let shell = Shell { process, replay: Replay::default(), has_output: true, exit: None };
         // Its first client is on its way.
         let is_attached = Arc::new(AtomicBool::new(true));
         let session = Self { clients: sender, is_attached: is_attached.clone() };
-        tokio::spawn(run(pty, shell, clients, move || {
+        tokio::spawn(run(master.into(), shell, clients, move || {
             is_attached.store(false, Ordering::Relaxed);
             on_detach();
         }));
         Ok(session)
     }
 
-    pub fn attach(self, client: Socket) {
+    pub fn attach(self, client: Client) {
         self.is_attached.store(true, Ordering::Relaxed);
         let _ = self.clients.send(client);
     }
@@ -110,41 +115,84 @@ impl Shell {
         Some(batch)
     }
 
-    async fn run_detached(&mut self, pty: &Pipe) -> ! {
-        while self.next_output(pty).await.is_some() {
-            tokio::task::yield_now().await;
+    async fn run_detached(&mut self, master: &Arc<OwnedFd>) -> ! {
+        if let Ok(pty) = Pipe::new(master.clone()) {
+            while self.next_output(&pty).await.is_some() {
+                tokio::task::yield_now().await;
+            }
         }
         std::future::pending().await
+    }
+
+    /// Returns `Some` once the borrower knows of the shell's exit, and `None` if it goes away first.
+    async fn lend(&mut self, borrower: &Borrower, master: &Arc<OwnedFd>, is_new: bool) -> Option<()> {
+        borrower.lend(master, (!is_new).then_some(&self.replay)).await?;
+        while self.exit.is_none() {
+            tokio::select! {
+                () = borrower.record(&mut self.replay) => return None,
+                exit = &mut self.process.exit, if !self.process.exit.is_terminated() => self.exit = exit.ok(),
+            }
+        }
+        borrower.tell(&FromServer::Exit { code: self.exit }).await
+    }
+
+    async fn dismiss(&mut self, client: Client, master: &Arc<OwnedFd>, is_taken_over: bool) {
+        match client {
+            Client::Relayed(mut socket) if is_taken_over => {
+                let telling = async move { send_json(&mut socket, &FromServer::TakenOver).await };
+                tokio::spawn(timeout(TAKEOVER_TIMEOUT, telling));
+            }
+            Client::Relayed(_) => {}
+            Client::Borrower(borrower) => {
+                if is_taken_over {
+                    borrower.tell(&FromServer::TakenOver).await;
+                }
+                borrower.take_back(&mut self.replay).await;
+                if self.exit.is_some()
+                    && let Ok(pty) = Pipe::new(master.clone())
+                {
+                    self.replay.record(&pty.leftover());
+                }
+            }
+        }
     }
 }
 
 async fn run(
-    pty: Pipe,
+    master: Arc<OwnedFd>,
     mut shell: Shell,
-    mut clients: mpsc::UnboundedReceiver<Socket>,
+    mut clients: mpsc::UnboundedReceiver<Client>,
     on_detach: impl Fn(),
 ) {
     // Nothing is read before the first client is here, so the shell's first queries are live and get answers.
     let mut next = clients.recv().await;
     let mut is_new = true;
     while let Some(mut client) = next {
+        let serving = async {
+            match &mut client {
+                Client::Relayed(socket) => {
+                    relay(socket, &Pipe::new(master.clone()).ok()?, &mut shell, is_new).await
+                }
+                Client::Borrower(borrower) => shell.lend(borrower, &master, is_new).await,
+            }
+        };
         tokio::select! {
-            told_of_exit = serve(&mut client, &pty, &mut shell, is_new) => {
+            told_of_exit = serving => {
                 if told_of_exit.is_some() {
                     return;
                 }
-                drop(client);
+                shell.dismiss(client, &master, false).await;
                 if clients.is_empty() {
                     on_detach();
                 }
                 next = tokio::select! {
                     newcomer = clients.recv() => newcomer,
-                    never = shell.run_detached(&pty) => never,
+                    never = shell.run_detached(&master) => never,
                 };
             }
             newcomer = clients.recv() => {
                 if newcomer.is_some() {
-                    tokio::spawn(async move { timeout(TAKEOVER_TIMEOUT, send_json(&mut client, &FromServer::TakenOver)).await });
+                    shell.dismiss(client, &master, true).await;
                 }
                 next = newcomer;
             }
@@ -154,7 +202,7 @@ async fn run(
 }
 
 /// Returns `Some` once the client knows of the shell's exit, and `None` if it goes away first.
-async fn serve(client: &mut Socket, pty: &Pipe, shell: &mut Shell, is_new: bool) -> Option<()> {
+async fn relay(client: &mut Socket, pty: &Pipe, shell: &mut Shell, is_new: bool) -> Option<()> {
     if !is_new {
         client.feed(Message::binary(shell.replay.bytes())).await.ok()?;
     }
@@ -182,12 +230,8 @@ async fn relay_input(mut stream: SplitStream<&mut Socket>, pty: &Pipe, mut needs
             Message::Text(text)
                 if let Ok(FromClient::Resize { cols, rows }) = serde_json::from_str(&text) =>
             {
-                // Programs redraw when their size changes, and some only then.
                 if std::mem::take(&mut needs_redraw) {
-                    for columns in [cols.saturating_sub(1), cols] {
-                        pty.resize(Size::new(columns, rows));
-                        sleep(REDRAW_PAUSE).await;
-                    }
+                    pty.force_redraw(Size::new(cols, rows)).await;
                 }
                 pty.resize(Size::new(cols, rows));
             }

@@ -18,3 +18,5 @@ pub use ending::{check_still_usable, close_reason, signal_status};
 pub use go_signals::go_signal_status;
 pub use size_probe::SizeProbe;
 pub use tmux::Bookmark;
+#[cfg(fuzzing)]
+pub use tmux::fuzz_tmux;

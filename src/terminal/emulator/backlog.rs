@@ -72,7 +72,7 @@ impl Interpreter {
     }
 
     /// Returns whether the backlog took the token.
-    #[inline]
+    #[inline(always)]
     pub fn defer(&mut self, token: Token<'_>) -> bool {
         if !self.backlog.is_open {
             return false;
@@ -127,7 +127,8 @@ impl Interpreter {
     fn defer_ascii(&mut self, mut run: &[u8]) {
         let columns = self.backlog.columns;
         while !run.is_empty() {
-            let room = columns - self.deferred_column() % columns;
+            let column = self.deferred_column();
+            let room = if column == columns { columns } else { columns - column };
             let (text, rest) = run.split_at(run.len().min(room.into()));
             self.defer_in_row(text, text.len() as u16);
             run = rest;
@@ -160,8 +161,9 @@ impl Interpreter {
                 self.grid.move_to(Position::ORIGIN);
             }
             let (mut oldest, has_wrapped) = self.backlog.rows.pop_front().unwrap_or_default();
-            for byte in oldest.iter_mut() {
-                *byte = if *byte == SKIPPED { b' ' } else { *byte };
+            let first_skipped = memchr::memchr(SKIPPED, &oldest).unwrap_or(oldest.len());
+            for byte in oldest[first_skipped..].iter_mut().filter(|byte| **byte == SKIPPED) {
+                *byte = b' ';
             }
             self.grid.history().push(&oldest, has_wrapped);
             buffer = oldest;

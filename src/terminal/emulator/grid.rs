@@ -54,6 +54,9 @@ pub struct Grid {
     damage: Damage,
     /// What was done before the hold began, and so may be shown during it.
     damage_before_hold: Damage,
+    /// The text of each row when it was last read, and what has changed since.
+    row_texts: Vec<String>,
+    unread: Damage,
     scratch: Vec<u8>,
 }
 
@@ -68,6 +71,8 @@ impl Grid {
             margins: 0..rows.get(),
             damage: Damage { scrolled: 0, rows: 0..rows.get() },
             damage_before_hold: Damage::default(),
+            row_texts: Vec::new(),
+            unread: Damage { scrolled: 0, rows: 0..rows.get() },
             scratch: Vec::new(),
         }
     }
@@ -87,6 +92,7 @@ impl Grid {
         self.margins = 0..rows.get();
         self.damage = Damage { scrolled: 0, rows: 0..rows.get() };
         self.damage_before_hold = Damage::default();
+        self.unread = self.damage.clone();
     }
 
     pub fn history(&mut self) -> &mut History {
@@ -125,14 +131,20 @@ impl Grid {
         let scrolled = self.parser.callbacks().count;
         if self.margins == (0..height) {
             self.damage.scroll(scrolled, height);
+            self.unread.scroll(scrolled, height);
         } else if last + 1 == self.margins.end {
-            self.damage.mark(self.margins.clone());
+            self.mark(self.margins.clone());
         }
-        self.damage.mark(first.saturating_sub(scrolled)..last + 1);
+        self.mark(first.saturating_sub(scrolled)..last + 1);
+    }
+
+    fn mark(&mut self, rows: Range<u16>) {
+        self.damage.mark(rows.clone());
+        self.unread.mark(rows);
     }
 
     pub fn damage_all(&mut self) {
-        self.damage.mark(0..self.size().rows());
+        self.mark(0..self.size().rows());
     }
 
     /// Of the screen as it is shown, held or not.
@@ -154,7 +166,7 @@ impl Grid {
     pub fn edit(&mut self, edit: Edit, parameter: u16, pen: &Pen) {
         let row = self.cursor().y;
         let height = self.size().rows();
-        self.damage.mark(match (edit, parameter) {
+        self.mark(match (edit, parameter) {
             (Edit::InsertCells | Edit::DeleteCells | Edit::EraseCells | Edit::EraseInRow, _) => row..row + 1,
             (Edit::EraseInScreen, 0) | (Edit::InsertRows | Edit::DeleteRows, _) => row..height,
             (Edit::EraseInScreen | Edit::ScrollUp | Edit::ScrollDown, _) => 0..height,
@@ -290,17 +302,27 @@ impl Grid {
         });
     }
 
-    /// The rules read this all day, and looking up each cell is much slower.
-    pub fn row_texts(&self) -> Vec<String> {
-        let resolved = |mut text: String| {
-            if placeholders::may_hold_placeholder(&text) {
-                let stored = std::mem::take(&mut text).replace(placeholders::FILLER, " ");
-                self.parser.callbacks().placeholders.resolve(&stored, &mut text, &mut Pen::default());
-            }
-            text.truncate(text.trim_end_matches(' ').len());
-            text
-        };
-        self.parser.screen().rows(0, self.size().columns()).map(resolved).collect()
+    /// The rules read this all day, mostly of an agent that has only turned its spinner.
+    pub fn row_texts(&mut self) -> &[String] {
+        let Damage { scrolled, rows } = std::mem::take(&mut self.unread);
+        self.row_texts.resize(self.size().rows().into(), String::new());
+        self.row_texts.rotate_left(scrolled.into());
+        for row in rows {
+            self.row_texts[usize::from(row)] = self.row_text(row);
+        }
+        &self.row_texts
+    }
+
+    fn row_text(&self, row: u16) -> String {
+        let mut text = String::new();
+        let mut next_column = 0;
+        self.each_glyph_in_row(row, |position, glyph| {
+            text.extend((next_column..position.x).map(|_| ' '));
+            next_column = position.x + glyph.width;
+            text.push_str(glyph.text);
+        });
+        text.truncate(text.trim_end_matches(' ').len());
+        text
     }
 
     pub fn each_shown_glyph(&self, rows: Range<u16>, mut visit: impl FnMut(Position, Glyph<'_>)) {

@@ -93,7 +93,7 @@ impl Interpreter {
         self.work = old.work + size.area();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn accept(&mut self, token: Token<'_>) {
         let printed = match token {
             Token::Ascii(run) => run.last().map(|&byte| char::from(byte)),

@@ -258,7 +258,7 @@ impl Emulator {
 
     /// The text of each row, without trailing spaces.
     pub fn rows(&mut self) -> Vec<String> {
-        self.flushed().grid.row_texts()
+        self.flushed().grid.row_texts().to_vec()
     }
 
     pub fn transcript(&mut self) -> Transcript {

@@ -16,6 +16,8 @@ struct Link {
     stalled_until: Instant,
     on_its_way: VecDeque<(Instant, String)>,
     ever_shown: String,
+    /// A terminal that gets only the rows that are said to have changed.
+    painted: Vec<String>,
 }
 
 impl Link {
@@ -31,6 +33,7 @@ impl Link {
             stalled_until: now,
             on_its_way: VecDeque::new(),
             ever_shown: String::new(),
+            painted: vec![String::new(); 5],
         }
     }
 
@@ -38,9 +41,22 @@ impl Link {
         self.predictor.overlay().iter().flat_map(|it| &it.cells).map(|cell| cell.1).collect()
     }
 
+    fn paint(&mut self) {
+        let damage = self.emulator.take_damage();
+        let mut rows = self.emulator.rows();
+        if let Some(overlay) = self.predictor.overlay() {
+            rows[usize::from(overlay.cursor.y)] += &self.shown();
+        }
+        self.painted.rotate_left(damage.scrolled.into());
+        for row in damage.rows.map(usize::from) {
+            self.painted[row].clone_from(&rows[row]);
+        }
+    }
+
     fn wait(&mut self, milliseconds: u64) {
         for _ in 0..milliseconds / 10 {
             self.ever_shown += &self.shown();
+            self.paint();
             self.now += Duration::from_millis(10);
             if let Some((_, output)) =
                 self.on_its_way.pop_front_if(|it| it.0.max(self.stalled_until) <= self.now)
@@ -151,6 +167,22 @@ fn what_is_not_echoed_in_time_is_withdrawn() {
 
 proptest! {
     #![proptest_config(seeded(400))]
+
+    #[test]
+    fn the_settled_screen_and_the_answers_are_those_of_a_pane_that_predicts_nothing(
+        steps in prop::collection::vec(("[ab \x7f\r]{1,8}", "|\\*|\r\nlog\r\n|\x1b\\[6n", any::<bool>()), 1..8),
+        round_trip in 7..60u64,
+    ) {
+        let mut link = Link::new(10 * round_trip);
+        let mut plain = Link::new(0).emulator;
+        for (keys, other_answer, is_echoed) in steps {
+            let answer = |key| if is_echoed { shell(key) } else { other_answer.clone() };
+            link.types(&keys, answer);
+            plain.feed_all(keys.chars().map(answer).collect::<String>().as_bytes());
+        }
+        link.wait(3000);
+        prop_assert_eq!((link.painted, link.emulator.take_replies()), (plain.rows(), plain.take_replies()));
+    }
 
     /// The secret starts with letters of the command, so that a late echo could be taken for its own.
     #[test]

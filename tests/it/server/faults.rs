@@ -1,9 +1,17 @@
 //! Three shells count while links are cut, clients stall and die, the server is killed and the disk fills up.
 
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags, recvmsg, sendmsg,
+};
 use rustix::process::{Resource, Rlimit, Signal, kill_process, prlimit};
+use tokio::io::Interest;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
@@ -27,14 +35,55 @@ fn relay_daemon(home: &Home) -> Arc<Mutex<JoinSet<()>>> {
     let links = Arc::new(Mutex::new(JoinSet::new()));
     let all = links.clone();
     tokio::spawn(async move {
-        while let Ok((mut client, _)) = listener.accept().await
-            && let Ok(mut daemon) = UnixStream::connect(&moved).await
+        while let Ok((client, _)) = listener.accept().await
+            && let Ok(daemon) = UnixStream::connect(&moved).await
         {
-            all.lock()
-                .spawn(async move { _ = tokio::io::copy_bidirectional(&mut client, &mut daemon).await });
+            all.lock().spawn(async move {
+                _ = tokio::try_join!(pass_on(&client, &daemon), pass_on(&daemon, &client))
+            });
         }
     });
     links
+}
+
+/// Descriptors too, so that shells are lent as they are without a relay. The end is an error.
+async fn pass_on(from: &UnixStream, to: &UnixStream) -> io::Result<()> {
+    let mut bytes = vec![0; 16 << 10];
+    loop {
+        let mut descriptors = Vec::new();
+        let receive = || {
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+            let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+            let received =
+                recvmsg(from, &mut [IoSliceMut::new(&mut bytes)], &mut ancillary, RecvFlags::empty())?;
+            for message in ancillary.drain() {
+                if let RecvAncillaryMessage::ScmRights(passed) = message {
+                    descriptors.extend(passed);
+                }
+            }
+            Ok(received.bytes)
+        };
+        let length = from.async_io(Interest::READABLE, receive).await?;
+        // A process that another test starts meanwhile must not keep the pipe open.
+        for descriptor in &descriptors {
+            rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)?;
+        }
+        if length == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let mut rest = &bytes[..length];
+        while !rest.is_empty() {
+            let send = || {
+                let attached: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
+                let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+                let mut ancillary = SendAncillaryBuffer::new(&mut space);
+                ancillary.push(SendAncillaryMessage::ScmRights(&attached));
+                Ok(sendmsg(to, &[IoSlice::new(rest)], &mut ancillary, SendFlags::empty())?)
+            };
+            rest = &rest[to.async_io(Interest::WRITABLE, send).await?..];
+            descriptors.clear();
+        }
+    }
 }
 
 struct Shell {

@@ -7,6 +7,7 @@ mod environment;
 mod faults;
 mod idle_links;
 mod lifetime;
+mod loans;
 mod protocol;
 mod shells;
 

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use reqwest::Body;
 use tokio::net::TcpListener;
 
-use self::mask::Mask;
+pub use self::mask::Mask;
 use crate::local::protocol::Keys;
 use crate::local::{Log, Record};
 use crate::model::{ApiKey, Error};

@@ -1,6 +1,8 @@
 //! A shell in tmux's control mode, which hands over the shell's own bytes instead of drawing a screen.
 
 mod colors;
+#[cfg(fuzzing)]
+mod fuzz;
 mod protocol;
 mod queries;
 mod sequences;
@@ -15,6 +17,8 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use self::colors::Colors;
+#[cfg(fuzzing)]
+pub use self::fuzz::fuzz_tmux;
 pub use self::protocol::next_at_start;
 use self::protocol::{Event, Reader};
 use self::queries::Filter;

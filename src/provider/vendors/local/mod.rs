@@ -6,6 +6,7 @@ mod installs;
 mod metrics;
 mod settings;
 mod snapshots;
+mod terminal;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -28,8 +29,6 @@ use crate::model::{
 };
 use crate::mount::Identity;
 use crate::net::{Chunks, Duplex, Http};
-use crate::provider::transport::binary_pty;
-use crate::provider::transport::socket_pty::Liveness;
 use crate::provider::{
     Command, Connection, Execution, Installs, Kind, Page, Progress, Provider, SessionRequest, Settings,
     Setup, Snapshots,
@@ -229,8 +228,7 @@ impl Provider for Local {
             size: request.size,
             shell: self.environment.variable("SHELL"),
         };
-        let socket = self.client.open(&query.target()).await?.ok_or_else(daemon_gone)?;
-        binary_pty::attach(socket, request.size, Liveness::Certain).await
+        terminal::connect(&self.client, &query, request.lasting).await
     }
 
     async fn end_session(&self, sandbox_id: &str, session: &str, _live: Option<Connection>) -> Result<()> {

@@ -60,6 +60,8 @@ proptest! {
         whole.feed_all(&bytes);
         for bytes in bytes.chunks(chunk) {
             cut.feed_all(bytes);
+            // From here on, only rows that change are read again.
+            cut.rows();
         }
         prop_assert_eq!(observe(&mut whole), observe(&mut cut));
     }
@@ -82,7 +84,7 @@ proptest! {
         let mut plain = emulator(12, rows);
         for chunk in bytes.chunks(look_every) {
             fast.feed_all(chunk);
-            fast.cursor();
+            fast.rows();
         }
         // Looking after every byte flushes the backlog before it can hold a line.
         for byte in bytes.chunks(1) {

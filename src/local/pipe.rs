@@ -2,23 +2,32 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::termios::{Winsize, tcsetwinsize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+use tokio::time::sleep;
 
 use crate::model::Size;
 use crate::net::watch_descriptor;
 
 /// The most that a pipe can hold, and so the most that a process can have left behind.
 const MAX_LEFTOVER_BYTES: usize = 1 << 20;
+/// A shorter read has taken all there was, and asking again would only delay an echo.
+const FULL_READ_BYTES: usize = 1024;
+/// Long enough for a program to notice one size before it gets the next, or a key: nano drops one that comes with it.
+const REDRAW_PAUSE: Duration = Duration::from_millis(60);
 
-pub struct Pipe(AsyncFd<OwnedFd>);
+/// While one exists, all output wakes this process, whoever reads it.
+pub struct Pipe(AsyncFd<Arc<OwnedFd>>);
 
 impl Pipe {
-    pub fn new(descriptor: OwnedFd) -> io::Result<Self> {
+    pub fn new(descriptor: impl Into<Arc<OwnedFd>>) -> io::Result<Self> {
+        let descriptor = descriptor.into();
         rustix::io::ioctl_fionbio(&descriptor, true)?;
         watch_descriptor(descriptor).map(Self)
     }
@@ -39,20 +48,31 @@ impl Pipe {
 
     /// What an ended process left. Waiting for the end instead would wait for its background jobs too.
     pub fn leftover(&self) -> Vec<u8> {
-        self.read_now(MAX_LEFTOVER_BYTES).0
+        self.read_until_short(MAX_LEFTOVER_BYTES, 1).0
     }
 
     /// Also returns whether it stopped because there was nothing more for now.
     pub fn read_now(&self, most: usize) -> (Vec<u8>, bool) {
+        self.read_until_short(most, FULL_READ_BYTES)
+    }
+
+    fn read_until_short(&self, most: usize, full_read: usize) -> (Vec<u8>, bool) {
         let mut bytes = Vec::with_capacity(most);
         while bytes.len() < most {
             match rustix::io::read(&self.0, spare_capacity(&mut bytes)) {
-                Ok(1..) | Err(Errno::INTR) => {}
+                Ok(0) => break,
+                Ok(length) if length < full_read && bytes.len() < most => return (bytes, true),
+                Ok(_) | Err(Errno::INTR) => {}
                 Err(Errno::AGAIN) => return (bytes, true),
-                Ok(0) | Err(_) => break,
+                Err(_) => break,
             }
         }
         (bytes, false)
+    }
+
+    /// Returns what there was no room for.
+    pub fn write_now<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[rustix::io::write(&self.0, bytes).unwrap_or(0)..]
     }
 
     pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
@@ -72,5 +92,13 @@ impl Pipe {
     pub fn resize(&self, size: Size) {
         let window = Winsize { ws_row: size.rows(), ws_col: size.columns(), ws_xpixel: 0, ws_ypixel: 0 };
         let _ = tcsetwinsize(&self.0, window);
+    }
+
+    /// Programs redraw when their size changes, and some only then.
+    pub async fn force_redraw(&self, size: Size) {
+        for columns in [size.columns().saturating_sub(1), size.columns()] {
+            self.resize(Size::new(columns, size.rows()));
+            sleep(REDRAW_PAUSE).await;
+        }
     }
 }
