@@ -1,4 +1,4 @@
-//! Completion scripts, and the names of sandboxes and panes that they ask for.
+//! Completion scripts, and the names of sandboxes, panes and presets that they ask for.
 
 use anyhow::Result;
 use clap::{Arg, CommandFactory};
@@ -29,7 +29,12 @@ _sandbar() {
 }
 "#;
 
-const FISH: &str = "complete -c sandbar -a '(sandbar __names -- (commandline -opc)[2..-1] 2>/dev/null)'";
+const FISH: &str = r#"
+function __sandbar_names
+    sandbar __names -- (commandline -opc)[2..-1] 2>/dev/null
+end
+complete -c sandbar -n 'count (__sandbar_names) >/dev/null' -f -a '(__sandbar_names)'
+complete -c sandbar -n '__fish_seen_subcommand_from task create setup fork move' -l preset -x -a '(__sandbar_names)'"#;
 
 pub fn print_script(shell: Shell) -> Result<()> {
     let mut script = Vec::new();
@@ -46,9 +51,7 @@ pub fn print_script(shell: Shell) -> Result<()> {
 
 /// Prints what may follow `words`. It starts no server, and asks no cloud and no password manager.
 pub async fn print_names(cli: &Cli, words: &[String]) -> Result<()> {
-    let Some(expected) = expected_value(words).filter(|it| it == "REF" || it == "PANE") else {
-        return Ok(());
-    };
+    let expected = expected_value(words).unwrap_or_default();
     let mut references = Vec::new();
     let mut names = Vec::new();
     if expected == "PANE" {
@@ -57,7 +60,9 @@ pub async fn print_names(cli: &Cli, words: &[String]) -> Result<()> {
             names.push(pane.id);
             references.push(pane.reference);
         }
-    } else {
+    } else if expected == "PRESET" {
+        names.extend(cli.config.presets.iter().map(|preset| preset.name.clone()));
+    } else if expected == "REF" {
         for account in cli.fleet.accounts() {
             let sandboxes = account.last_list().await;
             references.extend(sandboxes.iter().map(|sandbox| format!("{}/{}", account.name, sandbox.name)));
@@ -75,7 +80,7 @@ pub async fn print_names(cli: &Cli, words: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// The name in the usage of the positional argument that comes after `words`.
+/// The name in the usage of the value that comes after `words`.
 fn expected_value(words: &[String]) -> Option<String> {
     let mut root = Arguments::command();
     root.build();
@@ -90,7 +95,11 @@ fn expected_value(words: &[String]) -> Option<String> {
         match (command.find_subcommand(word), command.get_arguments().find(is_this_flag)) {
             _ if word == "--" => return None,
             (Some(subcommand), _) => command = subcommand,
-            (_, Some(flag)) if flag.get_action().takes_values() => _ = words.next()?,
+            (_, Some(flag)) if flag.get_action().takes_values() => {
+                if words.next().is_none() {
+                    return Some(flag.get_value_names()?.first()?.to_string());
+                }
+            }
             _ => given += usize::from(!word.starts_with('-')),
         }
     }

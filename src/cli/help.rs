@@ -60,6 +60,18 @@ fn with_groups() -> clap::Command {
 mod tests {
     use super::*;
 
+    /// Arguments are added late, and the description of a struct of them then replaces their command's.
+    #[test]
+    fn every_command_keeps_its_own_description() {
+        let descriptions = |command: &clap::Command| -> Vec<_> {
+            let own = command.get_subcommands().filter(|it| it.get_name() != "help");
+            own.map(|it| it.get_about().map(ToString::to_string)).collect()
+        };
+        let mut built = Arguments::command();
+        built.build();
+        assert_eq!(descriptions(&built), descriptions(&Arguments::command()));
+    }
+
     #[test]
     fn every_command_is_in_one_group() {
         let command = Arguments::command();

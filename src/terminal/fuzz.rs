@@ -38,6 +38,8 @@ pub fn fuzz_emulator(data: &[u8]) {
 /// If decoding, encoding or predicting does, or if cutting the bytes into chunks changes the inputs.
 pub fn fuzz_keys(data: &[u8]) {
     let [chunk, bytes @ ..] = data else { return };
+    // An unfinished sequence that is longer is dropped, so there the chunks do matter.
+    let bytes = &bytes[..bytes.len().min(256)];
     let whole = Decoder::default().decode(bytes);
     let screen = Screen::new(Emulator::new(Size::new(20, 3), HistoryLimits::default()));
     let mut decoder = Decoder::default();

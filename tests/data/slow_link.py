@@ -42,9 +42,11 @@ def main() -> None:
     if child == 0:
         termios.tcsetwinsize(0, size)
         os.execvp(sys.argv[2], sys.argv[2:])
+    modes = termios.tcgetattr(0)
     tty.setraw(0)
     threading.Thread(target=carry, args=(0, terminal, one_way), daemon=True).start()
     carry(terminal, 1, one_way)
+    termios.tcsetattr(0, termios.TCSANOW, modes)
 
 
 if __name__ == "__main__":

@@ -240,6 +240,7 @@ fn bash_completes_the_names_of_sandboxes_and_panes() {
     assert_eq!(complete("--read-only rm other --yes lo"), "local/box");
     assert_eq!(complete("snapshot take b"), "box");
     assert_eq!(complete("screen %"), "%1");
+    assert_eq!(complete("task --preset c"), "claude-code codex");
     assert!(!complete("wait --text ''").contains("box") && !complete("send box ''").contains("box"));
 }
 

@@ -45,9 +45,10 @@ pub enum Command {
     Move(Box<fork::MoveArguments>),
 }
 
-/// Whose work a command is about.
+// Whose work a command is about. As a doc comment, this would replace the description of each such command.
 #[derive(clap::Args)]
 pub struct Subject {
+    /// A sandbox with a copy of a repository, or one whose work was rescued
     #[arg(value_name = "REF")]
     reference: String,
     /// Use its work as it was last fetched, and leave the sandbox alone

@@ -144,7 +144,7 @@ fn is_late_rest(start: &[u8], bytes: &[u8]) -> bool {
 fn parse(bytes: &[u8]) -> Parsed {
     let key = |length, key| Some((length, Some(Input::Key(key))));
     match *bytes {
-        [] | [ESC] | [ESC, b'[' | b'O' | b']' | ESC] => None,
+        [] | [ESC] | [ESC, b'[' | b'O' | b']' | ESC] | [ESC, b'[', b'['] => None,
         [ESC, b'[', b'M', ref report @ ..] => {
             let [code, column, row] =
                 report.first_chunk()?.map(|byte| u32::from(byte).saturating_sub(OFFSET));

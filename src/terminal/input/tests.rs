@@ -167,7 +167,7 @@ proptest! {
     fn any_chunking_gives_the_same_input(
         pieces in prop::collection::vec(prop::sample::select(vec![
             "a", "é", "😀", "\x1b[A", "\x1bOP", "\x1bx", "\x1b[13;2u", "\x1b[<0;5;3M", "\x1b[M %#",
-            "\x1b[200~x\x1b[A\ny\x1b[201~", "\x1b]11;rgb:00/00/00\x1b\\", "\x1b[I",
+            "\x1b[200~x\x1b[A\ny\x1b[201~", "\x1b]11;rgb:00/00/00\x1b\\", "\x1b[I", "\x1b[[B",
         ]), 0..20),
         chunk in 1..8usize,
     ) {
