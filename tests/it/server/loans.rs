@@ -49,8 +49,11 @@ fn the_next_client_gets_all_that_the_server_read_and_the_shell_to_itself() {
     let (home, terminal) = one_pane();
     terminal.keys("seq 100001 120000; echo half$((6 * 7))\r").sees("half42");
     let output = take_over(&home, "seq 120001 140000; echo end$((6 * 7))", "end42");
-    let numbers = output.split(['\r', '\n']).filter_map(|line| line.parse::<u32>().ok());
-    assert!(numbers.eq(100001..=140000));
+    // The first line of a command's output begins with the shell's own marks.
+    let line = regex_lite::Regex::new(r"(\d{6})\r\n").unwrap();
+    let numbers: Vec<u32> = line.captures_iter(&output).map(|found| found[1].parse().unwrap()).collect();
+    let first_wrong = numbers.iter().zip(100001..).find(|(found, expected)| *found != expected);
+    assert_eq!((first_wrong, numbers.len()), (None, 40000));
     terminal.sees("took this shell over");
 }
 
