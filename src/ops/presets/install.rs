@@ -51,7 +51,8 @@ impl Account {
         context: &Context,
     ) -> Option<String> {
         let script = preset.install.as_deref()?;
-        let cache = self.provider.installs()?;
+        // A PATH of its own may hold the program already, in a mount that a builder would not have.
+        let cache = self.provider.installs().filter(|_| !spec.env.contains_key("PATH"))?;
         let mut env = spec.env.clone();
         env.retain(|name, _| REGISTRY_VARIABLES.iter().any(|start| name.to_lowercase().starts_with(start)));
         let key = fingerprint(&[script, &format!("{env:?}"), &cache.install_conditions(spec).await?]);

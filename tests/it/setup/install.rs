@@ -71,6 +71,17 @@ fn without_the_cache_the_sandbox_installs_for_itself_and_a_failure_is_not_kept()
 }
 
 #[test]
+fn a_sandbox_with_a_path_of_its_own_looks_there_before_anything_is_installed() {
+    let home = Home::new();
+    home.configure("[presets.agent]\ninstall = 'command -v own-agent || touch $SANDBAR_PREFIX/installed'");
+    home.on_host("mkdir ~/tools; cp /bin/true ~/tools/own-agent");
+    let tools = home.path().join("tools");
+    let path = "PATH=/workspace:/usr/bin:/bin";
+    home.ok(&["create", "local/box", "--preset", "agent", "--mount", tools.to_str().unwrap(), "--env", path]);
+    home.inside("box", "test ! -e /opt/sandbar/installed && test ! -e ~/.local/installed");
+}
+
+#[test]
 fn an_interrupted_install_leaves_no_sandbox() {
     let home = Home::new();
     home.configure("[presets.agent]\ninstall = 'sleep 600'");
