@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
-use rustix::termios::{Winsize, tcsetwinsize};
+use rustix::termios::{Winsize, isatty, tcsetwinsize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::time::sleep;
@@ -17,25 +17,28 @@ use crate::net::watch_descriptor;
 
 /// The most that a pipe can hold, and so the most that a process can have left behind.
 const MAX_LEFTOVER_BYTES: usize = 1 << 20;
-/// A shorter read has taken all there was, and asking again would only delay an echo.
+/// A shorter read of a PTY has taken all there was, and asking again would only delay an echo.
 const FULL_READ_BYTES: usize = 1024;
 /// Long enough for a program to notice one size before it gets the next, or a key: nano drops one that comes with it.
 const REDRAW_PAUSE: Duration = Duration::from_millis(60);
 
 /// While one exists, all output wakes this process, whoever reads it.
-pub struct Pipe(AsyncFd<Arc<OwnedFd>>);
+pub struct Pipe {
+    descriptor: AsyncFd<Arc<OwnedFd>>,
+    is_pty: bool,
+}
 
 impl Pipe {
     pub fn new(descriptor: impl Into<Arc<OwnedFd>>) -> io::Result<Self> {
         let descriptor = descriptor.into();
         rustix::io::ioctl_fionbio(&descriptor, true)?;
-        watch_descriptor(descriptor).map(Self)
+        Ok(Self { is_pty: isatty(&descriptor), descriptor: watch_descriptor(descriptor)? })
     }
 
     /// Waits for output, and takes what there is. Empty at the end. Safe to cancel.
     pub async fn read(&self, most: usize) -> Vec<u8> {
         loop {
-            let Ok(mut ready) = self.0.readable().await else { return Vec::new() };
+            let Ok(mut ready) = self.descriptor.readable().await else { return Vec::new() };
             let (bytes, is_drained) = self.read_now(most);
             if is_drained {
                 ready.clear_ready();
@@ -53,13 +56,14 @@ impl Pipe {
 
     /// Also returns whether it stopped because there was nothing more for now.
     pub fn read_now(&self, most: usize) -> (Vec<u8>, bool) {
-        self.read_until_short(most, FULL_READ_BYTES)
+        // A pipe in packet mode gives short reads while it has more.
+        self.read_until_short(most, if self.is_pty { FULL_READ_BYTES } else { 1 })
     }
 
     fn read_until_short(&self, most: usize, full_read: usize) -> (Vec<u8>, bool) {
         let mut bytes = Vec::with_capacity(most);
         while bytes.len() < most {
-            match rustix::io::read(&self.0, spare_capacity(&mut bytes)) {
+            match rustix::io::read(&self.descriptor, spare_capacity(&mut bytes)) {
                 Ok(0) => break,
                 Ok(length) if length < full_read && bytes.len() < most => return (bytes, true),
                 Ok(_) | Err(Errno::INTR) => {}
@@ -72,12 +76,12 @@ impl Pipe {
 
     /// Returns what there was no room for.
     pub fn write_now<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[rustix::io::write(&self.0, bytes).unwrap_or(0)..]
+        &bytes[rustix::io::write(&self.descriptor, bytes).unwrap_or(0)..]
     }
 
     pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let mut ready = self.0.ready(Interest::WRITABLE).await?;
+            let mut ready = self.descriptor.ready(Interest::WRITABLE).await?;
             // A PTY that nobody holds stays ready for ever, and refuses every byte.
             if ready.ready().is_write_closed() {
                 return Err(io::ErrorKind::BrokenPipe.into());
@@ -91,7 +95,7 @@ impl Pipe {
 
     pub fn resize(&self, size: Size) {
         let window = Winsize { ws_row: size.rows(), ws_col: size.columns(), ws_xpixel: 0, ws_ypixel: 0 };
-        let _ = tcsetwinsize(&self.0, window);
+        let _ = tcsetwinsize(&self.descriptor, window);
     }
 
     /// Programs redraw when their size changes, and some only then.

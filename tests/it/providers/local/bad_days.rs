@@ -161,3 +161,13 @@ fn doctor_notices_that_git_has_no_identity() {
     home.write(".gitconfig", "[user]\nname = Zoe\nemail = zoe@example.com\n");
     assert!(!home.ok(&["doctor"]).contains("git has no identity"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_that_writes_its_output_in_packets_is_read_to_the_end() {
+    let home = Home::new();
+    home.ok(&["create", "local/box"]);
+    let output =
+        home.inside("box", "yes x | tr -d '\\n' | dd bs=100 count=1000 iflag=fullblock oflag=direct");
+    assert_eq!(output.len(), 100_000);
+}
