@@ -1,10 +1,13 @@
 //! Compresses terminal output that is kept in memory.
 
 use std::io::Read;
+use std::time::Duration;
 
 use flate2::Compression;
 use flate2::bufread::{DeflateDecoder, DeflateEncoder};
 
+/// Output is compressed only after this much silence, so that a flood pays nothing for it.
+pub const SILENCE_BEFORE_PACKING: Duration = Duration::from_millis(150);
 /// Higher levels save little more on terminal output.
 const LEVEL: Compression = Compression::new(3);
 

@@ -14,14 +14,13 @@ use crate::ipc::Channel;
 use crate::local::Pipe;
 use crate::local::protocol::{FromBorrower, Loan, Socket};
 use crate::model::{Error, Result};
+use crate::net::deflate::SILENCE_BEFORE_PACKING;
 use crate::net::pty_messages::FromServer;
 
 /// What a pipe holds on Linux.
 const COPY_BYTES: usize = 64 * 1024;
 /// A client that is stopped cannot let go. It looks at its socket before it reads the PTY again.
 const RETURN_TIMEOUT: Duration = Duration::from_secs(1);
-/// So that a flood pays nothing for it.
-const SILENCE_BEFORE_PACKING: Duration = Duration::from_millis(150);
 
 pub struct Borrower {
     channel: Channel,

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, interval, timeout};
 
 use super::{FirstLine, MAX_QUEUED_BYTES, Session, Stop, may_have_slept};
+use crate::net::deflate::SILENCE_BEFORE_PACKING;
 use crate::net::until;
 use crate::provider::{Connection, Input, Output};
 use crate::terminal::echo_tracker::EchoTracker;
@@ -19,8 +20,6 @@ use crate::terminal::replay_cursor::ReplayCursor;
 const MAX_QUEUED_BYTES_FOR_REPLIES: usize = 2 << 20;
 /// For what was typed just before the pane closed.
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_millis(500);
-/// History is compressed only after this much silence, so that a flood pays nothing for it.
-const SILENCE_BEFORE_PACKING: Duration = Duration::from_millis(150);
 /// So much output at once is no echo, and looking for one would slow a flood down.
 const FLOOD_BYTES: usize = 4000;
 const AWAKE_CHECK: Duration = Duration::from_secs(10);
